@@ -1,0 +1,1 @@
+generated_client_sources = []

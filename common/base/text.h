@@ -1,0 +1,29 @@
+/* Text from users and traced programs: making it safe to show, and suggesting what was meant. */
+#pragma once
+
+#include "common/base/buffer.h"
+
+static inline bool text_equal(const char *a, const char *b)
+{
+	return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+/* What follows the prefix, or NULL when the text does not start with it. */
+const char *text_after(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+/* Cuts white space from both ends, in place. */
+char *text_trim(char *text);
+/* A whole string of decimal digits, or hexadecimal ones after "0x". */
+bool text_to_u64(const char *text, uint64_t *ret);
+
+/* For terminals and line formats: control characters and invalid UTF-8 become \xNN. */
+void text_add_printable(struct buffer *out, const char *text);
+char *text_printable(const char *text);
+/* For JSON and XML, which escape control characters themselves: invalid UTF-8 becomes \xNN. */
+char *text_valid_utf8(const char *text);
+bool text_is_valid_utf8(const char *text);
+
+/* Edits between two words, ignoring case. */
+size_t text_distance(const char *a, const char *b);
+/* The candidate that `word` is most likely a slip for, or NULL when none is close. */
+const char *text_nearest(const char *word, const char *const *candidates, size_t count);

@@ -1,0 +1,54 @@
+/*
+ * Makes records as the kernel would. Every event that tracerd opens has COMPOSED_SAMPLE_TYPE and
+ * sample_id_all, so all of its records other than samples end in the same trailer.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/perfdata/record.h"
+
+#define COMPOSED_SAMPLE_TYPE                                                                       \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
+	 PERF_SAMPLE_CPU)
+
+struct sample_head {
+	struct perf_event_header header;
+	uint64_t id, ip;
+	int32_t pid, tid;
+	uint64_t time;
+};
+
+struct record_trailer {
+	int32_t pid, tid;
+	uint64_t time;
+	int32_t cpu, reserved;
+	uint64_t id;
+};
+
+/* For a kernel record of one of tracerd's own events. */
+static inline const struct record_trailer *composed_trailer(const struct perf_event_header *record)
+{
+	return (const struct record_trailer *)((const char *)record + record->size) - 1;
+}
+
+static inline uint64_t composed_time(const struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SAMPLE ? ((const struct sample_head *)record)->time
+						  : composed_trailer(record)->time;
+}
+
+/*
+ * Starts a record at the end of `out`, whose size is a multiple of 8. Append the body, then call
+ * compose_end with the result. A NULL origin leaves the trailer out.
+ */
+size_t compose_begin(struct buffer *out, uint32_t type, uint16_t misc);
+void compose_end(struct buffer *out, size_t start, const struct record_origin *origin);
+
+/* MMAP2, with the build id when there is one. */
+void compose_mmap(struct buffer *out, const struct mmap_record *mmap,
+		  const struct record_origin *origin);
+void compose_comm(struct buffer *out, const struct comm_record *comm,
+		  const struct record_origin *origin);
+/* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
+void compose_task(struct buffer *out, uint32_t type, const struct task_record *task,
+		  const struct record_origin *origin);

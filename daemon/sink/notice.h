@@ -1,0 +1,70 @@
+/* What a recording's threads tell the main thread, and the totals that it may read at any time. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/perfdata/trigger_note.h"
+
+#include <stdatomic.h>
+
+enum file_reason {
+	FILE_REASON_SIZE,
+	FILE_REASON_TIME,
+	FILE_REASON_REQUEST,
+	FILE_REASON_TRIGGER,
+	FILE_REASON_STOP,
+	FILE_REASON_SHUTDOWN,
+	FILE_REASON_DISK,
+	FILE_REASON_RECOVERED,
+};
+
+#define FILE_NAME_SIZE 64
+
+struct file_info {
+	char name[FILE_NAME_SIZE];
+	uint64_t sequence;
+	uint64_t bytes;
+	uint64_t start, end; /* wall clock */
+	uint64_t samples, lost;
+	struct strings binaries; /* the keys of what it needs from the store, as hexadecimal text */
+	struct trigger_note trigger;
+	enum file_reason reason;
+};
+
+/* Owned by the session, and only ever added to, so they span pauses and restarts. */
+struct session_totals {
+	_Atomic uint64_t samples, lost, lost_sideband, truncated;
+	_Atomic uint64_t aux_bytes, aux_lost, gaps;
+	_Atomic uint64_t triggers, triggers_suppressed;
+};
+
+enum notice_kind {
+	NOTICE_RUNNING, /* recording: at the start, after a resume, or once the unit has come */
+	NOTICE_WAITING, /* for the unit: at the start, or since it has gone */
+	NOTICE_PAUSED,
+	NOTICE_WARNING, /* `error`, worth keeping in the session's status */
+	NOTICE_LOSS,	/* a total of losses has grown; at most one a second */
+	NOTICE_TRIGGER, /* `trigger` has fired */
+	NOTICE_FILE,	/* `file` is closed and durable; or, with `error`, a request has failed */
+	NOTICE_DISK_FAULT, /* `error`. The sink has closed what it could, and waits for a resume */
+	NOTICE_ENDED,	   /* the last one. With `error`, the recording failed or never began */
+};
+
+struct notice {
+	enum notice_kind kind;
+	uint64_t request;   /* the number of the request that this answers, or 0 */
+	const char *reason; /* NOTICE_ENDED: a static code such as "target-exited" */
+	struct error *error;
+	struct file_info *file;
+	struct trigger_note *trigger;
+};
+
+/* Called from any thread. It takes what the notice points to, and never blocks. */
+struct notifier {
+	void (*post)(void *context, struct notice notice);
+	void *context;
+};
+
+static inline void notifier_post(const struct notifier *notifier, struct notice notice)
+{
+	notifier->post(notifier->context, notice);
+}

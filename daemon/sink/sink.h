@@ -1,0 +1,93 @@
+/*
+ * Everything behind the collector: the task table, unwinding, and the rotating files or the
+ * memory ring. It works on a thread of its own, behind a bounded queue. Unless noted, only the
+ * collector calls these functions, and none of them waits for the disk.
+ *
+ * Records arrive in time order, bar the odd straggler. Each has COMPOSED_SAMPLE_TYPE, and its id
+ * is its event's index plus 1, whichever descriptor it came from. The collector makes up COMM and
+ * MMAP2 records for tasks that were there before it. It reports lost samples as LOST_SAMPLES and
+ * lost sideband as LOST, so no loss is in both.
+ */
+#pragma once
+
+#include "common/host/event.h"
+#include "common/perfdata/clock.h"
+#include "common/perfdata/compose.h"
+#include "common/protocol/options.h"
+#include "daemon/sink/notice.h"
+
+struct catalog;
+struct sink;
+
+struct sink_event {
+	const struct event_spec *spec; /* whose attr is as opened; outlives the sink */
+	enum stacks_mode stacks;       /* never STACKS_AUTOMATIC */
+};
+
+/* The sink copies this struct. What it points to outlives the sink. */
+struct sink_config {
+	const char *session;
+	const struct session_options *options;
+	const struct host *host;
+	struct catalog *catalog;
+	int dir_fd; /* the session's directory */
+	uint64_t first_sequence;
+	struct session_totals *totals; /* the sink adds to `truncated` alone */
+	struct notifier notifier;
+
+	const struct sink_event *events; /* with at most one EVENT_AUX and one EVENT_SIDEBAND */
+	size_t event_count;
+	bool per_cpu;			   /* one buffer for each CPU, not for each thread */
+	bool cpu_wide;			   /* the events are on CPUs or a cgroup, not on tasks */
+	struct time_conversion conversion; /* valid when times are not CLOCK_MONOTONIC */
+	struct clock_pair start;
+};
+
+/* Trace bytes of one AUX buffer, in two pieces where it wraps. */
+struct aux_chunk {
+	uint32_t index; /* of the buffer; never used again for another CPU or thread */
+	int32_t cpu, tid;
+	uint64_t offset;    /* of the first byte, counted over the buffer's life */
+	uint64_t reference; /* the CPU's counter when it was copied */
+	bool snapshot;	    /* all of an overwritten buffer, oldest first, from mid-packet */
+	bool gap_after;	    /* the buffer was full, and trace is missing after these bytes */
+	bool last;	    /* the buffer is gone; there may be no bytes */
+	const void *data[2];
+	size_t size[2];
+};
+
+struct sink_cut {
+	enum file_reason reason;
+	uint64_t request;	     /* for the NOTICE_FILE that answers it, or 0 */
+	struct trigger_note trigger; /* the sink fills in covers_call */
+};
+
+struct error *sink_start(const struct sink_config *config, struct sink **ret) MUST_USE;
+/*
+ * Closes the last file, or takes a last snapshot if `snapshot`, and returns once every
+ * NOTICE_FILE has been posted.
+ */
+void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot);
+void sink_free(struct sink *sink);
+
+/* The bytes that the queue can still take. Going over it is allowed, for what can't wait. */
+size_t sink_room(struct sink *sink);
+/* Records go straight onto the end of this buffer. Any other sink call invalidates it. */
+struct buffer *sink_batch(struct sink *sink);
+/* For each MMAP2 added to the batch, at once, while the process may still be there. */
+void sink_notice_mapping(struct sink *sink, const struct perf_event_header *record);
+void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk);
+/* Nothing was recorded between these wall-clock times. `cause` is static: "pause", "restart". */
+void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t end);
+/*
+ * Ends a pass over the rings, which has delivered everything up to `now`. It comes at least
+ * every 100 ms, with or without records. The sink decides when that is worth waking its thread.
+ */
+void sink_end_round(struct sink *sink, const struct clock_pair *now);
+/* After sink_end_round: closes the current file, or saves the ring as one. */
+void sink_cut(struct sink *sink, const struct sink_cut *cut);
+/* Goes on in a new file after NOTICE_DISK_FAULT. Harmless at other times. */
+void sink_resume(struct sink *sink);
+
+/* Any thread. False when no file is being written. The caller clears ret->binaries. */
+bool sink_open_file(struct sink *sink, struct file_info *ret);

@@ -1,0 +1,71 @@
+project('tracerd', 'c',
+  version: '1.0.0',
+  license: 'MIT',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTRACERD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wconversion', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla',
+  # Records are read in place from byte buffers.
+  '-fno-strict-aliasing',
+  language: 'c',
+)
+root_include = include_directories('.')
+
+common_dependencies = [
+  dependency('threads'),
+  dependency('json-c', include_type: 'system'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('liblzma'),
+  dependency('libsystemd'),
+  dependency('libzstd'),
+  cc.find_library('Zydis'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+daemon_dependencies = [
+  dependency('inih'),
+  dependency('libevent_core'),
+]
+client_dependencies = [
+  dependency('libdebuginfod'),
+  dependency('libprotobuf-c'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('zlib'),
+  cc.find_library('ipt'),
+]
+
+sources = {}
+foreach part : ['common', 'daemon', 'client']
+  found = run_command('find', part, '-name', '*.c', '!', '-path', part / 'main.c', check: true)
+  sources += {part: files(found.stdout().split())}
+endforeach
+
+# Sets generated_client_sources.
+subdir('client/views')
+
+common = declare_dependency(
+  link_with: static_library('common', sources['common'], dependencies: common_dependencies),
+  include_directories: root_include,
+  dependencies: common_dependencies,
+)
+daemon = declare_dependency(
+  link_with: static_library('daemon', sources['daemon'], dependencies: [common, daemon_dependencies]),
+  dependencies: [common, daemon_dependencies],
+)
+client = declare_dependency(
+  link_with: static_library('client', sources['client'], generated_client_sources,
+    dependencies: [common, client_dependencies]),
+  dependencies: [common, client_dependencies],
+)
+
+tracerd = executable('tracerd', 'daemon/main.c', dependencies: daemon, install: true)
+tracectl = executable('tracectl', 'client/main.c', dependencies: client, install: true)
+
+subdir('tests')
+subdir('conf')

@@ -1,0 +1,84 @@
+"""Fixtures for every test that runs the real programs."""
+
+import ctypes
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.daemon import Daemon  # noqa: E402
+
+CLONE_NEWNS = 0x20000
+TRACEFS = Path("/sys/kernel/tracing")
+
+
+def pytest_configure():
+    """Gives the run a mount namespace of its own, with tracefs in it."""
+    if os.geteuid() == 0 and ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
+        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
+        if not (TRACEFS / "events").exists():
+            subprocess.run(["mount", "-t", "tracefs", "tracefs", TRACEFS], check=True)
+
+
+@pytest.fixture
+def folder():
+    """Like tmp_path, but short enough for a socket, and open to other users."""
+    path = Path(tempfile.mkdtemp(prefix="tracerd-"))
+    path.chmod(0o755)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def private_home(folder, monkeypatch):
+    """Keeps ~/.debug, and the settings of whoever runs the tests, out of them."""
+    (folder / "home").mkdir()
+    monkeypatch.setenv("HOME", str(folder / "home"))
+    for name in ("DEBUGINFOD_URLS", "TRACERD_SOCKET", "XDG_CACHE_HOME", "XDG_CONFIG_HOME",
+                 "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "NO_COLOR", "PAGER"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def make_daemon(folder):
+    daemons = []
+
+    def make(place=None, **options):
+        place = place or folder / f"daemon{len(daemons)}"
+        place.mkdir(exist_ok=True)
+        daemons.append(Daemon(place, **options))
+        return daemons[-1]
+
+    yield make
+    for daemon in daemons:
+        daemon.terminate()
+
+
+@pytest.fixture
+def daemon(make_daemon):
+    return make_daemon()
+
+
+@pytest.fixture
+def spawn():
+    """Starts a program with pipes for stdin and stdout, and ends its process group afterwards."""
+    processes = []
+
+    def start(*command, **options):
+        options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True,
+                   "bufsize": 1, "start_new_session": True, **options}
+        processes.append(subprocess.Popen([str(word) for word in command], **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        with process:
+            pass
