@@ -1,0 +1,35 @@
+/* A connection to a daemon, on this machine or over ssh. One thread uses it at a time. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/base/json.h"
+
+/* All zeros is $TRACERD_SOCKET, or else the system's daemon. The text is borrowed. */
+struct link_address {
+	const char *socket;
+	bool user;	  /* the user's own daemon */
+	const char *host; /* [USER@]HOST; the other two then apply on that machine */
+};
+
+struct link;
+
+/* Fails with ERROR_NO_DAEMON when nothing answers. Over ssh, the first call may tell that. */
+struct error *link_open(const struct link_address *address, struct link **ret) MUST_USE;
+void link_close(struct link *link);
+DEFINE_CLEANUP(struct link, link_close)
+
+/*
+ * Calls a method, such as "Files". Takes `parameters`, which may be NULL. *ret is the reply's
+ * parameters, which the caller releases. The daemon's error comes back with its kind and hint.
+ */
+struct error *link_call(struct link *link, const char *method, struct json_object *parameters,
+			struct json_object **ret) MUST_USE;
+
+/* Calls a method that answers with a stream. Takes `parameters`. */
+struct error *link_subscribe(struct link *link, const char *method, struct json_object *parameters)
+	MUST_USE;
+/* The stream's next reply. *ret is NULL when `deadline` (CLOCK_MONOTONIC; 0: none) passes first. */
+struct error *link_receive(struct link *link, uint64_t deadline, struct json_object **ret) MUST_USE;
+
+/* A new {"name": NAME}, with which most methods' parameters begin. */
+struct json_object *link_parameters(const char *session);

@@ -1,0 +1,32 @@
+/*
+ * A local copy of a session's files, made through Read: DIRECTORY/NAME.perf.data for each, and the
+ * binaries that they name in DIRECTORY/binaries. What is already there is not copied again.
+ */
+#pragma once
+
+#include "client/link/link.h"
+
+struct mirror_request {
+	const char *session;
+	const char *directory; /* made if missing */
+	uint64_t since, until; /* wall clock; 0: no bound */
+	bool open_file;	       /* also the file being written, as far as it goes */
+};
+
+struct mirror_result {
+	struct strings paths;	/* the local files in the range, oldest first */
+	size_t files, binaries; /* how many were copied this time */
+	uint64_t bytes;
+};
+
+struct error *mirror_update(struct link *link, const struct mirror_request *request,
+			    struct mirror_result *ret) MUST_USE;
+void mirror_result_clear(struct mirror_result *result);
+
+/*
+ * The same for reading a remote session: into the user's cache, open file included, dropping what
+ * the daemon no longer has. Ignores request->directory. The store is "binaries" beside the files.
+ */
+struct error *mirror_update_cache(struct link *link, const struct link_address *address,
+				  const struct mirror_request *request, struct mirror_result *ret)
+	MUST_USE;

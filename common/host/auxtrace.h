@@ -1,0 +1,63 @@
+/*
+ * PMUs that write a hardware trace to an AUX buffer. Everything that is particular to one of them
+ * is an entry of this table.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/host/event.h"
+#include "common/perfdata/clock.h"
+
+struct pmu;
+
+enum aux_switch_source {
+	AUX_SWITCHES_NONE,
+	AUX_SWITCHES_TRACEPOINT,
+	AUX_SWITCHES_PER_TASK,
+	AUX_SWITCHES_CPU_WIDE,
+};
+
+/* What a decoder needs to know about how a trace was recorded. */
+struct aux_recording {
+	struct time_conversion conversion;
+	enum aux_switch_source switches;
+	bool snapshot; /* overwrite mode */
+	bool per_cpu;
+	const char *filter; /* as given to the kernel, or NULL */
+};
+
+/* A place in a trace where decoding can begin: for Intel PT, PSB to PSBEND. */
+struct aux_sync {
+	size_t start, end; /* offsets in the range that was searched; `end` is past its last byte */
+	uint64_t counter;  /* its timestamp, in the CPU's counter; 0 when it has none */
+};
+
+struct aux_driver {
+	const char *pmu;	/* the name in sysfs */
+	const char *title;	/* for people: "Intel PT" */
+	const char *absent;	/* a sentence on why a machine may lack it */
+	uint32_t auxtrace_type; /* in AUXTRACE_INFO */
+
+	/* For event_parse: the config before the user's terms, and a check of it after them. */
+	void (*set_defaults)(const struct pmu *pmu, struct perf_event_attr *attr);
+	struct error *(*check)(const struct pmu *pmu, const struct perf_event_attr *attr);
+
+	/* Whether the trace carries the CPU's counter, without which CPUs can't be put in order. */
+	bool (*has_timestamps)(const struct host *host, const struct perf_event_attr *attr);
+	uint64_t (*read_counter)(void);
+	/* Appends AUXTRACE_INFO's 64-bit words: what follows its type and reserved fields. */
+	struct error *(*add_info)(const struct host *host, const struct aux_recording *recording,
+				  struct buffer *out);
+
+	/* Only a sync point that lies whole in the range counts. False when there is none. */
+	bool (*find_first_sync)(const void *data, size_t size, struct aux_sync *ret);
+	bool (*find_last_sync)(const void *data, size_t size, struct aux_sync *ret);
+};
+
+/* NULL past the last one. */
+const struct aux_driver *aux_driver_at(size_t index);
+const struct aux_driver *aux_driver_by_pmu(const char *pmu);
+const struct aux_driver *aux_driver_by_type(uint32_t auxtrace_type);
+
+/* How many address filters the PMU has. */
+size_t aux_address_ranges(const struct host *host, const struct aux_driver *driver);

@@ -1,0 +1,40 @@
+/*
+ * The machine, as sysfs and procfs describe it. A host never changes once made, so any thread may
+ * use it; every call reads afresh.
+ */
+#pragma once
+
+#include "common/host/cpu_set.h"
+
+#include <linux/perf_event.h>
+
+/* perf_event_open, with close-on-exec. Returns -1 with errno set. */
+int perf_open(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
+	      unsigned long flags);
+
+struct host {
+	char *root; /* goes before /sys and /proc: "" for this machine */
+	/* How the kernel is asked what it supports: perf_open, unless a test replaces it. */
+	int (*open_event)(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
+			  unsigned long flags);
+};
+
+/* NULL is this machine. Reads nothing. */
+struct host *host_new(const char *root);
+void host_destroy(struct host *host);
+DEFINE_CLEANUP(struct host, host_destroy)
+
+/* A value below the root, such as "/sys/devices/system/cpu/online", or NULL with errno set. */
+char *host_read(const struct host *host, const char *format, ...) PRINTF_LIKE(2);
+/* The same as a number, or `fallback`. */
+int64_t host_read_number(const struct host *host, int64_t fallback, const char *format, ...)
+	PRINTF_LIKE(3);
+
+struct error *host_online_cpus(const struct host *host, struct cpu_set *ret) MUST_USE;
+/* Those that are online or could come online. */
+struct error *host_possible_cpus(const struct host *host, struct cpu_set *ret) MUST_USE;
+/* As in perf.data's CPUID section: "GenuineIntel,6,158,10". NULL when unknown. */
+char *host_cpuid(const struct host *host);
+
+/* Where tracefs is mounted and readable, or an error that says how to get it. */
+struct error *host_tracefs(const struct host *host, char **ret) MUST_USE;
