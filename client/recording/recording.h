@@ -1,0 +1,96 @@
+/*
+ * One or more perf.data files, read as one. There are two ways through it, and a recording takes
+ * one of them, once: sample by sample (recording_next), or a file at a time (file.h).
+ */
+#pragma once
+
+#include "client/recording/location.h"
+#include "client/recording/options.h"
+#include "common/perfdata/reader.h"
+#include "common/perfdata/trigger_note.h"
+
+struct link;
+struct recording;
+struct recording_file;
+struct symbols;
+
+/* The events of one name in all files. */
+struct recorded_event {
+	char *name;
+	size_t index; /* in the summary's `events` */
+	struct perf_event_attr attr;
+	bool selected;		  /* by --event */
+	uint64_t samples, period; /* that passed the filters */
+};
+
+/* Nothing was recorded between these wall-clock times. */
+struct recorded_gap {
+	char *cause;
+	uint64_t start, end;
+};
+
+/* Complete once the recording has been read. Only `samples` and the times heed the filters. */
+struct recording_summary {
+	uint64_t samples;
+	uint64_t first_time, last_time; /* as in records */
+	uint64_t first_wall, last_wall; /* 0 when a file does not know the wall clock */
+	uint64_t lost, lost_sideband;
+	uint64_t truncated; /* stacks */
+	uint64_t aux_lost;  /* times that an AUX buffer was full */
+	size_t files, damaged_files;
+	VECTOR(struct recorded_event *) events;
+	VECTOR(struct recorded_gap) gaps;
+	VECTOR(struct trigger_note) triggers;
+};
+
+/* Valid until the next one. */
+struct recorded_sample {
+	struct sample data; /* for a member of a sampled group, `period` is how much it grew */
+	const struct recorded_event *event;
+	const struct perf_event_attr *attr;
+	struct thread *thread;
+	const char *comm; /* never empty: ":TID" when unknown, as perf has it */
+	uint64_t wall;	  /* 0 when unknown */
+	struct recording_file *file;
+};
+
+/* Leaf first, and never empty. Valid until the next sample. */
+struct stack {
+	struct location *const *frames;
+	const uint64_t *addresses; /* of each frame, in the process */
+	size_t depth;
+	bool truncated; /* it did not reach its root */
+};
+
+/* How a recording reaches the daemon, which it does only when a source may be a session. */
+struct recording_daemon {
+	struct error *(*connect)(void *context, struct link **ret); /* the link stays borrowed */
+	void *context;
+	bool remote; /* on another machine, so its paths mean nothing here */
+};
+
+/* `sources` are words of a command line. The options outlive the recording. */
+struct error *recording_open(const struct reading_options *options,
+			     const struct recording_daemon *daemon, char *const *sources,
+			     size_t count, struct recording **ret) MUST_USE;
+void recording_free(struct recording *recording);
+DEFINE_CLEANUP(struct recording, recording_free)
+
+/* The next sample that passes the filters, by time. *ret is NULL at the end. */
+struct error *recording_next(struct recording *recording, const struct recorded_sample **ret)
+	MUST_USE;
+/* Of the sample just given: its call chain, its unwound stack memory, or its address alone. */
+const struct stack *recording_stack(struct recording *recording);
+/* For a view that writes to the terminal as it reads. */
+void recording_hide_progress(struct recording *recording);
+/* Call last: logs any damage, loss and missing binaries, once for the whole recording. */
+void recording_print_notes(struct recording *recording);
+
+/* Known as soon as it is open: AUXTRACE_INTEL_PT if any file has that, else another type or 0. */
+uint32_t recording_aux_type(const struct recording *recording);
+const struct recording_summary *recording_summary(const struct recording *recording);
+const struct reading_options *recording_options(const struct recording *recording);
+struct locations *recording_locations(const struct recording *recording);
+struct symbols *recording_symbols(const struct recording *recording);
+/* The sources as the user wrote them, for a title. */
+const char *recording_title(const struct recording *recording);
