@@ -18,12 +18,9 @@
 
 /* The texts are copied. All zeros looks in ~/.debug, at a file's own path and on debuginfod. */
 struct symbol_options {
-	const char *binaries; /* --binaries */
-	const char *symfs;    /* --symfs */
+	const struct strings *binaries; /* --binaries; may be NULL */
+	const char *symfs;		/* --symfs */
 	bool no_download, no_inline;
-	/* A store on another machine: an open copy of the file at `path` in it, or -1. */
-	int (*fetch)(void *context, const char *path);
-	void *fetch_context;
 };
 
 /* What a file says about where it was recorded. Anything may be missing. */
