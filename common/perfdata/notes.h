@@ -1,0 +1,65 @@
+/*
+ * What perf.data has no place for: the contents of FEATURE_TRACERD. It is a 32-bit version, a
+ * 32-bit length and that many bytes of JSON. Fields may be added within a version.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/base/build_id.h"
+#include "common/base/error.h"
+#include "common/perfdata/clock.h"
+#include "common/perfdata/trigger_note.h"
+
+#define NOTES_VERSION 1
+#define NOTES_WORD_SIZE 72
+
+/* Nothing was recorded between two wall-clock times. */
+struct gap_note {
+	char cause[NOTES_WORD_SIZE]; /* "pause", "restart", "disk" */
+	uint64_t start, end;
+};
+
+enum stored_kind {
+	STORED_BINARY, /* an executable, a library or a vDSO; the key is its build id */
+	STORED_JITDUMP,
+	STORED_PERF_MAP,
+	STORED_KALLSYMS,
+	STORED_KCORE,
+};
+
+/* Something in the binary store that the file needs. */
+struct stored_note {
+	enum stored_kind kind;
+	struct build_id key;
+	int32_t pid;   /* JIT files: whose, as in records */
+	uint64_t born; /* JIT files: when it forked or last called exec, as in records; or 0 */
+};
+
+/* All zeros is empty. */
+struct notes {
+	char session[NOTES_WORD_SIZE];
+	uint64_t sequence;
+	char reason[NOTES_WORD_SIZE]; /* why it was closed: "size", "recovered", ... */
+	uint64_t start, end;	      /* wall clock */
+	uint64_t samples, lost, lost_sideband, truncated;
+	uint64_t aux_bytes, aux_lost; /* aux_lost counts places, since their size is unknown */
+	struct trigger_note trigger;
+	VECTOR(struct gap_note) gaps;
+	VECTOR(struct clock_pair) clocks; /* oldest first */
+	VECTOR(struct stored_note) stored;
+};
+
+void notes_clear(struct notes *notes);
+
+/* Appends the section. */
+void notes_encode(const struct notes *notes, struct buffer *out);
+/*
+ * Reads a section into `notes`, which starts empty or holds earlier notes of the same file: lists
+ * are added to, and what the section leaves out stays.
+ */
+struct error *notes_decode(const void *data, size_t size, struct notes *notes) MUST_USE;
+/* The notes of a finished file. It is an error for it to have none. */
+struct error *notes_read(int fd, struct notes *ret) MUST_USE;
+
+/* The wall-clock time of a record's time, by the nearest clock pair. 0 when there is none. */
+uint64_t notes_wall_time(const struct notes *notes, uint64_t time);

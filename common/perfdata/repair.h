@@ -1,0 +1,19 @@
+/*
+ * Finishes a file that tracerd's writer has not: one that is still being written, or was cut short
+ * at any byte. The result has every whole record up to the cut, all of its features, and notes
+ * whose reason is "recovered".
+ */
+#pragma once
+
+#include "common/base/error.h"
+
+/* Whether tracerd began the file and did not finish it. False for anybody else's file. */
+bool perfdata_needs_repair(int fd);
+/*
+ * In place, without fsync; a finished file is left alone. It may itself be interrupted and run
+ * again. An error with `number` 0 means that the file ends before its first record, so that
+ * nothing in it is worth keeping.
+ */
+struct error *perfdata_repair(int fd) MUST_USE;
+/* Leaves the file alone, which may be growing, and gives a repaired copy in memory. */
+struct error *perfdata_repair_copy(int fd, int *ret) MUST_USE;

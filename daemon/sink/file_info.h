@@ -1,0 +1,29 @@
+/* The names of a session's files, and what each says about itself. */
+#pragma once
+
+#include "common/perfdata/notes.h"
+#include "daemon/sink/notice.h"
+
+#define FILE_SUFFIX ".perf.data"
+#define FILE_OPEN_SUFFIX ".open"
+
+/* "size", "time", ... */
+const char *file_reason_name(enum file_reason reason);
+
+/* The name of a closed file: "00000001-20261225T050607Z.perf.data". */
+void file_name_format(uint64_t sequence, uint64_t start, char name[FILE_NAME_SIZE]);
+/* False for a name that is not that of a closed or an open file. */
+bool file_name_parse(const char *name, uint64_t *sequence, bool *open);
+
+void file_info_from_notes(const struct notes *notes, const char *name, uint64_t bytes,
+			  struct file_info *ret);
+void file_info_copy(struct file_info *to, const struct file_info *from);
+void file_info_clear(struct file_info *info);
+
+/* For a closed file. It reads only the header and the notes. */
+struct error *file_info_read(int dir_fd, const char *name, struct file_info *ret) MUST_USE;
+/*
+ * Repairs a crashed daemon's open file, makes it durable and gives it its closed name. One that
+ * ends before its first record is removed, and ret->name is then "". It reads the whole file.
+ */
+struct error *file_recover(int dir_fd, const char *open_name, struct file_info *ret) MUST_USE;
