@@ -23,7 +23,7 @@ struct profile_stack {
 	int32_t pid, tid, cpu;
 	bool truncated;
 	size_t depth;
-	struct location *frames[]; /* leaf first; name them with location.h */
+	const struct location *frames[]; /* leaf first; symbols_frames gives what was inlined */
 };
 
 struct profile {

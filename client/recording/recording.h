@@ -4,15 +4,14 @@
  */
 #pragma once
 
-#include "client/recording/location.h"
+#include "client/link/link.h"
 #include "client/recording/options.h"
+#include "client/symbols/symbols.h"
 #include "common/perfdata/reader.h"
 #include "common/perfdata/trigger_note.h"
 
-struct link;
 struct recording;
 struct recording_file;
-struct symbols;
 
 /* The events of one name in all files. */
 struct recorded_event {
@@ -54,25 +53,26 @@ struct recorded_sample {
 	struct recording_file *file;
 };
 
+struct stack_frame {
+	const struct location *location; /* of the byte before `address`, if that is a return */
+	uint64_t address;		 /* in the process */
+	bool is_return;
+};
+
 /* Leaf first, and never empty. Valid until the next sample. */
 struct stack {
-	struct location *const *frames;
-	const uint64_t *addresses; /* of each frame, in the process */
+	const struct stack_frame *frames;
 	size_t depth;
 	bool truncated; /* it did not reach its root */
 };
 
-/* How a recording reaches the daemon, which it does only when a source may be a session. */
-struct recording_daemon {
-	struct error *(*connect)(void *context, struct link **ret); /* the link stays borrowed */
-	void *context;
-	bool remote; /* on another machine, so its paths mean nothing here */
-};
-
-/* `sources` are words of a command line. The options outlive the recording. */
+/*
+ * `sources` are words of a command line. The daemon is asked only about a word that may be a
+ * session's name. The options outlive the recording.
+ */
 struct error *recording_open(const struct reading_options *options,
-			     const struct recording_daemon *daemon, char *const *sources,
-			     size_t count, struct recording **ret) MUST_USE;
+			     const struct link_address *daemon, char *const *sources, size_t count,
+			     struct recording **ret) MUST_USE;
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
@@ -81,6 +81,8 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 	MUST_USE;
 /* Of the sample just given: its call chain, its unwound stack memory, or its address alone. */
 const struct stack *recording_stack(struct recording *recording);
+/* The first frame of that stack, for less work. */
+const struct location *recording_leaf(struct recording *recording);
 /* For a view that writes to the terminal as it reads. */
 void recording_hide_progress(struct recording *recording);
 /* Call last: logs any damage, loss and missing binaries, once for the whole recording. */
@@ -90,7 +92,6 @@ void recording_print_notes(struct recording *recording);
 uint32_t recording_aux_type(const struct recording *recording);
 const struct recording_summary *recording_summary(const struct recording *recording);
 const struct reading_options *recording_options(const struct recording *recording);
-struct locations *recording_locations(const struct recording *recording);
 struct symbols *recording_symbols(const struct recording *recording);
 /* The sources as the user wrote them, for a title. */
 const char *recording_title(const struct recording *recording);
