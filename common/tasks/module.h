@@ -37,6 +37,9 @@ struct module_set *module_set_new(const struct module_hooks *hooks);
 /* After every table and address space that uses it. */
 void module_set_free(struct module_set *set);
 
+/* A number that no table on this set has used, for versions and serials. */
+uint64_t module_set_next_serial(struct module_set *set);
+
 /* Returns a new reference. */
 struct module *module_set_intern(struct module_set *set, const struct mmap_record *mmap);
 struct module *module_ref(struct module *module);

@@ -36,7 +36,7 @@ DEFINE_CLEANUP(struct task_table, task_table_free)
 /* Takes in COMM, FORK, EXIT, MMAP and MMAP2, and ignores the rest. False if it is malformed. */
 bool task_table_apply(struct task_table *table, const struct perf_event_header *record,
 		      uint64_t time);
-/* What task_table_apply does for a mapping, for an owner who amends the record first. */
+/* The same for a mapping that the owner has amended. NULL for one that is empty or a guest's. */
 struct module *task_table_map(struct task_table *table, const struct mmap_record *mmap,
 			      uint64_t time);
 
