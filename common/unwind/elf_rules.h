@@ -1,0 +1,20 @@
+/* The unwind rules of one ELF file, from libdw. One thread uses it at a time. */
+#pragma once
+
+#include "common/unwind/rule.h"
+
+#include <libelf.h>
+
+struct elf_rules;
+
+/*
+ * Both files are borrowed and outlive the result. `debug` is a separate debug file, for its
+ * .debug_frame, and may be NULL. A file that makes no sense gives RULE_UNKNOWN for everything.
+ */
+struct elf_rules *elf_rules_new(Elf *elf, Elf *debug);
+void elf_rules_free(struct elf_rules *rules);
+
+/* Works the rule out. `key` is from rule_key. */
+void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct unwind_rule *ret);
+/* The same, remembered. Never NULL; valid as long as `rules`. */
+const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key);

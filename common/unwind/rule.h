@@ -1,0 +1,63 @@
+/*
+ * How to get from the code at one address to its caller: call frame information, cut down to a
+ * value that is cheap to apply and can be passed between processes.
+ */
+#pragma once
+
+#include "common/unwind/architecture.h"
+
+enum rule_kind {
+	RULE_UNKNOWN,	    /* the binary can't be read, or says something beyond a rule */
+	RULE_FRAME_POINTER, /* the binary says nothing about this code */
+	RULE_STEP,
+	RULE_ROOT, /* nothing called this code */
+};
+
+enum place_kind {
+	PLACE_LOST,
+	PLACE_MEMORY, /* the word at base + offset */
+	PLACE_VALUE,  /* base + offset itself */
+};
+
+/* As a base: the canonical frame address (CFA), which is the caller's stack pointer. */
+#define BASE_CFA 0xff
+
+/* Where the caller's value of a register is. */
+struct place {
+	uint8_t kind;
+	uint8_t base; /* a register, or BASE_CFA */
+	int16_t offset;
+};
+
+/* It has no padding, and what is unused is zero, so rules can be compared as bytes. */
+struct unwind_rule {
+	uint8_t kind;
+	uint8_t signal_frame; /* the caller was interrupted, and made no call */
+
+	/* CFA = base + offset + index * scale; if `load`, the word there plus `addend`. */
+	uint8_t cfa_base, cfa_index, cfa_scale, cfa_load;
+	int16_t cfa_addend;
+	int32_t cfa_offset;
+
+	uint32_t moved; /* a bit for each register that has a place; the others are unchanged */
+	struct place places[UNWIND_REGISTER_COUNT];
+};
+
+/*
+ * Rules are looked up by file offset, and by whether the code stopped right at it (`exact`) or
+ * is in a call that ends with the byte at it.
+ */
+static inline uint64_t rule_key(uint64_t offset, bool exact)
+{
+	return offset << 1 | exact;
+}
+
+static inline uint64_t rule_key_offset(uint64_t key)
+{
+	return key >> 1;
+}
+
+static inline bool rule_key_exact(uint64_t key)
+{
+	return key & 1;
+}

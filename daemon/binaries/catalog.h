@@ -1,0 +1,99 @@
+/*
+ * Everything that the daemon knows about the code that its targets run: descriptors, build ids,
+ * unwind rules and the store. There is one catalog, and any thread may call it.
+ *
+ * The life of a mapping:
+ *   collector  binary = catalog_notice_mapping()   as soon as its MMAP2 record is seen
+ *   sink       binary_identify(binary)             for the record; the module's `binding` then
+ *                                                  keeps the reference until binary_unref()
+ *              binary_pin(binary)                  once a file or a ring needs it
+ *              catalog_flush()                     before that file is closed
+ *   control    catalog_unpin()                     once it knows the closed file's binaries
+ *
+ * JIT files, the vDSO, the kernel and its modules are binaries like any other. A process's
+ * mapping of its jitdump (jit_path_is_dump) has no frames, yet is needed with its JIT code.
+ */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/binaries/function.h"
+#include "common/binaries/store.h"
+#include "common/perfdata/record.h"
+
+struct binary;
+struct catalog;
+
+struct catalog_config {
+	const char *store_path; /* made if it is missing */
+	bool shared;		/* it is not the daemon's own, so nothing is ever removed from it */
+};
+
+/* Threads and the child process start when they are first needed. */
+struct error *catalog_open(const struct catalog_config *config, struct catalog **ret) MUST_USE;
+/* After every binary has been released. */
+void catalog_close(struct catalog *catalog);
+DEFINE_CLEANUP(struct catalog, catalog_close)
+
+const struct store *catalog_store(const struct catalog *catalog);
+
+/*
+ * Gets hold of what a mapping shows, at the cost of a few system calls. `wall_time` is when it
+ * was made, by CLOCK_REALTIME, or 0 for one that was read from /proc. Returns a reference, or
+ * NULL for a mapping with nothing to keep, such as [vsyscall].
+ */
+struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap_record *mmap,
+				      uint64_t wall_time);
+void binary_unref(struct binary *binary); /* takes NULL */
+
+/*
+ * May wait for the child the first time. Size 0 for a file that is not ELF. A file that could not
+ * be had gets an id that matches nothing, so that no reader takes another file's names for it.
+ */
+struct build_id binary_identify(struct binary *binary);
+
+/*
+ * Has the binary stored, in the background, and keeps it there until catalog_unpin gets its id
+ * as many times. Does nothing where the id has size 0.
+ */
+void binary_pin(struct binary *binary);
+/* One more pin for an id that has one already. */
+void catalog_pin(struct catalog *catalog, const struct build_id *id);
+void catalog_unpin(struct catalog *catalog, const struct build_id *id);
+/*
+ * Waits until these pinned binaries are on the disk, with all that their processes have written
+ * to JIT files so far. One that could not be stored is tried again. Returns the first failure,
+ * which is no reason to give up a recording.
+ */
+struct error *catalog_flush(struct catalog *catalog, const struct build_id *ids, size_t count)
+	MUST_USE;
+
+/*
+ * Removes the entries that are neither pinned nor `needed`. It works on the caller's thread, so
+ * `needed` must cover every file whose pins are dropped before it returns.
+ */
+struct error *catalog_sweep(struct catalog *catalog, const struct build_id *needed, size_t count)
+	MUST_USE;
+/* The bytes in the store. It does not touch the disk. */
+uint64_t catalog_store_size(struct catalog *catalog);
+
+/*
+ * Appends MMAP2 records for the kernel and its modules, to be noticed like any other. It reads
+ * only the first lines of kallsyms, and adds nothing where the kernel hides its addresses.
+ */
+void kernel_compose_mappings(struct buffer *out, const struct record_origin *origin);
+/* Why the kernel's text can't be copied, or NULL. It is quick. */
+struct error *kernel_text_check(void) MUST_USE;
+/* Stores the kernel's text as it is now, which takes a while. The id comes with one pin. */
+struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id *ret) MUST_USE;
+
+struct function_query {
+	int fd;		  /* of the ELF file, open for reading */
+	const char *path; /* for messages, and to find a debug file beside it */
+	int32_t pid;	  /* whose root `path` is in; 0 for the daemon's */
+	const char *name;
+	bool with_exits;
+};
+
+/* function_find, done by the child, with the file's debug file if one is installed. */
+struct error *catalog_find_function(struct catalog *catalog, const struct function_query *query,
+				    struct function *ret) MUST_USE;
