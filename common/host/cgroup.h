@@ -12,3 +12,7 @@ struct error *host_cgroup_directory(const struct host *host, const char *path, c
  * error, while the unit has no cgroup. It looks through the slices, so it costs little to poll.
  */
 struct error *host_unit_directory(const struct host *host, const char *unit, char **ret) MUST_USE;
+
+/* The spelling alone: neither looks at the machine. */
+struct error *cgroup_path_check(const char *path) MUST_USE;
+struct error *unit_name_check(const char *unit) MUST_USE;

@@ -38,3 +38,10 @@ char *host_cpuid(const struct host *host);
 
 /* Where tracefs is mounted and readable, or an error that says how to get it. */
 struct error *host_tracefs(const struct host *host, char **ret) MUST_USE;
+/*
+ * Calls `accept` with each place where a file system of this type is mounted, the root included,
+ * and returns the first that it accepts, or NULL.
+ */
+char *host_find_mount(const struct host *host, const char *type, bool (*accept)(const char *path));
+/* The first value of a "KEY: value" line in a file such as /proc/cpuinfo, or NULL. */
+char *host_read_field(const struct host *host, const char *path, const char *key);

@@ -14,6 +14,8 @@ struct task_ids {
 	size_t count, capacity;
 };
 
+bool task_ids_contain(const struct task_ids *ids, int32_t id);
+
 /* Sizes are bytes and durations nanoseconds. A limit of 0 is off. */
 struct session_options {
 	bool all;
