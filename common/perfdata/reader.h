@@ -7,6 +7,7 @@
 
 #include "common/base/error.h"
 #include "common/perfdata/reader_info.h"
+#include "common/perfdata/reader_names.h"
 
 struct perfdata_reader;
 
@@ -62,12 +63,12 @@ const struct strings *perfdata_reader_warnings(const struct perfdata_reader *rea
 void perfdata_reader_progress(const struct perfdata_reader *reader, uint64_t *done,
 			      uint64_t *total);
 
+/* For an AUXTRACE record that starts at `offset`. False if it is malformed. */
+bool perfdata_reader_aux_chunk(const struct perfdata_reader *reader,
+			       const struct perf_event_header *record, uint64_t offset,
+			       struct perfdata_aux_chunk *ret);
 /* Appends every AUXTRACE record, in file order. It does not disturb the reading of records. */
 void perfdata_reader_list_aux(const struct perfdata_reader *reader,
 			      struct perfdata_aux_chunks *out);
 /* The file that a chunk's offset refers to, for pread or mmap from any thread. Borrowed. */
 int perfdata_reader_fd(const struct perfdata_reader *reader);
-
-/* perf's names without their prefixes: "SAMPLE", "BUILD_ID". NULL for an unknown one. */
-const char *perfdata_record_name(uint32_t type);
-const char *perfdata_feature_name(unsigned feature);

@@ -13,7 +13,6 @@ struct perfdata_event {
 	struct perf_event_attr attr; /* cut, or extended with zeros, to the size known here */
 	size_t index;
 	char *name;	  /* never NULL; made up from the attr when the file has none */
-	size_t id_count;  /* of the ids that lead to it */
 	bool name_is_own; /* the file gave the name */
 };
 
@@ -32,6 +31,7 @@ struct perfdata_info {
 	struct perfdata_header header; /* a pipe's has only `size`, and the features seen so far */
 	bool pipe;		       /* laid out as a pipe, wherever it is read from */
 	bool unfinished;	       /* its recorder is still at work, or was killed */
+	uint64_t size;		       /* in bytes; 0 for a pipe */
 
 	VECTOR(struct perfdata_event *) events;
 	struct flat_map events_by_id;
@@ -60,6 +60,8 @@ bool perfdata_info_add_feature(struct perfdata_info *info, unsigned feature, str
 /* Takes in a recorder's record that describes the file, and ignores any other. */
 bool perfdata_info_add_record(struct perfdata_info *info, const struct perf_event_header *record);
 
+/* False for a feature that perfdata_info_add_feature would ignore. */
+bool perfdata_feature_is_read(unsigned feature);
 bool perfdata_info_has_feature(const struct perfdata_info *info, unsigned feature);
 /* The event that wrote a kernel record. NULL for a sample with an id that no event has. */
 const struct perfdata_event *perfdata_info_event_of(const struct perfdata_info *info,
