@@ -28,6 +28,9 @@ struct symbol_origin {
 	const char *store;	     /* the binary store that belongs with the file */
 	const char *kcore_directory; /* perf's kcore_dir */
 	const char *kernel_release;
+	const struct build_id
+		*binaries; /* all that it lists: one may be a copy of the kernel's text */
+	size_t binary_count;
 	bool monotonic; /* record times are CLOCK_MONOTONIC */
 	struct time_conversion conversion;
 	struct clock_pair clocks; /* `monotonic` is 0 when there is no pair */
@@ -66,6 +69,9 @@ bool symbols_add_ksymbol(struct symbols *symbols, const struct perf_event_header
 
 /* Never NULL. Reads symbol tables alone, so it is cheap even for a huge program. */
 const struct location *symbols_locate(struct symbols *symbols, const struct code_address *at);
+/* The same, and the first time at which the address may hold other code, or UINT64_MAX. */
+const struct location *symbols_locate_until(struct symbols *symbols, const struct code_address *at,
+					    uint64_t *until);
 /* Reads DWARF, or a jitdump's lines. With no_inline there is one frame, with its own line. */
 struct source_frames symbols_frames(struct symbols *symbols, const struct location *location);
 

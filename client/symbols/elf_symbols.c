@@ -1,0 +1,147 @@
+#include "client/symbols/elf_symbols.h"
+
+#include "common/base/text.h"
+
+#include <dwarf.h>
+
+/* Where a section of code lies; `end` is 0 for any other section. */
+struct placement {
+	uint64_t start, end;
+};
+
+/* The kernel loads a module's code sections one after another, and those for init elsewhere. */
+static struct placement *place_sections(const struct elf_image *image, size_t count)
+{
+	struct placement *placements = xcalloc(count, sizeof(*placements));
+	Elf_Scn *section = NULL;
+	uint64_t next = 0;
+	GElf_Shdr header;
+	const char *name;
+
+	while ((section = elf_image_next_section(image, section, &header, &name))) {
+		uint64_t start = header.sh_addr;
+
+		if (!(header.sh_flags & SHF_EXECINSTR) || elf_ndxscn(section) >= count)
+			continue;
+		if (image->header.e_type == ET_REL) {
+			if (text_after(name, ".init"))
+				continue;
+			start = ALIGN_UP(next, MAX(header.sh_addralign, 1));
+			next = start + header.sh_size;
+		}
+		placements[elf_ndxscn(section)] = (struct placement){start, start + header.sh_size};
+	}
+	return placements;
+}
+
+static bool names_code(const GElf_Sym *entry, const char *name)
+{
+	unsigned type = GELF_ST_TYPE(entry->st_info);
+
+	/* "$x" and its kin mark kinds of code on Arm and RISC-V. */
+	if (type == STT_NOTYPE)
+		return *name && *name != '$' && !text_after(name, ".L");
+	return *name && (type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_OBJECT);
+}
+
+static struct symbol make_symbol(const struct elf_image *image, const GElf_Sym *entry,
+				 const char *name, const struct placement *section)
+{
+	struct symbol symbol = {.name = name, .start = entry->st_value, .sized = entry->st_size};
+	unsigned binding = GELF_ST_BIND(entry->st_info);
+
+	if (image->header.e_type == ET_REL)
+		symbol.start += section->start;
+	if (image->header.e_machine == EM_ARM) /* the low bit means Thumb */
+		symbol.start &= ~1ULL;
+	symbol.end = symbol.sized ? symbol.start + entry->st_size : section->end;
+	symbol.binding = binding == STB_GLOBAL ? BINDING_GLOBAL
+			 : binding == STB_WEAK ? BINDING_WEAK
+					       : BINDING_LOCAL;
+	return symbol;
+}
+
+bool elf_symbols_read(const struct elf_image *image, unsigned section_type,
+		      struct symbol_table *table)
+{
+	AUTO_FREE struct placement *placements = NULL;
+	Elf_Scn *section = NULL;
+	size_t section_count;
+	bool whole = true;
+	GElf_Shdr header;
+	const char *name;
+	GElf_Sym entry;
+	Elf_Data *data;
+
+	while ((section = elf_image_next_section(image, section, &header, &name)))
+		if (header.sh_type == section_type)
+			break;
+	if (!section)
+		return true;
+	data = elf_getdata(section, NULL);
+	if (!data || elf_getshdrnum(image->elf, &section_count) < 0)
+		return false;
+	placements = place_sections(image, section_count);
+	for (int i = 1; gelf_getsym(data, i, &entry); i++) {
+		if (entry.st_shndx >= MIN(section_count, SHN_LORESERVE) ||
+		    !placements[entry.st_shndx].end)
+			continue;
+		name = elf_strptr(image->elf, header.sh_link, entry.st_name);
+		if (!name)
+			whole = false;
+		else if (names_code(&entry, name))
+			symbol_table_add(table, make_symbol(image, &entry, name,
+							    &placements[entry.st_shndx]));
+	}
+	return whole;
+}
+
+uint64_t elf_symbol_address(const struct elf_image *image, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_getdata(elf_image_section(image, ".symtab", &header), NULL);
+	GElf_Sym entry;
+
+	for (int i = 1; data && gelf_getsym(data, i, &entry); i++)
+		if (text_equal(elf_strptr(image->elf, header.sh_link, entry.st_name), name))
+			return entry.st_value;
+	return 0;
+}
+
+static uint64_t read_relative(struct cursor *cursor, uint64_t base)
+{
+	return base + (uint64_t)(int32_t)cursor_u32(cursor);
+}
+
+/* Reads the forms that every current toolchain writes: 4-byte relative addresses. */
+bool elf_function_extent(const struct elf_image *image, uint64_t address, uint64_t *start,
+			 uint64_t *size)
+{
+	static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+					 DW_EH_PE_datarel | DW_EH_PE_sdata4};
+	struct cursor index = elf_image_section_bytes(image, ".eh_frame_hdr"), description;
+	const uint8_t *found_layout = cursor_bytes(&index, 8);
+	size_t low = 0, high = cursor_u32(&index);
+	const uint8_t *entries = cursor_array(&index, high, 8);
+	uint64_t description_address = 0;
+	GElf_Shdr header;
+
+	if (index.failed || memcmp(found_layout, layout, sizeof(layout)) != 0 ||
+	    !elf_image_section(image, ".eh_frame_hdr", &header))
+		return false;
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		struct cursor entry = cursor_over(entries + 8 * middle, 8);
+
+		if (read_relative(&entry, header.sh_addr) <= address) {
+			description_address = read_relative(&entry, header.sh_addr);
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	description = elf_image_bytes_at(image, description_address + 8);
+	*start = read_relative(&description, description_address + 8);
+	*size = cursor_u32(&description);
+	return low && !description.failed && address - *start < *size;
+}

@@ -1,0 +1,183 @@
+/* The jitdump format: a header, then records that load, move and describe code. */
+#include "client/symbols/jit_file.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+#define JITDUMP_MAGIC 0x4A695444
+#define JITDUMP_COUNTER_STAMPS 1
+
+/* V8 signs its header, and gives lines the addresses that they would have behind an ELF header. */
+#define V8_SIGNATURE 0xDEADBEEF
+#define V8_LINE_SHIFT 0x40
+
+enum { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_LINES };
+
+struct jitdump_header {
+	uint32_t magic, version, size, machine, signature, pid;
+	uint64_t stamp, flags;
+};
+
+struct jitdump_prefix {
+	uint32_t type, size;
+	uint64_t stamp;
+};
+
+struct jitdump_load {
+	uint32_t pid, tid;
+	uint64_t mapped_address, address, size, index;
+};
+
+struct jitdump_move {
+	uint32_t pid, tid;
+	uint64_t mapped_address, old_address, new_address, size, index;
+};
+
+struct jitdump_reader {
+	struct jit_file *file;
+	struct jitdump_header header;
+	struct flat_map by_index;      /* struct jit_code */
+	struct flat_map pending_lines; /* a code address -> 1 + an index into `lines` */
+	VECTOR(struct cursor) lines;
+};
+
+static bool read_lines(struct jitdump_reader *reader, struct cursor body)
+{
+	uint64_t address = cursor_u64(&body), count = cursor_u64(&body);
+	struct cursor entries = body;
+
+	for (uint64_t i = 0; i < count && !body.failed; i++) {
+		cursor_bytes(&body, 16);
+		cursor_text(&body);
+	}
+	if (body.failed)
+		return false;
+	entries.left -= body.left;
+	VECTOR_PUSH(&reader->lines, entries);
+	flat_map_put(&reader->pending_lines, address, reader->lines.count);
+	return true;
+}
+
+static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_t time)
+{
+	struct jit_code code = {.machine = reader->header.machine};
+	struct jitdump_load load;
+	uint64_t lines;
+
+	cursor_copy(&body, &load, sizeof(load));
+	code.name = cursor_text(&body);
+	code.bytes = cursor_bytes(&body, load.size);
+	code.start = load.address;
+	code.size = load.size;
+	if (body.failed)
+		return false;
+	lines = flat_map_get(&reader->pending_lines, load.address);
+	if (lines && lines <= reader->lines.count) {
+		code.lines = reader->lines.items[lines - 1];
+		code.lines_start = load.address +
+				   (reader->header.signature == V8_SIGNATURE ? V8_LINE_SHIFT : 0);
+		flat_map_remove(&reader->pending_lines, load.address);
+	}
+	flat_map_put_pointer(&reader->by_index, load.index,
+			     jit_file_add(reader->file, &code, time));
+	return true;
+}
+
+static bool read_move(struct jitdump_reader *reader, struct cursor body, uint64_t time)
+{
+	const struct jit_code *old;
+	struct jitdump_move move;
+	struct jit_code code;
+
+	cursor_copy(&body, &move, sizeof(move));
+	old = flat_map_get_pointer(&reader->by_index, move.index);
+	if (body.failed || !old)
+		return false;
+	code = *old;
+	code.start = move.new_address;
+	jit_file_vacate(reader->file, old->start, old->size, time);
+	flat_map_put_pointer(&reader->by_index, move.index,
+			     jit_file_add(reader->file, &code, time));
+	return true;
+}
+
+static bool read_record(struct jitdump_reader *reader, uint32_t type, struct cursor body,
+			uint64_t time)
+{
+	switch (type) {
+	case JITDUMP_LOAD:
+		return read_load(reader, body, time);
+	case JITDUMP_MOVE:
+		return read_move(reader, body, time);
+	case JITDUMP_LINES:
+		return read_lines(reader, body);
+	default:
+		return true;
+	}
+}
+
+/* With no relation between the clocks, the header was written about when the file was mapped. */
+static uint64_t estimate_clock_difference(const struct jitdump_header *header, uint64_t mapped_at)
+{
+	uint64_t distance = MAX(mapped_at, header->stamp) - MIN(mapped_at, header->stamp);
+
+	return mapped_at && distance < 60 * NS_PER_S ? mapped_at - header->stamp : 0;
+}
+
+size_t jitdump_parse(struct jit_file *file, const struct jit_clock *clock, uint64_t mapped_at)
+{
+	struct cursor rest = cursor_over(file->contents.data, file->contents.size);
+	struct jitdump_reader reader = {.file = file};
+	size_t damage = SIZE_MAX;
+	uint64_t difference = 0;
+	bool counter;
+
+	cursor_copy(&rest, &reader.header, sizeof(reader.header));
+	cursor_bytes(&rest, reader.header.size - sizeof(reader.header));
+	if (rest.failed || reader.header.magic != JITDUMP_MAGIC)
+		return file->contents.size ? 0 : SIZE_MAX;
+	counter = reader.header.flags & JITDUMP_COUNTER_STAMPS;
+	file->times_uncertain = !jit_clock_knows(clock, counter);
+	if (file->times_uncertain && !counter)
+		difference = estimate_clock_difference(&reader.header, mapped_at);
+	while (rest.left) {
+		size_t offset = file->contents.size - rest.left;
+		struct jitdump_prefix prefix;
+		struct cursor body;
+
+		cursor_copy(&rest, &prefix, sizeof(prefix));
+		body = cursor_slice(&rest, prefix.size - sizeof(prefix));
+		if (body.failed ||
+		    !read_record(&reader, prefix.type, body,
+				 jit_clock_time(clock, prefix.stamp, counter) + difference))
+			damage = MIN(damage, offset);
+	}
+	flat_map_clear(&reader.by_index);
+	flat_map_clear(&reader.pending_lines);
+	VECTOR_CLEAR(&reader.lines);
+	return damage;
+}
+
+struct source_place jitdump_find_line(const struct jit_code *code, uint64_t address)
+{
+	uint64_t wanted = code->lines_start + (address - code->start), best = 0;
+	struct cursor entries = code->lines;
+	struct source_place place = {0};
+	const char *file = NULL;
+
+	while (entries.left) {
+		uint64_t start = cursor_u64(&entries);
+		uint32_t line = cursor_u32(&entries);
+		const char *name;
+
+		cursor_u32(&entries); /* the column */
+		name = cursor_text(&entries);
+		if (!text_equal(name, "\xff")) /* which means the previous one again */
+			file = *name ? name : NULL;
+		if (start <= wanted && start >= best) {
+			place = (struct source_place){.file = file, .line = line};
+			best = start;
+		}
+	}
+	return place;
+}

@@ -1,0 +1,178 @@
+#include "client/symbols/names.h"
+
+#include "client/symbols/demangle.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <uthash.h>
+
+/* In `functions` it holds the function; in `linkage_names`, only the way to it. */
+struct name_entry {
+	UT_hash_handle hh;
+	struct function function;
+	const struct function *target;
+	char text[];
+};
+
+static struct name_entry *intern(struct name_entry **table, const char *text)
+{
+	size_t length = strlen(text);
+	struct name_entry *entry;
+
+	HASH_FIND(hh, *table, text, length, entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof(*entry) + length + 1);
+		memcpy(entry->text, text, length + 1);
+		HASH_ADD(hh, *table, text, length, entry);
+	}
+	return entry;
+}
+
+static void free_entries(struct name_entry **table)
+{
+	struct name_entry *entry = *table;
+
+	HASH_CLEAR(hh, *table);
+	while (entry) {
+		struct name_entry *next = entry->hh.next;
+
+		free(entry);
+		entry = next;
+	}
+}
+
+void names_clear(struct names *names)
+{
+	VECTOR_EACH(site, &names->sites) {
+		free((void *)(*site)->frames.items);
+		free(*site);
+	}
+	VECTOR_EACH(object, &names->objects) {
+		free_entries(&(*object)->functions);
+		free_entries(&(*object)->linkage_names);
+		flat_map_clear(&(*object)->sites);
+		free(*object);
+	}
+	VECTOR_CLEAR(&names->sites);
+	VECTOR_CLEAR(&names->objects);
+	free_entries(&names->paths);
+	flat_map_clear(&names->path_cache);
+}
+
+struct object *names_add_object(struct names *names, const struct code_object *description,
+				const struct object_kind *kind, void *owner)
+{
+	struct object *object = NEW(struct object);
+
+	*object = (struct object){
+		.public = *description, .names = names, .kind = kind, .owner = owner};
+	object->public.name = intern(&names->paths, description->name)->text;
+	object->public.path = intern(&names->paths, description->path ?: description->name)->text;
+	object->public.index = (uint32_t)names->objects.count;
+	VECTOR_PUSH(&names->objects, object);
+	return object;
+}
+
+static const struct function *intern_function(struct object *object, const char *name,
+					      const char *linkage_name, bool named)
+{
+	struct name_entry *entry = intern(&object->functions, name);
+
+	if (!entry->function.name)
+		entry->function = (struct function){
+			.name = entry->text,
+			.linkage_name = linkage_name ?: entry->text,
+			.object = &object->public,
+			.named = named,
+			.index = object->names->function_count++,
+		};
+	return &entry->function;
+}
+
+const struct function *object_function(struct object *object, const char *linkage_name)
+{
+	struct name_entry *entry;
+
+	if (!name_is_mangled(linkage_name))
+		return intern_function(object, linkage_name, NULL, true);
+	entry = intern(&object->linkage_names, linkage_name);
+	if (!entry->target) {
+		AUTO_FREE char *name = name_demangle(linkage_name);
+
+		entry->target = intern_function(object, name ?: linkage_name, entry->text, true);
+	}
+	return entry->target;
+}
+
+const struct function *object_unnamed_function(struct object *object, uint64_t offset)
+{
+	AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, object->public.name, offset);
+
+	return intern_function(object, name, NULL, false);
+}
+
+const struct function *object_whole_function(struct object *object)
+{
+	return intern_function(object, object->public.name, NULL, false);
+}
+
+struct site *object_add_site(struct object *object, uint64_t key, struct location location)
+{
+	struct site *site = NEW(struct site);
+
+	*site = (struct site){.public = location, .object = object};
+	site->public.index = (uint32_t)object->names->sites.count;
+	VECTOR_PUSH(&object->names->sites, site);
+	flat_map_put_pointer(&object->sites, key, site);
+	return site;
+}
+
+static const char *intern_path(struct names *names, const struct source_place *place)
+{
+	struct name_entry *entry = flat_map_get_pointer(&names->path_cache, (uintptr_t)place->file);
+	AUTO_FREE char *joined = NULL;
+
+	if (!entry) {
+		/* DWARF 5 has already put the unit's directory before its own files. */
+		const char *rest =
+			place->directory ? text_after(place->file, place->directory) : "/";
+
+		if (*place->file != '/' && !(rest && *rest == '/'))
+			joined = xasprintf("%s/%s", place->directory, place->file);
+		entry = intern(&names->paths, joined ?: place->file);
+		flat_map_put_pointer(&names->path_cache, (uintptr_t)place->file, entry);
+	}
+	return entry->text;
+}
+
+struct source_frames site_frames(struct site *site, bool with_inlined)
+{
+	struct source_places places = {0};
+	struct source_frame *frames;
+	size_t count = 0;
+
+	if (site->frames.count)
+		return site->frames;
+	if (site->object->kind->find_source)
+		site->object->kind->find_source(site, &places);
+	if (!places.count)
+		VECTOR_PUSH(&places, (struct source_place){0});
+	frames = xcalloc(places.count, sizeof(*frames));
+	VECTOR_EACH(place, &places) {
+		bool inlined = place != VECTOR_LAST(&places);
+
+		/* No name is better than a made-up one: its code counts as its caller's. */
+		if (inlined && !(with_inlined && place->function))
+			continue;
+		frames[count++] = (struct source_frame){
+			.function = inlined ? object_function(site->object, place->function)
+					    : site->public.function,
+			.file = place->file ? intern_path(site->object->names, place) : NULL,
+			.line = place->line,
+			.inlined = inlined,
+		};
+	}
+	VECTOR_CLEAR(&places);
+	site->frames = (struct source_frames){frames, count};
+	return site->frames;
+}

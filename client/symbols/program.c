@@ -1,0 +1,159 @@
+#include "client/symbols/program.h"
+
+#include "client/symbols/debug_info.h"
+#include "client/symbols/elf_symbols.h"
+#include "client/symbols/input_file.h"
+#include "client/symbols/plt.h"
+#include "common/base/text.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct program {
+	struct search *search;
+	struct wanted wanted;
+	char *path;
+	struct binary_files files;
+	bool searched, asked_for[DOWNLOAD_SOURCE], has_table;
+	struct elf_image *mini_debug_info, *supplement;
+	struct symbol_table table;
+	struct plt plt;
+	struct debug_info *debug_info;
+};
+
+struct program *program_new(struct search *search, const struct module *module)
+{
+	struct program *program = NEW(struct program);
+
+	program->search = search;
+	program->path = xstrdup(module->path);
+	if (text_ends_with(program->path, DELETED_SUFFIX))
+		program->path[strlen(program->path) - strlen(DELETED_SUFFIX)] = '\0';
+	program->wanted = (struct wanted){module, program->path, module->build_id};
+	return program;
+}
+
+void program_free(struct program *program)
+{
+	if (!program)
+		return;
+	debug_info_free(program->debug_info);
+	plt_clear(&program->plt);
+	symbol_table_clear(&program->table);
+	elf_image_free(program->mini_debug_info);
+	elf_image_free(program->supplement);
+	binary_files_clear(&program->files);
+	free(program->path);
+	free(program);
+}
+
+const struct wanted *program_identity(const struct program *program)
+{
+	return &program->wanted;
+}
+
+void program_note_missing(struct program *program)
+{
+	search_note_missing(program->search, program->path, &program->wanted.id,
+			    program->files.other_at_path ? "another file is there now" : NULL);
+}
+
+/* `role` is a field of the program's files. */
+static const struct elf_image *find_file(struct program *program, struct elf_image *const *role,
+					 enum download_kind kind)
+{
+	if (!program->searched)
+		search_binary(program->search, &program->wanted, &program->files);
+	program->searched = true;
+	if (!*role && !program->asked_for[kind]) {
+		program->asked_for[kind] = true;
+		search_download(program->search, &program->wanted, kind, &program->files);
+	}
+	return *role;
+}
+
+const struct elf_image *program_code(struct program *program)
+{
+	return find_file(program, &program->files.code, DOWNLOAD_EXECUTABLE);
+}
+
+const struct elf_image *program_debug(struct program *program)
+{
+	return find_file(program, &program->files.debug, DOWNLOAD_DEBUG_INFO);
+}
+
+const struct elf_image *program_symbols(struct program *program)
+{
+	return find_file(program, &program->files.symbols, DOWNLOAD_DEBUG_INFO)
+		       ?: program_code(program);
+}
+
+static void add_symbols(struct program *program, const struct elf_image *image, unsigned section)
+{
+	if (!elf_symbols_read(image, section, &program->table))
+		input_file_warn(image->path, "has a damaged symbol table, so names are missing");
+}
+
+/* MiniDebugInfo holds the symbols that .dynsym lacks. */
+static void add_stripped_symbols(struct program *program, const struct elf_image *image)
+{
+	struct cursor packed = elf_image_section_bytes(image, ".gnu_debugdata");
+
+	add_symbols(program, image, SHT_DYNSYM);
+	if (!packed.left)
+		return;
+	program->mini_debug_info = elf_image_unpack(packed, image->path);
+	if (program->mini_debug_info)
+		add_symbols(program, program->mini_debug_info, SHT_SYMTAB);
+	else
+		input_file_warn(image->path, "has damaged MiniDebugInfo, so names are missing");
+}
+
+static void read_table(struct program *program)
+{
+	const struct elf_image *image = program_symbols(program);
+
+	if (image && image->symtab_size)
+		add_symbols(program, image, SHT_SYMTAB);
+	if (!program->table.symbols.count && program->files.code)
+		add_stripped_symbols(program, program->files.code);
+	symbol_table_finish(&program->table);
+	program->has_table = true;
+}
+
+struct function_extent program_find_function(struct program *program, uint64_t address)
+{
+	const struct symbol *symbol;
+	const struct elf_image *code;
+	struct function_extent extent = {0};
+
+	if (!program->has_table)
+		read_table(program);
+	code = program->files.code;
+	symbol = symbol_table_find(&program->table, address);
+	if (code && !(symbol && symbol->sized)) {
+		const struct symbol *stub = plt_find(&program->plt, code, &program->table, address);
+
+		if (stub)
+			symbol = stub;
+		/* A label with no size does not reach into the next function. */
+		else if (elf_function_extent(code, address, &extent.start, &extent.size) &&
+			 (!symbol || symbol->start < extent.start))
+			return extent;
+	}
+	if (!symbol)
+		return (struct function_extent){.start = address};
+	return (struct function_extent){symbol->name, symbol->start, symbol->end - symbol->start};
+}
+
+void program_find_source(struct program *program, uint64_t address, struct source_places *out)
+{
+	if (!program->debug_info) {
+		const struct elf_image *debug = program_debug(program);
+
+		if (!debug)
+			return;
+		program->supplement = search_supplement(program->search, debug);
+		program->debug_info = debug_info_open(debug, program->supplement);
+	}
+	debug_info_find(program->debug_info, address, out);
+}

@@ -1,0 +1,366 @@
+#include "client/symbols/search.h"
+
+#include "client/symbols/debug_info.h"
+#include "client/symbols/input_file.h"
+#include "common/base/text.h"
+#include "common/binaries/identity.h"
+
+#include <elfutils/libdwelf.h>
+#include <linux/fs.h>
+#include <sys/auxv.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/utsname.h>
+#include <zlib.h>
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+/* One search for one binary. */
+struct hunt {
+	const struct search *search;
+	const struct wanted *wanted;
+	struct binary_files *files;
+	const GElf_Word *checksum; /* while following a debuglink */
+};
+
+void search_init(struct search *search, const struct symbol_options *options)
+{
+	const char *home = getenv("HOME");
+
+	*search = (struct search){.symfs = xstrdup(options->symfs ?: ""),
+				  .downloader.disabled = options->no_download};
+	if (options->binaries)
+		VECTOR_EACH(directory, options->binaries)
+			strings_add(&search->directories, *directory);
+	search->given_count = search->directories.count;
+	if (home && *home)
+		VECTOR_PUSH(&search->directories, xasprintf("%s/.debug", home));
+}
+
+void search_clear(struct search *search)
+{
+	strings_clear(&search->directories);
+	strings_clear(&search->missing);
+	downloader_clear(&search->downloader);
+	free(search->symfs);
+	free(search->kernel_release);
+}
+
+void search_add_origin(struct search *search, const struct symbol_origin *origin)
+{
+	struct strings *directories = &search->directories;
+
+	if (origin->kernel_release) {
+		free(search->kernel_release);
+		search->kernel_release = xstrdup(origin->kernel_release);
+	}
+	if (origin->store && !strings_contain(directories, origin->store)) {
+		size_t place = search->given_count + search->recorded_count++;
+
+		VECTOR_PUSH(directories, NULL);
+		memmove(directories->items + place + 1, directories->items + place,
+			(directories->count - 1 - place) * sizeof(char *));
+		directories->items[place] = xstrdup(origin->store);
+	}
+}
+
+bool search_is_running_release(const struct search *search)
+{
+	struct utsname system;
+
+	return uname(&system) == 0 && text_equal(system.release, search->kernel_release);
+}
+
+void search_note_missing(struct search *search, const char *name, const struct build_id *id,
+			 const char *remark)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer line = {0};
+
+	buffer_add_text(&line, name);
+	if (id->size)
+		buffer_printf(&line, " (build id %s)", build_id_format(id).text);
+	if (remark)
+		buffer_printf(&line, ": %s", remark);
+	if (!strings_contain(&search->missing, buffer_text(&line)))
+		strings_add(&search->missing, buffer_text(&line));
+}
+
+static char *build_id_path(const char *directory, const struct build_id *id)
+{
+	struct build_id_text hex = build_id_format(id);
+
+	return xasprintf("%s/.build-id/%.2s/%s", directory, hex.text, hex.text + 2);
+}
+
+char *search_store_item(const struct search *search, const struct build_id *id,
+			enum store_item item)
+{
+	for (size_t i = 0; id->size && i < search->directories.count; i++) {
+		AUTO_FREE char *entry = build_id_path(search->directories.items[i], id);
+		AUTO_FREE char *path = xasprintf("%s/%s", entry, store_item_name(item));
+		AUTO_CLOSE int fd = input_file_open(path);
+
+		if (fd >= 0)
+			return MOVE(path);
+	}
+	return NULL;
+}
+
+static bool is_wanted(const struct hunt *hunt, const struct elf_image *image)
+{
+	if (hunt->checksum && !image->build_id.size)
+		return crc32_z(0, image->bytes, image->size) == *hunt->checksum;
+	return elf_has_identity(image->elf, &hunt->wanted->id);
+}
+
+static bool improves_on(const struct elf_image *image, const struct elf_image *present)
+{
+	return !present || (present->damaged && !image->damaged);
+}
+
+/* Takes the image, and gives it each role in which it beats what is there. */
+static void adopt(struct binary_files *files, struct elf_image *image)
+{
+	if (image->damaged)
+		input_file_warn(image->path, "is cut short or damaged, so names may be missing");
+	if (image->has_code && improves_on(image, files->code))
+		files->code = image;
+	if (image->has_dwarf && improves_on(image, files->debug))
+		files->debug = image;
+	if (image->symtab_size > (files->symbols ? files->symbols->symtab_size : 0))
+		files->symbols = image;
+	if (image == files->code || image == files->debug || image == files->symbols)
+		VECTOR_PUSH(&files->owned, image);
+	else
+		elf_image_free(image);
+}
+
+static bool is_complete(const struct binary_files *files)
+{
+	return files->code && !files->code->damaged && files->debug && !files->debug->damaged &&
+	       files->symbols;
+}
+
+/* False when an ELF file is there, but not the wanted one. */
+static bool PRINTF_LIKE(2) try_path(const struct hunt *hunt, const char *format, ...)
+{
+	AUTO(elf_image_free) struct elf_image *image = NULL;
+	AUTO_FREE char *path = NULL;
+	va_list arguments;
+
+	if (is_complete(hunt->files))
+		return true;
+	va_start(arguments, format);
+	path = xvasprintf(format, arguments);
+	va_end(arguments);
+	VECTOR_EACH(owned, &hunt->files->owned)
+		if (text_equal((*owned)->path, path))
+			return true;
+	image = elf_image_open(path);
+	if (image && is_wanted(hunt, image))
+		adopt(hunt->files, MOVE(image));
+	if (image && image->damaged)
+		input_file_warn(path, "is cut short or damaged, and is not used");
+	return !image;
+}
+
+/* perf's layout and gdb's. */
+static void try_by_id(const struct hunt *hunt, const char *directory)
+{
+	bool vdso = hunt->wanted->module->kind == MODULE_VDSO;
+	AUTO_FREE char *entry = build_id_path(directory, &hunt->wanted->id);
+
+	try_path(hunt, "%s/%s", entry, store_item_name(vdso ? STORE_VDSO : STORE_ELF));
+	try_path(hunt, "%s/%s", entry, store_item_name(STORE_DEBUG));
+	try_path(hunt, "%s", entry);
+	try_path(hunt, "%s.debug", entry);
+}
+
+static void try_vmlinux(const struct hunt *hunt)
+{
+	const char *root = hunt->search->symfs, *release = hunt->search->kernel_release;
+
+	try_path(hunt, "%s/vmlinux", root);
+	if (!release)
+		return;
+	try_path(hunt, "%s/boot/vmlinux-%s", root, release);
+	try_path(hunt, "%s" DEBUG_ROOT "/boot/vmlinux-%s", root, release);
+	try_path(hunt, "%s" DEBUG_ROOT "/lib/modules/%s/vmlinux", root, release);
+	try_path(hunt, "%s/lib/modules/%s/build/vmlinux", root, release);
+}
+
+/* The vDSO of this process, which is the recording's if the kernel is. */
+static void try_own_vdso(const struct hunt *hunt)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	AUTO(elf_image_free) struct elf_image *image = NULL;
+	size_t size;
+
+	if (!header || header->e_ident[EI_CLASS] != ELFCLASS64 || hunt->files->code)
+		return;
+	size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	image = elf_image_from_memory(xmemdup(header, size), size, "[vdso]");
+	if (image && (hunt->wanted->id.size ? is_wanted(hunt, image)
+					    : search_is_running_release(hunt->search)))
+		adopt(hunt->files, MOVE(image));
+}
+
+static void follow_debuglink(struct hunt hunt)
+{
+	const char *path = hunt.wanted->path, *root = hunt.search->symfs, *link;
+	int directory_length = (int)(basename(path) - path);
+	GElf_Word checksum;
+
+	link = hunt.files->code ? dwelf_elf_gnu_debuglink(hunt.files->code->elf, &checksum) : NULL;
+	if (!link)
+		return;
+	hunt.checksum = &checksum;
+	for (size_t i = 0; i < hunt.search->given_count; i++)
+		try_path(&hunt, "%s/%s", hunt.search->directories.items[i], link);
+	try_path(&hunt, "%s%.*s%s", root, directory_length, path, link);
+	try_path(&hunt, "%s%.*s.debug/%s", root, directory_length, path, link);
+	try_path(&hunt, "%s" DEBUG_ROOT "%.*s%s", root, directory_length, path, link);
+}
+
+/* On the file system where it was recorded, another inode is another file. */
+static bool was_replaced(const struct module *module, const char *path)
+{
+	AUTO_CLOSE int fd = input_file_open(path);
+	struct stat status;
+	long generation = 0;
+
+	if (fd < 0 || !module->inode || fstat(fd, &status) < 0 ||
+	    status.st_dev != makedev(module->device_major, module->device_minor))
+		return false;
+	return status.st_ino != module->inode ||
+	       (module->inode_generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
+		(uint32_t)generation != (uint32_t)module->inode_generation);
+}
+
+/* With no build id to go by, a name has to do. */
+static void find_unidentified(const struct hunt *hunt)
+{
+	const struct search *search = hunt->search;
+	const struct wanted *wanted = hunt->wanted;
+	AUTO_FREE char *own = xasprintf("%s%s", search->symfs, wanted->path);
+	struct elf_image *image = NULL;
+
+	for (size_t i = 0; !image && i < search->given_count; i++) {
+		AUTO_FREE char *path =
+			xasprintf("%s/%s", search->directories.items[i], basename(wanted->path));
+
+		image = elf_image_open(path);
+	}
+	if (!image && *wanted->path == '/') {
+		hunt->files->other_at_path = !*search->symfs && was_replaced(wanted->module, own);
+		if (*search->symfs ||
+		    (!hunt->files->other_at_path && text_equal(wanted->path, wanted->module->path)))
+			image = elf_image_open(own);
+	}
+	if (image)
+		adopt(hunt->files, image);
+}
+
+static void find_identified(const struct hunt *hunt)
+{
+	const struct search *search = hunt->search;
+	bool kernel = hunt->wanted->module->kind == MODULE_KERNEL;
+	const char *path = kernel ? "vmlinux" : hunt->wanted->path;
+	AUTO_FREE char *debug_root = xasprintf("%s" DEBUG_ROOT, search->symfs);
+
+	for (size_t i = 0; i < search->directories.count; i++) {
+		const char *directory = search->directories.items[i];
+
+		try_by_id(hunt, directory);
+		if (i < search->given_count) {
+			try_path(hunt, "%s/%s", directory, basename(path));
+			try_path(hunt, "%s/%s.debug", directory, basename(path));
+			try_path(hunt, "%s/%s", directory, path);
+		}
+	}
+	if (kernel)
+		try_vmlinux(hunt);
+	if (*path == '/') {
+		hunt->files->other_at_path = !try_path(hunt, "%s%s", search->symfs, path);
+		try_path(hunt, "%s%s.debug", debug_root, path);
+	}
+	try_by_id(hunt, debug_root);
+	if (*search->symfs)
+		try_by_id(hunt, DEBUG_ROOT);
+}
+
+void search_binary(struct search *search, struct wanted *wanted, struct binary_files *files)
+{
+	struct hunt hunt = {search, wanted, files, NULL};
+	enum module_kind kind = wanted->module->kind;
+
+	if (kind == MODULE_VDSO)
+		try_own_vdso(&hunt);
+	else if (!wanted->id.size && kind == MODULE_FILE)
+		find_unidentified(&hunt);
+	if (!wanted->id.size && files->owned.count)
+		wanted->id = files->owned.items[0]->build_id;
+	if (wanted->id.size)
+		find_identified(&hunt);
+	follow_debuglink(hunt);
+}
+
+void search_download(struct search *search, const struct wanted *wanted, enum download_kind kind,
+		     struct binary_files *files)
+{
+	AUTO_FREE char *path =
+		downloader_fetch(&search->downloader, kind, &wanted->id, wanted->path);
+
+	if (path)
+		try_path(&(struct hunt){search, wanted, files, NULL}, "%s", path);
+}
+
+/* Frees the path. */
+static struct elf_image *open_with_id(char *path, const struct build_id *id)
+{
+	AUTO(elf_image_free) struct elf_image *image = path ? elf_image_open(path) : NULL;
+
+	free(path);
+	return image && build_id_equal(&image->build_id, id) ? MOVE(image) : NULL;
+}
+
+struct elf_image *search_supplement(struct search *search, const struct elf_image *debug)
+{
+	AUTO_FREE char *real = realpath(debug->path, NULL);
+	AUTO_FREE char *entry = NULL;
+	struct elf_image *image = NULL;
+	struct build_id id;
+	const char *link;
+
+	if (!debug_info_supplement(debug, &link, &id))
+		return NULL;
+	entry = build_id_path("", &id);
+	for (size_t i = 0; !image && i < search->given_count; i++) {
+		const char *directory = search->directories.items[i];
+
+		image = open_with_id(xasprintf("%s%s.debug", directory, entry), &id)
+				?: open_with_id(xasprintf("%s/%s", directory, basename(link)), &id);
+	}
+	if (!image && *link == '/')
+		image = open_with_id(xasprintf("%s%s", search->symfs, link), &id);
+	if (!image && real)
+		image = open_with_id(xasprintf("%.*s%s", (int)(basename(real) - real), real, link),
+				     &id);
+	if (!image)
+		image = open_with_id(xasprintf("%s" DEBUG_ROOT "%s.debug", search->symfs, entry),
+				     &id);
+	if (!image)
+		image = open_with_id(
+			downloader_fetch(&search->downloader, DOWNLOAD_DEBUG_INFO, &id, link), &id);
+	if (!image)
+		search_note_missing(search, link, &id, "it names inlined functions");
+	return image;
+}
+
+void binary_files_clear(struct binary_files *files)
+{
+	VECTOR_EACH(image, &files->owned)
+		elf_image_free(*image);
+	VECTOR_CLEAR(&files->owned);
+}

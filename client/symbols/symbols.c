@@ -1,0 +1,253 @@
+#include "client/symbols/symbols.h"
+
+#include "client/symbols/input_file.h"
+#include "client/symbols/jit.h"
+#include "client/symbols/kernel_code.h"
+#include "client/symbols/user_code.h"
+#include "common/base/log.h"
+#include "common/binaries/jit.h"
+
+#include <pthread.h>
+
+#define MISSING_SHOWN_MAX 12
+
+struct symbols {
+	pthread_mutex_t lock;
+	bool no_inline;
+	struct names names;
+	struct search search;
+	struct user_code user;
+	struct kernel_code kernel;
+	struct jit jit;
+	struct object *unknown[2]; /* by whether the address is the kernel's */
+};
+
+static void unlock(struct symbols **symbols)
+{
+	pthread_mutex_unlock(&(*symbols)->lock);
+}
+
+/* Until the end of the scope. */
+#define HOLD_LOCK(symbols)                                                                         \
+	AUTO_CLEAR(unlock)                                                                         \
+	__attribute__((unused)) struct symbols *held_ =                                            \
+		(pthread_mutex_lock(&(symbols)->lock), symbols)
+
+struct symbols *symbols_new(const struct symbol_options *options)
+{
+	struct symbols *symbols = NEW(struct symbols);
+
+	pthread_mutex_init(&symbols->lock, NULL);
+	symbols->no_inline = options->no_inline;
+	search_init(&symbols->search, options);
+	symbols->user.names = symbols->kernel.names = symbols->jit.names = &symbols->names;
+	symbols->user.search = symbols->kernel.search = symbols->jit.search = &symbols->search;
+	return symbols;
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	jit_clear(&symbols->jit);
+	kernel_code_clear(&symbols->kernel);
+	user_code_clear(&symbols->user);
+	search_clear(&symbols->search);
+	names_clear(&symbols->names);
+	pthread_mutex_destroy(&symbols->lock);
+	free(symbols);
+}
+
+void symbols_add_origin(struct symbols *symbols, const struct symbol_origin *origin)
+{
+	HOLD_LOCK(symbols);
+
+	search_add_origin(&symbols->search, origin);
+	kernel_code_add_origin(&symbols->kernel, origin);
+	jit_clock_add_origin(&symbols->jit.clock, origin);
+}
+
+void symbols_add_mapping(struct symbols *symbols, const struct mmap_record *mmap,
+			 const struct module *module, uint64_t time)
+{
+	HOLD_LOCK(symbols);
+
+	if (module && module->kind == MODULE_KERNEL)
+		kernel_code_add_mapping(&symbols->kernel, module, mmap->offset);
+	else if (module && jit_path_is_dump(module->path))
+		jit_add_dump(&symbols->jit, mmap->pid, module, time);
+}
+
+bool symbols_add_ksymbol(struct symbols *symbols, const struct perf_event_header *record,
+			 uint64_t time)
+{
+	HOLD_LOCK(symbols);
+
+	return jit_add_ksymbol(&symbols->jit, record, time);
+}
+
+static struct site *locate_unknown(struct symbols *symbols, const struct code_address *at)
+{
+	static const struct object_kind unknown_kind = {0};
+	struct code_object description = {.name = "[unknown]", .kernel = at->kernel};
+	struct object **object = &symbols->unknown[at->kernel];
+
+	if (!*object)
+		*object = names_add_object(&symbols->names, &description, &unknown_kind, NULL);
+	return object_find_site(*object, at->address)
+		       ?: object_add_site(*object, at->address,
+					  (struct location){object_whole_function(*object),
+							    at->address, at->address, 0, 0});
+}
+
+/* The mapping knows better than the sample, whose mode may have skidded. */
+static bool is_in_kernel(const struct code_address *at)
+{
+	if (!at->mapping)
+		return at->kernel;
+	return at->mapping->module->kind == MODULE_KERNEL ||
+	       at->mapping->module->kind == MODULE_KERNEL_MODULE;
+}
+
+static struct site *locate_mapped(struct symbols *symbols, const struct code_address *at)
+{
+	struct site *site;
+
+	if (!is_in_kernel(at))
+		return at->mapping->module->kind == MODULE_ANONYMOUS
+			       ? jit_locate(&symbols->jit, at)
+			       : user_code_locate(&symbols->user, at);
+	site = kernel_code_locate(&symbols->kernel, at);
+	/* Older versions of perf map the kernel up to the end of the address space. */
+	return (site->public.function->named ? NULL : jit_locate_named(&symbols->jit, at)) ?: site;
+}
+
+const struct location *symbols_locate(struct symbols *symbols, const struct code_address *at)
+{
+	struct site *site;
+	HOLD_LOCK(symbols);
+
+	if (at->mapping)
+		return &locate_mapped(symbols, at)->public;
+	site = jit_locate_named(&symbols->jit, at);
+	if (!site && at->kernel)
+		site = kernel_code_locate(&symbols->kernel, at);
+	return &(site ?: locate_unknown(symbols, at))->public;
+}
+
+static uint64_t next_change(struct symbols *symbols, const struct code_address *at)
+{
+	HOLD_LOCK(symbols);
+
+	return jit_next_change(&symbols->jit, at);
+}
+
+const struct location *symbols_locate_until(struct symbols *symbols, const struct code_address *at,
+					    uint64_t *until)
+{
+	*until = mapping_changes_with_time(at->mapping) ? next_change(symbols, at) : UINT64_MAX;
+	return symbols_locate(symbols, at);
+}
+
+struct source_frames symbols_frames(struct symbols *symbols, const struct location *location)
+{
+	HOLD_LOCK(symbols);
+
+	return site_frames((struct site *)location, !symbols->no_inline);
+}
+
+bool symbols_code(struct symbols *symbols, const struct code_address *at, struct code_bytes *ret)
+{
+	HOLD_LOCK(symbols);
+
+	if (is_in_kernel(at))
+		return kernel_code_bytes(&symbols->kernel, at, ret);
+	if (mapping_changes_with_time(at->mapping))
+		return jit_bytes(&symbols->jit, at, ret);
+	return user_code_bytes(&symbols->user, at, ret);
+}
+
+bool symbols_function_code(struct symbols *symbols, const struct location *location,
+			   struct code_bytes *ret)
+{
+	struct site *site = (struct site *)location;
+	struct cursor bytes;
+	HOLD_LOCK(symbols);
+
+	if (!site->object->kind->function_code)
+		return false;
+	bytes = site->object->kind->function_code(site);
+	*ret = (struct code_bytes){bytes.at, location->start, MIN(bytes.left, location->size), 0,
+				   UINT64_MAX};
+	return ret->size;
+}
+
+const struct location *symbols_locate_near(struct symbols *symbols, const struct location *location,
+					   uint64_t address)
+{
+	struct site *site = (struct site *)location;
+	HOLD_LOCK(symbols);
+
+	if (site->object->kind->locate_near)
+		site = site->object->kind->locate_near(site, address);
+	return &site->public;
+}
+
+unsigned symbols_machine(struct symbols *symbols, const struct location *location)
+{
+	struct site *site = (struct site *)location;
+	HOLD_LOCK(symbols);
+
+	return site->object->kind->machine ? site->object->kind->machine(site) : EM_NONE;
+}
+
+int symbols_open_source(struct symbols *symbols, const struct code_object *object, const char *path)
+{
+	AUTO_FREE char *rooted = NULL, *downloaded = NULL;
+	int fd;
+	HOLD_LOCK(symbols);
+
+	rooted = xasprintf("%s/%s", symbols->search.symfs, path);
+	fd = *symbols->search.symfs ? input_file_open(rooted) : -1;
+	if (fd < 0)
+		fd = input_file_open(path);
+	if (fd < 0 && *path == '/')
+		downloaded = downloader_fetch(&symbols->search.downloader, DOWNLOAD_SOURCE,
+					      &object->build_id, path);
+	return downloaded ? input_file_open(downloaded) : fd;
+}
+
+static Elf *open_elf(struct symbols *symbols, const struct module *module,
+		     const struct elf_image *(*choose)(struct program *program))
+{
+	const struct elf_image *image;
+	HOLD_LOCK(symbols);
+
+	if (module->kind != MODULE_FILE && module->kind != MODULE_VDSO)
+		return NULL;
+	image = choose(user_code_program(&symbols->user, module));
+	return image ? elf_image_reopen(image) : NULL;
+}
+
+Elf *symbols_open_elf(struct symbols *symbols, const struct module *module)
+{
+	return open_elf(symbols, module, program_code);
+}
+
+Elf *symbols_open_debug_elf(struct symbols *symbols, const struct module *module)
+{
+	return open_elf(symbols, module, program_debug);
+}
+
+void symbols_report_missing(struct symbols *symbols)
+{
+	const struct strings *missing = &symbols->search.missing;
+	HOLD_LOCK(symbols);
+
+	if (!missing->count)
+		return;
+	log_warning("These files are missing, so their code shows as module+offset:");
+	for (size_t i = 0; i < MIN(missing->count, MISSING_SHOWN_MAX); i++)
+		log_info("  %s", missing->items[i]);
+	if (missing->count > MISSING_SHOWN_MAX)
+		log_info("  and %zu more", missing->count - MISSING_SHOWN_MAX);
+	log_info("Supply them with --binaries DIR or --symfs DIR, or set DEBUGINFOD_URLS.");
+}
