@@ -1,0 +1,162 @@
+/* Events that fire at a place rather than on a count: tracepoints, breakpoints and probes. */
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/host/event_parser.h"
+#include "common/host/tracepoints.h"
+
+#include <ctype.h>
+#include <linux/hw_breakpoint.h>
+
+static struct error *add_tracepoint(struct event_parser *parser, const char *tracefs,
+				    const char *name, const struct event_text *text)
+{
+	const char *colon = strchr(name, ':');
+	AUTO_FREE char *system = xstrndup(name, (size_t)(colon - name));
+	AUTO_FREE char *path = xasprintf("%s/events/%s/%s/format", tracefs, system, colon + 1);
+	AUTO_FREE char *shown = xasprintf("%s%s", name, text->whole + strlen(text->name));
+	AUTO_CLEAR(buffer_clear) struct buffer format = {0};
+
+	TRY(file_read(AT_FDCWD, path, 1 << 20, &format));
+
+	const char *id = strstr(buffer_text(&format), "\nID: ");
+
+	if (!id)
+		return error_new(ERROR_FAILED, "%s gives no ID.", path);
+
+	struct event_spec *event =
+		event_parser_add(parser, EVENT_TRACEPOINT, shown, PERF_TYPE_TRACEPOINT);
+
+	event->attr.config = strtoull(id + strlen("\nID: "), NULL, 10);
+	event->trace_system = MOVE(system);
+	event->trace_format = buffer_take(&format);
+	return event_apply_terms(NULL, text->terms, event);
+}
+
+struct error *event_add_tracepoints(struct event_parser *parser, const struct event_text *text)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	AUTO_FREE char *system = xstrndup(text->name, strcspn(text->name, ":"));
+	AUTO_FREE char *tracefs = NULL;
+
+	TRY(host_tracefs(parser->host, &tracefs));
+	tracepoints_match(tracefs, system, text->name + strlen(system) + 1, &names);
+	VECTOR_EACH(name, &names)
+		TRY(add_tracepoint(parser, tracefs, *name, text));
+	if (names.count)
+		return NULL;
+
+	AUTO_FREE char *nearest = tracepoint_nearest(parser->host, text->name);
+	struct error *error = event_error("No tracepoint has that name.");
+
+	return nearest ? error_hint(error, "Did you mean '%s'?", nearest)
+		       : error_hint(error, "'tracectl events' lists them.");
+}
+
+static struct error *parse_access(const char *text, size_t length, uint32_t *ret)
+{
+	*ret = length ? 0 : HW_BREAKPOINT_RW;
+	for (size_t i = 0; i < length; i++)
+		*ret |= text[i] == 'r'	 ? HW_BREAKPOINT_R
+			: text[i] == 'w' ? HW_BREAKPOINT_W
+					 : HW_BREAKPOINT_X;
+	if ((*ret & HW_BREAKPOINT_X) && (*ret & HW_BREAKPOINT_RW))
+		return event_error("A breakpoint watches either data (r, w) or code (x).");
+	return NULL;
+}
+
+/* mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS] */
+struct error *event_add_breakpoint(struct event_parser *parser, const char *text,
+				   const char **modifiers)
+{
+	const char *place = text + strlen("mem:"), *rest = place + strcspn(place, ":");
+	AUTO_FREE char *address_text = xstrndup(place, (size_t)(rest - place));
+	char *slash = strchr(address_text, '/');
+	size_t access_length = *rest ? strspn(rest + 1, "rwx") : 0;
+	uint64_t address, length = 0;
+	uint32_t access;
+
+	if (slash)
+		*slash = '\0';
+	if (!text_to_u64(address_text, &address))
+		return error_hint(event_error("'%s' is not an address.", address_text),
+				  "Write mem:ADDRESS[/LENGTH][:r|w|rw|x], as in mem:0x404028/8:w.");
+	if (slash &&
+	    (!text_to_u64(slash + 1, &length) || length > 8 || __builtin_popcountll(length) != 1))
+		return event_error("A breakpoint's length is 1, 2, 4 or 8, not '%s'.", slash + 1);
+	TRY(parse_access(rest + !!*rest, access_length, &access));
+	rest += access_length ? access_length + 1 : 0;
+	*modifiers = rest + (*rest == ':');
+
+	struct event_spec *event =
+		event_parser_add(parser, EVENT_BREAKPOINT, text, PERF_TYPE_BREAKPOINT);
+
+	event->attr.bp_type = access;
+	event->attr.bp_addr = address;
+	event->attr.bp_len = length ?: access == HW_BREAKPOINT_X ? sizeof(long) : 4;
+	return NULL;
+}
+
+static const struct probe_form {
+	const char *prefix, *pmu;
+	enum event_kind kind;
+	bool on_return;
+} probe_forms[] = {
+	{"uprobe:", "uprobe", EVENT_UPROBE, false},
+	{"uretprobe:", "uprobe", EVENT_UPROBE, true},
+	{"kprobe:", "kprobe", EVENT_KPROBE, false},
+	{"kretprobe:", "kprobe", EVENT_KPROBE, true},
+};
+
+static const struct probe_form *probe_form_of(const char *text)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(probe_forms); i++)
+		if (text_after(text, probe_forms[i].prefix))
+			return &probe_forms[i];
+	return NULL;
+}
+
+bool event_is_probe(const char *text)
+{
+	return probe_form_of(text);
+}
+
+/* The last colon starts modifiers, unless it is half of C++'s "::". */
+static size_t symbol_length(const char *symbol)
+{
+	const char *colon = strrchr(symbol, ':');
+
+	if (colon && colon > symbol && colon[-1] != ':' && event_text_is_modifiers(colon + 1))
+		return (size_t)(colon - symbol);
+	return strlen(symbol);
+}
+
+struct error *event_add_probe(struct event_parser *parser, const char *text, const char **modifiers)
+{
+	const struct probe_form *form = probe_form_of(text);
+	const char *path = text + strlen(form->prefix), *symbol = path;
+	bool user = form->kind == EVENT_UPROBE;
+	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
+
+	if (user)
+		symbol = strchr(path, ':') ? strchr(path, ':') + 1 : "";
+	if (!*symbol || (user && *path != '/'))
+		return event_error("Write it as %s%s.", form->prefix,
+				   user ? "PATH:SYMBOL, with a PATH that starts with '/'"
+					: "SYMBOL");
+
+	AUTO(error_free) struct error *absent = pmu_load(parser->host, form->pmu, &pmu);
+
+	if (absent)
+		return error_hint(
+			error_new(ERROR_UNSUPPORTED, "This kernel has no %ss.", form->pmu),
+			"It needs CONFIG_%cPROBE_EVENTS.", toupper(form->pmu[0]));
+
+	struct event_spec *event = event_parser_add(parser, form->kind, text, pmu.type);
+	size_t length = symbol_length(symbol);
+
+	*modifiers = symbol + length + !!symbol[length];
+	event->probe_symbol = xstrndup(symbol, length);
+	if (user)
+		event->probe_path = xstrndup(path, (size_t)(symbol - path) - 1);
+	return form->on_return ? event_apply_terms(&pmu, "retprobe", event) : NULL;
+}
