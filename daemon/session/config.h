@@ -9,6 +9,7 @@ struct daemon_settings {
 	char *group; /* never NULL */
 	char *on_file, *metrics_file;
 	uint64_t min_free, max_size; /* bytes; 0 is off */
+	uint64_t on_file_timeout;    /* ns; 0 is off */
 	uint64_t max_sessions;	     /* 0 is no limit */
 };
 

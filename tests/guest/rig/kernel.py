@@ -33,14 +33,28 @@ def cached(kind, inputs, fill):
     return folder
 
 
-def unpack_kernel(folder):
-    depends = run("apt-cache", "depends", "linux-image-amd64", status=None).stdout
-    found = re.search(r"linux-image-((\d+\.\d+)\S*)-amd64", depends)
-    assert found, "apt knows no kernel package. Run 'apt-get update', or './dev deps'."
+def download_kernel(folder):
+    """Uses package lists of its own, since the machine's may name a kernel that is gone."""
+    lists = folder / "lists"
+    (lists / "partial").mkdir(parents=True)
+
+    def apt(program, *words):
+        return run(program, "-qq", "-o", f"Dir::State::lists={lists}", "-o", f"Dir::Cache={lists}",
+                   *words, cwd=folder, timeout=SETUP_PATIENCE).stdout
+
+    apt("apt-get", "update")
+    found = re.search(r"linux-image-((\d+\.\d+)\S*)-amd64",
+                      apt("apt-cache", "depends", "linux-image-amd64"))
+    assert found, "The guest needs Debian's linux-image-amd64, which apt does not offer here."
     release, series = found.groups()
-    run("apt-get", "download", "-qq", f"linux-image-{release}-amd64", f"linux-kbuild-{series}",
-        f"linux-headers-{release}-amd64", f"linux-headers-{release}-common",
-        cwd=folder, timeout=SETUP_PATIENCE)
+    apt("apt-get", "download", f"linux-image-{release}-amd64", f"linux-kbuild-{series}",
+        f"linux-headers-{release}-amd64", f"linux-headers-{release}-common")
+    shutil.rmtree(lists)
+    return release
+
+
+def unpack_kernel(folder):
+    release = download_kernel(folder)
     for package in folder.glob("*.deb"):
         members = []
         if package.name.startswith("linux-image"):

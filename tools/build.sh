@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# The four builds, and the package.
+
+# build KIND [TARGET...]
+build() {
+	local folder=build/$1 compiler=${CC:-cc} options=(-Dwerror=true)
+	# Sanitizer builds are run once, so they are made quickly, with line tables only.
+	local quick=(-Doptimization=0 -Ddebug=false) flags='-g1 -fno-sanitize-recover=all'
+
+	case $1 in
+	default) ;;
+	asan) options+=("${quick[@]}" "-Dc_args=$flags" '-Db_sanitize=address,undefined') ;;
+	tsan) options+=("${quick[@]}" "-Dc_args=$flags" -Db_sanitize=thread) ;;
+	fuzz)
+		compiler=clang
+		options+=("${quick[@]}" "-Dc_args=$flags -fsanitize=fuzzer-no-link" -Db_lundef=false
+			'-Db_sanitize=address,undefined')
+		;;
+	*) fail "there is no build called '$1'. The kinds are default, asan, tsan and fuzz." ;;
+	esac
+
+	announce "Building $folder"
+	# Configuring again finds new sources, and new packages such as cmocka.
+	[[ ! -f $folder/build.ninja ]] || options+=(--reconfigure)
+	mkdir -p "$folder"
+	CC=$compiler meson setup "${options[@]}" "$folder" >"$folder/setup.log" 2>&1 || {
+		tail -n 20 "$folder/setup.log" >&2
+		return 1
+	}
+	if [[ -t 2 ]]; then
+		ninja -C "$folder" "${@:2}" >&2
+	else
+		ninja -C "$folder" --quiet "${@:2}" >&2
+	fi
+}
+
+dev_build() {
+	if [[ ${1:-} == fuzz ]]; then
+		need_to_build "${FUZZ_PACKAGES[@]}"
+		build fuzz fuzzers
+	else
+		need_to_build
+		build "${1:-default}" tracerd tracectl
+	fi
+}
+
+# dpkg-buildpackage writes beside the source, so it works on a copy.
+dev_package() {
+	local output=${1:-build/package} work
+	need_to_build "${PACKAGING_PACKAGES[@]}"
+	work=$(mktemp -d)
+	# shellcheck disable=SC2064 # the variable is gone by then
+	trap "rm -rf '$work'" EXIT
+	mkdir -p "$output" "$work/tracerd"
+	tar c --exclude=./build --exclude=./.git --exclude=__pycache__ . | tar x -C "$work/tracerd"
+	(cd "$work/tracerd" && dpkg-buildpackage --build=binary --no-sign) >&2
+	lintian --allow-root --fail-on error "$work"/tracerd_*.deb >&2
+	cp "$work"/*.deb "$output"
+	echo "$output/$(basename "$work"/tracerd_*.deb)"
+}

@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Every linter, on every file that it understands. All of them run, whichever fail.
+
+# sources FIND-TEST...: NUL-separated paths
+sources() {
+	find . \( -path ./build -o -path ./.git \) -prune -o -type f \( "$@" \) -printf '%P\0'
+}
+
+tidy() {
+	xargs -0 -r -P "$(nproc)" -I {} clang-tidy --quiet {} "$@" 2>&1 |
+		sed -E '/^[0-9]+ warnings? generated\.$/d'
+}
+
+lint_format() {
+	sources -name '*.[ch]' -o -name '*.cc' | xargs -0 clang-format --dry-run --Werror
+}
+
+# The kernel module is left to the kernel's own warnings, which are errors when it is built.
+lint_project_c() {
+	sources -name '*.c' ! -path './tests/workloads/*' ! -path './tests/guest/pmu/*' |
+		tidy -p build/default
+}
+
+lint_workloads() {
+	sources -path './tests/workloads/*' \( -name '*.c' -o -name '*.cc' \) | tidy -- -D_GNU_SOURCE
+}
+
+lint_python() {
+	/usr/bin/python3 -m flake8
+}
+
+lint_python_types() {
+	sources -name '*.py' \( -path './tests/bench/*' -o ! -path './tests/*' \) |
+		xargs -0 /usr/bin/python3 -m mypy --no-error-summary
+}
+
+lint_shell() {
+	shellcheck --external-sources dev .ci/run tools/* tests/guest/rig/init conf/*.bash
+}
+
+dev_lint() {
+	local check failed=()
+	need_to_build "${LINT_PACKAGES[@]}"
+	# clang-tidy reads the build's compiler flags and generated headers.
+	build default
+	for check in format python python_types shell workloads project_c; do
+		announce "Linting: $check"
+		"lint_$check" || failed+=("$check")
+	done
+	((${#failed[@]} == 0)) || fail "lint failed: ${failed[*]}"
+}

@@ -1,0 +1,61 @@
+# shellcheck shell=bash
+# The Debian 12 packages that each kind of work needs. debian/control lists the libraries.
+
+build_packages() {
+	echo gcc libc6-dev ninja-build
+	sed -n '/^Build-Depends:/,/^[A-Z]/ { /<!nocheck>/d; /debhelper/d; s/^ \([^ ,]*\).*/\1/p }' \
+		debian/control
+}
+
+FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
+LINT_PACKAGES=(clang-format clang-tidy flake8 g++ libcmocka-dev mypy shellcheck)
+PACKAGING_PACKAGES=(build-essential debhelper libcmocka-dev lintian)
+GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
+# The test runners, the programs that get traced, and the independent judges.
+TEST_PACKAGES=(
+	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
+	clang g++ lld mold nodejs redis-server redis-tools
+	bash-completion binutils chromium chromium-driver debuginfod elfutils git golang-go linux-perf
+	man-db openssh-client openssh-server procps prometheus socat strace time zsh zstd
+)
+
+# Installs those that are missing. The servers among them are not started.
+need() {
+	local missing policy=/usr/sbin/policy-rc.d
+	command -v dpkg-query >/dev/null || {
+		echo "dev: this is not Debian; assuming that these are installed: $*" >&2
+		return
+	}
+	mapfile -t missing < <(comm -23 <(printf '%s\n' "$@" | sort -u) <(
+		dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p' | sort -u
+	))
+	((${#missing[@]})) || return 0
+
+	announce "Installing ${missing[*]}"
+	# shellcheck disable=SC2016 # the inner shell expands these
+	as_root sh -ec '
+		if [ ! -e "$0" ]; then
+			trap "rm -f $0" EXIT
+			trap "exit 1" HUP INT TERM
+			printf "#!/bin/sh\nexit 101\n" >"$0"
+			chmod +x "$0"
+		fi
+		apt-get update -qq
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
+	' "$policy" "${missing[@]}" >&2
+}
+
+need_to_build() {
+	local packages
+	read -rd '' -a packages < <(build_packages) || true
+	need "${packages[@]}" "$@"
+}
+
+need_to_test() {
+	need_to_build "${TEST_PACKAGES[@]}" "${GUEST_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" \
+		"${PACKAGING_PACKAGES[@]}" "$@"
+}
+
+dev_deps() {
+	need_to_test "${LINT_PACKAGES[@]}"
+}
