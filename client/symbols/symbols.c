@@ -10,6 +10,7 @@
 #include <pthread.h>
 
 #define MISSING_SHOWN_MAX 12
+#define INSTRUCTION_SIZE_MAX 15
 
 struct symbols {
 	pthread_mutex_t lock;
@@ -175,7 +176,8 @@ bool symbols_function_code(struct symbols *symbols, const struct location *locat
 	if (!site->object->kind->function_code)
 		return false;
 	bytes = site->object->kind->function_code(site);
-	*ret = (struct code_bytes){bytes.at, location->start, MIN(bytes.left, location->size), 0,
+	*ret = (struct code_bytes){bytes.at, location->start,
+				   MIN(bytes.left, location->size ?: INSTRUCTION_SIZE_MAX), 0,
 				   UINT64_MAX};
 	return ret->size;
 }

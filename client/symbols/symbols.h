@@ -87,7 +87,7 @@ static inline bool mapping_changes_with_time(const struct mapping *mapping)
  */
 bool symbols_code(struct symbols *symbols, const struct code_address *at, struct code_bytes *ret);
 
-/* The whole function around a location, at the addresses that locations have. */
+/* The function around a location, at the addresses of locations; with no size, one instruction. */
 bool symbols_function_code(struct symbols *symbols, const struct location *location,
 			   struct code_bytes *ret);
 /* The location of another such address, in the same object and version of the code. */

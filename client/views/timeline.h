@@ -23,3 +23,5 @@ void timeline_span(struct timeline *timeline, int32_t pid, int32_t tid,
 /* An instant, such as a trigger or a decode error. A tid of -1 marks every track. */
 void timeline_mark(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
 		   const char *category, const char *text);
+/* A figure for the trace as a whole, such as how much was lost. `name` needs no escaping. */
+void timeline_count(struct timeline *timeline, const char *name, uint64_t value);

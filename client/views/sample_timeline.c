@@ -1,0 +1,132 @@
+#include "client/views/sample_timeline.h"
+
+#include "client/symbols/symbols.h"
+#include "client/views/weighted_profile.h"
+#include "common/base/flat_map.h"
+#include "common/base/units.h"
+
+struct open_span {
+	const struct function *function;
+	uint64_t start;
+};
+
+struct sampled_thread {
+	int32_t pid, tid;
+	const struct recorded_event *event; /* the one that its spans are drawn from */
+	VECTOR(struct open_span) spans;	    /* root first */
+	uint64_t time, interval;	    /* of its last sample */
+};
+
+struct sample_timeline {
+	struct recording *recording;
+	struct timeline *timeline;
+	struct flat_map threads;
+	struct function truncated;
+	VECTOR(const struct function *) stack; /* of the sample at hand, root first */
+};
+
+/* How much time a sample stands for; 0 when its event has no rate. */
+static uint64_t interval_of(const struct recorded_sample *sample)
+{
+	if (event_counts_time(sample->event))
+		return sample->data.period;
+	if (sample->attr->freq && sample->attr->sample_freq &&
+	    sample->attr->type != PERF_TYPE_TRACEPOINT && sample->attr->type != PERF_TYPE_SOFTWARE)
+		return NS_PER_S / sample->attr->sample_freq;
+	return 0;
+}
+
+/* Outermost first: of two spans with the same times, viewers nest the later in the earlier. */
+static void close_spans(struct timeline *timeline, struct sampled_thread *thread, size_t kept,
+			uint64_t end)
+{
+	for (size_t i = kept; i < thread->spans.count; i++)
+		timeline_span(timeline, thread->pid, thread->tid, thread->spans.items[i].function,
+			      thread->spans.items[i].start, end);
+	thread->spans.count = kept;
+}
+
+static void read_stack(struct sample_timeline *view)
+{
+	const struct stack *stack = recording_stack(view->recording);
+	bool with_inlined = !recording_options(view->recording)->no_inline;
+
+	view->stack.count = 0;
+	if (stack->truncated)
+		VECTOR_PUSH(&view->stack, &view->truncated);
+	for (size_t i = stack->depth; i-- > 0;) {
+		const struct location *location = stack->frames[i].location;
+		struct source_frame own = {.function = location->function};
+		struct source_frames frames = {&own, 1};
+
+		if (with_inlined)
+			frames = symbols_frames(recording_symbols(view->recording), location);
+		for (size_t j = frames.count; j-- > 0;)
+			VECTOR_PUSH(&view->stack, frames.items[j].function);
+	}
+}
+
+static struct sampled_thread *thread_of(struct sample_timeline *view,
+					const struct recorded_sample *sample)
+{
+	const struct record_origin *origin = &sample->data.origin;
+	uint64_t key = (uint64_t)(uint32_t)origin->pid << 32 | (uint32_t)origin->tid;
+	struct sampled_thread *thread = flat_map_get_pointer(&view->threads, key);
+
+	if (!thread) {
+		thread = NEW(struct sampled_thread);
+		*thread = (struct sampled_thread){.pid = origin->pid, .tid = origin->tid};
+		flat_map_put_pointer(&view->threads, key, thread);
+	}
+	timeline_thread(view->timeline, thread->pid, thread->tid, sample->comm);
+	return thread;
+}
+
+static void add_sample(struct sample_timeline *view, const struct recorded_sample *sample)
+{
+	struct sampled_thread *thread = thread_of(view, sample);
+	uint64_t time = sample->data.origin.time, interval = interval_of(sample);
+	size_t kept = 0;
+
+	if (!interval || (thread->event && thread->event != sample->event)) {
+		timeline_mark(view->timeline, thread->pid, thread->tid, time, "event",
+			      sample->event->name);
+		return;
+	}
+	read_stack(view);
+	/* A missed beat means that the thread was not running. */
+	if (time - thread->time > 2 * thread->interval)
+		close_spans(view->timeline, thread, 0, thread->time + thread->interval);
+	while (kept < MIN(thread->spans.count, view->stack.count) &&
+	       thread->spans.items[kept].function == view->stack.items[kept])
+		kept++;
+	close_spans(view->timeline, thread, kept, time);
+	for (size_t i = kept; i < view->stack.count; i++)
+		VECTOR_PUSH(&thread->spans, (struct open_span){view->stack.items[i], time});
+	thread->event = sample->event;
+	thread->time = time;
+	thread->interval = interval;
+}
+
+struct error *sample_timeline_write(struct recording *recording, struct timeline *timeline)
+{
+	static const struct code_object nowhere = {.name = "[unknown]"};
+	struct sample_timeline view = {.recording = recording,
+				       .timeline = timeline,
+				       .truncated = {.name = "[truncated]", .object = &nowhere}};
+	const struct recorded_sample *sample;
+	struct error *error;
+
+	while (!(error = recording_next(recording, &sample)) && sample)
+		add_sample(&view, sample);
+	FLAT_MAP_EACH(slot, &view.threads) {
+		struct sampled_thread *thread = slot->pointer;
+
+		close_spans(timeline, thread, 0, thread->time + thread->interval);
+		VECTOR_CLEAR(&thread->spans);
+		free(thread);
+	}
+	flat_map_clear(&view.threads);
+	VECTOR_CLEAR(&view.stack);
+	return error;
+}
