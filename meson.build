@@ -23,6 +23,7 @@ common_dependencies = [
   dependency('libelf'),
   dependency('liblzma'),
   dependency('libsystemd'),
+  dependency('libxxhash'),
   dependency('libzstd'),
   cc.find_library('Zydis'),
   cc.find_library('iberty'),
@@ -35,6 +36,7 @@ daemon_dependencies = [
 client_dependencies = [
   dependency('libdebuginfod'),
   dependency('libprotobuf-c'),
+  dependency('libseccomp'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('zlib'),
   cc.find_library('ipt'),
