@@ -19,22 +19,6 @@ struct gap_note {
 	uint64_t start, end;
 };
 
-enum stored_kind {
-	STORED_BINARY, /* an executable, a library or a vDSO; the key is its build id */
-	STORED_JITDUMP,
-	STORED_PERF_MAP,
-	STORED_KALLSYMS,
-	STORED_KCORE,
-};
-
-/* Something in the binary store that the file needs. */
-struct stored_note {
-	enum stored_kind kind;
-	struct build_id key;
-	int32_t pid;   /* JIT files: whose, as in records */
-	uint64_t born; /* JIT files: when it forked or last called exec, as in records; or 0 */
-};
-
 /* All zeros is empty. */
 struct notes {
 	char session[NOTES_WORD_SIZE];
@@ -46,7 +30,8 @@ struct notes {
 	struct trigger_note trigger;
 	VECTOR(struct gap_note) gaps;
 	VECTOR(struct clock_pair) clocks; /* oldest first */
-	VECTOR(struct stored_note) stored;
+	VECTOR(struct build_id) binaries; /* all that it needs from the store, JIT files included */
+	struct build_id kernel_text; /* the one among them that holds kcore; size 0 for none */
 };
 
 void notes_clear(struct notes *notes);
@@ -61,5 +46,6 @@ struct error *notes_decode(const void *data, size_t size, struct notes *notes) M
 /* The notes of a finished file. It is an error for it to have none. */
 struct error *notes_read(int fd, struct notes *ret) MUST_USE;
 
-/* The wall-clock time of a record's time, by the nearest clock pair. 0 when there is none. */
+bool notes_list_binary(const struct notes *notes, const struct build_id *id);
+/* The wall-clock time of a record's time, by the last pair before it. 0 when there is none. */
 uint64_t notes_wall_time(const struct notes *notes, uint64_t time);

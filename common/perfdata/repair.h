@@ -12,8 +12,10 @@ bool perfdata_needs_repair(int fd);
 /*
  * In place, without fsync; a finished file is left alone. It may itself be interrupted and run
  * again. An error with `number` 0 means that the file ends before its first record, so that
- * nothing in it is worth keeping.
+ * nothing in it is worth keeping. On a full disk, the last records make way for the features.
  */
 struct error *perfdata_repair(int fd) MUST_USE;
+/* The same, with another reason in the notes. */
+struct error *perfdata_repair_as(int fd, const char *reason) MUST_USE;
 /* Leaves the file alone, which may be growing, and gives a repaired copy in memory. */
 struct error *perfdata_repair_copy(int fd, int *ret) MUST_USE;

@@ -48,7 +48,8 @@ void perfdata_writer_end_round(struct perfdata_writer *writer);
 /* These go into the notes, and reach the file at the next flush. */
 void perfdata_writer_note_gap(struct perfdata_writer *writer, const struct gap_note *gap);
 void perfdata_writer_note_clock(struct perfdata_writer *writer, const struct clock_pair *pair);
-void perfdata_writer_note_stored(struct perfdata_writer *writer, const struct stored_note *stored);
+void perfdata_writer_note_binary(struct perfdata_writer *writer, const struct build_id *id);
+void perfdata_writer_note_kernel_text(struct perfdata_writer *writer, const struct build_id *id);
 
 /* Hands everything to the kernel, so that it outlives the process. */
 struct error *perfdata_writer_flush(struct perfdata_writer *writer) MUST_USE;

@@ -30,7 +30,8 @@ void feature_add_attr(struct buffer *out, const struct perf_event_attr *attr, ui
 /* EVENT_DESC, GROUP_DESC and TRACING_DATA. */
 void features_describe_events(struct feature_set *set, const struct writer_event *events,
 			      size_t count);
-/* CLOCKID and CLOCK_DATA, for records that are stamped with CLOCK_MONOTONIC. */
-void features_describe_clock(struct feature_set *set, const struct clock_pair *pair);
+/* CLOCKID and CLOCK_DATA. */
+void features_describe_clock(struct feature_set *set, const struct perf_event_attr *attr,
+			     const struct clock_pair *pair);
 void feature_add_build_id(struct buffer *section, const struct build_id *id, const char *path,
 			  uint16_t cpu_mode);

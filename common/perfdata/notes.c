@@ -1,0 +1,280 @@
+#include "common/perfdata/notes.h"
+
+#include "common/base/cursor.h"
+#include "common/base/file_range.h"
+#include "common/base/json.h"
+#include "common/perfdata/format.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum field_type { FIELD_U64, FIELD_PID, FIELD_BOOL, FIELD_TEXT, FIELD_KEY };
+
+/* A member of a struct and its JSON key. A member that is all zeros is left out. */
+struct field {
+	const char *key;
+	enum field_type type;
+	size_t offset, size;
+};
+
+#define FIELD(owner, member, type)                                                                 \
+	{                                                                                          \
+#member, type, offsetof(struct owner, member), sizeof(((struct owner *)0)->member) \
+	}
+
+static const struct field notes_fields[] = {
+	FIELD(notes, session, FIELD_TEXT),  FIELD(notes, sequence, FIELD_U64),
+	FIELD(notes, reason, FIELD_TEXT),   FIELD(notes, start, FIELD_U64),
+	FIELD(notes, end, FIELD_U64),	    FIELD(notes, samples, FIELD_U64),
+	FIELD(notes, lost, FIELD_U64),	    FIELD(notes, lost_sideband, FIELD_U64),
+	FIELD(notes, truncated, FIELD_U64), FIELD(notes, aux_bytes, FIELD_U64),
+	FIELD(notes, aux_lost, FIELD_U64), FIELD(notes, kernel_text, FIELD_KEY),  {0},
+};
+
+static const struct field trigger_fields[] = {
+	FIELD(trigger_note, text, FIELD_TEXT),
+	FIELD(trigger_note, time, FIELD_U64),
+	FIELD(trigger_note, wall, FIELD_U64),
+	FIELD(trigger_note, pid, FIELD_PID),
+	FIELD(trigger_note, tid, FIELD_PID),
+	FIELD(trigger_note, call_start, FIELD_U64),
+	FIELD(trigger_note, covers_call, FIELD_BOOL),
+	FIELD(trigger_note, freeze_delay, FIELD_U64),
+	FIELD(trigger_note, suppressed, FIELD_U64),
+	{0},
+};
+
+static const struct field gap_fields[] = {
+	FIELD(gap_note, cause, FIELD_TEXT),
+	FIELD(gap_note, start, FIELD_U64),
+	FIELD(gap_note, end, FIELD_U64),
+	{0},
+};
+
+static const struct field clock_fields[] = {
+	FIELD(clock_pair, time, FIELD_U64),
+	FIELD(clock_pair, monotonic, FIELD_U64),
+	FIELD(clock_pair, wall, FIELD_U64),
+	{0},
+};
+
+void notes_clear(struct notes *notes)
+{
+	VECTOR_CLEAR(&notes->gaps);
+	VECTOR_CLEAR(&notes->clocks);
+	VECTOR_CLEAR(&notes->binaries);
+	*notes = (struct notes){0};
+}
+
+static bool all_zeros(const char *bytes, size_t size)
+{
+	return !bytes[0] && memcmp(bytes, bytes + 1, size - 1) == 0;
+}
+
+static struct json_object *field_encode(const struct field *field, const void *member)
+{
+	switch (field->type) {
+	case FIELD_U64:
+		return json_object_new_uint64(*(const uint64_t *)member);
+	case FIELD_PID:
+		return json_object_new_int(*(const int32_t *)member);
+	case FIELD_BOOL:
+		return json_object_new_boolean(*(const bool *)member);
+	case FIELD_TEXT:
+		return json_text(member);
+	case FIELD_KEY:
+		return json_text(build_id_format(member).text);
+	}
+	return NULL;
+}
+
+static struct json_object *struct_encode(const struct field *fields, const void *owner)
+{
+	struct json_object *object = json_object_new_object();
+
+	for (const struct field *field = fields; field->key; field++) {
+		const char *member = (const char *)owner + field->offset;
+
+		if (!all_zeros(member, field->size))
+			json_set(object, field->key, field_encode(field, member));
+	}
+	return object;
+}
+
+static void list_append(struct json_object *object, const char *key, struct json_object *item)
+{
+	if (!json_get(object, key, json_type_array))
+		json_set(object, key, json_object_new_array());
+	json_object_array_add(json_get(object, key, json_type_array), item);
+}
+
+void notes_encode(const struct notes *notes, struct buffer *out)
+{
+	AUTO(json_object_put) struct json_object *object = struct_encode(notes_fields, notes);
+
+	if (notes->trigger.text[0])
+		json_set(object, "trigger", struct_encode(trigger_fields, &notes->trigger));
+	VECTOR_EACH(gap, &notes->gaps)
+		list_append(object, "gaps", struct_encode(gap_fields, gap));
+	VECTOR_EACH(pair, &notes->clocks)
+		list_append(object, "clocks", struct_encode(clock_fields, pair));
+	VECTOR_EACH(id, &notes->binaries)
+		list_append(object, "binaries", json_text(build_id_format(id).text));
+
+	const char *text = json_line(object);
+
+	buffer_add_u32(out, NOTES_VERSION);
+	buffer_add_u32(out, (uint32_t)strlen(text));
+	buffer_add_text(out, text);
+}
+
+static void key_decode(struct json_object *value, struct build_id *ret)
+{
+	if (!json_object_is_type(value, json_type_string) ||
+	    !build_id_parse(json_object_get_string(value), ret))
+		*ret = (struct build_id){0};
+}
+
+static void field_decode(const struct field *field, struct json_object *object, void *member)
+{
+	const char *text = json_get_text(object, field->key);
+
+	switch (field->type) {
+	case FIELD_U64:
+		*(uint64_t *)member = json_get_u64(object, field->key);
+		break;
+	case FIELD_PID:
+		*(int32_t *)member = (int32_t)json_get_int(object, field->key);
+		break;
+	case FIELD_BOOL:
+		*(bool *)member = json_get_bool(object, field->key);
+		break;
+	case FIELD_TEXT:
+		snprintf(member, field->size, "%s", text ? text : "");
+		break;
+	case FIELD_KEY:
+		key_decode(json_object_object_get(object, field->key), member);
+		break;
+	}
+}
+
+static bool struct_decode(const struct field *fields, struct json_object *object, void *owner)
+{
+	if (!json_object_is_type(object, json_type_object))
+		return false;
+	for (const struct field *field = fields; field->key; field++)
+		if (json_object_object_get(object, field->key))
+			field_decode(field, object, (char *)owner + field->offset);
+	return true;
+}
+
+static void lists_decode(struct json_object *object, struct notes *notes)
+{
+	struct json_object *gaps = json_get(object, "gaps", json_type_array);
+	struct json_object *clocks = json_get(object, "clocks", json_type_array);
+	struct json_object *binaries = json_get(object, "binaries", json_type_array);
+
+	for (size_t i = 0; i < json_length(gaps); i++) {
+		struct gap_note gap = {0};
+
+		if (struct_decode(gap_fields, json_object_array_get_idx(gaps, i), &gap))
+			VECTOR_PUSH(&notes->gaps, gap);
+	}
+	for (size_t i = 0; i < json_length(clocks); i++) {
+		struct clock_pair pair = {0};
+
+		if (struct_decode(clock_fields, json_object_array_get_idx(clocks, i), &pair))
+			VECTOR_PUSH(&notes->clocks, pair);
+	}
+	for (size_t i = 0; i < json_length(binaries); i++) {
+		struct build_id id;
+
+		key_decode(json_object_array_get_idx(binaries, i), &id);
+		if (id.size)
+			VECTOR_PUSH(&notes->binaries, id);
+	}
+}
+
+struct error *notes_decode(const void *data, size_t size, struct notes *notes)
+{
+	struct cursor section = cursor_over(data, size);
+	uint32_t version = cursor_u32(&section);
+	struct cursor json = cursor_slice(&section, cursor_u32(&section));
+
+	if (version > NOTES_VERSION)
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "The recorder's notes have version %u; this program "
+					    "reads version %d.",
+					    version, NOTES_VERSION),
+				  "Use a newer tracectl.");
+	if (section.failed || !json.left)
+		return error_new(ERROR_FAILED, "The recorder's notes are cut short.");
+
+	AUTO_FREE char *text = xstrndup((const char *)json.at, json.left);
+	AUTO(json_object_put) struct json_object *object = json_tokener_parse(text);
+
+	if (!struct_decode(notes_fields, object, notes))
+		return error_new(ERROR_FAILED, "The recorder's notes are not a JSON object.");
+	struct_decode(trigger_fields, json_get(object, "trigger", json_type_object),
+		      &notes->trigger);
+	lists_decode(object, notes);
+	return NULL;
+}
+
+static bool has_feature(const struct perfdata_header *header, unsigned bit)
+{
+	return header->features[bit / 64] >> (bit % 64) & 1;
+}
+
+struct error *notes_read(int fd, struct notes *ret)
+{
+	struct perfdata_header header;
+	struct perfdata_section section;
+	struct stat status;
+
+	*ret = (struct notes){0};
+	if (fstat(fd, &status) < 0)
+		return error_errno("Can't read the file");
+	TRY(file_read_range(fd, &header, sizeof(header), 0));
+	if (header.magic != PERFDATA_MAGIC || !has_feature(&header, FEATURE_TRACERD))
+		return error_new(ERROR_FAILED, "It is not a file that tracerd has finished.");
+
+	uint64_t entry = header.data.offset + header.data.size;
+
+	for (unsigned bit = 0; bit < FEATURE_TRACERD; bit++)
+		entry += has_feature(&header, bit) * sizeof(section);
+	TRY(file_read_range(fd, &section, sizeof(section), entry));
+	if (section.size > (uint64_t)status.st_size)
+		return error_new(ERROR_FAILED, "The recorder's notes are cut short.");
+
+	AUTO_FREE void *data = xmalloc(section.size + 1);
+
+	TRY(file_read_range(fd, data, section.size, section.offset));
+	return notes_decode(data, section.size, ret);
+}
+
+bool notes_list_binary(const struct notes *notes, const struct build_id *id)
+{
+	VECTOR_EACH(listed, &notes->binaries)
+		if (build_id_equal(listed, id))
+			return true;
+	return false;
+}
+
+uint64_t notes_wall_time(const struct notes *notes, uint64_t time)
+{
+	const struct clock_pair *pairs = notes->clocks.items;
+	size_t low = 0, high = notes->clocks.count;
+
+	if (!high)
+		return 0;
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (pairs[middle].time <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return pairs[low].wall + (time - pairs[low].time);
+}
