@@ -23,25 +23,27 @@ struct field {
 	}
 
 static const struct field notes_fields[] = {
-	FIELD(notes, session, FIELD_TEXT),  FIELD(notes, sequence, FIELD_U64),
-	FIELD(notes, reason, FIELD_TEXT),   FIELD(notes, start, FIELD_U64),
-	FIELD(notes, end, FIELD_U64),	    FIELD(notes, samples, FIELD_U64),
-	FIELD(notes, lost, FIELD_U64),	    FIELD(notes, lost_sideband, FIELD_U64),
-	FIELD(notes, truncated, FIELD_U64), FIELD(notes, aux_bytes, FIELD_U64),
-	FIELD(notes, aux_lost, FIELD_U64), FIELD(notes, kernel_text, FIELD_KEY),  {0},
+	FIELD(notes, session, FIELD_TEXT),
+	FIELD(notes, sequence, FIELD_U64),
+	FIELD(notes, reason, FIELD_TEXT),
+	FIELD(notes, start, FIELD_U64),
+	FIELD(notes, end, FIELD_U64),
+	FIELD(notes, samples, FIELD_U64),
+	FIELD(notes, lost, FIELD_U64),
+	FIELD(notes, lost_sideband, FIELD_U64),
+	FIELD(notes, truncated, FIELD_U64),
+	FIELD(notes, aux_bytes, FIELD_U64),
+	FIELD(notes, aux_lost, FIELD_U64),
+	FIELD(notes, kernel_text, FIELD_KEY),
+	{0},
 };
 
 static const struct field trigger_fields[] = {
-	FIELD(trigger_note, text, FIELD_TEXT),
-	FIELD(trigger_note, time, FIELD_U64),
-	FIELD(trigger_note, wall, FIELD_U64),
-	FIELD(trigger_note, pid, FIELD_PID),
-	FIELD(trigger_note, tid, FIELD_PID),
-	FIELD(trigger_note, call_start, FIELD_U64),
-	FIELD(trigger_note, covers_call, FIELD_BOOL),
-	FIELD(trigger_note, freeze_delay, FIELD_U64),
-	FIELD(trigger_note, suppressed, FIELD_U64),
-	{0},
+	FIELD(trigger_note, text, FIELD_TEXT),	      FIELD(trigger_note, time, FIELD_U64),
+	FIELD(trigger_note, wall, FIELD_U64),	      FIELD(trigger_note, pid, FIELD_PID),
+	FIELD(trigger_note, tid, FIELD_PID),	      FIELD(trigger_note, call_start, FIELD_U64),
+	FIELD(trigger_note, covers_call, FIELD_BOOL), FIELD(trigger_note, freeze_delay, FIELD_U64),
+	FIELD(trigger_note, suppressed, FIELD_U64),   {0},
 };
 
 static const struct field gap_fields[] = {

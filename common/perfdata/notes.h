@@ -31,7 +31,7 @@ struct notes {
 	VECTOR(struct gap_note) gaps;
 	VECTOR(struct clock_pair) clocks; /* oldest first */
 	VECTOR(struct build_id) binaries; /* all that it needs from the store, JIT files included */
-	struct build_id kernel_text; /* the one among them that holds kcore; size 0 for none */
+	struct build_id kernel_text;	  /* the one among them that holds kcore; size 0 for none */
 };
 
 void notes_clear(struct notes *notes);

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/perfdata/compose.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -77,6 +78,14 @@ void outline_begin(struct outline *outline, const struct writer_config *config, 
 	memcpy(head->data, header, sizeof(*header));
 }
 
+static struct error *foreign_file(void)
+{
+	struct error *error = error_new(ERROR_FAILED, "The file was not written by tracerd.");
+
+	error->number = EINVAL;
+	return error;
+}
+
 struct error *outline_load(struct outline *outline, int fd)
 {
 	struct perfdata_header *header = &outline->header;
@@ -91,15 +100,17 @@ struct error *outline_load(struct outline *outline, int fd)
 	uint64_t attr_size = header->attr_size - sizeof(struct perfdata_section);
 	uint64_t data = header->data.offset;
 
-	if (header->magic != PERFDATA_MAGIC || header->size != sizeof(*header) ||
-	    attr_size < PERF_ATTR_SIZE_VER0 || attr_size > USHRT_MAX ||
-	    data > (uint64_t)status.st_size || header->attrs.offset > data ||
-	    header->attrs.size > data - header->attrs.offset)
+	/* After a power cut, what never reached the disk reads as zeros. */
+	if (header->magic && header->magic != PERFDATA_MAGIC)
+		return foreign_file();
+	if (!header->magic || header->size != sizeof(*header) || attr_size < PERF_ATTR_SIZE_VER0 ||
+	    attr_size > USHRT_MAX || data > (uint64_t)status.st_size ||
+	    header->attrs.offset > data || header->attrs.size > data - header->attrs.offset)
 		return error_new(ERROR_FAILED, "The file has no whole header.");
 	TRY(file_read_range(fd, &preamble, sizeof(preamble),
-			 header->attrs.offset + header->attrs.size));
+			    header->attrs.offset + header->attrs.size));
 	if (preamble.magic != PREAMBLE_MAGIC)
-		return error_new(ERROR_FAILED, "The file was not written by tracerd.");
+		return foreign_file();
 	memcpy(outline->early, preamble.early, sizeof(outline->early));
 	outline->compression = preamble.compression;
 
@@ -107,7 +118,7 @@ struct error *outline_load(struct outline *outline, int fd)
 		struct perf_event_attr attr = {0};
 
 		TRY(file_read_range(fd, &attr, MIN(sizeof(attr), attr_size),
-				 header->attrs.offset + i * header->attr_size));
+				    header->attrs.offset + i * header->attr_size));
 		VECTOR_PUSH(&outline->attrs, attr);
 	}
 	return NULL;

@@ -41,7 +41,7 @@ struct outline {
 /* Starts an outline, and appends the head of its file. */
 void outline_begin(struct outline *outline, const struct writer_config *config,
 		   struct buffer *head);
-/* Starts an outline from the head of a file. An error's `number` is 0 if there is no such head. */
+/* Starts an outline from the head of a file. An error's `number` is 0 if the head is cut short. */
 struct error *outline_load(struct outline *outline, int fd) MUST_USE;
 void outline_clear(struct outline *outline);
 
