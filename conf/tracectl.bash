@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# bash completion for tracectl. Verbs and options come from its own help, so they match it.
+
+_tracectl() {
+	local program=$1 current=$2 previous=$3 verb='' daemon=() help words='' word i
+
+	for ((i = 1; i < COMP_CWORD; i++)); do
+		word=${COMP_WORDS[i]}
+		case $word in
+		--socket | -H | --host)
+			[[ ${COMP_WORDS[i + 1]} != = ]] || ((++i))
+			daemon+=("$word" "${COMP_WORDS[++i]}")
+			;;
+		--user) daemon+=("$word") ;;
+		--)
+			# The rest is a command of its own.
+			! declare -F _command_offset >/dev/null || _command_offset $((i + 1))
+			return
+			;;
+		-*) ;;
+		*) verb=${verb:-$word} ;;
+		esac
+	done
+	help=$("$program" ${verb:+"$verb"} --help 2>/dev/null)
+
+	if [[ $previous == --unit ]]; then
+		words=$(systemctl list-units --plain --no-legend 2>/dev/null | cut -d ' ' -f 1)
+	elif [[ $previous == -* ]] && grep -qE -e "^ +(-., )?$previous(, --[a-z-]+)? [A-Z[]" <<<"$help"; then
+		return
+	elif [[ $current == -* ]]; then
+		words=$(sed -nE 's/^ +(-., )?(--[a-z-]+).*/\2/p' <<<"$help")
+	elif [[ -z $verb ]]; then
+		words=$(sed -nE 's/^  ([a-z]+)  .*/\1/p' <<<"$help")
+	elif [[ ${help%%$'\n'*} =~ NAME|SOURCE|BEFORE && ! " ${daemon[*]} " =~ \ (-H|--host)\  ]]; then
+		words=$("$program" "${daemon[@]}" list 2>/dev/null | awk 'NR > 1 { print $1 }')
+		[[ ${help%%$'\n'*} == *NAME* ]] || compopt -o filenames 2>/dev/null
+	fi
+
+	# compgen -W would expand what it is given, and these names come from elsewhere.
+	COMPREPLY=()
+	while read -r word; do
+		[[ -z $word || $word != "$current"* ]] || COMPREPLY+=("$word")
+	done < <(
+		echo "$words"
+		[[ $current == -* || ! ${help%%$'\n'*} =~ SOURCE|BEFORE ]] || compgen -f -- "$current"
+	)
+}
+
+complete -o default -F _tracectl tracectl
