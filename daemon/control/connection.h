@@ -1,0 +1,22 @@
+/* One client: its bytes in, its requests in turn, its replies out. Nothing here ever waits. */
+#pragma once
+
+#include "common/base/error.h"
+
+struct connection;
+struct service;
+
+/* The connections of one kind, oldest first. All zeros is empty. */
+struct connections {
+	struct connection *first;
+	size_t count;
+};
+
+/*
+ * Takes the descriptor, and leaves the list by itself when the client is done. Given a `refusal`,
+ * which it takes too, it answers the first request with that and closes.
+ */
+void connection_open(struct connections *list, struct service *service, int fd,
+		     struct error *refusal);
+/* Sends what the socket still takes. Only a call that streams may be under way. */
+void connection_close(struct connection *connection);

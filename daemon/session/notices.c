@@ -1,0 +1,207 @@
+#include "daemon/session/notices.h"
+
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "daemon/session/disk_watch.h"
+#include "daemon/session/launch.h"
+#include "daemon/session/on_file.h"
+#include "daemon/session/pruner.h"
+#include "daemon/session/saved_state.h"
+
+struct posted_notice {
+	struct session *session;
+	struct notice notice;
+};
+
+static void show_state(struct session *session, enum session_state state, const char *reason,
+		       const char *message)
+{
+	struct run *run = session->run;
+
+	if (run->state == state && text_equal(run->reason, reason) &&
+	    text_equal(run->message, message))
+		return;
+	run_set_state(run, state, reason, message);
+	session_announce_state(session);
+}
+
+void session_show_paused(struct session *session)
+{
+	if (session->disk.trouble)
+		show_state(session, SESSION_PAUSED, "disk", session->disk.trouble);
+	else if (session->run->paused)
+		show_state(session, SESSION_PAUSED, REASON_REQUEST, NULL);
+}
+
+/* The operation that the notice answers, or NULL. */
+static struct operation *answered_operation(const struct session *session,
+					    const struct notice *notice)
+{
+	struct operation *operation = operation_current(session);
+
+	return operation && notice->request && operation->request == notice->request ? operation
+										     : NULL;
+}
+
+static void on_state(struct session *session, const struct notice *notice)
+{
+	bool launched = session->launching != NULL;
+
+	if (launched)
+		launch_commit(session);
+	if (notice->kind == NOTICE_RUNNING)
+		show_state(session, SESSION_RUNNING, NULL, NULL);
+	else if (notice->kind == NOTICE_WAITING)
+		show_state(session, SESSION_WAITING, "unit", "The unit is not running.");
+	else if (session->disk.trouble || session->run->paused)
+		session_show_paused(session);
+	else /* The disk has recovered already, and the resume is on its way. */
+		show_state(session, SESSION_PAUSED, "disk", NULL);
+	if (launched)
+		pruner_apply(session);
+	if (launched || answered_operation(session, notice))
+		operation_finish(session, NULL);
+}
+
+static void add_file(struct session *session, struct file_info *file)
+{
+	struct run *run = session_current_run(session);
+
+	if (run && file->start >= run->started) {
+		run->filed_samples += file->samples;
+		run->filed_lost += file->lost;
+	}
+	log_session(LOG_DEBUG, session->name, "closed %s (%s)", file->name,
+		    file_reason_name(file->reason));
+	pruner_list_file(session, file);
+	session_announce(session, (struct news){.kind = NEWS_FILE, .file = file});
+}
+
+static void after_new_files(struct session *session)
+{
+	on_file_advance(session->service->on_file);
+	pruner_apply(session);
+	saved_state_update(session);
+}
+
+void session_add_recovered(struct session *session, struct archive *recovered,
+			   const struct strings *problems)
+{
+	struct archive *archive = &session->archive;
+	bool any = recovered->files.count > 0;
+
+	VECTOR_EACH(problem, problems)
+		session_warn(session, *problem);
+	archive->last_sequence = MAX(archive->last_sequence, recovered->last_sequence);
+	archive->unrecovered = recovered->unrecovered;
+	while (recovered->files.count)
+		add_file(session, archive_take(recovered, 0));
+	if (any)
+		after_new_files(session);
+}
+
+static void on_file(struct session *session, struct notice *notice)
+{
+	struct operation *operation = answered_operation(session, notice);
+	struct file_info *file = notice->file;
+
+	if (file && operation) {
+		operation->outcome.file = NEW(struct file_info);
+		file_info_copy(operation->outcome.file, file);
+	}
+	if (file) {
+		if (file->reason != FILE_REASON_DISK)
+			session->disk.faults = 0;
+		pruner_release_pins(session->service->pruner, file);
+		add_file(session, file);
+		after_new_files(session);
+	}
+	if (operation)
+		operation_finish(session, file ? NULL : MOVE(notice->error));
+}
+
+static void on_ended(struct session *session, struct notice *notice)
+{
+	struct operation *operation = operation_current(session);
+	bool was_told = text_equal(notice->reason, REASON_REQUEST) && session->stop_reason;
+	const char *reason = was_told ? session->stop_reason : notice->reason;
+	bool launching = session->launching != NULL;
+
+	recorder_free(MOVE(session->recorder));
+	fd_close(&session->dir_fd);
+	session->stop_reason = NULL;
+	free(MOVE(session->disk.trouble));
+	pruner_request_sweep(session->service->pruner);
+	if (launching && notice->error) {
+		launch_fail(session, MOVE(notice->error));
+		return;
+	}
+	if (launching)
+		launch_commit(session);
+	run_end(session->run, reason, notice->error);
+	session_announce_state(session);
+	pruner_apply(session);
+
+	if (!operation)
+		saved_state_update(session);
+	else if (!launching && operation->kind == OPERATION_START)
+		launch_replacement(session);
+	else
+		operation_finish(session, operation->request ? error_session_ended(session) : NULL);
+}
+
+static void on_warning(struct session *session, const struct error *error)
+{
+	AUTO_FREE char *text = error_text(error);
+
+	session_warn(session, text);
+}
+
+static void deliver(void *context)
+{
+	AUTO_FREE struct posted_notice *posted = context;
+	struct session *session = posted->session;
+	struct notice *notice = &posted->notice;
+
+	switch (notice->kind) {
+	case NOTICE_RUNNING:
+	case NOTICE_WAITING:
+	case NOTICE_PAUSED:
+		on_state(session, notice);
+		break;
+	case NOTICE_WARNING:
+		on_warning(session, notice->error);
+		break;
+	case NOTICE_LOSS:
+		session_announce(session, (struct news){.kind = NEWS_LOSS});
+		break;
+	case NOTICE_TRIGGER:
+		session_announce(session,
+				 (struct news){.kind = NEWS_TRIGGER, .trigger = notice->trigger});
+		break;
+	case NOTICE_FILE:
+		on_file(session, notice);
+		break;
+	case NOTICE_DISK_FAULT:
+		disk_watch_fault(session, notice->error);
+		break;
+	case NOTICE_ENDED:
+		on_ended(session, notice);
+		break;
+	}
+	error_free(notice->error);
+	free(notice->trigger);
+}
+
+static void post(void *context, struct notice notice)
+{
+	struct session *session = context;
+	struct posted_notice posted = {.session = session, .notice = notice};
+
+	mailbox_post(session->service->mailbox, deliver, xmemdup(&posted, sizeof(posted)));
+}
+
+struct notifier session_notifier(struct session *session)
+{
+	return (struct notifier){.post = post, .context = session};
+}

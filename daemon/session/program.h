@@ -1,0 +1,17 @@
+/* Runs a program of the operator's, without a shell and without the daemon's capabilities. */
+#pragma once
+
+#include "common/base/error.h"
+
+struct program {
+	char *path, *argument;
+	char *variable;	  /* NAME=VALUE, added to its environment */
+	uint64_t timeout; /* 0: none */
+	int cancel_fd;	  /* the program is ended once this is readable */
+};
+
+/*
+ * Waits for it. Not exiting by itself in time is an error, and ends its whole process group. The
+ * calling thread loses its ambient capabilities.
+ */
+struct error *program_run(const struct program *program, int *ret_status) MUST_USE;

@@ -1,0 +1,158 @@
+#include "daemon/session/run.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+#define MAX_WARNINGS 32
+
+static const char *const state_names[SESSION_STATE_COUNT] = {
+	[SESSION_WAITING] = "waiting", [SESSION_RUNNING] = "running", [SESSION_PAUSED] = "paused",
+	[SESSION_STOPPED] = "stopped", [SESSION_FAILED] = "failed",
+};
+
+#define TOTAL(field) #field, offsetof(struct session_totals, field)
+
+static const struct total_field total_fields[] = {
+	{TOTAL(samples), "samples", "Samples recorded."},
+	{TOTAL(lost), "lost_samples", "Samples that were lost."},
+	{TOTAL(lost_sideband), "lost_sideband", "Records of tasks and mappings that were lost."},
+	{TOTAL(truncated), "truncated_stacks", "Stacks that did not reach their root."},
+	{TOTAL(aux_bytes), "aux_bytes", "Bytes of processor trace recorded."},
+	{TOTAL(aux_lost), "aux_lost", "Times that processor trace was lost."},
+	{TOTAL(gaps), "gaps", "Stretches of time in which nothing was recorded."},
+	{TOTAL(triggers), "triggers", "Triggers that fired."},
+	{TOTAL(triggers_suppressed), "triggers_suppressed", "Triggers that the gap held back."},
+};
+
+struct run *run_new(const struct session_options *options)
+{
+	struct run *run = NEW(struct run);
+
+	session_options_copy(&run->options, options);
+	run->started = clock_now(CLOCK_REALTIME);
+	return run;
+}
+
+void run_destroy(struct run *run)
+{
+	if (!run)
+		return;
+	session_options_clear(&run->options);
+	strings_clear(&run->warnings);
+	births_clear(&run->births);
+	free(run->reason);
+	free(run->message);
+	free(run);
+}
+
+const char *session_state_name(enum session_state state)
+{
+	return state_names[state];
+}
+
+bool run_has_ended(const struct run *run)
+{
+	return run->state == SESSION_STOPPED || run->state == SESSION_FAILED;
+}
+
+void run_set_state(struct run *run, enum session_state state, const char *reason,
+		   const char *message)
+{
+	AUTO_FREE char *old_reason = run->reason;
+	AUTO_FREE char *old_message = run->message;
+
+	run->state = state;
+	run->reason = xstrdup(reason);
+	run->message = xstrdup(message);
+	if (!run_has_ended(run))
+		run->ended = 0;
+	else if (!run->ended)
+		run->ended = clock_now(CLOCK_REALTIME);
+}
+
+void run_end(struct run *run, const char *reason, const struct error *error)
+{
+	AUTO_FREE char *message = error ? error_text(error) : NULL;
+
+	run_set_state(run, error ? SESSION_FAILED : SESSION_STOPPED, reason, message);
+}
+
+bool run_warn(struct run *run, const char *warning)
+{
+	struct strings *warnings = &run->warnings;
+
+	if (strings_contain(warnings, warning))
+		return false;
+	if (warnings->count == MAX_WARNINGS) {
+		free(warnings->items[0]);
+		warnings->count--;
+		memmove(warnings->items, warnings->items + 1, warnings->count * sizeof(char *));
+	}
+	strings_add(warnings, warning);
+	return true;
+}
+
+const struct total_field *total_field_at(size_t index)
+{
+	return index < ARRAY_SIZE(total_fields) ? &total_fields[index] : NULL;
+}
+
+static _Atomic uint64_t *total_in(const struct run *run, const struct total_field *field)
+{
+	return (_Atomic uint64_t *)((const char *)&run->totals + field->offset);
+}
+
+uint64_t run_total(const struct run *run, const struct total_field *field)
+{
+	return atomic_load(total_in(run, field));
+}
+
+void run_add_json(const struct run *run, struct json_object *object)
+{
+	json_set_text(object, "state", state_names[run->state]);
+	json_set_text(object, "reason", run->reason);
+	json_set_text(object, "message", run->message);
+	json_set(object, "warnings", json_texts(&run->warnings));
+	json_set(object, "options", session_options_to_json(&run->options));
+	json_set_time(object, "started", run->started);
+	json_set_time(object, "ended", run->ended);
+	for (size_t i = 0; i < ARRAY_SIZE(total_fields); i++)
+		json_set_u64(object, total_fields[i].name, run_total(run, &total_fields[i]));
+}
+
+static struct error *state_from_name(const char *name, enum session_state *ret)
+{
+	for (*ret = 0; *ret < SESSION_STATE_COUNT; (*ret)++)
+		if (text_equal(name, state_names[*ret]))
+			return NULL;
+	return error_new(ERROR_FAILED, "It names no known state.");
+}
+
+struct error *run_from_json(struct json_object *object, struct run **ret)
+{
+	static const char *const no_others[] = {NULL};
+	struct json_object *options = json_get(object, "options", json_type_object);
+	struct json_object *warnings = json_get(object, "warnings", json_type_array);
+	AUTO(run_destroy) struct run *run = NEW(struct run);
+
+	session_options_init(&run->options);
+	if (!options)
+		return error_new(ERROR_FAILED, "It has no options.");
+	TRY(session_options_from_json(&run->options, options, no_others));
+	TRY(state_from_name(json_get_text(object, "state"), &run->state));
+	run->reason = xstrdup(json_get_text(object, "reason"));
+	run->message = xstrdup(json_get_text(object, "message"));
+	run->started = json_get_time(object, "started");
+	run->ended = json_get_time(object, "ended");
+	for (size_t i = 0; i < json_length(warnings); i++) {
+		struct json_object *warning = json_object_array_get_idx(warnings, i);
+
+		if (json_object_is_type(warning, json_type_string))
+			run_warn(run, json_object_get_string(warning));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(total_fields); i++)
+		atomic_store(total_in(run, &total_fields[i]),
+			     json_get_u64(object, total_fields[i].name));
+	*ret = MOVE(run);
+	return NULL;
+}
