@@ -1,0 +1,19 @@
+/*
+ * The KSYMBOL and TEXT_POKE records that are still in force. The stored kallsyms and kernel text
+ * date from the start of a recording, so each file repeats these.
+ */
+#pragma once
+
+#include "common/base/flat_map.h"
+#include "common/perfdata/writer.h"
+
+/* All zeros is empty. */
+struct kernel_changes {
+	struct flat_map symbols, pokes; /* copies of records, by address */
+};
+
+void kernel_changes_clear(struct kernel_changes *changes);
+
+/* Ignores other records. */
+void kernel_changes_apply(struct kernel_changes *changes, const struct perf_event_header *record);
+void kernel_changes_replay(const struct kernel_changes *changes, struct perfdata_writer *writer);

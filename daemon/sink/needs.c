@@ -1,0 +1,38 @@
+#include "daemon/sink/needs.h"
+
+#include "daemon/binaries/catalog.h"
+
+void needs_clear(struct needs *needs)
+{
+	FLAT_MAP_EACH(slot, &needs->modules)
+		module_unref(slot->pointer);
+	flat_map_clear(&needs->modules);
+}
+
+void needs_add_module(struct needs *needs, struct module *module)
+{
+	if (flat_map_get(&needs->modules, (uintptr_t)module))
+		return;
+	flat_map_put_pointer(&needs->modules, (uintptr_t)module, module_ref(module));
+	if (!module->binding || !module->build_id.size ||
+	    notes_list_binary(perfdata_writer_notes(needs->writer), &module->build_id))
+		return;
+	binary_pin(module->binding);
+	perfdata_writer_note_binary(needs->writer, &module->build_id);
+}
+
+void needs_look_up(struct needs *needs, const struct address_space *user,
+		   const struct address_space *kernel, uint64_t address)
+{
+	const struct mapping *mapping = user ? address_space_find(user, address) : NULL;
+
+	if (!mapping)
+		mapping = address_space_find(kernel, address);
+	if (!mapping)
+		return;
+	needs_add_module(needs, mapping->module);
+	needs->start = mapping->start;
+	needs->length = mapping->end - mapping->start;
+	needs->user_version = user ? user->version : 0;
+	needs->kernel_version = kernel->version;
+}

@@ -1,0 +1,107 @@
+#include "daemon/sink/queue.h"
+
+#include "common/base/units.h"
+#include "daemon/binaries/catalog.h"
+
+#include <utlist.h>
+
+/* A batch below this size shows that the stream is quiet, and that spare memory can go. */
+#define QUIET_SIZE (64 * KIB)
+#define SPARES_MAX 8
+
+void batch_free(struct batch *batch)
+{
+	VECTOR_EACH(binary, &batch->binaries)
+		binary_unref(*binary);
+	VECTOR_CLEAR(&batch->binaries);
+	VECTOR_CLEAR(&batch->commands);
+	buffer_clear(&batch->records);
+	buffer_clear(&batch->trace);
+	free(batch);
+}
+
+static void batches_free(struct batch *list)
+{
+	struct batch *batch, *next;
+
+	LL_FOREACH_SAFE(list, batch, next)
+		batch_free(batch);
+}
+
+void queue_init(struct queue *queue)
+{
+	*queue = (struct queue){0};
+	pthread_mutex_init(&queue->lock, NULL);
+	pthread_cond_init(&queue->filled, NULL);
+}
+
+void queue_clear(struct queue *queue)
+{
+	batches_free(queue->waiting);
+	batches_free(queue->spare);
+	pthread_cond_destroy(&queue->filled);
+	pthread_mutex_destroy(&queue->lock);
+}
+
+struct batch *queue_exchange(struct queue *queue, struct batch *full)
+{
+	queue->bytes += batch_size(full);
+	pthread_mutex_lock(&queue->lock);
+	DL_APPEND(queue->waiting, full);
+
+	struct batch *empty = queue->spare;
+
+	if (empty)
+		queue->spare = empty->next;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->filled);
+	return empty ? empty : NEW(struct batch);
+}
+
+void queue_close(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	queue->closed = true;
+	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->filled);
+}
+
+struct batch *queue_take(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+	while (!queue->waiting && !queue->closed)
+		pthread_cond_wait(&queue->filled, &queue->lock);
+
+	struct batch *batch = queue->waiting;
+
+	if (batch)
+		DL_DELETE(queue->waiting, batch);
+	pthread_mutex_unlock(&queue->lock);
+	return batch;
+}
+
+void queue_recycle(struct queue *queue, struct batch *batch)
+{
+	bool quiet = batch_size(batch) < QUIET_SIZE;
+	struct batch *surplus = NULL, *counted;
+	int spares;
+
+	queue->bytes -= batch_size(batch);
+	batch->records.size = batch->trace.size = 0;
+	batch->commands.count = batch->binaries.count = 0;
+	if (quiet && batch->records.capacity + batch->trace.capacity > 4 * QUIET_SIZE) {
+		buffer_clear(&batch->records);
+		buffer_clear(&batch->trace);
+	}
+
+	pthread_mutex_lock(&queue->lock);
+	LL_COUNT(queue->spare, counted, spares);
+	if (quiet)
+		surplus = MOVE(queue->spare);
+	if (quiet || spares < SPARES_MAX)
+		LL_PREPEND(queue->spare, batch);
+	else
+		LL_PREPEND(surplus, batch);
+	pthread_mutex_unlock(&queue->lock);
+	batches_free(surplus);
+}

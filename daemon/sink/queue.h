@@ -1,0 +1,68 @@
+/* Batches of work, on their way from the collector to the sink's thread. */
+#pragma once
+
+#include "common/perfdata/notes.h"
+#include "daemon/sink/sink.h"
+
+#include <pthread.h>
+
+enum command_kind {
+	COMMAND_AUX,
+	COMMAND_GAP,
+	COMMAND_ROUND,
+	COMMAND_CUT,
+	COMMAND_LAST_CUT,
+	COMMAND_RESUME,
+};
+
+/* An aux_chunk whose bytes are in one piece. */
+struct trace_piece {
+	struct aux_chunk chunk; /* without its data */
+	size_t position, size;	/* in the batch's `trace` */
+};
+
+struct command {
+	enum command_kind kind;
+	size_t position; /* it follows this many bytes of the batch's records */
+	union {
+		struct trace_piece aux;
+		struct gap_note gap;
+		struct clock_pair now;
+		struct sink_cut cut;
+	};
+};
+
+struct batch {
+	struct buffer records, trace;
+	VECTOR(struct command) commands;
+	VECTOR(struct binary *) binaries; /* a reference or NULL for each MMAP2 among the records */
+	struct batch *prev, *next;
+};
+
+struct queue {
+	pthread_mutex_t lock;
+	pthread_cond_t filled;
+	struct batch *waiting; /* oldest first */
+	struct batch *spare;   /* kept for their memory */
+	bool closed;
+	_Atomic size_t bytes; /* in the batches that are waiting or being worked on */
+};
+
+static inline size_t batch_size(const struct batch *batch)
+{
+	return batch->records.size + batch->trace.size;
+}
+
+void batch_free(struct batch *batch);
+
+void queue_init(struct queue *queue);
+void queue_clear(struct queue *queue);
+
+/* Takes a full batch and gives an empty one. */
+struct batch *queue_exchange(struct queue *queue, struct batch *full);
+void queue_close(struct queue *queue);
+
+/* Waits for a batch. NULL once the queue is closed and empty. */
+struct batch *queue_take(struct queue *queue);
+/* Gives back a batch whose binaries have all been taken. */
+void queue_recycle(struct queue *queue, struct batch *batch);

@@ -1,0 +1,222 @@
+#include "daemon/sink/sink.h"
+
+#include "daemon/binaries/catalog.h"
+#include "daemon/sink/clock_track.h"
+#include "daemon/sink/worker.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+/* A storm fills this in a fifth of a second. Memory is taken only as it is needed. */
+#define QUEUE_SIZE (64 * MIB)
+/* The sink's thread is woken for this many bytes, or when the oldest have waited this long. */
+#define BATCH_SIZE (256 * KIB)
+#define BATCH_AGE (400 * NS_PER_MS)
+/* A program that has just started may soon be overwritten, so its first samples do not wait. */
+#define NEW_MAPPING_HASTE NS_PER_S
+
+struct sink {
+	struct plan plan;
+	struct queue queue;
+	struct output_status status;
+	struct publisher *publisher;
+	struct worker worker;
+	pthread_t thread;
+	bool running;
+
+	/* The collector's side. */
+	struct batch *batch;
+	struct clock_pair now;
+	uint64_t handed_over, hasty_until; /* CLOCK_MONOTONIC */
+};
+
+static void *sink_run(void *argument)
+{
+	struct sink *sink = argument;
+
+	pthread_setname_np(pthread_self(), "sink");
+	for (struct batch *batch; (batch = queue_take(&sink->queue));) {
+		worker_process(&sink->worker, batch);
+		queue_recycle(&sink->queue, batch);
+	}
+	return NULL;
+}
+
+DEFINE_CLEANUP(struct sink, sink_free)
+
+struct error *sink_start(const struct sink_config *config, struct sink **ret)
+{
+	AUTO(sink_free) struct sink *sink = NEW(struct sink);
+
+	queue_init(&sink->queue);
+	pthread_mutex_init(&sink->status.lock, NULL);
+	sink->status.deadline = UINT64_MAX;
+	sink->batch = NEW(struct batch);
+	sink->now = sink->worker.now = config->start;
+	TRY(plan_make(config, &sink->plan));
+	TRY(publisher_start(&sink->plan, &sink->publisher));
+	sink->worker.refiner = refiner_new(&sink->plan.config);
+
+	struct output_setup setup = {
+		.plan = &sink->plan,
+		.modules = refiner_modules(sink->worker.refiner),
+		.publisher = sink->publisher,
+		.status = &sink->status,
+	};
+
+	TRY((config->options->mode == MODE_RING ? ring_output_open : stream_output_open)(
+		&setup, &sink->worker.output));
+	errno = pthread_create(&sink->thread, NULL, sink_run, sink);
+	if (errno)
+		return error_errno("Can't start a thread");
+	sink->running = true;
+	*ret = MOVE(sink);
+	return NULL;
+}
+
+/* Leaves only what other threads may still ask about. */
+static void sink_stop(struct sink *sink)
+{
+	queue_close(&sink->queue);
+	if (sink->running)
+		pthread_join(sink->thread, NULL);
+	sink->running = false;
+	if (sink->publisher)
+		publisher_stop(MOVE(sink->publisher));
+	if (sink->worker.output)
+		sink->worker.output->destroy(sink->worker.output);
+	if (sink->worker.refiner)
+		refiner_free(sink->worker.refiner);
+	sink->worker = (struct worker){0};
+}
+
+void sink_free(struct sink *sink)
+{
+	if (!sink)
+		return;
+	sink_stop(sink);
+	batch_free(sink->batch);
+	queue_clear(&sink->queue);
+	pthread_mutex_destroy(&sink->status.lock);
+	plan_clear(&sink->plan);
+	free(sink);
+}
+
+static struct command *add_command(struct sink *sink, enum command_kind kind)
+{
+	VECTOR_PUSH(&sink->batch->commands,
+		    (struct command){.kind = kind, .position = sink->batch->records.size});
+	return VECTOR_LAST(&sink->batch->commands);
+}
+
+static void hand_over(struct sink *sink)
+{
+	sink->batch = queue_exchange(&sink->queue, sink->batch);
+	sink->handed_over = sink->now.monotonic;
+}
+
+void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot)
+{
+	if (snapshot || sink->plan.config.options->mode == MODE_STREAM)
+		add_command(sink, COMMAND_LAST_CUT)->cut = (struct sink_cut){.reason = reason};
+	hand_over(sink);
+	sink_stop(sink);
+}
+
+size_t sink_room(struct sink *sink)
+{
+	const struct session_options *options = sink->plan.config.options;
+	/* Records wait while a snapshot is written, which takes longer for a larger ring. */
+	size_t limit =
+		options->mode == MODE_RING ? MAX(QUEUE_SIZE, options->ring_size) : QUEUE_SIZE;
+	size_t used = sink->queue.bytes + batch_size(sink->batch);
+
+	return limit - MIN(limit, used);
+}
+
+struct buffer *sink_batch(struct sink *sink)
+{
+	return &sink->batch->records;
+}
+
+void sink_notice_mapping(struct sink *sink, const struct perf_event_header *record)
+{
+	uint64_t time = composed_time(record);
+	struct binary *binary = NULL;
+	struct mmap_record mmap;
+
+	if (mmap_record_parse(record, &mmap))
+		binary = catalog_notice_mapping(sink->plan.config.catalog, &mmap,
+						time ? clock_pair_at(&sink->now, time).wall : 0);
+	VECTOR_PUSH(&sink->batch->binaries, binary);
+	sink->hasty_until = sink->now.monotonic + NEW_MAPPING_HASTE;
+}
+
+void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk)
+{
+	struct trace_piece *piece = &add_command(sink, COMMAND_AUX)->aux;
+	struct buffer *trace = &sink->batch->trace;
+
+	*piece = (struct trace_piece){
+		.chunk = *chunk, .position = trace->size, .size = chunk->size[0] + chunk->size[1]};
+	buffer_add(trace, chunk->data[0], chunk->size[0]);
+	buffer_add(trace, chunk->data[1], chunk->size[1]);
+}
+
+void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t end)
+{
+	struct gap_note *gap = &add_command(sink, COMMAND_GAP)->gap;
+
+	*gap = (struct gap_note){.start = start, .end = end};
+	snprintf(gap->cause, sizeof(gap->cause), "%s", cause);
+}
+
+static bool is_worth_waking(const struct sink *sink, uint64_t now)
+{
+	const struct batch *batch = sink->batch;
+
+	if (batch_size(batch) >= BATCH_SIZE || now >= sink->status.deadline)
+		return true;
+	if (!batch_size(batch) && batch->commands.count == 1)
+		return false;
+	return now < sink->hasty_until || now - sink->handed_over >= BATCH_AGE;
+}
+
+void sink_end_round(struct sink *sink, const struct clock_pair *now)
+{
+	struct batch *batch = sink->batch;
+	struct command *last = batch->commands.count ? VECTOR_LAST(&batch->commands) : NULL;
+
+	/* A round without records only moves the end of the one before. */
+	if (!last || last->kind != COMMAND_ROUND || last->position != batch->records.size)
+		last = add_command(sink, COMMAND_ROUND);
+	last->now = sink->now = *now;
+	if (is_worth_waking(sink, now->monotonic))
+		hand_over(sink);
+}
+
+void sink_cut(struct sink *sink, const struct sink_cut *cut)
+{
+	add_command(sink, COMMAND_CUT)->cut = *cut;
+	hand_over(sink);
+}
+
+void sink_resume(struct sink *sink)
+{
+	add_command(sink, COMMAND_RESUME);
+	hand_over(sink);
+}
+
+bool sink_open_file(struct sink *sink, struct file_info *ret)
+{
+	pthread_mutex_lock(&sink->status.lock);
+
+	bool has_file = sink->status.has_file;
+
+	if (has_file) {
+		file_info_copy(ret, &sink->status.file);
+		ret->end = clock_now(CLOCK_REALTIME);
+	}
+	pthread_mutex_unlock(&sink->status.lock);
+	return has_file;
+}

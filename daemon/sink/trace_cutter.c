@@ -1,0 +1,233 @@
+#include "daemon/sink/trace_cutter.h"
+
+#include "common/base/units.h"
+#include "daemon/sink/trace_sync.h"
+
+/* No sync point is longer, so no more is kept while looking for one. */
+#define SYNC_SIZE_MAX 256
+/* A tail that grows past this without a sync point is given up. */
+#define TAIL_SIZE_MAX (16 * MIB)
+
+struct trace_buffer {
+	struct writer_aux place; /* its `offset` is that of the tail */
+	struct buffer tail;
+	size_t sync_size; /* of the sync point that the tail starts with; 0 while there is none */
+	uint64_t sync_time;
+	bool in_file;	/* the current file holds the bytes before the tail */
+	bool unsettled; /* the tail may be ahead of the records */
+	bool gap_after, last;
+	bool dropping; /* for want of a file */
+};
+
+struct trace_cutter {
+	const struct plan *plan;
+	struct trace_context context;
+	VECTOR(struct trace_buffer) buffers;
+};
+
+struct trace_cutter *trace_cutter_new(const struct plan *plan)
+{
+	struct trace_cutter *cutter = NEW(struct trace_cutter);
+
+	cutter->plan = plan;
+	cutter->context.per_cpu = plan->config.per_cpu;
+	return cutter;
+}
+
+void trace_cutter_free(struct trace_cutter *cutter)
+{
+	VECTOR_EACH(buffer, &cutter->buffers)
+		buffer_clear(&buffer->tail);
+	VECTOR_CLEAR(&cutter->buffers);
+	trace_context_clear(&cutter->context);
+	free(cutter);
+}
+
+struct trace_context *trace_cutter_context(struct trace_cutter *cutter)
+{
+	return &cutter->context;
+}
+
+static struct trace_buffer *buffer_for(struct trace_cutter *cutter, const struct aux_chunk *chunk)
+{
+	VECTOR_EACH(buffer, &cutter->buffers)
+		if (buffer->place.index == chunk->index)
+			return buffer;
+	VECTOR_PUSH(&cutter->buffers, (struct trace_buffer){.place = {.index = chunk->index,
+								      .cpu = chunk->cpu,
+								      .tid = chunk->tid}});
+	return VECTOR_LAST(&cutter->buffers);
+}
+
+static struct trace_bytes tail_bytes(const struct trace_buffer *buffer)
+{
+	return (struct trace_bytes){buffer->tail.data, buffer->tail.size, buffer->place.reference};
+}
+
+static void tail_drop(struct trace_buffer *buffer, size_t size)
+{
+	buffer->tail.size -= size;
+	buffer->place.offset += size;
+	if (size)
+		memmove(buffer->tail.data, buffer->tail.data + size, buffer->tail.size);
+}
+
+/* Writes the start of the tail, and `more` after it. */
+static void write_trace(struct trace_cutter *cutter, struct scribe *scribe,
+			struct trace_buffer *buffer, size_t size, struct cursor more, uint64_t now)
+{
+	struct writer_aux aux = buffer->place;
+
+	if (!size && !more.left)
+		return;
+	if (!scribe) {
+		cutter->plan->config.totals->aux_lost += !buffer->dropping;
+		buffer->dropping = true;
+		return;
+	}
+	if (buffer->dropping)
+		scribe_add_lost_trace(scribe, &aux, now);
+	aux.data[0] = buffer->tail.data;
+	aux.size[0] = size;
+	aux.data[1] = more.at;
+	aux.size[1] = more.left;
+	scribe_mention(scribe, -1, aux.tid);
+	perfdata_writer_add_aux(scribe->writer, &aux);
+	buffer->dropping = false;
+	buffer->in_file = true;
+}
+
+static void start_at(struct trace_cutter *cutter, struct trace_buffer *buffer,
+		     const struct trace_sync *sync, uint64_t now)
+{
+	buffer->sync_size = sync->end - sync->start;
+	buffer->sync_time = sync->time ? sync->time : now;
+	trace_context_prune(&cutter->context, buffer->place.cpu, buffer->place.tid,
+			    buffer->sync_time);
+}
+
+/* Whatever precedes the first sync point can't be decoded. */
+static void seek_sync(struct trace_cutter *cutter, struct trace_buffer *buffer, uint64_t now)
+{
+	struct trace_sync sync;
+	uint64_t since = buffer->in_file
+				 ? 0
+				 : trace_context_horizon(&cutter->context, buffer->place.cpu,
+							 buffer->place.tid);
+
+	if (trace_first_sync_since(cutter->plan, tail_bytes(buffer), since, &sync)) {
+		tail_drop(buffer, sync.start);
+		start_at(cutter, buffer, &sync, now);
+	} else {
+		tail_drop(buffer, buffer->tail.size - MIN(buffer->tail.size, SYNC_SIZE_MAX));
+	}
+}
+
+/* The tail is the end of a stretch of trace: nothing will continue it. */
+static void end_stretch(struct trace_cutter *cutter, struct scribe *scribe,
+			struct trace_buffer *buffer, uint64_t now)
+{
+	uint64_t time = trace_counter_time(cutter->plan, buffer->place.reference);
+
+	if (buffer->sync_size)
+		write_trace(cutter, scribe, buffer, buffer->tail.size, (struct cursor){0}, now);
+	tail_drop(buffer, buffer->tail.size);
+	buffer_clear(&buffer->tail);
+	if (buffer->gap_after && scribe)
+		scribe_add_lost_trace(scribe, &buffer->place, time ? MIN(time, now) : now);
+	buffer->sync_size = 0;
+	buffer->gap_after = false;
+}
+
+static void give_up_tail(struct trace_cutter *cutter, struct scribe *scribe,
+			 struct trace_buffer *buffer, uint64_t now)
+{
+	cutter->plan->config.totals->aux_lost += !buffer->gap_after;
+	buffer->gap_after = true;
+	end_stretch(cutter, scribe, buffer, now);
+}
+
+void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
+		      const struct aux_chunk *chunk, struct cursor data, uint64_t now)
+{
+	struct trace_buffer *buffer = buffer_for(cutter, chunk);
+	struct trace_bytes bytes = {(const char *)data.at, data.left, chunk->reference};
+	struct trace_sync sync;
+
+	if (buffer->gap_after && data.left)
+		end_stretch(cutter, scribe, buffer, now);
+	if (!buffer->tail.size && data.left)
+		buffer->place.offset = chunk->offset;
+	buffer->place.reference = MAX(buffer->place.reference, chunk->reference);
+	/* Most bytes go to the file from where they are, without a stay in the tail. */
+	if (buffer->sync_size && trace_last_sync_until(cutter->plan, bytes, now, &sync)) {
+		write_trace(cutter, scribe, buffer, buffer->tail.size,
+			    cursor_slice(&data, sync.start), now);
+		tail_drop(buffer, buffer->tail.size);
+		buffer->place.offset += sync.start;
+		start_at(cutter, buffer, &sync, now);
+	}
+	buffer_add(&buffer->tail, data.at, data.left);
+	if (!buffer->sync_size)
+		seek_sync(cutter, buffer, now);
+	buffer->gap_after |= chunk->gap_after;
+	buffer->last |= chunk->last;
+	buffer->unsettled = true;
+}
+
+static void advance_buffer(struct trace_cutter *cutter, struct scribe *scribe,
+			   struct trace_buffer *buffer, uint64_t now)
+{
+	struct trace_sync sync;
+
+	buffer->unsettled = trace_counter_time(cutter->plan, buffer->place.reference) > now;
+	if (!buffer->unsettled && (buffer->gap_after || buffer->last)) {
+		end_stretch(cutter, scribe, buffer, now);
+	} else if (buffer->sync_size &&
+		   trace_last_sync_until(cutter->plan, tail_bytes(buffer), now, &sync) &&
+		   sync.start) {
+		write_trace(cutter, scribe, buffer, sync.start, (struct cursor){0}, now);
+		tail_drop(buffer, sync.start);
+		start_at(cutter, buffer, &sync, now);
+	} else if (!buffer->unsettled && buffer->tail.size > TAIL_SIZE_MAX) {
+		give_up_tail(cutter, scribe, buffer, now);
+	}
+}
+
+void trace_cutter_advance(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+{
+	for (size_t i = cutter->buffers.count; i--;) {
+		struct trace_buffer *buffer = &cutter->buffers.items[i];
+
+		if (buffer->unsettled)
+			advance_buffer(cutter, scribe, buffer, now);
+		if (!buffer->last || buffer->unsettled)
+			continue;
+		/* A CPU may come back, and its lane may have done so already. */
+		if (!cutter->context.per_cpu)
+			trace_context_remove(&cutter->context, -1, buffer->place.tid);
+		VECTOR_SWAP_REMOVE(&cutter->buffers, i);
+	}
+}
+
+void trace_cutter_cut(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+{
+	VECTOR_EACH(buffer, &cutter->buffers) {
+		uint64_t horizon = trace_context_horizon(&cutter->context, buffer->place.cpu,
+							 buffer->place.tid);
+
+		if (buffer->sync_size && buffer->sync_time < horizon)
+			give_up_tail(cutter, scribe, buffer, now);
+		/* A decoder stops short of the last instructions unless it sees where they lead. */
+		else if (buffer->in_file)
+			write_trace(cutter, scribe, buffer, buffer->sync_size, (struct cursor){0},
+				    now);
+		buffer->in_file = false;
+	}
+}
+
+void trace_cutter_drain(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+{
+	VECTOR_EACH(buffer, &cutter->buffers)
+		end_stretch(cutter, scribe, buffer, now);
+}

@@ -1,0 +1,29 @@
+/*
+ * Deals a stream of hardware trace out to files. Each buffer's bytes are written up to its last
+ * sync point, and the tail from there on is held back. So no chunk ends in mid-packet, and a file
+ * can end at any moment: the sync point closes it, and the whole tail goes to the next one.
+ *
+ * Trace is written only up to the time that the records have reached, since it can't be decoded
+ * without them. A NULL scribe means that there is no file, and that the trace is lost.
+ */
+#pragma once
+
+#include "daemon/sink/trace_context.h"
+
+struct trace_cutter;
+
+struct trace_cutter *trace_cutter_new(const struct plan *plan);
+void trace_cutter_free(struct trace_cutter *cutter);
+
+struct trace_context *trace_cutter_context(struct trace_cutter *cutter);
+
+/* `data` stands for the chunk's own pieces. Records are complete up to `now`. */
+void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
+		      const struct aux_chunk *chunk, struct cursor data, uint64_t now);
+/* Writes what was waiting for the records to get this far. */
+void trace_cutter_advance(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);
+
+/* Ends a file that another one follows. */
+void trace_cutter_cut(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);
+/* Ends the last file, with every tail. */
+void trace_cutter_drain(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);

@@ -1,0 +1,82 @@
+#include "daemon/sink/trace_snapshots.h"
+
+#include "daemon/sink/trace_sync.h"
+
+void trace_snapshots_clear(struct trace_snapshots *snapshots)
+{
+	VECTOR_EACH(copy, &snapshots->copies)
+		buffer_clear(&copy->bytes);
+	VECTOR_CLEAR(&snapshots->copies);
+}
+
+static void remove_copy(struct trace_snapshots *snapshots, size_t index)
+{
+	struct trace_snapshot *copy = &snapshots->copies.items[index];
+
+	buffer_clear(&copy->bytes);
+	memmove(copy, copy + 1, (--snapshots->copies.count - index) * sizeof(*copy));
+}
+
+void trace_snapshots_add(struct trace_snapshots *snapshots, const struct aux_chunk *chunk,
+			 struct cursor data, size_t limit)
+{
+	struct trace_snapshot added = {.chunk = *chunk};
+	size_t kept = 0;
+
+	if (!data.left)
+		return;
+	for (size_t i = snapshots->copies.count; i--;) {
+		const struct trace_snapshot *copy = &snapshots->copies.items[i];
+
+		kept += copy->chunk.last ? copy->bytes.size : 0;
+		if (copy->chunk.index == chunk->index || (copy->chunk.last && kept > limit))
+			remove_copy(snapshots, i);
+	}
+	buffer_add(&added.bytes, data.at, data.left);
+	VECTOR_PUSH(&snapshots->copies, added);
+}
+
+/* Returns the time from which the buffer's trace is whole. */
+static uint64_t write_copy(const struct trace_snapshot *copy, struct scribe *scribe,
+			   uint64_t horizon)
+{
+	const struct aux_chunk *chunk = &copy->chunk;
+	struct trace_bytes bytes = {copy->bytes.data, copy->bytes.size, chunk->reference};
+	struct trace_sync sync;
+
+	if (!trace_first_sync_since(scribe->plan, bytes, horizon, &sync))
+		return horizon;
+
+	struct writer_aux aux = {
+		.index = chunk->index,
+		.cpu = chunk->cpu,
+		.tid = chunk->tid,
+		.offset = chunk->offset + sync.start,
+		.reference = chunk->reference,
+		.data = {bytes.data + sync.start},
+		.size = {bytes.size - sync.start},
+	};
+
+	perfdata_writer_add_aux(scribe->writer, &aux);
+	if (!aux.offset)
+		return 0;
+	return sync.time ? sync.time : UINT64_MAX;
+}
+
+uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct scribe *scribe,
+			       uint64_t horizon, int32_t tid)
+{
+	uint64_t whole_since = 0;
+
+	VECTOR_EACH(copy, &snapshots->copies) {
+		uint64_t since = write_copy(copy, scribe, horizon);
+
+		scribe_mention(scribe, -1, copy->chunk.tid);
+		if (scribe->plan->config.per_cpu || copy->chunk.tid == tid)
+			whole_since = MAX(whole_since, since);
+	}
+	for (size_t i = snapshots->copies.count; i--;)
+		if (!snapshots->copies.items[i].chunk.last)
+			remove_copy(snapshots, i);
+	return whole_since;
+}

@@ -1,0 +1,15 @@
+/* The work of the sink's thread: a batch's records through the refiner, and into the output. */
+#pragma once
+
+#include "daemon/sink/output.h"
+#include "daemon/sink/queue.h"
+#include "daemon/sink/refiner.h"
+
+struct worker {
+	struct refiner *refiner;
+	struct output *output;
+	struct clock_pair now; /* of the last round */
+};
+
+/* Takes the batch's binaries. */
+void worker_process(struct worker *worker, struct batch *batch);
