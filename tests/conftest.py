@@ -1,6 +1,5 @@
 """Fixtures for every test that runs the real programs."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -13,17 +12,11 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness.daemon import Daemon  # noqa: E402
-
-CLONE_NEWNS = 0x20000
-TRACEFS = Path("/sys/kernel/tracing")
+from harness.tracefs import mount_tracefs_privately  # noqa: E402
 
 
 def pytest_configure():
-    """Gives the run a mount namespace of its own, with tracefs in it."""
-    if os.geteuid() == 0 and ctypes.CDLL(None).unshare(CLONE_NEWNS) == 0:
-        subprocess.run(["mount", "--make-rprivate", "/"], check=True)
-        if not (TRACEFS / "events").exists():
-            subprocess.run(["mount", "-t", "tracefs", "tracefs", TRACEFS], check=True)
+    mount_tracefs_privately()
 
 
 @pytest.fixture

@@ -1,0 +1,346 @@
+#include "daemon/session/collector.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "daemon/source/resolve.h"
+
+#define WARNINGS_MOST 16
+
+void collector_post(const struct collector *collector, struct notice notice)
+{
+	notifier_post(&collector->config->notifier, notice);
+}
+
+void collector_warn(struct collector *collector, struct error *error)
+{
+	if (!error)
+		return;
+	if (collector->warnings.count >= WARNINGS_MOST ||
+	    strings_contain(&collector->warnings, error->message)) {
+		error_free(error);
+		return;
+	}
+	strings_add(&collector->warnings, error->message);
+	collector_post(collector, (struct notice){.kind = NOTICE_WARNING, .error = error});
+}
+
+static void pass_on_warnings(struct collector *collector, const struct plan *plan)
+{
+	VECTOR_EACH(text, &plan->warnings)
+		collector_warn(collector, error_new(ERROR_FAILED, "%s", *text));
+}
+
+void collector_add_gap(struct collector *collector, const char *cause, uint64_t start)
+{
+	sink_add_gap(collector->sink, cause, start, clock_now(CLOCK_REALTIME));
+	collector->config->totals->gaps++;
+}
+
+static struct error *start_sink(struct collector *collector)
+{
+	const struct recorder_config *config = collector->config;
+	const struct plan *plan = collector->plan;
+	struct sink_config sink = {
+		.session = config->session,
+		.options = config->options,
+		.host = config->host,
+		.catalog = config->catalog,
+		.dir_fd = config->dir_fd,
+		.first_sequence = config->first_sequence,
+		.totals = config->totals,
+		.notifier = config->notifier,
+		.per_cpu = !config->options->per_thread,
+		.cpu_wide = collector->target->kind != TARGET_TASKS,
+		.conversion = plan->abilities.conversion,
+		.start = abilities_clock_pair(&plan->abilities),
+	};
+
+	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
+	PLAN_EACH(event, plan)
+		if (event->scope != SCOPE_MACHINE)
+			collector->sink_events[sink.event_count++] =
+				(struct sink_event){event->spec, event->stacks};
+	TRY(sink_start(&sink, &collector->sink));
+	feed_init(&collector->feed, collector->tap, collector->sink, config->totals);
+	return NULL;
+}
+
+static void switch_recording(struct collector *collector, bool on)
+{
+	tap_switch(collector->tap, SWITCH_RECORDING, on);
+	VECTOR_EACH(trigger, &collector->triggers)
+		trigger_switch(trigger, on);
+}
+
+/* For a unit that is not there, this only checks what can be checked. */
+static struct error *open_events(struct collector *collector, bool on_exec)
+{
+	const struct cpu_set *online = &collector->hotplug.online;
+	bool present = target_is_present(collector->target);
+
+	TRY(resolve_names(collector->plan, collector->target, collector->config->catalog));
+	if (present)
+		TRY(tap_attach(collector->tap, online, on_exec));
+	VECTOR_EACH(trigger, &collector->triggers) {
+		struct error *error = trigger_arm(trigger, online, on_exec);
+
+		/* A unit that returns without a trigger's function is still worth recording. */
+		if (error && !collector->sink)
+			return error;
+		collector_warn(collector, error);
+		if (trigger->watch)
+			pass_on_warnings(collector, trigger->watch->plan);
+	}
+	return NULL;
+}
+
+static void begin(struct collector *collector, bool on_exec)
+{
+	collector->attached = true;
+	collector->populated = false;
+	feed_begin(&collector->feed, on_exec);
+	if (!on_exec && !collector->paused)
+		switch_recording(collector, true);
+}
+
+static struct error *check_something_is_open(const struct collector *collector)
+{
+	VECTOR_EACH(channel, &collector->tap->channels)
+		VECTOR_EACH(descriptor, &(*channel)->descriptors)
+			if (descriptor->event->spec->kind != EVENT_SIDEBAND)
+				return NULL;
+	if (collector->target->kind == TARGET_TASKS && !collector->config->options->cpu)
+		return error_new(ERROR_INVALID_OPTION, "The target has already ended.");
+	return error_new(ERROR_INVALID_OPTION,
+			 "None of the events can count the target on these CPUs.");
+}
+
+static struct error *make_parts(struct collector *collector)
+{
+	const struct recorder_config *config = collector->config;
+
+	TRY(target_open(config->host, config->options, &collector->target));
+	TRY(hotplug_init(&collector->hotplug, config->host));
+	TRY(plan_session(collector->target, &collector->plan));
+	TRY(tap_new(collector->plan, collector->target, &collector->tap));
+	collector->trigger_context = (struct trigger_context){
+		collector->target, &collector->plan->abilities, config->catalog, config->totals};
+	VECTOR_RESERVE(&collector->triggers, config->options->triggers.count);
+	VECTOR_EACH(text, &config->options->triggers)
+		TRY(trigger_init(&collector->triggers.items[collector->triggers.count++],
+				 &collector->trigger_context, *text));
+	return NULL;
+}
+
+static uint64_t count_losses(const struct session_totals *totals)
+{
+	return totals->lost + totals->lost_sideband + totals->aux_lost;
+}
+
+struct error *collector_open(struct collector *collector, const struct recorder_config *config)
+{
+	uint64_t wall = clock_now(CLOCK_REALTIME), duration = config->options->duration;
+	uint64_t elapsed = wall - MIN(config->started, wall);
+	/* A session that goes on after a restart has seen its exec. */
+	bool on_exec = config->options->on_exec && !config->interrupted && !config->paused;
+
+	*collector = (struct collector){
+		.config = config,
+		.paused = config->paused,
+		.paused_at = wall,
+		.losses_noticed = count_losses(config->totals),
+	};
+	TRY(make_parts(collector));
+	on_exec &= collector->target->kind == TARGET_TASKS;
+	TRY(open_events(collector, on_exec));
+	if (target_is_present(collector->target))
+		TRY(check_something_is_open(collector));
+	TRY(start_sink(collector));
+	pass_on_warnings(collector, collector->plan);
+	if (config->paused)
+		feed_note_pause(&collector->feed, true);
+	if (target_is_present(collector->target))
+		begin(collector, on_exec);
+	if (config->interrupted)
+		collector_add_gap(collector, "restart", config->interrupted);
+
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	collector->last_survey = now;
+	collector->deadline = duration ? now + duration - MIN(elapsed, duration) : UINT64_MAX;
+	return NULL;
+}
+
+static bool in_ring_mode(const struct collector *collector)
+{
+	return collector->config->options->mode == MODE_RING;
+}
+
+static void round_for_cut(struct collector *collector)
+{
+	feed_round(&collector->feed, in_ring_mode(collector) ? ROUND_SNAPSHOT : ROUND_WHOLE);
+}
+
+void collector_cut(struct collector *collector, enum file_reason reason, uint64_t request)
+{
+	round_for_cut(collector);
+	sink_cut(collector->sink, &(struct sink_cut){.reason = reason, .request = request});
+}
+
+/* Closes a file for each trigger whose delay has passed, or for all that have fired. */
+static void serve_triggers(struct collector *collector, bool all)
+{
+	VECTOR_EACH(trigger, &collector->triggers) {
+		struct trigger_note *note = &trigger->note;
+
+		if (!trigger->pending)
+			continue;
+
+		bool due =
+			all || abilities_now(&collector->plan->abilities) >= trigger_due(trigger);
+
+		/* First of all, since a trace buffer holds only milliseconds. */
+		if (due) {
+			round_for_cut(collector);
+			note->freeze_delay = collector->feed.now.time -
+					     MIN(note->time, collector->feed.now.time);
+		}
+		if (!trigger->announced)
+			collector_post(collector,
+				       (struct notice){.kind = NOTICE_TRIGGER,
+						       .trigger = xmemdup(note, sizeof(*note))});
+		trigger->announced = trigger->pending = !due;
+		if (due)
+			sink_cut(collector->sink, &(struct sink_cut){.reason = FILE_REASON_TRIGGER,
+								     .trigger = *note});
+	}
+}
+
+void collector_check_triggers(struct collector *collector)
+{
+	VECTOR_EACH(trigger, &collector->triggers) {
+		if (!collector->attached || (collector->paused && !trigger->watch))
+			continue;
+		collector_warn(collector, trigger_check(trigger));
+		if (trigger->overrun)
+			collector_warn(
+				collector,
+				error_new(
+					ERROR_FAILED,
+					"The calls of '%s' came too fast for each one to be timed.",
+					trigger->spec.symbol));
+		trigger->overrun = false;
+	}
+	serve_triggers(collector, false);
+}
+
+void collector_notice_losses(struct collector *collector, uint64_t now)
+{
+	uint64_t losses = count_losses(collector->config->totals);
+
+	if (collector->feed.throttled)
+		collector_warn(
+			collector,
+			error_hint(error_new(ERROR_FAILED,
+					     "The kernel held samples back, since they came "
+					     "faster than kernel.perf_event_max_sample_rate."),
+				   "Lower --frequency, or raise --period."));
+	collector->feed.throttled = false;
+	if (losses == collector->losses_noticed || now < collector->next_loss_notice)
+		return;
+	collector->losses_noticed = losses;
+	collector->next_loss_notice = now + NS_PER_S;
+	collector_post(collector, (struct notice){.kind = NOTICE_LOSS});
+}
+
+void collector_finish(struct collector *collector, const char *ending)
+{
+	bool shutdown = text_equal(ending, "shutdown");
+	/* Where triggers choose the moments to keep, a target's ordinary end is not one. */
+	bool snapshot = in_ring_mode(collector) && !text_equal(ending, "trigger-count") &&
+			!(text_equal(ending, "target-exited") && collector->triggers.count);
+
+	switch_recording(collector, false);
+	collector_check_triggers(collector);
+	serve_triggers(collector, true);
+	if (collector->paused)
+		collector_add_gap(collector, "pause", collector->paused_at);
+	feed_round(&collector->feed, snapshot ? ROUND_SNAPSHOT : ROUND_WHOLE);
+	collector_notice_losses(collector, UINT64_MAX - NS_PER_S);
+	sink_finish(collector->sink, shutdown ? FILE_REASON_SHUTDOWN : FILE_REASON_STOP, snapshot);
+}
+
+void collector_close(struct collector *collector)
+{
+	VECTOR_EACH(trigger, &collector->triggers)
+		trigger_clear(trigger);
+	VECTOR_CLEAR(&collector->triggers);
+	feed_clear(&collector->feed);
+	if (collector->sink)
+		sink_free(collector->sink);
+	free(collector->sink_events);
+	tap_destroy(collector->tap);
+	plan_destroy(collector->plan);
+	hotplug_clear(&collector->hotplug);
+	target_destroy(collector->target);
+	strings_clear(&collector->warnings);
+}
+
+void collector_leave_unit(struct collector *collector)
+{
+	serve_triggers(collector, true);
+	VECTOR_EACH(trigger, &collector->triggers)
+		trigger_disarm(trigger);
+	tap_retire(collector->tap, NULL);
+	feed_round(&collector->feed, ROUND_WHOLE);
+	tap_switch(collector->tap, SWITCH_ALL, false);
+	target_drop_cgroup(collector->target);
+	collector->attached = false;
+	if (!collector->paused)
+		collector_post(collector, (struct notice){.kind = NOTICE_WAITING});
+}
+
+struct error *collector_await_unit(struct collector *collector)
+{
+	TRY(target_look_for_unit(collector->target));
+	if (!target_is_present(collector->target))
+		return NULL;
+	TRY(open_events(collector, false));
+	begin(collector, false);
+	if (!collector->paused)
+		collector_post(collector, (struct notice){.kind = NOTICE_RUNNING});
+	return NULL;
+}
+
+void collector_pause(struct collector *collector, bool for_disk)
+{
+	if (!collector->paused) {
+		switch_recording(collector, false);
+		feed_note_pause(&collector->feed, true);
+		collector->paused = true;
+		collector->paused_at = clock_now(CLOCK_REALTIME);
+	}
+	if (for_disk && !in_ring_mode(collector))
+		collector_cut(collector, FILE_REASON_DISK, 0);
+	else
+		feed_round(&collector->feed, ROUND_WHOLE);
+}
+
+void collector_resume(struct collector *collector)
+{
+	sink_resume(collector->sink);
+	if (!collector->paused)
+		return;
+	collector->paused = false;
+	collector_add_gap(collector, "pause", collector->paused_at);
+	feed_note_pause(&collector->feed, false);
+	if (collector->attached)
+		switch_recording(collector, true);
+}
+
+enum notice_kind collector_state(const struct collector *collector)
+{
+	return collector->paused     ? NOTICE_PAUSED
+	       : collector->attached ? NOTICE_RUNNING
+				     : NOTICE_WAITING;
+}

@@ -1,0 +1,128 @@
+#include "daemon/source/buffer_sizes.h"
+
+#include "common/base/units.h"
+
+#include <unistd.h>
+
+#define FITTED_LEAST (128 * KIB)
+#define FITTED_MOST (32 * MIB)
+/* For all of a session's data buffers together, and as much again for its AUX buffers. */
+#define FITTED_TOTAL (256 * MIB)
+/* What an event with no set rate gets: about 50 ms of the worst tracepoint storm. */
+#define UNKNOWN_RATE_SIZE (16 * MIB)
+#define AUX_STREAM_SIZE (16 * MIB)
+#define AUX_OVERWRITE_SIZE (4 * MIB)
+#define WATCH_SIZE (512 * KIB)
+/* Context switches, and the mappings of a burst of new processes. */
+#define SIDEBAND_SIZE (256 * KIB)
+
+static size_t round_up(uint64_t size)
+{
+	size_t rounded = (size_t)getpagesize();
+
+	while (rounded < size)
+		rounded *= 2;
+	return rounded;
+}
+
+static size_t record_size(const struct planned_event *event)
+{
+	return event->spec->attr.sample_stack_user + (event->stacks == STACKS_NONE ? 128U : 512U);
+}
+
+size_t buffer_size_least(const struct plan *plan)
+{
+	size_t largest = 0;
+
+	PLAN_EACH(event, plan)
+		largest = MAX(largest, record_size(event));
+	return round_up(largest + KIB);
+}
+
+/* Samples a second on a busy CPU, or 0 when only the target decides. */
+static uint64_t known_rate(const struct perf_event_attr *attr)
+{
+	if (attr->freq)
+		return attr->sample_freq;
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK)
+		return NS_PER_S / MAX(attr->sample_period, 10 * NS_PER_US) + 1;
+	return 0;
+}
+
+/* A fifth of a second: twice the time between two drains. */
+static size_t wanted_data_size(const struct plan *plan)
+{
+	uint64_t size = 0, unknown = 0;
+
+	PLAN_EACH(event, plan) {
+		const struct event_spec *spec = event->spec;
+		uint64_t rate = known_rate(&spec->attr);
+
+		if (spec->kind == EVENT_SIDEBAND)
+			size += SIDEBAND_SIZE * (spec->attr.context_switch ? 8 : 1);
+		else if (rate)
+			size += rate * record_size(event) / 5;
+		else if (spec->kind != EVENT_AUX)
+			unknown = UNKNOWN_RATE_SIZE;
+	}
+	return round_up(MIN(MAX(size, unknown), FITTED_MOST));
+}
+
+/* With room for threads to come. */
+static size_t buffer_count(const struct plan *plan, const struct target *target)
+{
+	struct target_threads threads = {0};
+	size_t count = 0;
+
+	if (plan_has_scope(plan, SCOPE_THREAD)) {
+		target_list_threads(target, &threads);
+		count = MAX(threads.count * 2, 16);
+		VECTOR_CLEAR(&threads);
+	}
+	if (plan_has_scope(plan, SCOPE_CPU))
+		count += (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	return MAX(count, 1);
+}
+
+static size_t shrink_to(size_t size, uint64_t share, size_t least)
+{
+	while (size > share && size / 2 >= least)
+		size /= 2;
+	return size;
+}
+
+struct error *buffer_sizes_for_session(struct plan *plan, const struct target *target)
+{
+	const struct session_options *options = target->options;
+	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
+	/* Half of the limit is left for the user's other sessions. */
+	uint64_t share = MIN(plan->abilities.limits.lockable / 2, FITTED_TOTAL) / count;
+
+	plan->aux_size_fitted = !options->aux_size;
+	plan->data_size_fitted = !options->buffer_size;
+	if (plan->aux) {
+		size_t wanted = plan->aux_overwrite ? AUX_OVERWRITE_SIZE : AUX_STREAM_SIZE;
+
+		plan->aux_size = options->aux_size ? round_up(options->aux_size)
+						   : shrink_to(wanted, share, FITTED_LEAST);
+		share /= 2;
+	}
+	plan->data_size = options->buffer_size ? round_up(options->buffer_size)
+					       : shrink_to(wanted_data_size(plan), share,
+							   MAX(least, FITTED_LEAST));
+	if (plan->data_size >= least)
+		return NULL;
+	return error_hint(error_new(ERROR_INVALID_OPTION,
+				    "A buffer of %s can't hold one sample with its stack.",
+				    size_format(plan->data_size).text),
+			  "Raise --buffer-size to %s, or lower --stack-size.",
+			  size_format(least).text);
+}
+
+void buffer_sizes_for_watch(struct plan *plan, const struct target *target)
+{
+	uint64_t total = MIN(plan->abilities.limits.lockable / 8, FITTED_TOTAL / 4);
+
+	plan->data_size = shrink_to(WATCH_SIZE, total / buffer_count(plan, target), 16 * KIB);
+	plan->data_size_fitted = true;
+}

@@ -1,0 +1,291 @@
+#include "daemon/source/channel.h"
+
+#include "common/base/units.h"
+#include "daemon/source/buffer_sizes.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* Waking at this much keeps the records in the CPU's cache, and most of a large buffer spare. */
+#define WAKE_BYTES_MOST MIB
+#define AUX_SIZE_LEAST (64 * KIB)
+
+struct channel *channel_new(uint32_t index, int32_t cpu, int32_t tid)
+{
+	struct channel *channel = NEW(struct channel);
+
+	*channel = (struct channel){.index = index, .cpu = cpu, .tid = tid, .mapped_fd = -1};
+	return channel;
+}
+
+static void close_from(struct channel *channel, size_t first)
+{
+	while (channel->descriptors.count > first)
+		close(channel->descriptors.items[--channel->descriptors.count].fd);
+}
+
+static void unmap(struct channel *channel)
+{
+	aux_ring_unmap(&channel->aux);
+	ring_unmap(&channel->ring);
+	channel->mapped_fd = -1;
+}
+
+void channel_destroy(struct channel *channel)
+{
+	unmap(channel);
+	close_from(channel, 0);
+	VECTOR_CLEAR(&channel->descriptors);
+	free(channel);
+}
+
+static bool set_allows(const struct cpu_set *set, int cpu)
+{
+	return cpu < 0 || cpu_set_has(set, cpu) || cpu_set_next(set, -1) < 0;
+}
+
+static bool is_traced(const struct plan *plan, const struct site *site, int cpu)
+{
+	return set_allows(&plan->cpus, cpu) && (!site->thread || site->thread->traced);
+}
+
+static bool belongs_at(const struct planned_event *event, const struct plan *plan,
+		       const struct site *site, int cpu)
+{
+	return event->scope == site->scope &&
+	       (event->spec->kind == EVENT_SIDEBAND ||
+		(is_traced(plan, site, cpu) && set_allows(&event->spec->cpus, cpu)));
+}
+
+static struct perf_event_attr attr_at(const struct planned_event *event, const struct plan *plan,
+				      const struct site *site, int cpu)
+{
+	struct perf_event_attr attr = event->spec->attr;
+
+	if (event->spec->kind != EVENT_SIDEBAND && site->thread && !site->thread->followed)
+		attr.inherit = 0;
+	if (!is_traced(plan, site, cpu))
+		attr.context_switch = 0;
+	attr.enable_on_exec = site->on_exec && attr.disabled;
+	attr.read_format = plan->abilities.counts_lost ? PERF_FORMAT_LOST : 0;
+	attr.watermark = 1;
+	attr.wakeup_watermark =
+		plan->wake_at_once ? 1 : (uint32_t)MIN(plan->data_size / 2, WAKE_BYTES_MOST);
+	if (event->spec->kind == EVENT_AUX && !plan->aux_overwrite)
+		attr.aux_watermark = (uint32_t)MIN(plan->aux_size / 4, WAKE_BYTES_MOST);
+	if (event->probe)
+		probe_aim(event->probe, &attr);
+	return attr;
+}
+
+static struct error *set_filter(int fd, const struct planned_event *event)
+{
+	if (!event->filter || ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) == 0)
+		return NULL;
+
+	struct error *error = error_errno("The kernel refuses the filter '%s' on %s",
+					  event->spec->filter, event->spec->name);
+
+	error->kind = ERROR_INVALID_OPTION;
+	return error_hint(error, event->spec->kind == EVENT_AUX
+					 ? "A filter on a file needs --pid or --tid as the target."
+					 : "The fields are in the event's format file in tracefs; "
+					   "compare them as in 'fd == 1 && count > 0'.");
+}
+
+static bool site_has_gone(const struct channel *channel, const struct host *host,
+			  const struct site *site, int number)
+{
+	struct cpu_set online;
+
+	if (number == ESRCH && site->thread)
+		return true;
+	if (number == ENOENT && site->cgroup_fd >= 0)
+		return faccessat(site->cgroup_fd, "cgroup.procs", F_OK, 0) < 0;
+	if (number != ENODEV || channel->cpu < 0)
+		return false;
+
+	AUTO(error_free) struct error *error = host_online_cpus(host, &online);
+
+	return !error && !cpu_set_has(&online, channel->cpu);
+}
+
+static struct error *open_events(struct channel *channel, const struct plan *plan,
+				 const struct host *host, const struct site *site)
+{
+	int32_t tid = site->thread ? site->thread->tid : -1;
+	bool by_cgroup = site->cgroup_fd >= 0;
+	size_t first = channel->descriptors.count;
+	int leader = -1;
+
+	PLAN_EACH(event, plan) {
+		bool follows = event->spec->follows_leader;
+
+		if (!follows)
+			leader = -1;
+		if (!belongs_at(event, plan, site, channel->cpu) || (follows && leader < 0))
+			continue;
+
+		struct perf_event_attr attr = attr_at(event, plan, site, channel->cpu);
+		int fd = host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid, channel->cpu,
+					  leader, by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+		int number = errno;
+
+		if (fd < 0 && number == EBUSY && site->may_be_covered)
+			continue;
+		if (fd < 0 && site_has_gone(channel, host, site, number)) {
+			close_from(channel, first);
+			return NULL;
+		}
+		if (fd < 0)
+			return host_explain_refusal(host, event->spec, &attr, tid, channel->cpu,
+						    number);
+		VECTOR_PUSH(&channel->descriptors,
+			    (struct descriptor){.fd = fd, .event = event, .tid = tid});
+		if (ioctl(fd, PERF_EVENT_IOC_ID, &VECTOR_LAST(&channel->descriptors)->id) < 0)
+			return error_errno("Can't identify %s", event->spec->name);
+		TRY(set_filter(fd, event));
+		if (!follows)
+			leader = fd;
+	}
+	return NULL;
+}
+
+static struct error *explain_mapping(const struct channel *channel, const struct plan *plan,
+				     size_t size, const char *option)
+{
+	const char *owner = channel->cpu >= 0 ? "CPU" : "thread";
+	int id = channel->cpu >= 0 ? channel->cpu : channel->tid;
+	uint64_t limit = plan->abilities.limits.lockable;
+
+	if (errno != EPERM || limit == UINT64_MAX)
+		return error_hint(error_errno("Can't map %s for %s %d's buffer",
+					      size_format(size).text, owner, id),
+				  "Lower --%s.", option);
+	return error_hint(
+		error_new(ERROR_PERMISSION_DENIED,
+			  "Can't lock %s for %s %d's buffer: the limit is %s for all buffers.",
+			  size_format(size).text, owner, id, size_format(limit).text),
+		"Lower --%s, stop another session, or raise 'ulimit -l'.", option);
+}
+
+static bool may_shrink(bool fitted, size_t size, size_t least)
+{
+	return fitted && (errno == EPERM || errno == ENOMEM) && size / 2 >= least;
+}
+
+/* A CPU that is not traced has only sideband, and needs little room. */
+static size_t data_size_for(const struct channel *channel, const struct plan *plan)
+{
+	return set_allows(&plan->cpus, channel->cpu) ? plan->data_size
+						     : MIN(plan->data_size, 2 * WAKE_BYTES_MOST);
+}
+
+/* Only an AUX event can map an AUX buffer, so that is the one to hold the ring. */
+static const struct descriptor *choose_holder(const struct channel *channel)
+{
+	VECTOR_EACH(descriptor, &channel->descriptors)
+		if (descriptor->event->spec->kind == EVENT_AUX)
+			return descriptor;
+	return channel->descriptors.items;
+}
+
+/* `ret_again` is set when the plan's sizes have shrunk, which changes the events' watermarks. */
+static struct error *map(struct channel *channel, struct plan *plan, bool *ret_again)
+{
+	const struct descriptor *holder = choose_holder(channel);
+	size_t data_size = data_size_for(channel, plan);
+
+	if (!ring_map(&channel->ring, holder->fd, data_size)) {
+		*ret_again = may_shrink(plan->data_size_fitted, data_size, buffer_size_least(plan));
+		if (!*ret_again)
+			return explain_mapping(channel, plan, data_size, "buffer-size");
+		plan->data_size = data_size / 2;
+	} else if (holder->event->spec->kind == EVENT_AUX &&
+		   !aux_ring_map(&channel->aux, &channel->ring, holder->fd, plan->aux_size,
+				 plan->aux_overwrite)) {
+		*ret_again = may_shrink(plan->aux_size_fitted, plan->aux_size, AUX_SIZE_LEAST);
+		if (!*ret_again)
+			return explain_mapping(channel, plan, plan->aux_size, "aux-size");
+		plan->aux_size /= 2;
+	}
+	channel->mapped_fd = holder->fd;
+	return NULL;
+}
+
+static struct error *connect_events(struct channel *channel, struct plan *plan, size_t first,
+				    bool *ret_again)
+{
+	if (channel->descriptors.count > first && channel->mapped_fd < 0)
+		TRY(map(channel, plan, ret_again));
+	for (size_t i = first; !*ret_again && i < channel->descriptors.count; i++) {
+		const struct descriptor *descriptor = &channel->descriptors.items[i];
+
+		if (descriptor->fd != channel->mapped_fd &&
+		    ioctl(descriptor->fd, PERF_EVENT_IOC_SET_OUTPUT, channel->mapped_fd) < 0)
+			return error_errno("Can't send %s to its buffer",
+					   descriptor->event->spec->name);
+	}
+	return NULL;
+}
+
+struct error *channel_open_site(struct channel *channel, struct plan *plan, const struct host *host,
+				const struct site *site)
+{
+	size_t first = channel->descriptors.count;
+
+	for (;;) {
+		bool again = false;
+		struct error *error = open_events(channel, plan, host, site);
+
+		if (!error)
+			error = connect_events(channel, plan, first, &again);
+		if (!error && !again)
+			return NULL;
+		if (first == 0)
+			unmap(channel);
+		close_from(channel, first);
+		if (error)
+			return error;
+	}
+}
+
+void channel_switch(const struct channel *channel, size_t first, unsigned kinds, bool on)
+{
+	for (size_t i = first; i < channel->descriptors.count; i++) {
+		const struct descriptor *descriptor = &channel->descriptors.items[i];
+		const struct event_spec *spec = descriptor->event->spec;
+		unsigned kind = spec->kind == EVENT_SIDEBAND ? SWITCH_SIDEBAND
+				: spec->kind == EVENT_AUX    ? SWITCH_AUX
+							     : SWITCH_SAMPLING;
+
+		/* A group counts while its leader does, but a trace is also frozen by itself. */
+		if (kinds & kind && !descriptor->hung_up &&
+		    (!spec->follows_leader || kind == SWITCH_AUX))
+			ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+			      0);
+	}
+}
+
+uint64_t descriptor_take_lost(struct descriptor *descriptor)
+{
+	struct {
+		uint64_t count, lost;
+	} values;
+	uint64_t before = descriptor->lost;
+
+	if (read(descriptor->fd, &values, sizeof(values)) == sizeof(values))
+		descriptor->lost = values.lost;
+	return descriptor->lost - before;
+}
+
+bool descriptor_has_hung_up(struct descriptor *descriptor)
+{
+	struct pollfd request = {.fd = descriptor->fd};
+
+	if (!descriptor->hung_up && poll(&request, 1, 0) == 1)
+		descriptor->hung_up = request.revents & POLLHUP;
+	return descriptor->hung_up;
+}

@@ -1,0 +1,25 @@
+/* Finds a function, or a file, among the code that a target runs. */
+#pragma once
+
+#include "daemon/binaries/catalog.h"
+#include "daemon/source/target.h"
+
+struct place {
+	int fd;	    /* of the file; -1 until found */
+	char *path; /* set when it had to be searched for */
+	struct function function;
+};
+
+#define PLACE_UNKNOWN ((struct place){.fd = -1})
+
+/*
+ * `path` is tried as the target sees it, even if it has been replaced since, and then as the
+ * daemon does. Without one, the target's programs are searched, and then their libraries.
+ */
+struct error *place_find(const struct target *target, struct catalog *catalog, const char *path,
+			 const char *symbol, bool with_exits, struct place *ret) MUST_USE;
+void place_clear(struct place *place);
+
+/* Opens `path` in the same way. *ret_pid is the process whose root it is in, or 0. */
+struct error *place_open_file(const struct target *target, const char *path, int *ret_fd,
+			      int32_t *ret_pid) MUST_USE;

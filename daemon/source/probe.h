@@ -1,0 +1,28 @@
+/*
+ * A place in code where a uprobe or kprobe fires, and the two ways to open an event on it.
+ *
+ * The probe PMUs leave nothing behind, but their events can't be inherited: the kernel would read
+ * the probe's name from the child's memory, and fail the target's fork. A probe that is defined in
+ * tracefs is an ordinary tracepoint, so it reaches a new thread from its first instruction.
+ */
+#pragma once
+
+#include "common/host/event.h"
+#include "common/host/host.h"
+
+struct probe;
+
+/* Whether this process may define probes of this kind in tracefs. */
+bool probe_can_be_defined(const struct host *host, enum event_kind kind);
+
+/* `file_fd` is duplicated. */
+struct error *probe_in_file(int file_fd, uint64_t offset, struct probe **ret) MUST_USE;
+/* `symbol` may end in +OFFSET, or be an address. */
+struct error *probe_in_kernel(const char *symbol, struct probe **ret) MUST_USE;
+/* After its events are closed. */
+void probe_destroy(struct probe *probe);
+DEFINE_CLEANUP(struct probe, probe_destroy)
+
+struct error *probe_define(struct probe *probe, const struct host *host, bool on_return) MUST_USE;
+/* Points an attr of a probe PMU at this probe, for as long as the probe lives. */
+void probe_aim(const struct probe *probe, struct perf_event_attr *attr);

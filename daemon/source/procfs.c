@@ -1,0 +1,169 @@
+#include "daemon/source/procfs.h"
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+#include <sys/mman.h>
+
+#define LISTING_LIMIT (256 * MIB)
+
+static bool read_text(int dir_fd, const char *path, struct buffer *out)
+{
+	AUTO(error_free) struct error *error = file_read(dir_fd, path, LISTING_LIMIT, out);
+
+	buffer_text(out);
+	return !error;
+}
+
+static void add_numbered_entries(const char *path, struct task_ids *out)
+{
+	AUTO(closedir) DIR *directory = opendir(path);
+	uint64_t id;
+
+	for (struct dirent *entry; directory && (entry = readdir(directory));)
+		if (text_to_u64(entry->d_name, &id))
+			VECTOR_PUSH(out, (int32_t)id);
+}
+
+static void add_listed_ids(int dir_fd, const char *path, struct task_ids *out)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+
+	if (!read_text(dir_fd, path, &text))
+		return;
+	for (char *at = text.data, *end;; at = end) {
+		long id = strtol(at, &end, 10);
+
+		if (end == at)
+			break;
+		/* 0 stands for a task of another pid namespace. */
+		if (id > 0)
+			VECTOR_PUSH(out, (int32_t)id);
+	}
+}
+
+void procfs_processes(struct task_ids *out)
+{
+	add_numbered_entries("/proc", out);
+}
+
+void procfs_threads(int32_t pid, struct task_ids *out)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
+
+	add_numbered_entries(path, out);
+}
+
+void procfs_children(int32_t pid, int32_t tid, struct task_ids *out)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/children", pid, tid);
+
+	add_listed_ids(AT_FDCWD, path, out);
+}
+
+void procfs_cgroup_processes(int cgroup_fd, struct task_ids *out)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+
+	add_listed_ids(cgroup_fd, "cgroup.procs", out);
+	error_free(directory_list(cgroup_fd, ".", &names));
+	VECTOR_EACH(name, &names) {
+		AUTO_CLOSE int child = openat(cgroup_fd, *name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (child >= 0)
+			procfs_cgroup_processes(child, out);
+	}
+}
+
+/* The rest of the line that starts with `label`, in a file of /proc/ID. */
+static char *labelled_line(int32_t id, const char *file, const char *label)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/%s", id, file);
+	AUTO_FREE char *text = file_read_value(AT_FDCWD, path);
+
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+		if (text_after(line, label))
+			return xstrdup(text_after(line, label));
+	return NULL;
+}
+
+int32_t procfs_process_of(int32_t tid)
+{
+	AUTO_FREE char *pid = labelled_line(tid, "status", "Tgid:");
+
+	return pid ? (int32_t)strtol(pid, NULL, 10) : -1;
+}
+
+char *procfs_thread_name(int32_t pid, int32_t tid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/comm", pid, tid);
+
+	return file_read_value(AT_FDCWD, path);
+}
+
+char *procfs_cgroup_of(int32_t pid)
+{
+	return labelled_line(pid, "cgroup", "0::");
+}
+
+/* Reads a number and the one character after it. */
+static uint64_t next_field(char **at, int base)
+{
+	uint64_t value = strtoull(*at, at, base);
+
+	*at += **at != '\0';
+	return value;
+}
+
+/* The only character that the kernel escapes in a path is the newline. */
+static void unescape_newlines(char *path)
+{
+	for (char *at = path; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+}
+
+/* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
+static bool parse_executable_mapping(char *line, struct mmap_record *out)
+{
+	out->start = next_field(&line, 16);
+	out->length = next_field(&line, 16) - out->start;
+	if (strnlen(line, 5) < 5 || line[2] != 'x')
+		return false;
+	out->protection =
+		PROT_EXEC | (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U);
+	out->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	line += 5;
+	out->offset = next_field(&line, 16);
+	out->device_major = (uint32_t)next_field(&line, 16);
+	out->device_minor = (uint32_t)next_field(&line, 16);
+	out->inode = next_field(&line, 10);
+	line += strspn(line, " ");
+	unescape_newlines(line);
+	out->path = *line ? line : "//anon";
+	if (!*line)
+		out->offset = out->start;
+	return true;
+}
+
+void procfs_maps_read(struct procfs_maps *maps, int32_t pid, int32_t tid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid);
+
+	if (!read_text(AT_FDCWD, path, &maps->text))
+		return;
+	for (char *rest = maps->text.data, *line; (line = strsep(&rest, "\n"));) {
+		struct mmap_record mmap = {.pid = pid, .tid = tid, .misc = PERF_RECORD_MISC_USER};
+
+		if (parse_executable_mapping(line, &mmap))
+			VECTOR_PUSH(&maps->records, mmap);
+	}
+}
+
+void procfs_maps_clear(struct procfs_maps *maps)
+{
+	buffer_clear(&maps->text);
+	VECTOR_CLEAR(&maps->records);
+}

@@ -1,0 +1,29 @@
+/* What /proc says about tasks. A task may be gone at any moment, which gives empty results. */
+#pragma once
+
+#include "common/base/buffer.h"
+#include "common/perfdata/record.h"
+#include "common/protocol/options.h"
+
+/* These append. */
+void procfs_processes(struct task_ids *out);
+void procfs_threads(int32_t pid, struct task_ids *out);
+void procfs_children(int32_t pid, int32_t tid, struct task_ids *out);
+/* The processes of a cgroup and its descendants. */
+void procfs_cgroup_processes(int cgroup_fd, struct task_ids *out);
+
+/* The process that a thread belongs to, or -1. */
+int32_t procfs_process_of(int32_t tid);
+/* The caller frees these. NULL when unknown. */
+char *procfs_thread_name(int32_t pid, int32_t tid);
+char *procfs_cgroup_of(int32_t pid);
+
+/* The executable mappings of a process. The records point into `text`. */
+struct procfs_maps {
+	struct buffer text;
+	VECTOR(struct mmap_record) records;
+};
+
+/* Reads through the thread, since a leader that has exited shows no mappings. */
+void procfs_maps_read(struct procfs_maps *maps, int32_t pid, int32_t tid);
+void procfs_maps_clear(struct procfs_maps *maps);

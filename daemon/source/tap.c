@@ -1,0 +1,338 @@
+#include "daemon/source/tap.h"
+
+#include "common/base/file.h"
+#include "daemon/source/procfs.h"
+
+#include <inttypes.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+/*
+ * A target that never stops starting threads never gives a stable list. But each pass covers one
+ * more generation, and the children of a covered thread inherit.
+ */
+#define ATTACH_PASSES 8
+/* Left for the socket's clients and the other sessions' files. */
+#define SPARE_DESCRIPTORS 32
+
+struct error *tap_new(struct plan *plan, struct target *target, struct tap **ret)
+{
+	int fd = epoll_create1(EPOLL_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno("Can't wait for events");
+	*ret = NEW(struct tap);
+	**ret = (struct tap){.plan = plan, .target = target, .poll_fd = fd};
+	return NULL;
+}
+
+void tap_destroy(struct tap *tap)
+{
+	if (!tap)
+		return;
+	VECTOR_EACH(channel, &tap->channels)
+		channel_destroy(*channel);
+	VECTOR_CLEAR(&tap->channels);
+	VECTOR_CLEAR(&tap->newborn);
+	flat_map_clear(&tap->events_by_id);
+	flat_map_clear(&tap->threads);
+	duplicates_clear(&tap->duplicates);
+	close(tap->poll_fd);
+	free(tap);
+}
+
+/*
+ * The kernel wakes every descriptor of a buffer, so one of them is enough. It must be a live one,
+ * since one whose task has ended is ready for ever.
+ */
+static void poll_next_descriptor(struct tap *tap, struct channel *channel)
+{
+	struct epoll_event interest = {.events = EPOLLIN, .data.ptr = channel};
+
+	for (; channel->polled < channel->descriptors.count; channel->polled++) {
+		struct descriptor *descriptor = &channel->descriptors.items[channel->polled];
+
+		if (!descriptor_has_hung_up(descriptor)) {
+			epoll_ctl(tap->poll_fd, EPOLL_CTL_ADD, descriptor->fd, &interest);
+			return;
+		}
+	}
+	channel->closing |= channel->tid >= 0;
+}
+
+static void stop_polling(struct tap *tap, const struct channel *channel)
+{
+	if (channel->polled < channel->descriptors.count)
+		epoll_ctl(tap->poll_fd, EPOLL_CTL_DEL,
+			  channel->descriptors.items[channel->polled].fd, NULL);
+}
+
+void tap_poll(struct tap *tap)
+{
+	struct epoll_event ready[256];
+	int count = epoll_wait(tap->poll_fd, ready, ARRAY_SIZE(ready), 0);
+
+	for (int i = 0; i < count; i++) {
+		struct channel *channel = ready[i].data.ptr;
+
+		if (!(ready[i].events & (EPOLLHUP | EPOLLERR)))
+			continue;
+		stop_polling(tap, channel);
+		channel->descriptors.items[channel->polled].hung_up = true;
+		poll_next_descriptor(tap, channel);
+	}
+}
+
+static struct channel *channel_of_cpu(const struct tap *tap, int cpu)
+{
+	VECTOR_EACH(channel, &tap->channels)
+		if ((*channel)->cpu == cpu && !(*channel)->closing)
+			return *channel;
+	return NULL;
+}
+
+/* `cpu` is -1 for a thread's own channel. */
+static struct error *open_site(struct tap *tap, int cpu, const struct site *site)
+{
+	struct channel *channel = cpu < 0 ? NULL : channel_of_cpu(tap, cpu);
+	size_t first = channel ? channel->descriptors.count : 0;
+
+	if (!channel)
+		channel = channel_new(tap->next_index, cpu, cpu < 0 ? site->thread->tid : -1);
+
+	struct error *error = channel_open_site(channel, tap->plan, tap->target->host, site);
+
+	if (!channel->descriptors.count) {
+		channel_destroy(channel);
+		return error;
+	}
+	if (first == 0) {
+		tap->next_index++;
+		VECTOR_PUSH(&tap->channels, channel);
+		if (cpu < 0)
+			flat_map_put_pointer(&tap->threads, (uint64_t)channel->tid, channel);
+	}
+	for (size_t i = first; i < channel->descriptors.count; i++)
+		flat_map_put_pointer(&tap->events_by_id, channel->descriptors.items[i].id,
+				     (void *)channel->descriptors.items[i].event);
+	if (channel->polled == first)
+		poll_next_descriptor(tap, channel);
+	channel_switch(channel, first, tap->switched_on & SWITCH_SIDEBAND, true);
+	channel_switch(channel, first, tap->switched_on & SWITCH_RECORDING, true);
+	tap->changes++;
+	return error;
+}
+
+static size_t count_events(const struct plan *plan, enum event_scope scope)
+{
+	size_t count = 0;
+
+	PLAN_EACH(event, plan)
+		count += event->scope == scope;
+	return count;
+}
+
+/* Running out in mid-attach would, for that moment, fail the other sessions too. */
+static struct error *check_descriptors(const struct tap *tap, size_t needed)
+{
+	AUTO_CLEAR(strings_clear) struct strings in_use = {0};
+	uint64_t limit = tap->plan->abilities.limits.descriptors;
+
+	error_free(directory_list(AT_FDCWD, "/proc/self/fd", &in_use));
+	if (in_use.count + needed + SPARE_DESCRIPTORS <= limit)
+		return NULL;
+	return error_hint(
+		error_new(ERROR_FAILED,
+			  "The events need %zu file descriptors, and the limit of %" PRIu64
+			  " leaves too few.",
+			  needed, limit),
+		"Raise 'ulimit -n' or LimitNOFILE=, or record fewer events, threads or CPUs.");
+}
+
+static struct error *attach_wide(struct tap *tap, const struct cpu_set *cpus,
+				 enum event_scope scope)
+{
+	struct site site = {.scope = scope,
+			    .cgroup_fd = scope == SCOPE_CPU ? tap->target->cgroup_fd : -1};
+
+	if (plan_has_scope(tap->plan, scope))
+		CPU_SET_EACH(cpu, cpus)
+			TRY(open_site(tap, cpu, &site));
+	return NULL;
+}
+
+static void threads_clear(struct target_threads *threads)
+{
+	VECTOR_CLEAR(threads);
+}
+
+/* Opens the inherited events on each listed thread that `seen` lacks. */
+static struct error *inherit_pass(struct tap *tap, const struct cpu_set *cpus, struct site site,
+				  struct flat_map *seen)
+{
+	AUTO_CLEAR(threads_clear) struct target_threads threads = {0};
+
+	target_list_threads(tap->target, &threads);
+	VECTOR_EACH(thread, &threads) {
+		if (flat_map_get(seen, (uint64_t)thread->tid))
+			continue;
+		flat_map_put(seen, (uint64_t)thread->tid, 1);
+		tap->overlaps |= site.may_be_covered;
+		site.thread = thread;
+		CPU_SET_EACH(cpu, cpus)
+			TRY(open_site(tap, cpu, &site));
+	}
+	return NULL;
+}
+
+static struct error *attach_inherited(struct tap *tap, const struct cpu_set *cpus, bool on_exec)
+{
+	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
+	struct site site = {.scope = SCOPE_CPU, .cgroup_fd = -1, .on_exec = on_exec};
+
+	for (int pass = 0; pass < ATTACH_PASSES; pass++) {
+		size_t before = seen.count;
+
+		site.may_be_covered = pass > 0;
+		TRY(inherit_pass(tap, cpus, site, &seen));
+		if (seen.count == before)
+			break;
+	}
+	return NULL;
+}
+
+static struct error *attach_cpus(struct tap *tap, const struct cpu_set *cpus, bool on_exec)
+{
+	if (tap->target->kind != TARGET_TASKS)
+		TRY(attach_wide(tap, cpus, SCOPE_CPU));
+	else if (plan_has_scope(tap->plan, SCOPE_CPU))
+		TRY(attach_inherited(tap, cpus, on_exec));
+	return attach_wide(tap, cpus, SCOPE_MACHINE);
+}
+
+struct error *tap_attach_cpus(struct tap *tap, const struct cpu_set *cpus)
+{
+	return attach_cpus(tap, cpus, false);
+}
+
+/* Appends the threads that got a channel to `out`. */
+static struct error *attach_threads(struct tap *tap, const struct target_threads *threads,
+				    bool on_exec, struct target_threads *out)
+{
+	VECTOR_EACH(thread, threads) {
+		struct site site = {.scope = SCOPE_THREAD,
+				    .thread = thread,
+				    .cgroup_fd = -1,
+				    .on_exec = on_exec};
+		struct channel *old = flat_map_get_pointer(&tap->threads, (uint64_t)thread->tid);
+		size_t before = tap->channels.count;
+
+		if (!thread->traced || (old && !old->closing))
+			continue;
+		TRY(open_site(tap, -1, &site));
+		if (tap->channels.count > before)
+			VECTOR_PUSH(out, *thread);
+	}
+	return NULL;
+}
+
+struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_exec)
+{
+	AUTO_CLEAR(threads_clear) struct target_threads threads = {0};
+	AUTO_CLEAR(threads_clear) struct target_threads attached = {0};
+	size_t each = count_events(tap->plan, SCOPE_CPU) * cpu_set_count(online) +
+		      count_events(tap->plan, SCOPE_THREAD);
+
+	target_list_threads(tap->target, &threads);
+	TRY(check_descriptors(tap, each * MAX(threads.count, 1)));
+	TRY(attach_cpus(tap, online, on_exec));
+	if (plan_has_scope(tap->plan, SCOPE_THREAD)) {
+		TRY(attach_threads(tap, &threads, on_exec, &attached));
+		/* Until the sideband is on, a birth leaves no record; the first follow finds those.
+		 */
+		FLAT_MAP_EACH(slot, &tap->target->processes)
+			VECTOR_PUSH(&tap->newborn, (int32_t)slot->key);
+	}
+	if (on_exec)
+		tap->switched_on = SWITCH_ALL;
+	return NULL;
+}
+
+/* What a thread started before it had a channel left no record. */
+static void look_for_offspring(struct tap *tap, const struct target_thread *thread)
+{
+	size_t first = tap->newborn.count;
+
+	procfs_children(thread->pid, thread->tid, &tap->newborn);
+	for (size_t i = first; i < tap->newborn.count; i++)
+		target_note_fork(tap->target, thread->pid, tap->newborn.items[i]);
+	VECTOR_PUSH(&tap->newborn, thread->pid);
+}
+
+struct error *tap_follow(struct tap *tap, struct target_threads *out)
+{
+	for (int pass = 0; pass < ATTACH_PASSES && tap->newborn.count; pass++) {
+		AUTO_CLEAR(threads_clear) struct target_threads threads = {0};
+		AUTO_CLEAR(flat_map_clear) struct flat_map listed = {0};
+		size_t first = out->count;
+
+		VECTOR_EACH(pid, &tap->newborn) {
+			if (!flat_map_get(&listed, (uint64_t)*pid))
+				target_list_threads_of(*pid, &threads);
+			flat_map_put(&listed, (uint64_t)*pid, 1);
+		}
+		tap->newborn.count = 0;
+		TRY(attach_threads(tap, &threads, false, out));
+		for (size_t i = first; i < out->count; i++)
+			look_for_offspring(tap, &out->items[i]);
+	}
+	return NULL;
+}
+
+void tap_switch(struct tap *tap, unsigned kinds, bool on)
+{
+	tap->switched_on = on ? tap->switched_on | kinds : tap->switched_on & ~kinds;
+	/* A task that is forked meanwhile may copy the old state, which a second pass mends. */
+	for (int pass = 0; pass < (tap->overlaps ? 2 : 1); pass++)
+		VECTOR_EACH(channel, &tap->channels)
+			if (!(*channel)->closing)
+				channel_switch(*channel, 0, kinds, on);
+}
+
+void tap_retire(struct tap *tap, const struct cpu_set *cpus)
+{
+	VECTOR_EACH(channel, &tap->channels) {
+		if (cpus && ((*channel)->cpu < 0 || !cpu_set_has(cpus, (*channel)->cpu)))
+			continue;
+		channel_switch(*channel, 0, SWITCH_RECORDING, false);
+		channel_switch(*channel, 0, SWITCH_SIDEBAND, false);
+		(*channel)->closing = true;
+	}
+	/* The events that replace these have other ids. */
+	duplicates_clear(&tap->duplicates);
+}
+
+void tap_close_channel(struct tap *tap, size_t position)
+{
+	struct channel *channel = tap->channels.items[position];
+
+	stop_polling(tap, channel);
+	VECTOR_EACH(descriptor, &channel->descriptors)
+		flat_map_remove(&tap->events_by_id, descriptor->id);
+	if (flat_map_get_pointer(&tap->threads, (uint64_t)channel->tid) == channel)
+		flat_map_remove(&tap->threads, (uint64_t)channel->tid);
+	channel_destroy(channel);
+	memmove(tap->channels.items + position, tap->channels.items + position + 1,
+		(--tap->channels.count - position) * sizeof(channel));
+	tap->changes++;
+}
+
+bool tap_tasks_have_ended(struct tap *tap)
+{
+	VECTOR_EACH(channel, &tap->channels)
+		VECTOR_EACH(descriptor, &(*channel)->descriptors)
+			if (descriptor->event->spec->kind != EVENT_SIDEBAND &&
+			    !descriptor_has_hung_up(descriptor))
+				return false;
+	return true;
+}

@@ -1,0 +1,46 @@
+/*
+ * A plan's events, open on a target: every channel, kept in step with the target's threads and
+ * the machine's CPUs. A session has one tap for what it records, and one for each trigger that
+ * needs events. tap.c opens and closes; drain.c reads.
+ */
+#pragma once
+
+#include "daemon/source/channel.h"
+#include "daemon/source/duplicates.h"
+
+struct tap {
+	struct plan *plan;     /* borrowed */
+	struct target *target; /* borrowed */
+	int poll_fd;	       /* readable when a channel wants reading or a task has ended */
+	VECTOR(struct channel *) channels;
+	struct flat_map events_by_id;
+	struct flat_map threads; /* channels by tid */
+	struct task_ids newborn; /* processes with threads that need a channel */
+	struct duplicates duplicates;
+	bool overlaps; /* some thread may have an event twice */
+	unsigned switched_on;
+	uint32_t next_index;
+	uint64_t changes; /* grows when descriptors come or go */
+};
+
+struct error *tap_new(struct plan *plan, struct target *target, struct tap **ret) MUST_USE;
+void tap_destroy(struct tap *tap);
+
+/* Opens everything, switched off. With `on_exec`, the kernel switches it on at the next exec. */
+struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_exec) MUST_USE;
+/* For CPUs that have come online. */
+struct error *tap_attach_cpus(struct tap *tap, const struct cpu_set *cpus) MUST_USE;
+/* Gives channels to the threads born since the last call, and appends those threads to `out`. */
+struct error *tap_follow(struct tap *tap, struct target_threads *out) MUST_USE;
+
+/* `kinds` is made of SWITCH_ bits. Later descriptors start the same way. */
+void tap_switch(struct tap *tap, unsigned kinds, bool on);
+/* Switches off the channels of these CPUs, or all for NULL, and marks them as closing. */
+void tap_retire(struct tap *tap, const struct cpu_set *cpus);
+/* Takes a channel out. It must have been read to its end. */
+void tap_close_channel(struct tap *tap, size_t position);
+
+/* Takes in what made poll_fd readable. */
+void tap_poll(struct tap *tap);
+/* For TARGET_TASKS: every traced task has ended, with all that inherited from it. */
+bool tap_tasks_have_ended(struct tap *tap);

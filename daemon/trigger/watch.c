@@ -1,0 +1,251 @@
+#include "daemon/trigger/watch.h"
+
+#include "common/unwind/architecture.h"
+#include "daemon/source/drain.h"
+#include "daemon/source/resolve.h"
+
+/* The signals that dump core by default, on their way to no handler. */
+#define CRASH_EVENT                                                                                \
+	"signal:signal_deliver if sa_handler == 0 && "                                             \
+	"((sig >= 3 && sig <= 8) || sig == 11 || sig == 24 || sig == 25 || sig == 31)"
+/* Exits are found in x86 code alone, and this is where a sample has its flags. */
+#define FLAGS_SAMPLE_BIT 9
+
+bool watch_is_needed(const struct trigger_spec *spec)
+{
+	return spec->kind != TRIGGER_EXIT && spec->kind != TRIGGER_PRESSURE;
+}
+
+static int stack_pointer_bit(void)
+{
+	const struct architecture *architecture = architecture_native();
+
+	return architecture->sample_bits[architecture->stack_pointer];
+}
+
+/* The register that decides whether this jump leaves the function, or -1. */
+static int deciding_bit(const struct function_exit *exit)
+{
+	if (exit->kind == EXIT_CONDITIONAL_JUMP)
+		return FLAGS_SAMPLE_BIT;
+	return exit->kind == EXIT_INDIRECT_JUMP ? exit->target_register : -1;
+}
+
+/* The probe gets its place later, from the file that is already open. */
+static struct error *add_uprobe(const struct watch *watch, const struct host *host,
+				const char *role, uint64_t registers, struct event_specs *specs)
+{
+	TRY(event_parse(host, "uprobe:/proc/self/exe:0x1", specs));
+
+	struct event_spec *spec = VECTOR_LAST(specs);
+
+	free(spec->name);
+	spec->name = xasprintf("%s of %s", role, watch->spec->symbol);
+	spec->attr.sample_regs_user = registers;
+	spec->attr.sample_type = registers ? PERF_SAMPLE_REGS_USER : 0;
+	return NULL;
+}
+
+static struct error *add_call_probes(struct watch *watch, const struct target *target,
+				     struct catalog *catalog, struct event_specs *specs)
+{
+	const struct trigger_spec *spec = watch->spec;
+	bool timed = spec->kind == TRIGGER_SLOW;
+	struct function *function = &watch->place.function;
+
+	if (timed && !architecture_native())
+		return error_new(ERROR_UNSUPPORTED, "Calls can't be timed on this architecture.");
+	TRY(place_find(target, catalog, spec->path, spec->symbol, timed, &watch->place));
+	if (!timed)
+		return add_uprobe(watch, target->host, "entry", 0, specs);
+
+	uint64_t stack_pointer = 1ULL << stack_pointer_bit();
+
+	/* Two probes on one instruction fire in no set order. */
+	for (size_t i = function->exits.count; i-- > 0;)
+		if (function->exits.items[i].offset == function->offset)
+			VECTOR_SWAP_REMOVE(&function->exits, i);
+	if (!function->exits.count)
+		return error_hint(
+			error_new(ERROR_INVALID_OPTION,
+				  "'%s' never returns, or only jumps to another function.",
+				  spec->symbol),
+			"Time a function that it calls.");
+	TRY(add_uprobe(watch, target->host, "entry", stack_pointer, specs));
+	VECTOR_EACH(exit, &function->exits)
+		TRY(add_uprobe(watch, target->host, "exit",
+			       stack_pointer |
+				       (deciding_bit(exit) < 0 ? 0 : 1ULL << deciding_bit(exit)),
+			       specs));
+	return NULL;
+}
+
+static struct error *aim_call_probes(struct watch *watch, const struct target *target)
+{
+	const struct function *function = &watch->place.function;
+
+	for (size_t i = 0; i <= function->exits.count; i++) {
+		struct probe *probe;
+
+		TRY(probe_in_file(watch->place.fd,
+				  i ? function->exits.items[i - 1].offset : function->offset,
+				  &probe));
+		TRY(plan_set_probe(&watch->plan->events[i], target, probe));
+	}
+	return NULL;
+}
+
+static struct error *add_events(const char *text, const struct host *host,
+				struct event_specs *specs)
+{
+	TRY(event_parse(host, text, specs));
+	VECTOR_EACH(spec, specs)
+		if (spec->kind == EVENT_AUX)
+			return error_new(ERROR_INVALID_OPTION,
+					 "A hardware trace is not an event that occurs.");
+	return NULL;
+}
+
+struct error *watch_new(const struct trigger_spec *spec, struct target *target,
+			const struct abilities *abilities, struct catalog *catalog,
+			struct watch **ret)
+{
+	AUTO_CLEAR(event_specs_clear) struct event_specs specs = {0};
+	AUTO(watch_destroy) struct watch *watch = NEW(struct watch);
+
+	watch->spec = spec;
+	watch->place = PLACE_UNKNOWN;
+	if (spec->symbol)
+		TRY(add_call_probes(watch, target, catalog, &specs));
+	else
+		TRY(add_events(spec->event ? spec->event : CRASH_EVENT, target->host, &specs));
+	watch->plan = plan_watch(target, abilities, &specs);
+	TRY(spec->symbol ? aim_call_probes(watch, target)
+			 : resolve_names(watch->plan, target, catalog));
+	TRY(tap_new(watch->plan, target, &watch->tap));
+	*ret = MOVE(watch);
+	return NULL;
+}
+
+void watch_destroy(struct watch *watch)
+{
+	if (!watch)
+		return;
+	tap_destroy(watch->tap);
+	plan_destroy(watch->plan);
+	place_clear(&watch->place);
+	call_timer_clear(&watch->timer);
+	free(watch);
+}
+
+static uint64_t register_in(const struct sample *sample, const struct perf_event_attr *attr,
+			    int bit)
+{
+	return sample->user_registers[__builtin_popcountll(attr->sample_regs_user &
+							   ((1ULL << bit) - 1))];
+}
+
+enum leaving { STAYS, MAY_LEAVE, LEAVES };
+
+static enum leaving judge_exit(const struct function *function, const struct function_exit *exit,
+			       const struct sample *sample, const struct perf_event_attr *attr)
+{
+	if (deciding_bit(exit) < 0)
+		return exit->kind == EXIT_INDIRECT_JUMP ? MAY_LEAVE : LEAVES;
+
+	uint64_t value = register_in(sample, attr, deciding_bit(exit));
+	uint64_t offset = value - sample->ip + exit->offset;
+
+	if (exit->kind == EXIT_CONDITIONAL_JUMP)
+		return function_exit_taken(exit, value) ? LEAVES : STAYS;
+	return offset - function->offset < function->size ||
+			       offset - function->cold_offset < function->cold_size
+		       ? STAYS
+		       : LEAVES;
+}
+
+/* When the call began, if this probe ends one that was slow; else 0. */
+static uint64_t time_call(struct watch *watch, const struct planned_event *event,
+			  const struct sample *sample)
+{
+	const struct perf_event_attr *attr = &event->spec->attr;
+	const struct function *function = &watch->place.function;
+	uint64_t stack_pointer = register_in(sample, attr, stack_pointer_bit());
+	size_t index = (size_t)(event - watch->plan->events);
+	int32_t tid = sample->origin.tid;
+
+	if (index == 0) {
+		call_timer_enter(&watch->timer, tid, stack_pointer, sample->origin.time);
+		return 0;
+	}
+
+	enum leaving leaving =
+		judge_exit(function, &function->exits.items[index - 1], sample, attr);
+	uint64_t start =
+		leaving == STAYS ? 0 : call_timer_started(&watch->timer, tid, stack_pointer);
+	bool slow = start && sample->origin.time > start + watch->spec->threshold;
+
+	if (leaving == LEAVES || slow)
+		call_timer_leave(&watch->timer, tid, stack_pointer);
+	return slow ? start : 0;
+}
+
+static bool take_record(void *context, const struct planned_event *event,
+			const struct perf_event_header *record)
+{
+	struct watch *watch = context;
+	struct sample sample;
+
+	if (record->type != PERF_RECORD_SAMPLE ||
+	    !sample_parse(&event->spec->attr, record, &sample))
+		return true;
+
+	struct occurrence occurrence = {sample.origin.time, sample.origin.pid, sample.origin.tid,
+					0};
+
+	if (watch->spec->kind == TRIGGER_SLOW) {
+		occurrence.call_start =
+			sample.user_registers ? time_call(watch, event, &sample) : 0;
+		if (!occurrence.call_start)
+			return true;
+	}
+	watch->reader->occurred(watch->reader->context, &occurrence);
+	return true;
+}
+
+static void take_loss(void *context, const struct planned_event *event,
+		      __attribute__((unused)) const struct channel *channel, uint64_t count)
+{
+	struct watch *watch = context;
+
+	if (event->spec->kind == EVENT_SIDEBAND)
+		return;
+	watch->reader->missed(watch->reader->context,
+			      watch->spec->kind == TRIGGER_SLOW ? 0 : count);
+}
+
+static void take_break(void *context)
+{
+	call_timer_clear(&((struct watch *)context)->timer);
+}
+
+struct error *watch_read(struct watch *watch, const struct watch_reader *reader)
+{
+	struct drain_reader drain = {watch, take_record, take_loss, take_break};
+	struct target_threads threads = {0};
+	struct tap *tap = watch->tap;
+
+	watch->reader = reader;
+	tap_poll(tap);
+	drain_records(tap, abilities_now(&watch->plan->abilities), &drain);
+	drain_losses(tap, false, &drain);
+	watch->reader = NULL;
+	for (size_t i = tap->channels.count; i-- > 0;)
+		if (tap->channels.items[i]->closing && !ring_unread(&tap->channels.items[i]->ring))
+			tap_close_channel(tap, i);
+
+	struct error *error = tap_follow(tap, &threads);
+
+	VECTOR_CLEAR(&threads);
+	return error;
+}
