@@ -66,3 +66,6 @@ struct error *invocation_duration(const struct invocation *invocation, const cha
 /* *ret is an index into `choices`, which ends with NULL. */
 struct error *invocation_choice(const struct invocation *invocation, const char *name,
 				const char *const *choices, int *ret) MUST_USE;
+
+/* Turns an error about a value that was typed into an ERROR_USAGE. NULL stays NULL. */
+struct error *as_usage_error(struct error *error) MUST_USE;

@@ -31,5 +31,14 @@ struct error *link_subscribe(struct link *link, const char *method, struct json_
 /* The stream's next reply. *ret is NULL when `deadline` (CLOCK_MONOTONIC; 0: none) passes first. */
 struct error *link_receive(struct link *link, uint64_t deadline, struct json_object **ret) MUST_USE;
 
+/* False once the last reply has been received. */
+bool link_is_streaming(const struct link *link);
+
 /* A new {"name": NAME}, with which most methods' parameters begin. */
 struct json_object *link_parameters(const char *session);
+
+/* Takes a connected socket. */
+struct link *link_adopt(int fd);
+/* Runs `tracectl --json VERB` on address->host, and returns what it prints. */
+struct error *link_run_remotely(const struct link_address *address, const char *verb,
+				struct json_object **ret) MUST_USE;

@@ -1,5 +1,6 @@
 /* The outer syntax: lists, groups, modifiers and filters. */
 #include "common/base/text.h"
+#include "common/host/event_names.h"
 #include "common/host/event_parser.h"
 
 #include <ctype.h>
@@ -120,15 +121,14 @@ static struct error *add_named(struct event_parser *parser, struct event_text *t
 	bool found;
 
 	if (colon) {
-		/* After a known name, a colon can only start modifiers, however wrong they are. */
+		AUTO(error_free) struct error *error = event_add_tracepoints(parser, text);
+		struct generic_event generic;
+
+		/* After a known name, the colon starts modifiers, however wrong they are. */
 		*colon = '\0';
-		TRY(event_add_counter(parser, text, &found));
-		if (found) {
-			text->modifiers = colon + 1;
-			return NULL;
-		}
-		*colon = ':';
-		return event_add_tracepoints(parser, text);
+		if (!error || !generic_event_find(text->name, &generic))
+			return MOVE(error);
+		text->modifiers = colon + 1;
 	}
 	TRY(event_add_counter(parser, text, &found));
 	if (found)

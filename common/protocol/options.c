@@ -66,7 +66,7 @@ static bool same_texts(const struct strings *a, const struct strings *b)
 	return a->count == b->count;
 }
 
-static bool same_value(const struct option_row *row, const struct session_options *a,
+bool option_equal(const struct option_row *row, const struct session_options *a,
 		       const struct session_options *b)
 {
 	switch (row->type) {
@@ -91,7 +91,7 @@ static bool same_value(const struct option_row *row, const struct session_option
 bool session_options_equal(const struct session_options *a, const struct session_options *b)
 {
 	OPTION_ROW_EACH(row)
-		if (!same_value(row, a, b))
+		if (!option_equal(row, a, b))
 			return false;
 	return true;
 }

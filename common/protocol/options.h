@@ -65,6 +65,9 @@ struct json_object *session_options_to_json(const struct session_options *option
 /* Only those that were set, for a request. */
 struct json_object *session_options_given_json(const struct session_options *options);
 
+/* Appends those that differ from their defaults, as a shell command line would give them. */
+void session_options_add_words(const struct session_options *options, struct buffer *out);
+
 /* What no single option shows: a missing target, or two options that exclude each other. */
 struct error *session_options_check(const struct session_options *options) MUST_USE;
 bool session_options_have_target(const struct session_options *options);

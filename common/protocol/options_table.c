@@ -174,16 +174,16 @@ void option_reset(struct session_options *options, const struct option_row *row)
 	}
 }
 
-static struct short_text quantity_text(const struct option_row *row, uint64_t value)
+struct short_text option_quantity_text(const struct option_row *row, uint64_t value)
 {
-	struct short_text plain;
+	bool size = row->type == OPTION_SIZE, duration = row->type == OPTION_DURATION;
+	struct short_text text = size ? size_format(value) : duration_format(value);
+	uint64_t rounded = 0;
 
-	if (row->type == OPTION_SIZE)
-		return size_format(value);
-	if (row->type == OPTION_DURATION)
-		return duration_format(value);
-	snprintf(plain.text, sizeof(plain.text), "%ju", (uintmax_t)value);
-	return plain;
+	error_free(size ? size_parse(text.text, &rounded) : duration_parse(text.text, &rounded));
+	if ((!size && !duration) || rounded != value)
+		snprintf(text.text, sizeof(text.text), "%ju%s", (uintmax_t)value, duration ? "ns" : "");
+	return text;
 }
 
 struct error *option_store_number(struct session_options *options, const struct option_row *row,
@@ -191,10 +191,10 @@ struct error *option_store_number(struct session_options *options, const struct 
 {
 	if (value < row->min && (value || row->zero != ZERO_OFF))
 		return error_new(ERROR_INVALID_OPTION, "%s is too small: the least is %s.",
-				 quantity_text(row, value).text, quantity_text(row, row->min).text);
+				 option_quantity_text(row, value).text, option_quantity_text(row, row->min).text);
 	if (value > row->max)
 		return error_new(ERROR_INVALID_OPTION, "%s is too large: the most is %s.",
-				 quantity_text(row, value).text, quantity_text(row, row->max).text);
+				 option_quantity_text(row, value).text, option_quantity_text(row, row->max).text);
 	if (row->type == OPTION_IDS) {
 		struct task_ids *ids = OPTION_FIELD(struct task_ids, options, row);
 

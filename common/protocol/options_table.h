@@ -48,6 +48,10 @@ struct error *option_row_find(const char *key, bool json, const struct option_ro
 void option_reset(struct session_options *options, const struct option_row *row);
 void option_mark_given(struct session_options *options, const struct option_row *row);
 bool option_is_given(const struct session_options *options, const struct option_row *row);
+bool option_equal(const struct option_row *row, const struct session_options *a,
+		  const struct session_options *b);
+/* A number, size or duration in a form that parses back to the same value. */
+struct short_text option_quantity_text(const struct option_row *row, uint64_t value);
 
 /* These check the value, then store it or add it to the list. */
 struct error *option_store_number(struct session_options *options, const struct option_row *row,

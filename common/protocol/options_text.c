@@ -1,4 +1,5 @@
 /* Session options as people type them, on a command line or in a configuration file. */
+#include "common/base/shell.h"
 #include "common/base/text.h"
 #include "common/protocol/options_table.h"
 
@@ -89,4 +90,56 @@ struct error *session_options_set(struct session_options *options, const char *k
 	TRY(error_context(set_value(options, row, value), "%s", row->description.name));
 	option_mark_given(options, row);
 	return NULL;
+}
+
+static void add_word(struct buffer *out, const struct option_row *row, const char *value)
+{
+	buffer_printf(out, "%s--%s ", out->size ? " " : "", row->description.name);
+	shell_add_word(out, value);
+}
+
+static void add_words(const struct session_options *options, const struct option_row *row,
+		      struct buffer *out)
+{
+	const void *field = OPTION_FIELD(void, options, row);
+
+	switch (row->type) {
+	case OPTION_SWITCH:
+	case OPTION_TRISTATE: {
+		bool off = row->type == OPTION_TRISTATE && *(const enum tristate *)field == TRISTATE_OFF;
+
+		buffer_printf(out, "%s--%s%s", out->size ? " " : "", off ? "no-" : "",
+			      row->description.name);
+		break;
+	}
+	case OPTION_CHOICE:
+		add_word(out, row, row->choices[*(const unsigned *)field]);
+		break;
+	case OPTION_TEXT:
+		add_word(out, row, *(char *const *)field);
+		break;
+	case OPTION_TEXTS:
+		VECTOR_EACH(text, (const struct strings *)field)
+			add_word(out, row, *text);
+		break;
+	case OPTION_IDS:
+		VECTOR_EACH(id, (const struct task_ids *)field)
+			add_word(out, row, option_quantity_text(row, (uint64_t)*id).text);
+		break;
+	default: {
+		uint64_t value = *(const uint64_t *)field;
+
+		add_word(out, row, value ? option_quantity_text(row, value).text : "none");
+	}
+	}
+}
+
+void session_options_add_words(const struct session_options *options, struct buffer *out)
+{
+	struct session_options defaults;
+
+	session_options_init(&defaults);
+	OPTION_ROW_EACH(row)
+		if (!option_equal(row, options, &defaults))
+			add_words(options, row, out);
 }

@@ -1,0 +1,236 @@
+#include "client/commands/arguments.h"
+
+#include "client/commands/verbs.h"
+#include "common/base/text.h"
+
+static const struct verb_option global_options[] = {
+	{"socket", 0, "PATH", "The daemon's socket (else $TRACERD_SOCKET, else the system's)"},
+	{"user", 0, NULL, "Talk to your own daemon"},
+	{"host", 'H', "[USER@]HOST", "Work on another machine, over ssh"},
+	{"json", 0, NULL, "Print JSON"},
+	{"help", 'h', NULL, "Show this help"},
+	{"version", 0, NULL, "Show the version"},
+	{0},
+};
+
+static const struct verb_option dwarf_option = {"", 'g', NULL, "The same as --stacks dwarf"};
+
+struct parser {
+	char **words; /* those not yet read */
+	struct invocation *invocation;
+	struct known_options known;
+	enum request request;
+	bool options_ended;
+};
+
+static void add_table(struct known_options *out, const struct verb_option *table,
+		      enum option_scope scope)
+{
+	for (; table && table->name; table++)
+		VECTOR_PUSH(out, (struct known_option){*table, scope});
+}
+
+void known_options_load(const struct verb *verb, struct known_options *out)
+{
+	const struct option_description *row;
+
+	out->count = 0;
+	for (size_t i = 0; verb && i < VERB_OPTION_TABLES; i++)
+		add_table(out, verb->options[i], SCOPE_VERB);
+	for (size_t i = 0; verb && verb->takes_session_options && (row = session_option_at(i)); i++) {
+		struct verb_option option = {row->name, row->letter, row->value, row->help};
+
+		VECTOR_PUSH(out, (struct known_option){option, SCOPE_SESSION});
+		if (text_equal(row->name, "stacks"))
+			VECTOR_PUSH(out, (struct known_option){dwarf_option, SCOPE_SESSION});
+	}
+	add_table(out, global_options, SCOPE_GLOBAL);
+}
+
+void known_options_clear(struct known_options *options)
+{
+	VECTOR_CLEAR(options);
+}
+
+static struct error *see_help(const struct parser *parser, struct error *error)
+{
+	const struct verb *verb = parser->invocation->verb;
+
+	return error_hint(error, "See 'tracectl %s%s--help'.", verb ? verb->name : "",
+			  verb ? " " : "");
+}
+
+static const struct known_option *find_by_name(const struct parser *parser, const char *name)
+{
+	VECTOR_EACH(known, &parser->known)
+		if (*known->option.name && text_equal(known->option.name, name))
+			return known;
+	return NULL;
+}
+
+static struct error *unknown_option(const struct parser *parser, const char *name)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	const struct verb *verb = parser->invocation->verb;
+	struct error *error =
+		verb ? error_new(ERROR_USAGE, "%s has no option --%s.", verb->name, name)
+		     : error_new(ERROR_USAGE, "--%s is not a global option.", name);
+
+	VECTOR_EACH(known, &parser->known)
+		if (*known->option.name)
+			strings_add(&names, known->option.name);
+
+	const char *nearest = text_nearest(name, (const char *const *)names.items, names.count);
+
+	VECTOR_EACH(candidate, &names)
+		if (!nearest && text_after(*candidate, name))
+			nearest = *candidate;
+	if (text_equal(name, "call-graph") && find_by_name(parser, "stacks"))
+		nearest = "stacks";
+	return nearest ? error_hint(error, "Did you mean --%s?", nearest) : see_help(parser, error);
+}
+
+static void store_global(struct parser *parser, const char *name, const char *value)
+{
+	struct invocation *invocation = parser->invocation;
+
+	if (text_equal(name, "socket"))
+		invocation->address.socket = value;
+	else if (text_equal(name, "user"))
+		invocation->address.user = true;
+	else if (text_equal(name, "host"))
+		invocation->address.host = value;
+	else if (text_equal(name, "json"))
+		invocation->json = true;
+	else
+		parser->request = text_equal(name, "help") ? REQUEST_HELP : REQUEST_VERSION;
+}
+
+/* `value` is what was attached to the option. If it needs one, the next word serves too. */
+static struct error *take_option(struct parser *parser, const struct known_option *known,
+				 const char *value)
+{
+	const struct verb_option *option = &known->option;
+	struct invocation *invocation = parser->invocation;
+
+	if (option->value && !value && *parser->words && !text_equal(*parser->words, "--"))
+		value = *parser->words++;
+	/* An empty one is most often a shell variable that was not set. */
+	if ((option->value && !value) || text_equal(value, ""))
+		return error_new(ERROR_USAGE, "--%s needs a value%s%s.", option->name,
+				 option->value ? ": " : "", option->value ?: "");
+	if (known->scope == SCOPE_SESSION)
+		return as_usage_error(
+			*option->name ? session_options_set(&invocation->session, option->name, value)
+				      : session_options_set(&invocation->session, "stacks", "dwarf"));
+	if (value && !option->value)
+		return error_new(ERROR_USAGE, "--%s takes no value.", option->name);
+	if (known->scope == SCOPE_GLOBAL)
+		store_global(parser, option->name, value);
+	else
+		VECTOR_PUSH(&invocation->options, (struct given_option){option->name, value});
+	return NULL;
+}
+
+static struct error *read_long(struct parser *parser, const char *word)
+{
+	const char *equals = strchr(word, '=');
+	AUTO_FREE char *name = xstrndup(word, strcspn(word, "="));
+	const struct known_option *known = find_by_name(parser, name);
+
+	if (known)
+		return take_option(parser, known, equals ? equals + 1 : NULL);
+	known = find_by_name(parser, text_after(name, "no-"));
+	if (known && known->scope == SCOPE_SESSION && !known->option.value && !equals)
+		return take_option(parser, known, "no");
+	return unknown_option(parser, name);
+}
+
+static struct error *read_letters(struct parser *parser, const char *letters)
+{
+	for (const char *at = letters; *at; at++) {
+		const struct known_option *known = NULL;
+
+		VECTOR_EACH(candidate, &parser->known)
+			if (!known && candidate->option.letter == *at)
+				known = candidate;
+		if (!known)
+			return see_help(parser, error_new(ERROR_USAGE, "There is no option -%c here.",
+							  *at));
+		if (known->option.value)
+			return take_option(parser, known, at[1] ? at + 1 : NULL);
+		TRY(take_option(parser, known, NULL));
+	}
+	return NULL;
+}
+
+static struct error *read_word(struct parser *parser)
+{
+	struct invocation *invocation = parser->invocation;
+	const char *word = *parser->words++;
+
+	if (!parser->options_ended && word[0] == '-' && word[1]) {
+		if (word[1] != '-')
+			return read_letters(parser, word + 1);
+		parser->options_ended = !word[2];
+		return word[2] ? read_long(parser, word + 2) : NULL;
+	}
+	if (!invocation->verb && text_equal(word, "help")) {
+		parser->request = REQUEST_HELP;
+	} else if (!invocation->verb) {
+		TRY(verb_find(word, &invocation->verb));
+		known_options_load(invocation->verb, &parser->known);
+	} else if (invocation->verb->takes_command) {
+		invocation->command = parser->words - 1;
+	} else {
+		strings_add(&invocation->operands, word);
+	}
+	return NULL;
+}
+
+static struct error *check_complete(const struct parser *parser)
+{
+	const struct invocation *invocation = parser->invocation;
+	const struct verb *verb = invocation->verb;
+
+	if (!verb)
+		return error_hint(error_new(ERROR_USAGE, "A verb is required."),
+				  "Try 'tracectl record -- COMMAND', or see 'tracectl --help'.");
+	if (invocation->address.socket && invocation->address.user)
+		return error_new(ERROR_USAGE, "--socket and --user exclude each other.");
+	if (invocation->operands.count < verb->operands_min)
+		return see_help(parser,
+				error_new(ERROR_USAGE, "%s needs %s.", verb->name, verb->operands));
+	if (invocation->operands.count > verb->operands_max)
+		return see_help(parser, error_new(ERROR_USAGE, "'%s' is one word too many for %s.",
+						  invocation->operands.items[verb->operands_max],
+						  verb->name));
+	return NULL;
+}
+
+struct error *arguments_parse(char **words, struct invocation *invocation, enum request *ret)
+{
+	struct parser parser = {.words = words, .invocation = invocation};
+	struct error *error = NULL;
+
+	known_options_load(NULL, &parser.known);
+	while (!error && *parser.words && !invocation->command)
+		error = read_word(&parser);
+	known_options_clear(&parser.known);
+	*ret = parser.request;
+	if (!error)
+		return parser.request == REQUEST_RUN ? check_complete(&parser) : NULL;
+
+	/* With a command, even wrong usage has an exit status of its own. */
+	for (char **word = parser.words; invocation->verb && *word && !invocation->command; word++)
+		if (invocation->verb->takes_command && text_equal(*word, "--") && word[1])
+			invocation->command = word + 1;
+	return error;
+}
+
+void invocation_clear(struct invocation *invocation)
+{
+	strings_clear(&invocation->operands);
+	VECTOR_CLEAR(&invocation->options);
+	session_options_clear(&invocation->session);
+}

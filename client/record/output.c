@@ -1,0 +1,105 @@
+#include "client/record/output.h"
+
+#include "common/base/file.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char *find_binaries(void)
+{
+	const char *home = getenv("HOME");
+	const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+	AUTO_FREE char *path = xasprintf("%s/.debug", user ? user->pw_dir : home ?: "");
+
+	if ((mkdir(path, 0700) == 0 || errno == EEXIST) && eaccess(path, W_OK | X_OK) == 0)
+		return realpath(path, NULL);
+	log_and_free(LOG_WARNING, NULL,
+		     error_hint(error_errno("Can't keep binaries in %s", path),
+				"Frames have names only while their files stay in place."));
+	return NULL;
+}
+
+struct error *output_prepare(struct output *output, const char *path)
+{
+	AUTO_FREE char *copy = xstrdup(path);
+	struct stat status;
+	bool exists = stat(path, &status) == 0;
+
+	if (text_equal(path, "-"))
+		return error_hint(error_new(ERROR_USAGE, "record can't write to stdout."),
+				  "The format needs a file that it can go back in.");
+	if ((exists && S_ISDIR(status.st_mode)) || text_ends_with(path, "/"))
+		errno = EISDIR;
+	else if (exists || errno == ENOENT)
+		errno = 0;
+	if (errno)
+		return error_errno("Can't write %s", path);
+	output->path = path;
+	output->special = exists && !S_ISREG(status.st_mode);
+
+	AUTO_FREE char *parent =
+		realpath(output->special ? getenv("TMPDIR") ?: P_tmpdir : dirname(copy), NULL);
+	AUTO_FREE char *workspace = parent ? xasprintf("%s/.tracerd-XXXXXX", parent) : NULL;
+
+	if (!workspace || !mkdtemp(workspace))
+		return error_hint(error_errno("Can't write %s", path), "Choose another file with -o.");
+	output->workspace = MOVE(workspace);
+	output->binaries = find_binaries();
+	return NULL;
+}
+
+struct error *output_make_way(const struct output *output)
+{
+	AUTO_FREE char *old = xasprintf("%s.old", output->path);
+	struct stat status;
+
+	if (output->special || lstat(output->path, &status) < 0 || !status.st_size ||
+	    rename(output->path, old) == 0)
+		return NULL;
+	return error_errno("Can't rename %s to %s", output->path, old);
+}
+
+static struct error *pour(const char *source, const char *path)
+{
+	AUTO_CLOSE int from = open(source, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int to = from < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	char bytes[1 << 16];
+	ssize_t got = -1;
+
+	while (to >= 0 && (got = read(from, bytes, sizeof(bytes))) > 0)
+		if (!file_write_all(to, bytes, (size_t)got))
+			break;
+	return got ? error_errno("Can't write %s", path) : NULL;
+}
+
+struct error *output_publish(const struct output *output, const char *source, size_t index)
+{
+	if (output->special)
+		return pour(source, output->path);
+
+	AUTO_FREE char *path =
+		index ? xasprintf("%s.%zu", output->path, index + 1) : xstrdup(output->path);
+
+	/* Another recording may have taken the name meanwhile. */
+	TRY(output_make_way(&(struct output){.path = path}));
+	if (rename(source, path) < 0)
+		return error_errno("Can't write %s", path);
+	if (index)
+		log_warning("The recording was interrupted, and goes on in %s.", path);
+	return NULL;
+}
+
+void output_clear(struct output *output)
+{
+	if (output->keep)
+		log_info("What was recorded is in %s.", output->workspace);
+	else if (output->workspace)
+		log_and_free(LOG_WARNING, NULL, directory_remove(AT_FDCWD, output->workspace));
+	free(output->workspace);
+	free(output->binaries);
+}

@@ -1,0 +1,106 @@
+#include "client/terminal/terminal.h"
+
+#include "common/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* The process has one stdout, and so at most one pager. Only the main thread changes this. */
+static struct {
+	pid_t pid;
+	size_t width;
+} pager;
+
+bool terminal_is_interactive(void)
+{
+	return pager.pid || isatty(STDOUT_FILENO);
+}
+
+size_t terminal_width(void)
+{
+	struct winsize size;
+
+	if (pager.pid)
+		return pager.width;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
+		return 0;
+	return size.ws_col ?: 80;
+}
+
+static bool is_dumb(void)
+{
+	return text_equal(getenv("TERM"), "dumb");
+}
+
+const char *terminal_colour(enum colour colour)
+{
+	static const char *const sequences[] = {
+		[COLOUR_NONE] = "\033[0m",   [COLOUR_BOLD] = "\033[1m",	 [COLOUR_DIM] = "\033[2m",
+		[COLOUR_RED] = "\033[31m",   [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
+		[COLOUR_BLUE] = "\033[34m", [COLOUR_CYAN] = "\033[36m",
+	};
+	const char *refusal = getenv("NO_COLOR");
+
+	return (refusal && *refusal) || is_dumb() || !terminal_is_interactive() ? ""
+										: sequences[colour];
+}
+
+/* Where the pager is not installed, the output must still arrive. */
+static _Noreturn void become_pager(const char *command, int input)
+{
+	char *script = xasprintf("%s\n[ $? != 127 ] || exec cat", command ?: "less 2>/dev/null");
+
+	/* Quit if it fits, keep colours, cut long lines, leave the screen, and quit on Ctrl-C. */
+	setenv("LESS", "FRSXK", false);
+	if (dup2(input, STDIN_FILENO) >= 0)
+		execl("/bin/sh", "sh", "-c", script, NULL);
+	_exit(127);
+}
+
+void terminal_page(void)
+{
+	const char *command = getenv("PAGER");
+	size_t width = terminal_width();
+	int ends[2];
+
+	if (pager.pid || !width || is_dumb() || text_equal(command, "") ||
+	    text_equal(command, "cat") || fflush(stdout) != 0 || pipe2(ends, O_CLOEXEC) < 0)
+		return;
+
+	pid_t pid = fork();
+
+	if (pid == 0)
+		become_pager(command, ends[0]);
+	if (pid > 0) {
+		dup2(ends[1], STDOUT_FILENO);
+		pager.pid = pid;
+		pager.width = width;
+	}
+	close(ends[0]);
+	close(ends[1]);
+}
+
+struct error *terminal_finish(void)
+{
+	struct error *error = NULL;
+
+	if (fflush(stdout) != 0)
+		error = errno == EPIPE ? NULL : error_errno("Can't write the output");
+	else if (ferror(stdout))
+		error = error_new(ERROR_FAILED, "Can't write the output. Is the disk full?");
+	if (pager.pid) {
+		close(STDOUT_FILENO);
+		TEMP_FAILURE_RETRY(waitpid(pager.pid, NULL, 0));
+		pager.pid = 0;
+	}
+	return error;
+}
+
+void terminal_print_json(struct json_object *value)
+{
+	puts(json_line(value));
+}

@@ -1,0 +1,7 @@
+/* Where the daemon listens when nothing says otherwise. */
+#pragma once
+
+#include "common/base/error.h"
+
+/* The system's socket, or with `user` the one of the user's own daemon. The caller frees it. */
+struct error *socket_default_path(bool user, char **ret) MUST_USE;
