@@ -37,7 +37,8 @@ void known_options_load(const struct verb *verb, struct known_options *out)
 	out->count = 0;
 	for (size_t i = 0; verb && i < VERB_OPTION_TABLES; i++)
 		add_table(out, verb->options[i], SCOPE_VERB);
-	for (size_t i = 0; verb && verb->takes_session_options && (row = session_option_at(i)); i++) {
+	for (size_t i = 0; verb && verb->takes_session_options && (row = session_option_at(i));
+	     i++) {
 		struct verb_option option = {row->name, row->letter, row->value, row->help};
 
 		VECTOR_PUSH(out, (struct known_option){option, SCOPE_SESSION});
@@ -121,8 +122,9 @@ static struct error *take_option(struct parser *parser, const struct known_optio
 				 option->value ? ": " : "", option->value ?: "");
 	if (known->scope == SCOPE_SESSION)
 		return as_usage_error(
-			*option->name ? session_options_set(&invocation->session, option->name, value)
-				      : session_options_set(&invocation->session, "stacks", "dwarf"));
+			*option->name
+				? session_options_set(&invocation->session, option->name, value)
+				: session_options_set(&invocation->session, "stacks", "dwarf"));
 	if (value && !option->value)
 		return error_new(ERROR_USAGE, "--%s takes no value.", option->name);
 	if (known->scope == SCOPE_GLOBAL)
@@ -155,8 +157,8 @@ static struct error *read_letters(struct parser *parser, const char *letters)
 			if (!known && candidate->option.letter == *at)
 				known = candidate;
 		if (!known)
-			return see_help(parser, error_new(ERROR_USAGE, "There is no option -%c here.",
-							  *at));
+			return see_help(parser, error_new(ERROR_USAGE,
+							  "There is no option -%c here.", *at));
 		if (known->option.value)
 			return take_option(parser, known, at[1] ? at + 1 : NULL);
 		TRY(take_option(parser, known, NULL));

@@ -54,13 +54,14 @@ struct error *control_ask_machine(const struct invocation *invocation, const cha
 	bool local = invocation_has(invocation, "local");
 
 	if (address->host) {
-		AUTO_FREE char *words = xasprintf("%s%s", invocation->verb->name, local ? " --local" : "");
+		AUTO_FREE char *words =
+			xasprintf("%s%s", invocation->verb->name, local ? " --local" : "");
 
 		return link_run_remotely(address, words, ret);
 	}
 
-	AUTO(error_free) struct error *error =
-		local ? NULL : control_call(invocation, method, NULL, ret);
+	AUTO(error_free)
+	struct error *error = local ? NULL : control_call(invocation, method, NULL, ret);
 
 	if (!local && !error)
 		return NULL;
@@ -102,9 +103,11 @@ struct error *control_parse_range(const struct invocation *invocation, struct ti
 	struct time_range given = {0};
 
 	if (since)
-		TRY(as_usage_error(error_context(moment_parse(since, now, &given.since), "--since")));
+		TRY(as_usage_error(
+			error_context(moment_parse(since, now, &given.since), "--since")));
 	if (until)
-		TRY(as_usage_error(error_context(moment_parse(until, now, &given.until), "--until")));
+		TRY(as_usage_error(
+			error_context(moment_parse(until, now, &given.until), "--until")));
 	*range = time_range_intersect(*range, given);
 	if (range->until && range->since > range->until)
 		return error_new(ERROR_USAGE, "The time range ends before it begins.");

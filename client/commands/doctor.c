@@ -33,10 +33,10 @@ static void print_reply(struct json_object *reply)
 		{"FEATURE", false}, {"STATUS", false}, {"DETAIL", false}};
 	AUTO(table_destroy) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct json_object *checks = json_get(reply, "checks", json_type_array);
-	AUTO_FREE char *machine =
-		xasprintf("Linux %s, CPUs %s (%s), as user %ju", json_get_text(reply, "kernel") ?: "",
-			  json_get_text(reply, "cpus") ?: "", json_get_text(reply, "cpu") ?: "unnamed",
-			  (uintmax_t)json_get_u64(reply, "uid"));
+	AUTO_FREE char *machine = xasprintf(
+		"Linux %s, CPUs %s (%s), as user %ju", json_get_text(reply, "kernel") ?: "",
+		json_get_text(reply, "cpus") ?: "", json_get_text(reply, "cpu") ?: "unnamed",
+		(uintmax_t)json_get_u64(reply, "uid"));
 	AUTO_FREE char *printable = text_printable(machine);
 
 	printf("%s\n\n", printable);
@@ -57,7 +57,8 @@ static struct error *run(struct invocation *invocation)
 const struct verb verb_doctor = {
 	.name = "doctor",
 	.summary = "Show what this machine can trace, and how to mend what it can't",
-	.details = "The daemon answers if one runs, since its privileges are the ones that count.\n",
+	.details =
+		"The daemon answers if one runs, since its privileges are the ones that count.\n",
 	.options = {options},
 	.run = run,
 };

@@ -55,7 +55,8 @@ const struct verb verb_fetch = {
 	.name = "fetch",
 	.operands = "NAME[@SINCE..UNTIL] DIR",
 	.summary = "Copy a session's closed files, and their binaries, into a directory",
-	.details = "It goes on where an earlier run stopped, and never deletes. Run 'tracectl rotate'\n"
+	.details = "It goes on where an earlier run stopped, and never deletes. Run 'tracectl "
+		   "rotate'\n"
 		   "first to include what has just been recorded. Then: tracectl report DIR\n",
 	.options = {range_option_table},
 	.operands_min = 2,

@@ -28,7 +28,8 @@ static void print_options(const struct verb *verb)
 		if (known == options.items || known->scope != known[-1].scope)
 			print_heading(headings[known->scope]);
 		if (option->letter)
-			buffer_printf(&spelling, "-%c%s", option->letter, *option->name ? ", " : "");
+			buffer_printf(&spelling, "-%c%s", option->letter,
+				      *option->name ? ", " : "");
 		if (*option->name)
 			buffer_printf(&spelling, "%s--%s %s", option->letter ? "" : "    ",
 				      option->name, option->value ?: "");

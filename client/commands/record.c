@@ -131,7 +131,8 @@ static void announce(const struct take *take, bool json)
 	AUTO_FREE char *losses = session_losses(take->session);
 
 	if (trace)
-		buffer_printf(&contents, "%s of trace%s", size_format(trace).text, samples ? ", " : "");
+		buffer_printf(&contents, "%s of trace%s", size_format(trace).text,
+			      samples ? ", " : "");
 	if (samples || !trace)
 		buffer_printf(&contents, "%ju sample%s", samples, samples == 1 ? "" : "s");
 	if (trigger)
@@ -177,11 +178,12 @@ const struct verb verb_record = {
 	.name = "record",
 	.operands = "[-- COMMAND...]",
 	.summary = "Record a command or a target into one file, with no service",
-	.details = "It ends with the command or the target, at a limit or a trigger, or on Ctrl-C.\n"
-		   "The exit status is the command's; 125, 126 and 127 are record's own. Examples:\n"
-		   "  tracectl record -o build.data -- make -j8\n"
-		   "  tracectl record --pid 4242 --duration 10s\n"
-		   "  tracectl record --mode ring --trigger crash -- ./server\n",
+	.details =
+		"It ends with the command or the target, at a limit or a trigger, or on Ctrl-C.\n"
+		"The exit status is the command's; 125, 126 and 127 are record's own. Examples:\n"
+		"  tracectl record -o build.data -- make -j8\n"
+		"  tracectl record --pid 4242 --duration 10s\n"
+		"  tracectl record --mode ring --trigger crash -- ./server\n",
 	.options = {options},
 	.takes_session_options = true,
 	.takes_command = true,

@@ -15,7 +15,8 @@ static void print_reply(struct json_object *reply)
 		for (size_t j = 0; j < json_length(names); j++, count++) {
 			table_add(table, "%s", changes[i]);
 			table_add(table, "%s",
-				  json_object_get_string(json_object_array_get_idx(names, j)) ?: "");
+				  json_object_get_string(json_object_array_get_idx(names, j))
+					  ?: "");
 		}
 	}
 	table_print(table, stdout);
@@ -45,7 +46,8 @@ static struct error *run(struct invocation *invocation)
 const struct verb verb_reload = {
 	.name = "reload",
 	.summary = "Make the daemon read its configuration again",
-	.details = "Only the configured sessions that changed are touched. After an error, the old\n"
-		   "configuration stays in force.\n",
+	.details =
+		"Only the configured sessions that changed are touched. After an error, the old\n"
+		"configuration stays in force.\n",
 	.run = run,
 };

@@ -3,7 +3,8 @@
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {
-	{"ensure", 0, NULL, "If it is running: do nothing if the options are equal, else restart it"},
+	{"ensure", 0, NULL,
+	 "If it is running: do nothing if the options are equal, else restart it"},
 	{0},
 };
 

@@ -4,7 +4,7 @@
 #include "client/commands/verb.h"
 
 struct verb_row {
-	const char *heading;	 /* of the group that starts here; NULL inside a group */
+	const char *heading; /* of the group that starts here; NULL inside a group */
 	const struct verb *verb;
 };
 

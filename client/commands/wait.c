@@ -20,8 +20,9 @@ static struct error *timed_out(const struct awaited *awaited, uint64_t files)
 	struct short_text waited = duration_format(awaited->timeout);
 
 	if (awaited->files)
-		return error_new(ERROR_FAILED, "After %s, %s has closed %ju of %ju files.", waited.text,
-				 awaited->name, (uintmax_t)files, (uintmax_t)awaited->files);
+		return error_new(ERROR_FAILED, "After %s, %s has closed %ju of %ju files.",
+				 waited.text, awaited->name, (uintmax_t)files,
+				 (uintmax_t)awaited->files);
 	return error_new(ERROR_FAILED, "After %s, %s has not ended.", waited.text, awaited->name);
 }
 

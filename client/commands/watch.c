@@ -19,7 +19,8 @@ static struct error *run(struct invocation *invocation)
 		return error_new(ERROR_USAGE, "--after needs a session's name.");
 	TRY(link_open(&invocation->address, &link));
 
-	struct json_object *parameters = named ? link_parameters(invocation->operands.items[0]) : NULL;
+	struct json_object *parameters =
+		named ? link_parameters(invocation->operands.items[0]) : NULL;
 
 	if (replay)
 		json_set_u64(parameters, "after", after);

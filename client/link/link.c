@@ -75,7 +75,8 @@ static void drop_input(struct link *link, size_t size)
 /* A login script on the far side may print before tracectl does. */
 static void skip_greeting(struct link *link)
 {
-	char *start = link->input.size ? memmem(link->input.data, link->input.size, "{\"", 2) : NULL;
+	char *start =
+		link->input.size ? memmem(link->input.data, link->input.size, "{\"", 2) : NULL;
 
 	link->begun = start;
 	if (start)
@@ -131,7 +132,8 @@ static struct error *read_message(struct link *link, uint64_t deadline, struct j
 		buffer_text(&link->input);
 		link->input.data[frame.size] = '\0';
 
-		AUTO(json_object_put) struct json_object *message = json_tokener_parse(link->input.data);
+		AUTO(json_object_put)
+		struct json_object *message = json_tokener_parse(link->input.data);
 
 		drop_input(link, frame.consumed);
 		if (!frame.blank && !json_object_is_type(message, json_type_object))

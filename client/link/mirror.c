@@ -51,7 +51,8 @@ static struct error *list_files(struct link *link, const struct mirror_request *
 
 	struct json_object *open = json_get(reply, "open", json_type_object);
 
-	*ret = json_object_get(json_get(reply, "files", json_type_array)) ?: json_object_new_array();
+	*ret = json_object_get(json_get(reply, "files", json_type_array))
+		       ?: json_object_new_array();
 	if (open && request->open_file)
 		json_object_array_add(*ret, json_object_get(open));
 	return NULL;
@@ -126,8 +127,9 @@ static struct error *copy_file(struct mirror *mirror, const char *name, uint64_t
 	mirror->download.name = name;
 	TRY(download_into(&mirror->download, mirror->dir_fd, part, &fd));
 	/* With ENOENT, another tracectl has finished the same copy first. */
-	if (!growing && (fsync(fd) < 0 || (renameat(mirror->dir_fd, part, mirror->dir_fd, name) < 0 &&
-					   errno != ENOENT)))
+	if (!growing &&
+	    (fsync(fd) < 0 ||
+	     (renameat(mirror->dir_fd, part, mirror->dir_fd, name) < 0 && errno != ENOENT)))
 		return error_errno("Can't save %s/%s", mirror->request->directory, name);
 	mirror->result->files++;
 	return NULL;
@@ -143,7 +145,8 @@ static struct error *copy_files(struct mirror *mirror, struct json_object *files
 
 		mirror->download.refused = false;
 		if (!isalnum((unsigned char)*name) || strchr(name, '/'))
-			return error_new(ERROR_FAILED, "'%s' is not the name of a recording.", name);
+			return error_new(ERROR_FAILED, "'%s' is not the name of a recording.",
+					 name);
 		TRY(copy_file(mirror, name, json_get_u64(file, "bytes")));
 		VECTOR_PUSH(&mirror->result->paths,
 			    xasprintf("%s/%s", mirror->request->directory, name));
@@ -169,7 +172,8 @@ static struct error *open_destination(struct mirror *mirror)
 struct error *mirror_update(struct link *link, const struct mirror_request *request,
 			    struct mirror_result *ret)
 {
-	AUTO_CLEAR(mirror_clear) struct mirror mirror = {
+	AUTO_CLEAR(mirror_clear)
+	struct mirror mirror = {
 		.request = request,
 		.result = ret,
 		.download = {.link = link, .progress = progress_begin("Copying", 0)},
@@ -213,8 +217,9 @@ static struct error *cache_directory(const struct link_address *address, const c
 	else if (home && *home)
 		buffer_printf(out, "%s/.cache", home);
 	else
-		return error_hint(error_new(ERROR_FAILED, "There is no cache to copy %s into.", session),
-				  "Set HOME or XDG_CACHE_HOME, or use 'tracectl fetch'.");
+		return error_hint(
+			error_new(ERROR_FAILED, "There is no cache to copy %s into.", session),
+			"Set HOME or XDG_CACHE_HOME, or use 'tracectl fetch'.");
 	buffer_add_text(out, "/tracerd/remote/");
 	add_path_part(out, address->host ?: "");
 	buffer_add_char(out, '+');

@@ -9,7 +9,7 @@
 struct mirror_request {
 	const char *session;
 	const char *directory; /* made if missing */
-	const char *store; /* NULL: DIRECTORY/binaries */
+	const char *store;     /* NULL: DIRECTORY/binaries */
 	uint64_t since, until; /* wall clock; 0: no bound */
 	bool open_file;	       /* also the file being written, as far as it goes */
 };

@@ -76,8 +76,9 @@ static _Noreturn void become_daemon(char **words, int listener, int report)
 struct error *private_daemon_start(const char *data, const char *binaries, pid_t *ret_pid,
 				   struct link **ret_link)
 {
-	const char *words[] = {"tracerd", "--private", "--data-dir", data, binaries ? "--binaries" : NULL,
-			       binaries,  NULL};
+	const char *words[] = {
+		"tracerd", "--private", "--data-dir", data, binaries ? "--binaries" : NULL,
+		binaries,  NULL};
 	AUTO_CLOSE int listener = -1, client = -1;
 	/* Not every file system can hold a socket, and not every container has a /tmp. */
 	AUTO(error_free) struct error *first_try = make_connection(data, &listener, &client);

@@ -6,10 +6,10 @@
 #include <signal.h>
 
 struct command {
-	char *path;  /* as found on the PATH */
-	pid_t pid;   /* 0 before the fork, and once it has ended */
-	int gate;    /* a socket to the held child, or -1 */
-	int status;  /* as a shell reports it; 126 or 127 if it can't be run */
+	char *path; /* as found on the PATH */
+	pid_t pid;  /* 0 before the fork, and once it has ended */
+	int gate;   /* a socket to the held child, or -1 */
+	int status; /* as a shell reports it; 126 or 127 if it can't be run */
 };
 
 #define COMMAND_NONE ((struct command){.gate = -1})

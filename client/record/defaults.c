@@ -32,7 +32,8 @@ struct error *record_set_defaults(struct session_options *options)
 		TRY(session_options_set(options, limits[i], "none"));
 	}
 	if (options->trigger_count > 1)
-		return error_hint(error_new(ERROR_USAGE, "record stops at the first trigger."), hint);
+		return error_hint(error_new(ERROR_USAGE, "record stops at the first trigger."),
+				  hint);
 	if (!options->frequency && !options->period)
 		TRY(set_frequency(options));
 	if (!options->triggers.count)

@@ -1,4 +1,5 @@
-/* How `record` differs from `start`: one file, a higher rate, and a program that goes without saying. */
+/* How `record` differs from `start`: one file, a higher rate, and a program that goes without
+ * saying. */
 #pragma once
 
 #include "common/protocol/options.h"

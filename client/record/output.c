@@ -47,7 +47,8 @@ struct error *output_prepare(struct output *output, const char *path)
 	AUTO_FREE char *workspace = parent ? xasprintf("%s/.tracerd-XXXXXX", parent) : NULL;
 
 	if (!workspace || !mkdtemp(workspace))
-		return error_hint(error_errno("Can't write %s", path), "Choose another file with -o.");
+		return error_hint(error_errno("Can't write %s", path),
+				  "Choose another file with -o.");
 	output->workspace = MOVE(workspace);
 	output->binaries = find_binaries();
 	return NULL;

@@ -24,8 +24,9 @@ static struct error *call(struct take *take, const char *method, struct json_obj
 		take->session = json_object_get(session);
 	}
 	for (; take->warnings_shown < json_length(warnings); take->warnings_shown++)
-		log_warning("%s", json_object_get_string(json_object_array_get_idx(
-					  warnings, take->warnings_shown)) ?: "");
+		log_warning("%s", json_object_get_string(
+					  json_object_array_get_idx(warnings, take->warnings_shown))
+					  ?: "");
 	return NULL;
 }
 

@@ -9,8 +9,8 @@
 
 struct take {
 	struct link *link;
-	pid_t daemon; /* the private one, or 0 */
-	char *name;   /* NULL until the session has started */
+	pid_t daemon;			    /* the private one, or 0 */
+	char *name;			    /* NULL until the session has started */
 	struct json_object *session, *file; /* the latest status; the saved file, or NULL */
 	size_t warnings_shown;
 	bool first_file_only;

@@ -39,9 +39,10 @@ static bool is_dumb(void)
 const char *terminal_colour(enum colour colour)
 {
 	static const char *const sequences[] = {
-		[COLOUR_NONE] = "\033[0m",   [COLOUR_BOLD] = "\033[1m",	 [COLOUR_DIM] = "\033[2m",
-		[COLOUR_RED] = "\033[31m",   [COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
-		[COLOUR_BLUE] = "\033[34m", [COLOUR_CYAN] = "\033[36m",
+		[COLOUR_NONE] = "\033[0m",   [COLOUR_BOLD] = "\033[1m",
+		[COLOUR_DIM] = "\033[2m",    [COLOUR_RED] = "\033[31m",
+		[COLOUR_GREEN] = "\033[32m", [COLOUR_YELLOW] = "\033[33m",
+		[COLOUR_BLUE] = "\033[34m",  [COLOUR_CYAN] = "\033[36m",
 	};
 	const char *refusal = getenv("NO_COLOR");
 

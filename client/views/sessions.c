@@ -132,8 +132,9 @@ static void table_add_lost(struct table *table, uintmax_t lost)
 void sessions_print_list(struct json_object *sessions)
 {
 	static const struct table_column columns[] = {
-		{"NAME", false}, {"STATE", false}, {"TIME", true},    {"SAMPLES", true}, {"LOST", true},
-		{"FILES", true}, {"SIZE", true},   {"TARGET", false}, {"EVENTS", false},
+		{"NAME", false},   {"STATE", false},  {"TIME", true},
+		{"SAMPLES", true}, {"LOST", true},    {"FILES", true},
+		{"SIZE", true},	   {"TARGET", false}, {"EVENTS", false},
 	};
 	AUTO(table_destroy) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct json_object *session;
@@ -145,7 +146,8 @@ void sessions_print_list(struct json_object *sessions)
 		table_add_state(table, session);
 		table_add(table, "%s", time_between(session, "started", "ended").text);
 		table_add(table, "%ju", count_of(session, "samples"));
-		table_add_lost(table, count_of(session, "lost") + count_of(session, "lost_sideband") +
+		table_add_lost(table, count_of(session, "lost") +
+					      count_of(session, "lost_sideband") +
 					      count_of(session, "aux_lost"));
 		table_add(table, "%ju", count_of(session, "files"));
 		table_add(table, "%s", size_format(count_of(session, "bytes")).text);
@@ -260,7 +262,8 @@ static void add_progress(struct buffer *out, struct json_object *session)
 	AUTO_FREE char *losses = session_losses(session);
 
 	if (count_of(session, "aux_bytes"))
-		buffer_printf(out, "%s of trace, ", size_format(count_of(session, "aux_bytes")).text);
+		buffer_printf(out, "%s of trace, ",
+			      size_format(count_of(session, "aux_bytes")).text);
 	add_count(out, count_of(session, "samples"), "sample", ", ");
 	add_count(out, count_of(session, "files"), "file", "");
 	buffer_printf(out, " (%s)%s%s", size_format(count_of(session, "bytes")).text,

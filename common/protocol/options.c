@@ -67,7 +67,7 @@ static bool same_texts(const struct strings *a, const struct strings *b)
 }
 
 bool option_equal(const struct option_row *row, const struct session_options *a,
-		       const struct session_options *b)
+		  const struct session_options *b)
 {
 	switch (row->type) {
 	case OPTION_SWITCH:

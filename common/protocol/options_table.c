@@ -182,7 +182,8 @@ struct short_text option_quantity_text(const struct option_row *row, uint64_t va
 
 	error_free(size ? size_parse(text.text, &rounded) : duration_parse(text.text, &rounded));
 	if ((!size && !duration) || rounded != value)
-		snprintf(text.text, sizeof(text.text), "%ju%s", (uintmax_t)value, duration ? "ns" : "");
+		snprintf(text.text, sizeof(text.text), "%ju%s", (uintmax_t)value,
+			 duration ? "ns" : "");
 	return text;
 }
 
@@ -191,10 +192,12 @@ struct error *option_store_number(struct session_options *options, const struct 
 {
 	if (value < row->min && (value || row->zero != ZERO_OFF))
 		return error_new(ERROR_INVALID_OPTION, "%s is too small: the least is %s.",
-				 option_quantity_text(row, value).text, option_quantity_text(row, row->min).text);
+				 option_quantity_text(row, value).text,
+				 option_quantity_text(row, row->min).text);
 	if (value > row->max)
 		return error_new(ERROR_INVALID_OPTION, "%s is too large: the most is %s.",
-				 option_quantity_text(row, value).text, option_quantity_text(row, row->max).text);
+				 option_quantity_text(row, value).text,
+				 option_quantity_text(row, row->max).text);
 	if (row->type == OPTION_IDS) {
 		struct task_ids *ids = OPTION_FIELD(struct task_ids, options, row);
 

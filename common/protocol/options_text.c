@@ -106,7 +106,8 @@ static void add_words(const struct session_options *options, const struct option
 	switch (row->type) {
 	case OPTION_SWITCH:
 	case OPTION_TRISTATE: {
-		bool off = row->type == OPTION_TRISTATE && *(const enum tristate *)field == TRISTATE_OFF;
+		bool off = row->type == OPTION_TRISTATE &&
+			   *(const enum tristate *)field == TRISTATE_OFF;
 
 		buffer_printf(out, "%s--%s%s", out->size ? " " : "", off ? "no-" : "",
 			      row->description.name);
