@@ -33,8 +33,8 @@ void function_clear(struct function *function);
 bool function_exit_taken(const struct function_exit *exit, uint64_t flags);
 
 /*
- * `name` is plain, mangled, or demangled with or without its parameters. `debug` may be NULL.
+ * `name` is plain, mangled, or demangled with or without its parameters, or the function's
+ * address after "0x". `debug` may be NULL. The exits are left to function_find_exits.
  * A name that is missing or ambiguous is ERROR_INVALID_OPTION, with the candidates in its hint.
  */
-struct error *function_find(Elf *elf, Elf *debug, const char *name, bool with_exits,
-			    struct function *ret) MUST_USE;
+struct error *function_find(Elf *elf, Elf *debug, const char *name, struct function *ret) MUST_USE;

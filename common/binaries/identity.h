@@ -1,9 +1,8 @@
 /* Build ids of files: the note where there is one, else a hash of the contents. */
 #pragma once
 
-#include "common/base/buffer.h"
 #include "common/base/build_id.h"
-#include "common/base/error.h"
+#include "common/base/memory.h"
 
 #include <libelf.h>
 
@@ -21,10 +20,8 @@ bool elf_has_identity(Elf *elf, const struct build_id *id);
 struct build_id build_id_from_notes(const void *notes, size_t size);
 /* An id for something that has no note. */
 struct build_id build_id_from_contents(const void *data, size_t size);
+/* The id that the whole file would get that way. */
+struct build_id elf_content_id(Elf *elf);
 
-/*
- * What gives a copy of the file a note with this id, which stock perf insists on: `header`
- * overwrites its start and `tail` is added to its end. No code or data moves.
- */
-struct error *elf_stamp(Elf *elf, const struct build_id *id, struct buffer *header,
-			struct buffer *tail) MUST_USE;
+/* A hash of the names in its symbol table, or 0 for a stripped file. */
+uint64_t elf_symbols_digest(Elf *elf);

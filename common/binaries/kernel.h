@@ -28,6 +28,8 @@ struct kallsyms_line {
 
 /* Takes the next line of NUL-terminated text apart, in place. Skips malformed ones. */
 bool kallsyms_next(char **text, struct kallsyms_line *ret);
+/* The address of _text, from the first lines of a kallsyms file; 0 if it is hidden or missing. */
+uint64_t kallsyms_text_address(int fd);
 
 /*
  * For a recording that lists no copy of the kernel's text: the directory of one that tracerd or

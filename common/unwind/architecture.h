@@ -18,7 +18,6 @@ struct architecture {
 	uint8_t sample_bits[UNWIND_REGISTER_COUNT]; /* each register's bit in sample_regs_user */
 	uint8_t ip_sample_bit;
 	uint8_t stack_pointer, frame_pointer, return_address;
-	uint32_t preserved;    /* a bit for each register that a call leaves alone */
 	uint64_t address_mask; /* the rest of a return address is a signature */
 
 	const struct architecture *compat; /* of its 32-bit processes; may be NULL */

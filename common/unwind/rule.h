@@ -43,6 +43,26 @@ struct unwind_rule {
 	struct place places[UNWIND_REGISTER_COUNT];
 };
 
+static inline void rule_set_place(struct unwind_rule *rule, unsigned number, enum place_kind kind,
+				  uint8_t base, int64_t offset)
+{
+	rule->moved |= 1U << number;
+	rule->places[number] = offset == (int16_t)offset
+				       ? (struct place){(uint8_t)kind, base, (int16_t)offset}
+				       : (struct place){.kind = PLACE_LOST};
+}
+
+/* For a frame with the return address at its top and the CFA at base + offset. */
+static inline struct unwind_rule rule_for_call(const struct architecture *architecture,
+					       uint8_t base, int32_t offset)
+{
+	struct unwind_rule rule = {.kind = RULE_STEP, .cfa_base = base, .cfa_offset = offset};
+
+	rule_set_place(&rule, architecture->return_address, PLACE_MEMORY, BASE_CFA,
+		       -architecture->word_size);
+	return rule;
+}
+
 /*
  * Rules are looked up by file offset, and by whether the code stopped right at it (`exact`) or
  * is in a call that ends with the byte at it.

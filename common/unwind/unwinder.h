@@ -13,7 +13,7 @@
 struct call_chain {
 	size_t length;
 	bool truncated;
-	uint64_t entries[2 * STACK_DEPTH_MAX + 8];
+	uint64_t entries[3 * STACK_DEPTH_MAX];
 };
 
 struct rule_source {

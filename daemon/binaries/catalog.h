@@ -56,7 +56,7 @@ struct build_id binary_identify(struct binary *binary);
  * as many times. Does nothing where the id has size 0.
  */
 void binary_pin(struct binary *binary);
-/* One more pin for an id that has one already. */
+/* A pin for an id that has one already, or is in the store. */
 void catalog_pin(struct catalog *catalog, const struct build_id *id);
 void catalog_unpin(struct catalog *catalog, const struct build_id *id);
 /*

@@ -1,0 +1,193 @@
+#include "common/binaries/draft.h"
+
+#include "common/base/file.h"
+#include "common/base/units.h"
+#include "common/binaries/store_layout.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static struct error *write_failure(const struct store *store)
+{
+	return error_errno("Can't write to the binary store %s", store->path);
+}
+
+struct error *draft_begin(struct store *store, struct draft *ret)
+{
+	AUTO_FREE char *path =
+		xasprintf(STORE_DRAFTS "/%d-%" PRIu64, gettid(), clock_now(CLOCK_REALTIME));
+
+	TRY(error_context(directory_make(store->fd, STORE_DRAFTS, 0750), "%s", store->path));
+
+	int fd = openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+
+	if (fd < 0)
+		return write_failure(store);
+	*ret = (struct draft){.store = store, .fd = fd, .path = MOVE(path)};
+	return NULL;
+}
+
+void draft_clear(struct draft *draft)
+{
+	if (!draft->store)
+		return;
+	if (draft->path)
+		unlinkat(draft->store->fd, draft->path, 0);
+	fd_close(&draft->fd);
+	free(draft->path);
+	*draft = (struct draft){0};
+}
+
+struct error *store_discard_drafts(struct store *store)
+{
+	return error_context(directory_remove(store->fd, STORE_DRAFTS), "%s", store->path);
+}
+
+struct error *draft_copy(struct draft *draft, int fd)
+{
+	struct stat status;
+
+	if (ioctl(draft->fd, FICLONE, fd) == 0)
+		return NULL;
+	if (fstat(fd, &status) < 0)
+		return write_failure(draft->store);
+	for (off_t offset = 0; offset < status.st_size;) {
+		ssize_t copied =
+			sendfile(draft->fd, fd, &offset, (size_t)(status.st_size - offset));
+
+		if (copied == 0)
+			return error_new(ERROR_FAILED,
+					 "The file shrank while it was being copied.");
+		if (copied < 0 && errno != EINTR)
+			return write_failure(draft->store);
+	}
+	return NULL;
+}
+
+struct error *draft_write(struct draft *draft, const void *data, size_t size, uint64_t offset)
+{
+	return file_write_at(draft->fd, data, size, offset) ? NULL : write_failure(draft->store);
+}
+
+/* Makes every directory on the way to `path` durable. */
+static struct error *sync_parents(const struct store *store, const char *path)
+{
+	AUTO_FREE char *directory = xstrdup(path);
+
+	for (char *slash; (slash = strrchr(directory, '/'));) {
+		*slash = '\0';
+
+		AUTO_CLOSE int fd =
+			openat(store->fd, directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+		if (fd < 0 || fsync(fd) < 0)
+			return write_failure(store);
+	}
+	return fsync(store->fd) < 0 ? write_failure(store) : NULL;
+}
+
+/* `link` is two directories deep. */
+static struct error *make_link(struct store *store, const char *link, const char *home)
+{
+	AUTO_FREE char *directory = xstrndup(link, (size_t)(strrchr(link, '/') - link));
+	AUTO_FREE char *target = xasprintf(STORE_LINK_PREFIX "%s", home);
+
+	TRY(error_context(directory_make(store->fd, directory, 0750), "%s", store->path));
+	unlinkat(store->fd, link, 0);
+	if (symlinkat(target, store->fd, link) < 0 && errno != EEXIST)
+		return write_failure(store);
+	return NULL;
+}
+
+static struct error *move_to_entry(struct draft *draft, const struct build_id *id,
+				   enum store_item item)
+{
+	struct store *store = draft->store;
+	AUTO_CLOSE int entry = store_find_entry(store, id);
+	AUTO_CLOSE int directory =
+		entry < 0 ? -1 : openat(entry, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct store_path link = store_link_path(id), home = store_home_path(id, item);
+	bool is_new = directory < 0;
+
+	if (is_new) {
+		/* The link comes first, so that what a crash leaves can be found and removed. */
+		TRY(make_link(store, link.text, home.text));
+		TRY(error_context(directory_make(store->fd, home.text, 0750), "%s", store->path));
+		directory = openat(store->fd, home.text, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	}
+	if (directory < 0 ||
+	    renameat(store->fd, draft->path, directory, store_item_name(item)) < 0 ||
+	    fsync(directory) < 0)
+		return write_failure(store);
+	free(MOVE(draft->path));
+	if (!is_new)
+		return NULL;
+	TRY(sync_parents(store, home.text));
+	return sync_parents(store, link.text);
+}
+
+struct error *draft_publish(struct draft *draft, const struct build_id *id, enum store_item item)
+{
+	struct store_path link;
+
+	if (id->size < 2)
+		return error_new(ERROR_FAILED, "The build id '%s' is too short for the store.",
+				 build_id_format(id).text);
+	if (fsync(draft->fd) < 0)
+		return write_failure(draft->store);
+	TRY(move_to_entry(draft, id, item));
+	if (item != STORE_KERNEL_ID || !store_kernel_link_path(draft->store, id, &link))
+		return NULL;
+	TRY(make_link(draft->store, link.text, store_home_path(id, STORE_KCORE).text));
+	return sync_parents(draft->store, link.text);
+}
+
+struct error *store_add_file(struct store *store, const struct build_id *id, enum store_item item,
+			     int fd)
+{
+	AUTO_CLEAR(draft_clear) struct draft draft = {0};
+
+	TRY(draft_begin(store, &draft));
+	TRY(draft_copy(&draft, fd));
+	return draft_publish(&draft, id, item);
+}
+
+struct error *store_add_bytes(struct store *store, const struct build_id *id, enum store_item item,
+			      const void *data, size_t size)
+{
+	AUTO_CLEAR(draft_clear) struct draft draft = {0};
+
+	TRY(draft_begin(store, &draft));
+	TRY(draft_write(&draft, data, size, 0));
+	return draft_publish(&draft, id, item);
+}
+
+static off_t size_of(int fd)
+{
+	struct stat status;
+
+	return fd >= 0 && fstat(fd, &status) == 0 ? status.st_size : -1;
+}
+
+struct error *store_copy_entry(const struct store *from, struct store *to,
+			       const struct build_id *id)
+{
+	for (enum store_item item = 0; item < STORE_ITEM_COUNT; item++) {
+		AUTO_CLOSE int source = store_open_item(from, id, item);
+
+		if (source < 0 && errno != ENOENT)
+			return error_errno("Can't read %s in %s", build_id_format(id).text,
+					   from->path);
+
+		AUTO_CLOSE int present = source < 0 ? -1 : store_open_item(to, id, item);
+
+		if (size_of(present) < size_of(source))
+			TRY(store_add_file(to, id, item, source));
+	}
+	return NULL;
+}

@@ -1,0 +1,211 @@
+#include "common/binaries/store.h"
+
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/binaries/beneath.h"
+#include "common/binaries/store_layout.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct {
+	const char *name;
+	const char *home; /* perf looks for kallsyms by this path, and for the rest by the link */
+} items[STORE_ITEM_COUNT] = {
+	[STORE_ELF] = {"elf", "[elf]"},
+	[STORE_VDSO] = {"vdso", "[vdso]"},
+	[STORE_JIT_DUMP] = {"jitdump", "[jit]"},
+	[STORE_JIT_MAP] = {"jitmap", "[jit]"},
+	[STORE_KCORE] = {"kcore", "[kernel.text]"},
+	[STORE_KALLSYMS] = {"kallsyms", "[kernel.kallsyms]"},
+	[STORE_MODULES] = {"modules", "[kernel.text]"},
+	[STORE_KERNEL_ID] = {"kernel-id", "[kernel.text]"},
+	[STORE_DEBUG] = {"debug", "[elf]"},
+};
+
+struct error *store_open(const char *path, bool create, struct store **ret)
+{
+	if (create)
+		TRY(directory_make(AT_FDCWD, path, 0750));
+
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno("Can't open the binary store %s", path);
+	*ret = NEW(struct store);
+	**ret = (struct store){.fd = fd, .path = xstrdup(path)};
+	return NULL;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	fd_close(&store->fd);
+	free(store->path);
+	free(store);
+}
+
+const char *store_item_name(enum store_item item)
+{
+	return items[item].name;
+}
+
+struct store_path store_link_path(const struct build_id *id)
+{
+	struct build_id_text hex = build_id_format(id);
+	struct store_path path;
+
+	snprintf(path.text, sizeof(path.text), STORE_LINKS "/%.2s/%s", hex.text,
+		 id->size ? hex.text + 2 : "");
+	return path;
+}
+
+struct store_path store_home_path(const struct build_id *id, enum store_item item)
+{
+	struct store_path path;
+
+	snprintf(path.text, sizeof(path.text), "%s/%s", items[item].home, build_id_format(id).text);
+	return path;
+}
+
+bool store_kernel_link_path(const struct store *store, const struct build_id *id,
+			    struct store_path *ret)
+{
+	AUTO_CLOSE int fd = store_open_item(store, id, STORE_KERNEL_ID);
+	char text[sizeof(struct build_id_text) + 1] = {0};
+	struct build_id kernel_id;
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 ||
+	    !build_id_parse(text_trim(text), &kernel_id))
+		return false;
+	snprintf(ret->text, sizeof(ret->text), STORE_KERNEL_TEXTS "/%s/%s",
+		 build_id_format(&kernel_id).text, build_id_format(id).text);
+	return true;
+}
+
+/* The entry's path in the store, within `buffer`; or NULL with errno set. */
+static const char *read_link(const struct store *store, const struct build_id *id,
+			     char buffer[PATH_MAX])
+{
+	AUTO_CLOSE int fd = beneath_find(store->fd, store_link_path(id).text);
+	ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", buffer, PATH_MAX - 1);
+
+	if (length < 0)
+		return NULL;
+	buffer[length] = '\0';
+	errno = ELOOP;
+	return text_after(buffer, STORE_LINK_PREFIX);
+}
+
+int store_find_entry(const struct store *store, const struct build_id *id)
+{
+	char buffer[PATH_MAX];
+	const char *path = read_link(store, id, buffer);
+
+	return path ? beneath_find(store->fd, path) : -1;
+}
+
+int store_open_item(const struct store *store, const struct build_id *id, enum store_item item)
+{
+	AUTO_CLOSE int entry = store_find_entry(store, id);
+
+	return entry < 0 ? -1 : beneath_open(entry, items[item].name, O_RDONLY);
+}
+
+struct error *store_open_key(const struct store *store, const char *key, int *ret_fd)
+{
+	const char *slash = strchrnul(key, '/');
+	AUTO_FREE char *hex = xstrndup(key, (size_t)(slash - key));
+	struct build_id id;
+	bool well_formed = false;
+
+	for (enum store_item item = 0; item < STORE_ITEM_COUNT && build_id_parse(hex, &id);
+	     item++) {
+		if (*slash && !text_equal(slash + 1, items[item].name))
+			continue;
+		well_formed = true;
+		*ret_fd = store_open_item(store, &id, item);
+		if (*ret_fd >= 0)
+			return NULL;
+		if (errno != ENOENT)
+			return error_errno("Can't open %s in the binary store", key);
+	}
+	if (!well_formed)
+		return error_hint(error_new(ERROR_INVALID_REQUEST, "'%s' names no binary.", key),
+				  "Give a build id in hexadecimal, alone or with an item: ID/elf.");
+	errno = ENOENT;
+	return error_errno("Can't open %s in the binary store", key);
+}
+
+uint64_t store_entry_size(const struct store *store, const struct build_id *id)
+{
+	AUTO_CLOSE int entry = store_find_entry(store, id);
+	uint64_t bytes = 0;
+	struct stat status;
+
+	for (enum store_item item = 0; entry >= 0 && item < STORE_ITEM_COUNT; item++)
+		if (fstatat(entry, items[item].name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)status.st_size;
+	return bytes;
+}
+
+/* A directory that is missing, or is no directory, has no names. */
+static struct error *list_names(const struct store *store, const char *path, struct strings *out)
+{
+	AUTO(error_free) struct error *error = directory_list(store->fd, path, out);
+
+	if (!error || error->number == ENOENT || error->number == ENOTDIR)
+		return NULL;
+	return error_context(MOVE(error), "%s", store->path);
+}
+
+struct error *store_list(const struct store *store, struct store_entries *out)
+{
+	AUTO_CLEAR(strings_clear) struct strings prefixes = {0};
+
+	TRY(list_names(store, STORE_LINKS, &prefixes));
+	VECTOR_EACH(prefix, &prefixes) {
+		AUTO_CLEAR(strings_clear) struct strings names = {0};
+		AUTO_FREE char *path = xasprintf(STORE_LINKS "/%s", *prefix);
+
+		TRY(list_names(store, path, &names));
+		VECTOR_EACH(name, &names) {
+			AUTO_FREE char *hex = xasprintf("%s%s", *prefix, *name);
+			struct build_id id;
+
+			if (build_id_parse(hex, &id))
+				VECTOR_PUSH(out,
+					    (struct store_entry){id, store_entry_size(store, &id)});
+		}
+	}
+	return NULL;
+}
+
+/* Removes a link or a tree, unless the way there leads out of the store. */
+static struct error *remove_beneath(struct store *store, const char *path)
+{
+	const char *slash = strrchr(path, '/');
+	AUTO_FREE char *directory = xstrndup(path, slash ? (size_t)(slash - path) : 0);
+	AUTO_CLOSE int parent = beneath_find(store->fd, directory);
+
+	if (!slash || parent < 0)
+		return NULL;
+	return error_context(directory_remove(parent, slash + 1), "%s/%s", store->path, directory);
+}
+
+struct error *store_remove(struct store *store, const struct build_id *id)
+{
+	char buffer[PATH_MAX];
+	const char *path = read_link(store, id, buffer);
+	struct store_path kernel_link;
+
+	if (store_kernel_link_path(store, id, &kernel_link))
+		TRY(remove_beneath(store, kernel_link.text));
+	/* The link goes last, so that what a crash leaves can still be found. */
+	if (path && id->size && text_ends_with(path, build_id_format(id).text))
+		TRY(remove_beneath(store, path));
+	return id->size > 1 ? remove_beneath(store, store_link_path(id).text) : NULL;
+}

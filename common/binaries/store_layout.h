@@ -1,0 +1,28 @@
+/* Where things are in a store. Only the store's own files include this. */
+#pragma once
+
+#include "common/binaries/store.h"
+
+#define STORE_LINKS ".build-id"
+#define STORE_LINK_PREFIX "../../"
+#define STORE_DRAFTS "[drafts]"
+#define STORE_KERNEL_TEXTS "[kernel.kcore]"
+
+struct store {
+	int fd;
+	char *path;
+};
+
+struct store_path {
+	char text[128];
+};
+
+/* ".build-id/ab/cdef..." */
+struct store_path store_link_path(const struct build_id *id);
+/* Where the entry goes if this is its first item. */
+struct store_path store_home_path(const struct build_id *id, enum store_item item);
+/* The link that shows perf a copy of the kernel's text. False for any other entry. */
+bool store_kernel_link_path(const struct store *store, const struct build_id *id,
+			    struct store_path *ret);
+/* An O_PATH descriptor of the entry, or -1 with errno set. */
+int store_find_entry(const struct store *store, const struct build_id *id);

@@ -1,0 +1,129 @@
+#include "common/unwind/elf_rules.h"
+
+#include "common/binaries/sections.h"
+#include "common/binaries/segments.h"
+#include "common/unwind/cfi.h"
+#include "common/unwind/rule_cache.h"
+#include "common/unwind/x86_code.h"
+
+static const char *const plt_names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
+
+struct elf_rules {
+	Elf *elf, *debug;
+	const struct architecture *architecture; /* NULL: the file is of no use */
+	struct segments segments;
+	uint64_t entry_offset; /* 0: it has no entry point */
+	GElf_Shdr plts[ARRAY_SIZE(plt_names)];
+	Dwarf_CFI *eh_frame;
+	bool is_x86;
+	struct x86_code code;
+
+	/* Opening DWARF unpacks all of it, so that waits until .eh_frame has no answer. */
+	bool dwarf_tried;
+	Dwarf *dwarf;
+
+	struct rule_cache cache;
+};
+
+struct elf_rules *elf_rules_new(Elf *elf, Elf *debug)
+{
+	struct elf_rules *rules = NEW(struct elf_rules);
+	GElf_Ehdr header;
+
+	if (!elf || !gelf_getehdr(elf, &header))
+		return rules;
+	rules->elf = elf;
+	rules->debug = debug;
+	rules->architecture = architecture_of_elf(header.e_machine);
+	segments_read(elf, &rules->segments);
+	if (header.e_entry)
+		segments_offset_of(&rules->segments, header.e_entry, &rules->entry_offset);
+	for (size_t i = 0; i < ARRAY_SIZE(plt_names); i++)
+		section_find(elf, plt_names[i], &rules->plts[i]);
+	rules->eh_frame = dwarf_getcfi_elf(elf);
+	rules->is_x86 = x86_code_open(elf, &rules->code);
+	return rules;
+}
+
+void elf_rules_free(struct elf_rules *rules)
+{
+	if (!rules)
+		return;
+	if (rules->eh_frame)
+		dwarf_cfi_end(rules->eh_frame);
+	dwarf_end(rules->dwarf);
+	segments_clear(&rules->segments);
+	rule_cache_clear(&rules->cache);
+	free(rules);
+}
+
+static Dwarf *open_for_debug_frame(Elf *elf)
+{
+	GElf_Shdr header;
+
+	if (!elf || (!section_find(elf, ".debug_frame", &header) &&
+		     !section_find(elf, ".zdebug_frame", &header)))
+		return NULL;
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+static Dwarf_CFI *debug_frame(struct elf_rules *rules)
+{
+	if (!rules->dwarf_tried) {
+		rules->dwarf_tried = true;
+		rules->dwarf = open_for_debug_frame(rules->elf);
+		if (!rules->dwarf)
+			rules->dwarf = open_for_debug_frame(rules->debug);
+	}
+	return rules->dwarf ? dwarf_getcfi(rules->dwarf) : NULL;
+}
+
+static bool is_in_plt(const struct elf_rules *rules, uint64_t address)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules->plts); i++)
+		if (address - rules->plts[i].sh_addr < rules->plts[i].sh_size)
+			return true;
+	return false;
+}
+
+static bool infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t address,
+		       struct unwind_rule *ret)
+{
+	uint64_t offset = rule_key_offset(key);
+
+	if (!rules->is_x86)
+		return false;
+	/* The dynamic linker's entry point does not say that it is one. */
+	if (rules->entry_offset && x86_runs_straight(&rules->code, rules->entry_offset, offset)) {
+		*ret = (struct unwind_rule){.kind = RULE_ROOT};
+		return true;
+	}
+	if (!rule_key_exact(key))
+		return false;
+	return is_in_plt(rules, address) ? x86_infer_plt_rule(&rules->code, offset, ret)
+					 : x86_infer_rule(&rules->code, offset, ret);
+}
+
+void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct unwind_rule *ret)
+{
+	uint64_t address;
+
+	if (!rules->architecture ||
+	    !segments_address_of(&rules->segments, rule_key_offset(key), &address))
+		*ret = (struct unwind_rule){.kind = RULE_UNKNOWN};
+	else if (!cfi_rule(rules->eh_frame, rules->architecture, address, ret) &&
+		 !cfi_rule(debug_frame(rules), rules->architecture, address, ret) &&
+		 !infer_rule(rules, key, address, ret))
+		*ret = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+}
+
+const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key)
+{
+	const struct unwind_rule *known = rule_cache_find(&rules->cache, key);
+	struct unwind_rule rule;
+
+	if (known)
+		return known;
+	elf_rules_compute(rules, key, &rule);
+	return rule_cache_add(&rules->cache, key, &rule);
+}

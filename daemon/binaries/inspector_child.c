@@ -1,0 +1,240 @@
+#include "daemon/binaries/inspector_child.h"
+
+#include "common/base/log.h"
+#include "common/base/units.h"
+#include "common/binaries/identity.h"
+#include "common/binaries/sections.h"
+#include "common/binaries/stamp.h"
+#include "common/unwind/elf_rules.h"
+#include "common/unwind/exits.h"
+#include "daemon/binaries/inspector_protocol.h"
+#include "daemon/binaries/sandbox.h"
+
+#include <lzma.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#define OPEN_FILES_MAX 64
+/* A mapped file keeps its disk space and its mount busy, so none is kept for long. */
+#define OPEN_FILE_LIFETIME (2 * NS_PER_S)
+/* Ends a child that spins after the daemon, which would have ended it, has gone. */
+#define REQUEST_CPU_SECONDS 120
+
+struct open_file {
+	uint64_t serial, used;
+	Elf *elf;
+	struct elf_rules *rules;
+};
+
+struct child {
+	VECTOR(struct open_file) files;
+	struct message request, reply;
+};
+
+static void close_file(struct child *child, size_t index)
+{
+	elf_rules_free(child->files.items[index].rules);
+	elf_end(child->files.items[index].elf);
+	VECTOR_SWAP_REMOVE(&child->files, index);
+}
+
+static void close_unused_files(struct child *child)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	for (size_t i = child->files.count; i--;)
+		if (now - child->files.items[i].used >= OPEN_FILE_LIFETIME)
+			close_file(child, i);
+}
+
+static struct open_file *open_file(struct child *child)
+{
+	size_t oldest = 0;
+
+	for (size_t i = 0; i < child->files.count; i++) {
+		if (child->files.items[i].serial == child->request.serial)
+			return &child->files.items[i];
+		if (child->files.items[i].used < child->files.items[oldest].used)
+			oldest = i;
+	}
+	if (child->files.count == OPEN_FILES_MAX)
+		close_file(child, oldest);
+
+	Elf *elf = elf_from_fd(child->request.fds[0]);
+
+	VECTOR_PUSH(&child->files,
+		    (struct open_file){child->request.serial, 0, elf, elf_rules_new(elf, NULL)});
+	return VECTOR_LAST(&child->files);
+}
+
+static void answer_rules(struct child *child, struct cursor question, struct buffer *answer)
+{
+	struct open_file *file = open_file(child);
+	struct unwind_rule rule;
+
+	while (question.left) {
+		elf_rules_compute(file->rules, cursor_u64(&question), &rule);
+		buffer_add(answer, &rule, sizeof(rule));
+	}
+	file->used = clock_now(CLOCK_MONOTONIC);
+}
+
+/* A file name, padding to four bytes, and the debug file's CRC. */
+static struct cursor debug_link(Elf *elf)
+{
+	GElf_Shdr header;
+
+	return section_bytes(section_find(elf, ".gnu_debuglink", &header));
+}
+
+static void answer_identity(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+	struct file_identity identity;
+
+	memset(&identity, 0, sizeof(identity));
+	if (elf) {
+		struct cursor link = debug_link(elf);
+
+		identity.id = elf_build_id(elf);
+		/* An id of a few bytes is no identity, and has no place in the store's layout. */
+		identity.hashed = cursor_u8(&question) || identity.id.size < 4;
+		if (identity.hashed)
+			identity.id = elf_content_id(elf);
+		identity.symbols_digest = elf_symbols_digest(elf);
+		snprintf(identity.debug_link, sizeof(identity.debug_link), "%s",
+			 cursor_text(&link));
+	}
+	buffer_add(answer, &identity, sizeof(identity));
+}
+
+static void answer_stamp(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+	AUTO_CLEAR(buffer_clear) struct buffer header = {0};
+	AUTO_CLEAR(buffer_clear) struct buffer tail = {0};
+	struct build_id id;
+
+	cursor_copy(&question, &id, sizeof(id));
+	if (!elf || !elf_stamp(elf, &id, &header, &tail))
+		return;
+	buffer_add_u32(answer, (uint32_t)header.size);
+	buffer_add(answer, header.data, header.size);
+	buffer_add(answer, tail.data, tail.size);
+}
+
+static bool is_debug_file_of(Elf *debug, Elf *elf)
+{
+	struct build_id id = elf_build_id(elf);
+	struct cursor link = debug_link(elf);
+	size_t size;
+	const char *bytes = elf_rawfile(debug, &size);
+
+	if (id.size)
+		return elf_has_identity(debug, &id);
+	cursor_bytes(&link, 3 - strlen(cursor_text(&link)) % 4);
+	return bytes && cursor_u32(&link) == lzma_crc32((const uint8_t *)bytes, size, 0);
+}
+
+static struct error *look_for_function(const struct message *request, struct cursor question,
+				       struct function *ret)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(request->fds[0]);
+	AUTO(elf_end) Elf *debug = NULL;
+	bool with_exits = cursor_u8(&question);
+
+	if (!elf)
+		return error_new(ERROR_INVALID_OPTION, "It is not an ELF file.");
+	for (size_t i = 1; !debug && i < request->fd_count; i++) {
+		AUTO(elf_end) Elf *candidate = elf_from_fd(request->fds[i]);
+
+		if (candidate && is_debug_file_of(candidate, elf))
+			debug = MOVE(candidate);
+	}
+	TRY(function_find(elf, debug, cursor_text(&question), ret));
+	return with_exits ? function_find_exits(elf, debug, ret) : NULL;
+}
+
+static void answer_function(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO(error_free)
+	struct error *error = look_for_function(&child->request, question, &function);
+	struct function_reply reply = {
+		.failed = error != NULL,
+		.error_kind = error ? error->kind : 0,
+		.offset = function.offset,
+		.size = function.size,
+		.cold_offset = function.cold_offset,
+		.cold_size = function.cold_size,
+	};
+
+	buffer_add(answer, &reply, sizeof(reply));
+	if (error)
+		buffer_printf(answer, "%s%c%s%c", error->message, 0, error->hint ? error->hint : "",
+			      0);
+	else
+		buffer_add(answer, function.exits.items,
+			   function.exits.count * sizeof(struct function_exit));
+}
+
+static void (*const answers[INSPECTION_COUNT])(struct child *, struct cursor, struct buffer *) = {
+	[INSPECT_IDENTITY] = answer_identity,
+	[INSPECT_RULES] = answer_rules,
+	[INSPECT_STAMP] = answer_stamp,
+	[INSPECT_FUNCTION] = answer_function,
+};
+
+static void await_request(struct child *child)
+{
+	struct pollfd wanted = {.fd = INSPECTOR_SOCKET_FD, .events = POLLIN};
+
+	do
+		close_unused_files(child);
+	while (child->files.count && poll(&wanted, 1, OPEN_FILE_LIFETIME / NS_PER_MS) == 0);
+}
+
+/* False when the daemon has gone. */
+static bool serve_request(struct child *child)
+{
+	struct message *request = &child->request;
+	const struct itimerval limit = {.it_value.tv_sec = REQUEST_CPU_SECONDS};
+
+	await_request(child);
+	if (!message_receive(INSPECTOR_SOCKET_FD, request, true, 0) || !request->fd_count ||
+	    request->inspection >= INSPECTION_COUNT)
+		return false;
+	setitimer(ITIMER_PROF, &limit, NULL);
+	child->reply.body.size = 0;
+	answers[request->inspection](child, cursor_over(request->body.data, request->body.size),
+				     &child->reply.body);
+	for (size_t i = 0; i < request->fd_count; i++)
+		fd_close(&request->fds[i]);
+	return message_send(INSPECTOR_SOCKET_FD, &child->reply, 0);
+}
+
+int inspector_child_main(void)
+{
+	struct child child = {0};
+
+	/* A service manager signals every process, but the daemon needs this one until its end. */
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	prctl(PR_SET_NAME, "tracerd-inspect");
+
+	struct error *error = sandbox_enter();
+
+	if (error) {
+		log_and_free(LOG_ERR, NULL, error);
+		return EXIT_FAILURE;
+	}
+	if (message_send(INSPECTOR_SOCKET_FD, &child.reply, 0))
+		while (serve_request(&child))
+			continue;
+	/* Exit handlers, such as a leak checker's, would need calls that are now refused. */
+	_exit(EXIT_SUCCESS);
+}

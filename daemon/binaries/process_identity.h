@@ -1,0 +1,17 @@
+/* Who a process is, as far as that decides which files are its own. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct process_identity {
+	int32_t own_pid;      /* in its own namespace */
+	uid_t users[4];	      /* real, effective, saved, and for files */
+	uint64_t start_ticks; /* tells it from another with the same pid */
+	uint64_t start_wall;
+};
+
+/* False if it has gone. */
+bool process_identity_read(int32_t pid, struct process_identity *ret);
+bool process_identity_owns(const struct process_identity *identity, uid_t owner);
