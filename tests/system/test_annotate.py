@@ -40,8 +40,9 @@ def test_instructions_are_objdumps_with_their_counts(program, counts, recording)
     reply = tracectl_json("annotate", recording, "--symbol", "hidden_work")
     [function] = reply["functions"]
     expected = instructions(program, "--disassemble=hidden_work")
-    assert [(int(row["address"], 16), row["bytes"], row["count"]) for row in function["instructions"]] \
-        == [(address, expected[address][1], count) for address, count in counts.items()]
+    assert [(int(row["address"], 16), row["bytes"], row["count"])
+            for row in function["instructions"]] == \
+        [(address, expected[address][1], count) for address, count in counts.items()]
     assert function["count"] == reply["total"] == sum(counts.values())
 
 
@@ -50,7 +51,8 @@ def test_lines_add_up_as_addr2line_has_them_also_for_an_inlined_function(program
                                                                          name):
     expected = collections.Counter()
     for count, frames in zip(counts.values(), source_frames(program, counts)):
-        expected[next((line for function, _, line in frames if function == name), frames[-1][2])] += count
+        lines = {function: line for function, _, line in frames}
+        expected[lines.get(name, lines["hidden_work"])] += count
     [function] = tracectl_json("annotate", recording, "--symbol", name)["functions"]
     source = (WORKLOADS / "inlined.c").read_text().split("\n")
     assert line_counts(function) == +expected
@@ -73,7 +75,8 @@ def test_a_wrong_name_gets_a_suggestion(recording):
 
 def test_escape_codes_in_a_name_stay_text(folder):
     recording = named_stacks(folder / "perf.data", {("a\x1b[2J\nb",): 1})
-    assert tracectl("annotate", recording.path, "-s", "a\x1b[2J\nb").stdout.startswith(r"a\x1b[2J\x0ab")
+    text = tracectl("annotate", recording.path, "-s", "a\x1b[2J\nb").stdout
+    assert text.startswith(r"a\x1b[2J\x0ab")
 
 
 def own_vdso():
@@ -88,15 +91,15 @@ def test_every_sampled_user_address_reads_as_objdump_does_after_deletion(folder)
     original, data = workload("inlined.c", "-fuse-ld=lld"), folder / "perf.data"
     shutil.copy(original, folder / "app")
     (folder / "vdso").write_bytes(own_vdso())
-    tracectl("record", "-e", "cpu-clock:u", "-F", 4000, "--stacks", "none", "-o", data, "--", "sh", "-c",
-             f"{folder}/app 150; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
+    tracectl("record", "-e", "cpu-clock:u", "-F", 4000, "--stacks", "none", "-o", data, "--",
+             "sh", "-c", f"{folder}/app 150; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done")
     (folder / "app").unlink()
     samples = len(json_lines(tracectl("--json", "script", data).stdout))
     names = {row["name"] for row in tracectl_json("report", data, "--no-inline")["rows"]}
-    functions = tracectl_json("annotate", data, *(f"--symbol={name}" for name in names))["functions"]
+    reply = tracectl_json("annotate", data, *(f"--symbol={name}" for name in names))
 
     read = collections.defaultdict(list)
-    for function in functions:
+    for function in reply["functions"]:
         path = {f"{folder}/app": original, "[vdso]": folder / "vdso"}.get(function["path"],
                                                                           function["path"])
         read[path] += [row for row in function["instructions"] if row["count"]]
@@ -111,7 +114,8 @@ def test_every_sampled_user_address_reads_as_objdump_does_after_deletion(folder)
             address = int(row["address"], 16)
             start = next(line for line in range(address, address - 16, -1) if line in memory)
             around = memory[start] + memory.get(start + 16, "")
-            assert row["bytes"] and around[2 * (address - start):].startswith(row["bytes"]), (path, row)
+            assert row["bytes"], (path, row)
+            assert around[2 * (address - start):].startswith(row["bytes"]), (path, row)
 
 
 def test_counts_equal_perfs_for_each_address(folder):

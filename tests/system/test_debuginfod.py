@@ -46,8 +46,8 @@ def test_names_code_and_source_come_from_the_server(folder, spawn, monkeypatch):
     run("tar", "-C", package, "-cf", folder / "served/app.tar", "app", "usr")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    spawn("debuginfod", "-p", port, "-d", folder / "index", "-Z", ".tar", "-c", 1, folder / "served",
-          stderr=subprocess.DEVNULL)
+    spawn("debuginfod", "-p", port, "-d", folder / "index", "-Z", ".tar", "-c", 1,
+          folder / "served", stderr=subprocess.DEVNULL)
     url = f"http://127.0.0.1:{port}"
     wait_until(lambda: serves(f"{url}/buildid/{build_id(program)}/source/usr/src/app/inlined.c"))
     monkeypatch.setenv("DEBUGINFOD_URLS", url)

@@ -46,9 +46,10 @@ def test_folded_stacks_equal_perfs(folder):
     data = folder / "perf.data"
     perf("record", "-B", "-N", "--no-bpf-event", "-g", "-e", "cpu-clock:u", "-o", data,
          workload("inlined.c", "-fno-omit-frame-pointer"), 100)
+    script = perf("script", "-i", data, "-F", "ip,sym", "--no-inline").stdout
     expected = collections.Counter(
         ";".join(["inlined", *reversed(re.findall(r"^\s+\w+ (.*)", sample, re.M))])
-        for sample in perf("script", "-i", data, "-F", "ip,sym", "--no-inline").stdout.split("\n\n"))
+        for sample in script.split("\n\n"))
     folded = read_folded(tracectl("export", data, "--no-inline").stdout)
     ours = {stack: count for stack, count in folded.items() if stack.endswith("_work")}
     assert ours and ours == {stack: count for stack, count in expected.items()

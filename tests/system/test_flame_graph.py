@@ -126,4 +126,5 @@ def test_a_differential_graph_shows_what_grew_and_what_vanished(folder, browser)
     assert red["work"] > blue["work"] and blue["old"] > red["old"]
     assert page.share("old") == pytest.approx(0.1, abs=0.002)
     assert page.tooltip(frames["work"])[2:] == [
-        "Before", "80.00%", "80 samples", "After", "100.00%", "300 samples", "Change", "+20.00", "points"]
+        "Before", "80.00%", "80 samples", "After", "100.00%", "300 samples",
+        "Change", "+20.00", "points"]

@@ -35,7 +35,8 @@ def test_an_address_has_the_name_that_it_had_at_the_time(folder, recording):
     (folder / "jit-1.dump").write_bytes(dump.data)
     assert names_at(recording, (20, 50), (20, 199), (20, 200), (32, 201), (8031, 399), (8031, 401),
                     (9031, 402), (9032, 403), (20, 499), (20, 500), (4999, 501)) == [
-        "large", "large", "small", "large", "moving", None, "moving", None, "small", "again", "large"]
+        "large", "large", "small", "large", "moving", None, "moving", None, "small", "again",
+        "large"]
     assert recording.messages == ""
 
 
@@ -64,7 +65,8 @@ def test_each_version_has_its_own_lines_and_code(folder, recording):
     versions = tracectl_json("annotate", recording.path, "--symbol", "work")["functions"]
     assert [[(row["bytes"], row["count"]) for row in version["instructions"]]
             for version in versions] == [[("90", 0), ("c3", 2)], [("31c0", 0), ("c3", 1)]]
-    assert [(line["text"], line["count"]) for line in versions[0]["lines"]] == [("one", 0), ("two", 2)]
+    assert [(line["text"], line["count"]) for line in versions[0]["lines"]] == [
+        ("one", 0), ("two", 2)]
 
 
 def test_a_damaged_dump_gives_what_precedes_the_damage(folder, recording):

@@ -120,7 +120,8 @@ def test_the_running_kernel_and_vdso_have_perfs_names(folder, flags):
     perf("record", "-N", "--no-bpf-event", *flags, "-e", "cpu-clock", "-F", 4000, "-o", data,
          workload("inlined.c", "-rdynamic"), 200)
     lines = perf("script", "-i", data, "-F", "ip,sym,dso").stdout
-    expected = collections.Counter(re.findall(r" ([^ []+) \((\[kernel.kallsyms\]|\[vdso\])\)", lines))
+    expected = collections.Counter(
+        re.findall(r" ([^ []+) \((\[kernel.kallsyms\]|\[vdso\])\)", lines))
     rows = tracectl_json("report", data, "--no-inline")["rows"]
     assert sum(expected.values()) > 20
     assert {(row["name"], row["module"]): row["self"] for row in rows

@@ -86,7 +86,8 @@ def test_names_that_dwz_moved_are_found_or_left_out(folder, program):
     assert_lines_equal_addr2lines(folder, program, folder / "app")
 
     shutil.copy(workload("inlined.c", "-gdwarf-4"), folder / "shared.debug")
-    recording = sampled(folder, program, addresses_in(program, "hidden_work".__eq__), folder / "app")
+    addresses = addresses_in(program, "hidden_work".__eq__)
+    recording = sampled(folder, program, addresses, folder / "app")
     names = {frame["symbol"] for stack in recording.script() for frame in stack}
     assert names <= {"hidden_work", "middle", "innermost"} and "innermost" not in names
     assert "shared.debug" in recording.messages
@@ -106,8 +107,8 @@ def test_cpp_frames_have_their_full_names(folder):
 
 
 def test_rust_names_are_demangled_and_an_exploding_name_is_not(folder, program):
-    bomb = "_Z1fI1xIiiE" + "".join(f"S0_IS{c}_S{c}_E" for c in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY") \
-        + "Evv"
+    doublings = "".join(f"S0_IS{last}_S{last}_E" for last in "123456789ABCDEFGHIJKLMNOPQRSTUVWXY")
+    bomb = f"_Z1fI1xIiiE{doublings}Evv"
     renamed = ["_ZN4core3ptr13drop_in_place17h0123456789abcdefE",
                "_RNvNtCs1234_7mycrate3foo3bar", bomb]
     run("objcopy", *(f"--redefine-sym={old}={new}" for old, new in zip(OWN_FUNCTIONS, renamed)),
@@ -166,7 +167,8 @@ def test_symfs_holds_the_binary_and_its_debug_file(folder, program, stripped):
 
 def test_a_debug_file_alone_gives_names(folder, program, stripped):
     stripped.unlink()
-    assert at_entries(folder, program, stripped).names("--binaries", folder / "away") == OWN_FUNCTIONS
+    recording = at_entries(folder, program, stripped)
+    assert recording.names("--binaries", folder / "away") == OWN_FUNCTIONS
 
 
 def test_with_no_build_id_a_debuglink_needs_its_checksum(folder):
