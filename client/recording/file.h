@@ -7,6 +7,7 @@
 #include "client/recording/recording.h"
 
 struct recording_file {
+	size_t index;
 	const char *name; /* for messages */
 	struct perfdata_reader *reader;
 	const struct perfdata_info *info;
@@ -15,6 +16,7 @@ struct recording_file {
 	const struct trigger_note *trigger; /* NULL when none closed this file */
 	struct clock_pair clock; /* `wall` or `monotonic` is 0 when the file does not know it */
 	uint64_t since, until;	 /* the selected times, inclusive, as in records */
+	bool filtered;		 /* the user asked for less than all of it */
 };
 
 /* The files that overlap the time range, oldest first. */
@@ -34,6 +36,9 @@ const struct perfdata_record *recording_file_peek(struct recording_file *file);
  * sample's trace) with its event's attr.
  */
 const struct perfdata_record *recording_file_next(struct recording_file *file);
+
+/* In place of those two: every record as it is stored. It leaves the task table empty. */
+const struct perfdata_record *recording_file_next_stored(struct recording_file *file);
 
 static inline bool recording_file_takes_time(const struct recording_file *file, uint64_t time)
 {

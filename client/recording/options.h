@@ -1,18 +1,15 @@
 /* What every reading verb can be told, and the filters that follow from it. */
 #pragma once
 
+#include "client/recording/time_range.h"
 #include "common/host/cpu_set.h"
+#include "common/protocol/options.h"
 #include "common/tasks/task_table.h"
-
-/* Wall-clock times. 0 leaves that end open. */
-struct time_range {
-	uint64_t since, until;
-};
 
 /* All zeros selects everything. */
 struct reading_options {
 	struct time_range range;
-	VECTOR(int32_t) pids, tids;
+	struct task_ids pids, tids;
 	struct strings comms, events;
 	struct cpu_set cpus;
 	bool has_cpus;
@@ -30,9 +27,5 @@ bool reading_options_take_task(const struct reading_options *options, const stru
 			       int32_t cpu);
 /* "cycles" also selects "cycles:u" and "cpu_core/cycles/". */
 bool reading_options_take_event(const struct reading_options *options, const char *name);
-
-/* "-10m", "now", "14:05", "2026-12-25 14:05:09", RFC 3339. Local time unless it says otherwise. */
-struct error *moment_parse(const char *text, uint64_t now, uint64_t *ret) MUST_USE;
-/* "A..B", where either side may be empty. */
-struct error *time_range_parse(const char *text, uint64_t now, struct time_range *ret) MUST_USE;
-struct time_range time_range_intersect(struct time_range a, struct time_range b);
+/* Whether any filter on tasks, CPUs or events is set. */
+bool reading_options_filter(const struct reading_options *options);

@@ -31,6 +31,8 @@ struct profile {
 	uint64_t samples, period;
 };
 
+/* An empty one, for a caller who adds stacks from malloc. */
+struct profile *profile_new(void);
 /* Reads all of the recording, which must outlive the profile. `keys` are enum profile_key bits. */
 struct error *profile_build(struct recording *recording, unsigned keys, struct profile **ret)
 	MUST_USE;

@@ -36,7 +36,7 @@ struct recording_summary {
 	uint64_t lost, lost_sideband;
 	uint64_t truncated; /* stacks */
 	uint64_t aux_lost;  /* times that an AUX buffer was full */
-	size_t files, damaged_files;
+	size_t files;
 	VECTOR(struct recorded_event *) events;
 	VECTOR(struct recorded_gap) gaps;
 	VECTOR(struct trigger_note) triggers;
@@ -83,6 +83,8 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 const struct stack *recording_stack(struct recording *recording);
 /* The first frame of that stack, for less work. */
 const struct location *recording_leaf(struct recording *recording);
+/* What a kernel address meant at the time of that sample. */
+const struct location *recording_kernel_location(struct recording *recording, uint64_t address);
 /* For a view that writes to the terminal as it reads. */
 void recording_hide_progress(struct recording *recording);
 /* Call last: logs any damage, loss and missing binaries, once for the whole recording. */

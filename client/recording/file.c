@@ -1,0 +1,336 @@
+#include "client/recording/state.h"
+#include "common/base/text.h"
+#include "common/unwind/unwinder.h"
+
+#include <inttypes.h>
+#include <time.h>
+#include <uthash.h>
+
+#define KERNEL_NAME "[kernel.kallsyms]"
+#define LOST_BY_BPF_FILTER (1 << 15)
+
+struct binary_entry {
+	struct build_id id;
+	UT_hash_handle hh;
+};
+
+static struct open_file *open_file_of(struct recording_file *file)
+{
+	return (struct open_file *)file;
+}
+
+/* The pair for a wall-clock time: the last one that is not after it. */
+static struct clock_pair pair_for_wall(const struct open_file *open, uint64_t wall)
+{
+	struct clock_pair found = open->file.clock;
+
+	VECTOR_EACH(pair, &open->notes.clocks)
+		if (pair->wall <= wall)
+			found = *pair;
+	return found;
+}
+
+static uint64_t time_of_wall(const struct open_file *open, uint64_t wall)
+{
+	struct clock_pair pair = pair_for_wall(open, wall);
+
+	if (wall < pair.wall)
+		return pair.time - MIN(pair.wall - wall, pair.time);
+	return pair.time + MIN(wall - pair.wall, UINT64_MAX - pair.time);
+}
+
+static void select_times(struct open_file *open, const struct time_range *range)
+{
+	struct recording_file *file = &open->file;
+
+	file->since = MAX(range->first, range->since ? time_of_wall(open, range->since) : 0);
+	file->until = MIN(range->last ?: UINT64_MAX,
+			  range->until ? time_of_wall(open, range->until) : UINT64_MAX);
+	file->filtered = time_range_needs_wall_clock(range) || range->first || range->last ||
+			 reading_options_filter(open->recording->options);
+}
+
+static void read_notes(struct open_file *open)
+{
+	const struct perfdata_info *info = open->file.info;
+	struct recording_summary *summary = &open->recording->summary;
+	struct error *error =
+		info->notes.size ? notes_decode(info->notes.data, info->notes.size, &open->notes)
+				 : NULL;
+
+	if (error)
+		recording_warn(open->recording, error_context(error, "%s", open->file.name));
+	open->file.clock = open->notes.clocks.count ? open->notes.clocks.items[0] : info->clock;
+	VECTOR_EACH(gap, &open->notes.gaps)
+		VECTOR_PUSH(&summary->gaps,
+			    (struct recorded_gap){xstrdup(gap->cause), gap->start, gap->end});
+	if (*open->notes.trigger.text) {
+		open->file.trigger = &open->notes.trigger;
+		VECTOR_PUSH(&summary->triggers, open->notes.trigger);
+	}
+}
+
+static void tell_origin(struct open_file *open)
+{
+	const struct perfdata_info *info = open->file.info;
+	const struct perf_event_attr *attr = &info->events.items[0]->attr;
+	AUTO_FREE struct build_id *ids = xcalloc(info->binaries.count + 1, sizeof(*ids));
+
+	for (size_t i = 0; i < info->binaries.count; i++)
+		ids[i] = info->binaries.items[i].id;
+	symbols_add_origin(
+		open->recording->symbols,
+		&(struct symbol_origin){
+			.store = open->store,
+			.kcore_directory = open->kcore_directory,
+			.kernel_release = info->os_release,
+			.binaries = ids,
+			.binary_count = info->binaries.count,
+			.monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
+			.conversion = info->conversion,
+			.clocks = open->file.clock,
+		});
+}
+
+struct error *recording_file_open(struct recording *recording, size_t index,
+				  struct recording_file **ret)
+{
+	struct planned_file *planned = &recording->plan.items[index];
+	struct perfdata_reader *reader = MOVE(planned->reader);
+
+	if (!reader)
+		TRY(source_open(planned->source, &reader));
+
+	struct open_file *open = NEW(struct open_file);
+
+	open->recording = recording;
+	open->plan = planned;
+	open->store = source_find_store(planned->source);
+	open->kcore_directory = source_find_kcore(planned->source);
+	open->file = (struct recording_file){
+		.index = index,
+		.name = planned->source->path ?: "Standard input",
+		.reader = reader,
+		.info = perfdata_reader_info(reader),
+		.tasks = task_table_new(recording->modules),
+		.kcore_directory = open->kcore_directory,
+	};
+	read_notes(open);
+	select_times(open, &planned->source->range);
+	tell_origin(open);
+	recording->summary.files++;
+	*ret = &open->file;
+	return NULL;
+}
+
+/* perf's LOST records count samples and sideband alike, and it may repeat them at the end. */
+static void add_losses(const struct open_file *open, struct recording_summary *summary)
+{
+	const struct file_losses *losses = &open->losses;
+
+	if (open->file.info->notes.size) {
+		summary->lost += losses->samples + losses->samples_in_total;
+		summary->lost_sideband += losses->records;
+	} else {
+		summary->lost += losses->samples + MAX(losses->records, losses->samples_in_total);
+	}
+	summary->aux_lost += MAX(losses->aux, open->notes.aux_lost);
+	summary->truncated += MAX(losses->truncated, open->notes.truncated);
+}
+
+static void add_warnings(const struct open_file *open, struct strings *warnings)
+{
+	const struct recording_file *file = &open->file;
+
+	VECTOR_EACH(warning, perfdata_reader_warnings(file->reader))
+		if (!source_is_growing(open->plan->source) || !strstr(*warning, "cut short"))
+			strings_add(warnings, *warning);
+	if (file->info->unfinished && !source_is_growing(open->plan->source))
+		VECTOR_PUSH(warnings,
+			    xasprintf("%s was not closed by its recorder, and ends at offset "
+				      "%" PRIu64 ".",
+				      file->name, file->info->size));
+}
+
+void recording_file_close(struct recording_file *file)
+{
+	struct open_file *open = open_file_of(file);
+	struct binary_entry *entry = open->binaries;
+
+	add_losses(open, &open->recording->summary);
+	add_warnings(open, &open->recording->warnings);
+	HASH_CLEAR(hh, open->binaries);
+	for (struct binary_entry *next; entry; entry = next) {
+		next = entry->hh.next;
+		free(entry);
+	}
+	if (open->unwinder)
+		unwinder_free(open->unwinder);
+	task_table_free(file->tasks);
+	perfdata_reader_close(file->reader);
+	flat_map_clear(&open->counter_values);
+	VECTOR_CLEAR(&open->events);
+	notes_clear(&open->notes);
+	free(open->store);
+	free(open->kcore_directory);
+	free(open);
+}
+
+struct recorded_event *open_file_event(struct open_file *open, const struct perfdata_event *event)
+{
+	while (open->events.count <= event->index)
+		VECTOR_PUSH(&open->events, NULL);
+	if (!open->events.items[event->index])
+		open->events.items[event->index] = recording_event(open->recording, event);
+	return open->events.items[event->index];
+}
+
+static struct binary_entry *find_binary(const struct open_file *open, const char *path)
+{
+	struct binary_entry *entry;
+
+	HASH_FIND_STR(open->binaries, path, entry);
+	return entry;
+}
+
+/* perf lists the kernel under the path of its vmlinux, if it found one. */
+static const char *binary_key(const struct perfdata_binary *binary)
+{
+	bool vmlinux = binary->kernel && *binary->path != '[' && !strstr(binary->path, ".ko");
+
+	return vmlinux ? KERNEL_NAME : binary->path;
+}
+
+static void index_binaries(struct open_file *open)
+{
+	const struct perfdata_info *info = open->file.info;
+
+	for (; open->binaries_indexed < info->binaries.count; open->binaries_indexed++) {
+		const struct perfdata_binary *binary =
+			&info->binaries.items[open->binaries_indexed];
+		const char *key = binary_key(binary);
+
+		if (find_binary(open, key))
+			continue;
+
+		struct binary_entry *entry = NEW(struct binary_entry);
+
+		entry->id = binary->id;
+		HASH_ADD_KEYPTR(hh, open->binaries, key, strlen(key), entry);
+	}
+}
+
+/* tracerd puts each id in its mapping, so there a path may stand for other files as well. */
+static void complete_build_id(struct open_file *open, struct mmap_record *mmap)
+{
+	bool kernel = module_kind_of(mmap) == MODULE_KERNEL;
+
+	if (mmap->build_id.size || (open->file.info->notes.size && !kernel))
+		return;
+	index_binaries(open);
+
+	const struct binary_entry *entry = find_binary(open, kernel ? KERNEL_NAME : mmap->path);
+
+	if (entry)
+		mmap->build_id = entry->id;
+}
+
+static bool apply_mapping(struct open_file *open, const struct perfdata_record *record)
+{
+	struct mmap_record mmap;
+
+	if (!mmap_record_parse(record->header, &mmap))
+		return false;
+	complete_build_id(open, &mmap);
+
+	const struct module *module = task_table_map(open->file.tasks, &mmap, record->time);
+
+	if (module)
+		symbols_add_mapping(open->recording->symbols, &mmap, module, record->time);
+	return true;
+}
+
+/* False for a malformed record. Any other than one about loss is left alone. */
+static bool count_loss(struct file_losses *losses, const struct perfdata_record *record)
+{
+	struct cursor body = record_body(record->header);
+
+	switch (record->header->type) {
+	case PERF_RECORD_LOST:
+		cursor_u64(&body); /* the event's id */
+		losses->records += cursor_u64(&body);
+		break;
+	case PERF_RECORD_LOST_SAMPLES:
+		if (!(record->header->misc & LOST_BY_BPF_FILTER))
+			*(record->time ? &losses->samples : &losses->samples_in_total) +=
+				cursor_u64(&body);
+		break;
+	case PERF_RECORD_AUX:
+		cursor_array(&body, 2, sizeof(uint64_t)); /* the offset and the size */
+		losses->aux += (cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED) != 0;
+		break;
+	default:
+		break;
+	}
+	return !body.failed;
+}
+
+static bool apply_record(struct open_file *open, const struct perfdata_record *record)
+{
+	switch (record->header->type) {
+	case PERF_RECORD_SAMPLE:
+		return true;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		return apply_mapping(open, record);
+	case PERF_RECORD_KSYMBOL:
+		open->recording->code_changes++;
+		return symbols_add_ksymbol(open->recording->symbols, record->header, record->time);
+	default:
+		return count_loss(&open->losses, record) &&
+		       task_table_apply(open->file.tasks, record->header, record->time);
+	}
+}
+
+/* The wall clock can be set, or run on through a suspend, while a file is being written. */
+static void follow_clock(struct open_file *open, uint64_t time)
+{
+	for (; open->next_clock < open->notes.clocks.count &&
+	       open->notes.clocks.items[open->next_clock].time <= time;
+	     open->next_clock++)
+		open->file.clock = open->notes.clocks.items[open->next_clock];
+}
+
+const struct perfdata_record *recording_file_peek(struct recording_file *file)
+{
+	struct open_file *open = open_file_of(file);
+
+	if (!open->peeked && !open->ended) {
+		open->peeked = perfdata_reader_next(file->reader);
+		open->ended = !open->peeked;
+	}
+	return open->peeked;
+}
+
+const struct perfdata_record *recording_file_next(struct recording_file *file)
+{
+	struct open_file *open = open_file_of(file);
+	const struct perfdata_record *record = recording_file_peek(file);
+
+	if (!record)
+		return NULL;
+	open->peeked = NULL;
+	follow_clock(open, record->time);
+	if (!apply_record(open, record))
+		perfdata_reader_reject(file->reader, record);
+	return record;
+}
+
+const struct perfdata_record *recording_file_next_stored(struct recording_file *file)
+{
+	const struct perfdata_record *record = perfdata_reader_next_stored(file->reader);
+
+	if (record && !count_loss(&open_file_of(file)->losses, record))
+		perfdata_reader_reject(file->reader, record);
+	return record;
+}

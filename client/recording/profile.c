@@ -1,0 +1,208 @@
+#include "client/recording/profile.h"
+
+#include "common/base/text.h"
+
+#include <uthash.h>
+
+#define MIX 0x9e3779b97f4a7c15ULL
+
+struct comm_entry {
+	UT_hash_handle hh;
+	char name[TASK_NAME_SIZE];
+};
+
+struct profile_storage {
+	struct profile profile; /* first, so that a profile is its storage */
+	struct comm_entry *comms;
+};
+
+struct builder {
+	struct profile_storage *storage;
+	struct recording *recording;
+	unsigned keys;
+	const char *last_comm;
+	VECTOR(const struct location *) stand_ins; /* by location index; NULL until it is seen */
+	struct flat_map stand_ins_by_names;
+	struct flat_map stacks_by_hash;
+	VECTOR(const struct location *) frames; /* of the sample at hand */
+};
+
+struct profile *profile_new(void)
+{
+	return &NEW(struct profile_storage)->profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	struct profile_storage *storage = (struct profile_storage *)profile;
+	struct comm_entry *entry = storage->comms;
+
+	HASH_CLEAR(hh, storage->comms);
+	for (struct comm_entry *next; entry; entry = next) {
+		next = entry->hh.next;
+		free(entry);
+	}
+	VECTOR_EACH(stack, &profile->stacks)
+		free(*stack);
+	VECTOR_CLEAR(&profile->stacks);
+	free(storage);
+}
+
+static void builder_clear(struct builder *builder)
+{
+	VECTOR_CLEAR(&builder->stand_ins);
+	VECTOR_CLEAR(&builder->frames);
+	flat_map_clear(&builder->stand_ins_by_names);
+	flat_map_clear(&builder->stacks_by_hash);
+}
+
+static const char *intern_comm(struct builder *builder, const char *name)
+{
+	struct comm_entry *entry;
+
+	if (text_equal(name, builder->last_comm))
+		return builder->last_comm;
+	HASH_FIND_STR(builder->storage->comms, name, entry);
+	if (!entry) {
+		entry = NEW(struct comm_entry);
+		memcpy(entry->name, name, strnlen(name, TASK_NAME_SIZE - 1));
+		HASH_ADD_STR(builder->storage->comms, name, entry);
+	}
+	return builder->last_comm = entry->name;
+}
+
+static bool same_functions(struct source_frames a, struct source_frames b)
+{
+	for (size_t i = 0; i < a.count && a.count == b.count; i++)
+		if (a.items[i].function != b.items[i].function)
+			return false;
+	return a.count == b.count;
+}
+
+/* The first location that was seen with the same names. */
+static const struct location *find_stand_in(struct builder *builder,
+					    const struct location *location)
+{
+	struct symbols *symbols = recording_symbols(builder->recording);
+	bool inlined = (builder->keys & PROFILE_INLINED) &&
+		       !recording_options(builder->recording)->no_inline;
+	struct source_frames names =
+		inlined ? symbols_frames(symbols, location) : (struct source_frames){0};
+	uint64_t hash = hash_u64(location->function->index);
+
+	for (size_t i = 0; i < names.count; i++)
+		hash = hash_u64(hash + names.items[i].function->index);
+	for (;; hash++) {
+		const struct location *known =
+			flat_map_get_pointer(&builder->stand_ins_by_names, hash);
+
+		if (!known)
+			break;
+		if (known->function == location->function &&
+		    (!inlined || same_functions(names, symbols_frames(symbols, known))))
+			return known;
+	}
+	flat_map_put_pointer(&builder->stand_ins_by_names, hash, (void *)location);
+	return location;
+}
+
+static inline const struct location *stand_in(struct builder *builder,
+					      const struct location *location)
+{
+	if (builder->keys & PROFILE_ADDRESSES)
+		return location;
+	while (builder->stand_ins.count <= location->index)
+		VECTOR_PUSH(&builder->stand_ins, NULL);
+	if (!builder->stand_ins.items[location->index])
+		builder->stand_ins.items[location->index] = find_stand_in(builder, location);
+	return builder->stand_ins.items[location->index];
+}
+
+/* Fills builder->frames and the key's depth. Returns the hash of the frames. */
+static uint64_t gather_frames(struct builder *builder, struct profile_stack *key)
+{
+	struct stack_frame leaf = {0};
+	struct stack stack = {.frames = &leaf, .depth = 1};
+	uint64_t hash = 0;
+
+	if (builder->keys & PROFILE_LEAF_ONLY)
+		leaf.location = recording_leaf(builder->recording);
+	else
+		stack = *recording_stack(builder->recording);
+	VECTOR_RESERVE(&builder->frames, stack.depth);
+	for (size_t i = 0; i < stack.depth; i++) {
+		builder->frames.items[i] = stand_in(builder, stack.frames[i].location);
+		hash = ((hash << 7 | hash >> 57) ^ (uintptr_t)builder->frames.items[i]) * MIX;
+	}
+	key->depth = stack.depth;
+	key->truncated = stack.truncated;
+	return hash;
+}
+
+static bool is_same_stack(const struct profile_stack *stack, const struct profile_stack *key,
+			  const struct location *const *frames)
+{
+	return stack->depth == key->depth && stack->truncated == key->truncated &&
+	       stack->comm == key->comm && stack->event == key->event && stack->pid == key->pid &&
+	       stack->tid == key->tid && stack->cpu == key->cpu &&
+	       memcmp(stack->frames, frames, key->depth * sizeof(*frames)) == 0;
+}
+
+static struct profile_stack *find_stack(struct builder *builder,
+					const struct recorded_sample *sample)
+{
+	unsigned keys = builder->keys;
+	struct profile_stack key = {
+		.comm = keys & PROFILE_COMM ? intern_comm(builder, sample->comm) : NULL,
+		.event = keys & PROFILE_EVENT ? sample->event : NULL,
+		.pid = keys & PROFILE_PID ? sample->data.origin.pid : -1,
+		.tid = keys & PROFILE_TID ? sample->data.origin.tid : -1,
+		.cpu = keys & PROFILE_CPU ? sample->data.origin.cpu : -1,
+	};
+	uint64_t hash = gather_frames(builder, &key) + key.truncated;
+	struct profile_stack *stack;
+
+	hash = hash_u64(hash ^ (uintptr_t)key.comm) + (uintptr_t)key.event;
+	hash = hash_u64(hash ^ ((uint64_t)(uint32_t)key.pid << 32 | (uint32_t)key.tid)) +
+	       (uint32_t)key.cpu;
+	for (; (stack = flat_map_get_pointer(&builder->stacks_by_hash, hash)); hash += MIX)
+		if (is_same_stack(stack, &key, builder->frames.items))
+			return stack;
+
+	size_t frames_size = key.depth * sizeof(*stack->frames);
+
+	stack = xmalloc(sizeof(*stack) + frames_size);
+	*stack = key;
+	memcpy(stack->frames, builder->frames.items, frames_size);
+	flat_map_put_pointer(&builder->stacks_by_hash, hash, stack);
+	VECTOR_PUSH(&builder->storage->profile.stacks, stack);
+	return stack;
+}
+
+struct error *profile_build(struct recording *recording, unsigned keys, struct profile **ret)
+{
+	AUTO(profile_free) struct profile *profile = profile_new();
+	AUTO_CLEAR(builder_clear)
+	struct builder builder = {
+		.storage = (struct profile_storage *)profile,
+		.recording = recording,
+		.keys = keys,
+	};
+
+	for (;;) {
+		const struct recorded_sample *sample;
+
+		TRY(recording_next(recording, &sample));
+		if (!sample)
+			break;
+
+		struct profile_stack *stack = find_stack(&builder, sample);
+
+		stack->samples++;
+		stack->period += sample->data.period;
+		profile->samples++;
+		profile->period += sample->data.period;
+	}
+	*ret = MOVE(profile);
+	return NULL;
+}

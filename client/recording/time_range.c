@@ -1,0 +1,185 @@
+#include "client/recording/time_range.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+#include <ctype.h>
+
+#define SECONDS_MAX (UINT64_MAX / NS_PER_S - 1)
+
+static const char *const date_forms[] = {"%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"};
+
+/* Reads ".123" if it is there. */
+static const char *read_fraction(const char *text, uint64_t *ns)
+{
+	*ns = 0;
+	if (text[0] != '.' || !isdigit((unsigned char)text[1]))
+		return text;
+	text++;
+	for (uint64_t unit = NS_PER_S / 10; isdigit((unsigned char)*text); text++, unit /= 10)
+		*ns += unit * (uint64_t)(*text - '0');
+	return text;
+}
+
+static bool parse_seconds(const char *text, uint64_t *ret)
+{
+	char *rest;
+	uint64_t seconds = strtoull(text, &rest, 10), fraction;
+
+	if (!isdigit((unsigned char)*text) || seconds > SECONDS_MAX ||
+	    *read_fraction(rest, &fraction))
+		return false;
+	*ret = seconds * NS_PER_S + fraction;
+	return true;
+}
+
+/* What follows the minutes: seconds, their fraction, and a zone. */
+static bool read_time_tail(const char *text, struct tm *fields, uint64_t *fraction, bool *zoned,
+			   long *zone)
+{
+	struct tm offset = {0};
+
+	*fraction = 0;
+	if (*text == ':') {
+		text = strptime(text, ":%S", fields);
+		if (!text)
+			return false;
+		text = read_fraction(text, fraction);
+	}
+	text += strspn(text, " ");
+	*zoned = *text != '\0';
+	if (*zoned && !text_equal(text, "UTC")) {
+		text = strptime(text, "%z", &offset);
+		if (!text || *text)
+			return false;
+	}
+	*zone = offset.tm_gmtoff;
+	return true;
+}
+
+static time_t fields_to_time(struct tm *fields, bool zoned, long zone)
+{
+	fields->tm_isdst = -1;
+	return zoned ? timegm(fields) - zone : mktime(fields);
+}
+
+static void take_date(struct tm *fields, time_t when, bool zoned, long zone)
+{
+	struct tm date;
+
+	when += zone;
+	(zoned ? gmtime_r : localtime_r)(&when, &date);
+	fields->tm_year = date.tm_year;
+	fields->tm_mon = date.tm_mon;
+	fields->tm_mday = date.tm_mday;
+}
+
+/* A time of day is today's, or yesterday's if today's comes after `latest`. */
+static bool parse_calendar(const char *text, uint64_t now, uint64_t latest, uint64_t *ret)
+{
+	struct tm fields;
+	const char *rest = NULL;
+	uint64_t fraction;
+	bool zoned;
+	long zone;
+
+	for (size_t i = 0; i < ARRAY_SIZE(date_forms) && !rest; i++) {
+		fields = (struct tm){0};
+		rest = strptime(text, date_forms[i], &fields);
+	}
+
+	bool dated = rest != NULL;
+
+	if (!dated) {
+		fields = (struct tm){0};
+		rest = strptime(text, "%H:%M", &fields);
+	}
+	if (!rest || !read_time_tail(rest, &fields, &fraction, &zoned, &zone))
+		return false;
+	if (!dated)
+		take_date(&fields, (time_t)(now / NS_PER_S), zoned, zone);
+
+	int month = fields.tm_mon;
+	time_t seconds = fields_to_time(&fields, zoned, zone);
+
+	if (fields.tm_mon != month) /* such as 30 February */
+		return false;
+	if (!dated && seconds > 0 && (uint64_t)seconds > latest / NS_PER_S) {
+		fields.tm_mday--;
+		seconds = fields_to_time(&fields, zoned, zone);
+	}
+	*ret = seconds < 0 ? 0 : MIN((uint64_t)seconds, SECONDS_MAX) * NS_PER_S + fraction;
+	return true;
+}
+
+static bool parse_wall(const char *text, uint64_t now, uint64_t latest, uint64_t *ret)
+{
+	uint64_t age = 0;
+
+	if (*text != '-' && !text_equal(text, "now"))
+		return parse_calendar(text, now, latest, ret);
+
+	AUTO(error_free) struct error *error = *text == '-' ? duration_parse(text + 1, &age) : NULL;
+
+	*ret = now - MIN(age, now);
+	return !error;
+}
+
+struct error *time_range_set(struct time_range *range, enum range_end end, const char *text,
+			     uint64_t now)
+{
+	/* "14:00..14:10" at 14:05 ends today, and so does "23:50..00:10" at 00:05. */
+	uint64_t latest =
+		end == RANGE_END && range->since ? range->since + 24 * 3600 * NS_PER_S - 1 : now;
+	uint64_t time;
+
+	if (parse_seconds(text, &time))
+		*(end == RANGE_START ? &range->first : &range->last) = MAX(time, 1);
+	else if (parse_wall(text, now, latest, &time))
+		*(end == RANGE_START ? &range->since : &range->until) = MAX(time, 1);
+	else
+		return error_hint(error_new(ERROR_USAGE, "'%s' is not a time.", text),
+				  "Write -10m, 14:05, '2026-12-25 14:05:09', or seconds as script "
+				  "prints them.");
+	return NULL;
+}
+
+struct error *time_range_parse(const char *text, uint64_t now, struct time_range *ret)
+{
+	const char *dots = strstr(text, "..");
+
+	if (!dots)
+		return error_new(ERROR_USAGE, "'%s' is not a range such as -25h..-24h.", text);
+
+	AUTO_FREE char *start = xstrndup(text, (size_t)(dots - text));
+
+	*ret = (struct time_range){0};
+	if (*start)
+		TRY(time_range_set(ret, RANGE_START, start, now));
+	if (dots[2])
+		TRY(time_range_set(ret, RANGE_END, dots + 2, now));
+	return time_range_check(ret);
+}
+
+struct error *time_range_check(const struct time_range *range)
+{
+	if ((range->until && range->until < range->since) ||
+	    (range->last && range->last < range->first))
+		return error_new(ERROR_USAGE, "The time range ends before it starts.");
+	return NULL;
+}
+
+static uint64_t earlier_end(uint64_t a, uint64_t b)
+{
+	return a && b ? MIN(a, b) : a | b;
+}
+
+struct time_range time_range_intersect(struct time_range a, struct time_range b)
+{
+	return (struct time_range){
+		.since = MAX(a.since, b.since),
+		.until = earlier_end(a.until, b.until),
+		.first = MAX(a.first, b.first),
+		.last = earlier_end(a.last, b.last),
+	};
+}

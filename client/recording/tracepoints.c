@@ -1,0 +1,253 @@
+#include "client/recording/tracepoints.h"
+
+#include "client/recording/file.h"
+#include "client/recording/tracepoint_format.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <uthash.h>
+
+/* One for each distinct format, however many files have it. */
+struct tracepoint {
+	struct tracepoints *owner;
+	struct parsed_format format;
+	char *format_text;
+	UT_hash_handle hh;
+};
+
+struct tracepoints {
+	struct recording *recording;
+	struct tracepoint *by_text;
+	struct tracepoint missing; /* stands for any format that a file lacks */
+	struct flat_map by_file_and_id;
+	bool warned;
+	struct trace_seq printed;
+	struct buffer listed;
+	size_t size; /* of the sample in `bytes`, which are zero after it */
+	uint8_t bytes[TRACEPOINT_BYTES_MAX];
+};
+
+struct tracepoints *tracepoints_new(struct recording *recording)
+{
+	struct tracepoints *tracepoints = NEW(struct tracepoints);
+
+	tracepoints->recording = recording;
+	trace_seq_init(&tracepoints->printed);
+	return tracepoints;
+}
+
+void tracepoints_free(struct tracepoints *tracepoints)
+{
+	struct tracepoint *tracepoint = tracepoints->by_text;
+
+	HASH_CLEAR(hh, tracepoints->by_text);
+	for (struct tracepoint *next; tracepoint; tracepoint = next) {
+		next = tracepoint->hh.next;
+		tep_free(tracepoint->format.handle);
+		free(tracepoint->format_text);
+		free(tracepoint);
+	}
+	flat_map_clear(&tracepoints->by_file_and_id);
+	trace_seq_destroy(&tracepoints->printed);
+	buffer_clear(&tracepoints->listed);
+	free(tracepoints);
+}
+
+static char *name_kernel_address(void *context, unsigned long long *address, char **module)
+{
+	const struct location *location = recording_kernel_location(context, *address);
+
+	if (!location->function->named)
+		return NULL;
+	*address -= location->address - location->start;
+	*module = NULL;
+	return (char *)location->function->name;
+}
+
+static struct tracepoint *load(struct tracepoints *tracepoints,
+			       const struct recorded_sample *sample)
+{
+	struct tracepoint_format format;
+	struct tracepoint *tracepoint;
+
+	if (!tracing_data_find(&sample->file->info->tracing_data, sample->attr->config, &format))
+		return &tracepoints->missing;
+
+	AUTO_FREE char *text = xstrndup((const char *)format.text.at, format.text.left);
+
+	HASH_FIND_STR(tracepoints->by_text, text, tracepoint);
+	if (tracepoint)
+		return tracepoint;
+	tracepoint = NEW(struct tracepoint);
+	tracepoint->owner = tracepoints;
+	tracepoint->format = tracepoint_format_parse(&format);
+	tracepoint->format_text = MOVE(text);
+	if (tracepoint->format.event)
+		tep_set_function_resolver(tracepoint->format.handle, name_kernel_address,
+					  tracepoints->recording);
+	HASH_ADD_KEYPTR(hh, tracepoints->by_text, tracepoint->format_text,
+			strlen(tracepoint->format_text), tracepoint);
+	return tracepoint;
+}
+
+/* A dynamic field holds the place and length of its bytes. One of size 0 runs to the end. */
+static struct cursor field_bytes(const struct tracepoints *tracepoints,
+				 const struct tep_format_field *field)
+{
+	struct cursor sample = cursor_over(tracepoints->bytes, tracepoints->size), rest = sample;
+
+	cursor_bytes(&rest, (uint64_t)field->offset);
+
+	struct cursor own = cursor_slice(&rest, field->size ? (uint64_t)field->size : rest.left);
+
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC) || own.failed)
+		return own;
+
+	uint64_t start = cursor_u16(&own), length = cursor_u16(&own);
+
+	if (field->flags & TEP_FIELD_IS_RELATIVE)
+		start += (uint64_t)field->offset + (uint64_t)field->size;
+	cursor_bytes(&sample, own.failed ? UINT64_MAX : start);
+	return cursor_slice(&sample, length);
+}
+
+static bool sample_fits(const struct tracepoints *tracepoints, const struct tep_event *event)
+{
+	for (const struct tep_format_field *field = event->format.fields; field;
+	     field = field->next)
+		if (field_bytes(tracepoints, field).failed)
+			return false;
+	return true;
+}
+
+struct tracepoint *tracepoints_decode(struct tracepoints *tracepoints,
+				      const struct recorded_sample *sample)
+{
+	struct cursor raw = sample->data.raw;
+
+	if (sample->attr->type != PERF_TYPE_TRACEPOINT || !raw.left)
+		return NULL;
+
+	uint64_t key = (uint64_t)sample->file->index << 32 | (uint32_t)sample->attr->config;
+	struct tracepoint *tracepoint = flat_map_get_pointer(&tracepoints->by_file_and_id, key);
+
+	if (!tracepoint) {
+		tracepoint = load(tracepoints, sample);
+		flat_map_put_pointer(&tracepoints->by_file_and_id, key, tracepoint);
+	}
+	if (tracepoints->size > raw.left)
+		memset(tracepoints->bytes + raw.left, 0, tracepoints->size - raw.left);
+	memcpy(tracepoints->bytes, raw.at, tracepoints->size = raw.left);
+	if (tracepoint->format.event && sample_fits(tracepoints, tracepoint->format.event))
+		return tracepoint;
+	if (!tracepoints->warned)
+		log_warning(
+			"%s has no usable format for a sample of %s, so its fields are left out.",
+			sample->file->name, sample->event->name);
+	tracepoints->warned = true;
+	return NULL;
+}
+
+static bool is_number_size(size_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
+}
+
+static uint64_t read_number(const struct tep_format_field *field, struct cursor *bytes, size_t size)
+{
+	unsigned spare_bits = 64 - 8 * (unsigned)size;
+	uint64_t value = tep_read_number(field->event->tep, cursor_bytes(bytes, size), (int)size);
+
+	if (field->flags & TEP_FIELD_IS_SIGNED)
+		return (uint64_t)((int64_t)(value << spare_bits) >> spare_bits);
+	return value;
+}
+
+static struct json_object *number_json(const struct tep_format_field *field, struct cursor *bytes,
+				       size_t size)
+{
+	uint64_t value = read_number(field, bytes, size);
+
+	if (field->flags & TEP_FIELD_IS_POINTER) {
+		AUTO_FREE char *address = xasprintf("0x%" PRIx64, value);
+
+		return json_text(address);
+	}
+	return field->flags & TEP_FIELD_IS_SIGNED ? json_object_new_int64((int64_t)value)
+						  : json_object_new_uint64(value);
+}
+
+static struct json_object *field_json(const struct tracepoints *tracepoints,
+				      const struct tep_format_field *field)
+{
+	struct cursor bytes = field_bytes(tracepoints, field);
+	bool array = field->flags & (TEP_FIELD_IS_ARRAY | TEP_FIELD_IS_DYNAMIC);
+
+	/* libtraceevent takes any array of bytes for a string. */
+	if ((field->flags & TEP_FIELD_IS_STRING) && field->type && strstr(field->type, "char")) {
+		AUTO_FREE char *text =
+			xstrndup(bytes.left ? (const char *)bytes.at : "", bytes.left);
+
+		return json_text(text);
+	}
+	if (!array && is_number_size(bytes.left))
+		return number_json(field, &bytes, bytes.left);
+
+	size_t size = array && is_number_size(field->elementsize) ? field->elementsize : 1;
+	struct json_object *items = json_object_new_array();
+
+	while (bytes.left >= size)
+		json_object_array_add(items, number_json(field, &bytes, size));
+	return items;
+}
+
+struct json_object *tracepoint_json(const struct tracepoint *tracepoint)
+{
+	struct json_object *fields = json_object_new_object();
+
+	for (const struct tep_format_field *field = tracepoint->format.event->format.fields; field;
+	     field = field->next) {
+		AUTO_FREE char *name = text_valid_utf8(field->name);
+
+		json_set(fields, name, field_json(tracepoint->owner, field));
+	}
+	return fields;
+}
+
+static const char *list_fields(struct tracepoint *tracepoint)
+{
+	struct buffer *out = &tracepoint->owner->listed;
+	AUTO(json_object_put) struct json_object *fields = tracepoint_json(tracepoint);
+
+	out->size = 0;
+	json_object_object_foreach(fields, name, value)
+		buffer_printf(out, "%s%s=%s", out->size ? " " : "", name,
+			      json_object_is_type(value, json_type_string)
+				      ? json_object_get_string(value)
+				      : json_line(value));
+	return buffer_text(out);
+}
+
+const char *tracepoint_text(struct tracepoint *tracepoint)
+{
+	struct tracepoints *owner = tracepoint->owner;
+
+	if (!tracepoint->format.printable)
+		return list_fields(tracepoint);
+	trace_seq_reset(&owner->printed);
+	tracepoint_format_print(&tracepoint->format, owner->bytes, owner->size, &owner->printed);
+	trace_seq_terminate(&owner->printed);
+	return owner->printed.buffer ?: "";
+}
+
+bool tracepoint_number(const struct tracepoint *tracepoint, const char *name, int64_t *ret)
+{
+	const struct tep_format_field *field = tep_find_field(tracepoint->format.event, name);
+	struct cursor bytes = field ? field_bytes(tracepoint->owner, field) : (struct cursor){0};
+
+	if (!field || !is_number_size(bytes.left))
+		return false;
+	*ret = (int64_t)read_number(field, &bytes, bytes.left);
+	return true;
+}

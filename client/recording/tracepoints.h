@@ -1,0 +1,26 @@
+/* The fields of tracepoint samples, decoded by libtraceevent from the formats in the file. */
+#pragma once
+
+#include "client/recording/recording.h"
+
+struct tracepoint;
+struct tracepoints;
+
+/* The recording outlives them. */
+struct tracepoints *tracepoints_new(struct recording *recording);
+void tracepoints_free(struct tracepoints *tracepoints);
+DEFINE_CLEANUP(struct tracepoints, tracepoints_free)
+
+/*
+ * For the recording's present sample. NULL unless it is a tracepoint's, with a usable format that
+ * its bytes fit. The result stands for that sample's fields until the next call.
+ */
+struct tracepoint *tracepoints_decode(struct tracepoints *tracepoints,
+				      const struct recorded_sample *sample);
+
+/* As the kernel would print them. Raw text, valid until the next call. */
+const char *tracepoint_text(struct tracepoint *tracepoint);
+/* An object with a member for each field, which the caller owns. */
+struct json_object *tracepoint_json(const struct tracepoint *tracepoint);
+/* False when there is no such field, or it is no number. */
+bool tracepoint_number(const struct tracepoint *tracepoint, const char *field, int64_t *ret);
