@@ -125,6 +125,20 @@ static bool parse_wall(const char *text, uint64_t now, uint64_t latest, uint64_t
 	return !error;
 }
 
+static struct error *not_a_time(const char *text)
+{
+	return error_hint(error_new(ERROR_USAGE, "'%s' is not a time.", text),
+			  "Write -10m, 14:05 or '2026-12-25 14:05:09'.");
+}
+
+struct error *moment_parse(const char *text, uint64_t now, uint64_t *ret)
+{
+	if (!parse_wall(text, now, now, ret))
+		return not_a_time(text);
+	*ret = MAX(*ret, 1);
+	return NULL;
+}
+
 struct error *time_range_set(struct time_range *range, enum range_end end, const char *text,
 			     uint64_t now)
 {
@@ -138,9 +152,7 @@ struct error *time_range_set(struct time_range *range, enum range_end end, const
 	else if (parse_wall(text, now, latest, &time))
 		*(end == RANGE_START ? &range->since : &range->until) = MAX(time, 1);
 	else
-		return error_hint(error_new(ERROR_USAGE, "'%s' is not a time.", text),
-				  "Write -10m, 14:05, '2026-12-25 14:05:09', or seconds as script "
-				  "prints them.");
+		return not_a_time(text);
 	return NULL;
 }
 

@@ -17,6 +17,8 @@ enum range_end { RANGE_START, RANGE_END };
  */
 struct error *time_range_set(struct time_range *range, enum range_end end, const char *text,
 			     uint64_t now) MUST_USE;
+/* One of those times, other than seconds, by the wall clock. */
+struct error *moment_parse(const char *text, uint64_t now, uint64_t *ret) MUST_USE;
 /* "A..B", where either side may be empty. */
 struct error *time_range_parse(const char *text, uint64_t now, struct time_range *ret) MUST_USE;
 /* Refuses a range that ends before it starts. */
