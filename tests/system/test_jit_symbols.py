@@ -112,7 +112,7 @@ def test_nodes_functions_have_names_and_lines_with_no_inject_step(folder):
         "}\n"
         "while (process.cpuUsage().user < 500000) spin(3e6);\n")
     perf("record", "-B", "-N", "--no-bpf-event", "-k", "mono", "-e", "cpu-clock:u", "-F", 999,
-         "node", "--perf-prof", "app.js", cwd=folder)
+         "-o", "perf.data", "node", "--perf-prof", "app.js", cwd=folder)
     samples = json_lines(tracectl("--json", "script", folder / "perf.data").stdout)
     spin = [leaf for sample in samples if "spin" in ((leaf := sample["stack"][0])["symbol"] or "")]
     assert len(spin) > len(samples) / 4

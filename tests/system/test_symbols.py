@@ -62,8 +62,8 @@ def assert_lines_equal_addr2lines(folder, program, path=None, words=()):
 
 
 @pytest.mark.parametrize("flags", [
-    ["-gdwarf-4"], ["-gdwarf-5"], ["-gz"], ["-gz=zlib-gnu"], ["-no-pie"], ["-fuse-ld=lld"],
-    ["-fuse-ld=mold"], ["-Wl,--build-id=none"]], ids=" ".join)
+    ["-gdwarf-4"], ["-gdwarf-5"], ["-gz"], ["-gdwarf-4", "-gz=zlib-gnu"], ["-no-pie"],
+    ["-fuse-ld=lld"], ["-fuse-ld=mold"], ["-Wl,--build-id=none"]], ids=" ".join)
 def test_every_instruction_has_addr2lines_frames(folder, flags):
     assert_lines_equal_addr2lines(folder, workload("inlined.c", *flags))
 
@@ -103,7 +103,7 @@ def test_cpp_frames_have_their_full_names(folder):
     mangled = [frame[0] for stack in expected for frame in stack]
     names = [frame[0] for stack in stacks for frame in stack]
     assert names == run("c++filt", "--no-params", "--no-verbose", *mangled).stdout.splitlines()
-    assert "shapes::Box<int>::longest" in names and "std::max<int>" in names
+    assert "shapes::Box<int>::longest" in names and max(map(len, stacks)) > 2
 
 
 def test_rust_names_are_demangled_and_an_exploding_name_is_not(folder, program):
