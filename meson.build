@@ -70,4 +70,7 @@ tracerd = executable('tracerd', 'daemon/main.c', dependencies: daemon, install: 
 tracectl = executable('tracectl', 'client/main.c', dependencies: client, install: true)
 
 subdir('tests')
+subdir('tests/fuzz')
 subdir('conf')
+subdir('systemd')
+subdir('man')

@@ -1,8 +1,10 @@
 #include "daemon/session/config.h"
 
 #include "common/base/file.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/host/event.h"
 #include "common/protocol/options_table.h"
 #include "daemon/session/config_syntax.h"
 
@@ -211,6 +213,11 @@ struct error *config_parse(struct config *config, const char *path, const char *
 	return config_syntax_read(path, text, size, &listener);
 }
 
+static struct error *about_session(struct error *error, const struct configured_session *session)
+{
+	return error_context(error, "%s: [session %s]", session->place, session->name);
+}
+
 struct error *config_check(const struct config *config)
 {
 	uint64_t count = 0, limit = config->daemon.max_sessions;
@@ -223,8 +230,25 @@ struct error *config_check(const struct config *config)
 						     "There may be only %ju sessions.",
 						     (uintmax_t)limit),
 					   "Raise max-sessions in [daemon].");
-		TRY(error_context(error, "%s: [session %s]", session->place, session->name));
+		TRY(about_session(error, session));
 	}
+	return NULL;
+}
+
+struct error *config_check_events(const struct config *config, const struct host *host)
+{
+	AUTO_CLEAR(event_specs_clear) struct event_specs specs = {0};
+
+	VECTOR_EACH(session, &config->sessions)
+		VECTOR_EACH(event, &session->options.events) {
+			struct error *error =
+				about_session(event_parse(host, *event, &specs), session);
+
+			if (error && error->kind == ERROR_INVALID_OPTION)
+				return error;
+			log_and_free(LOG_WARNING, NULL, error);
+			event_specs_clear(&specs);
+		}
 	return NULL;
 }
 

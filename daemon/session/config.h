@@ -1,6 +1,7 @@
 /* The configuration file and its drop-ins: the daemon's settings and the sessions to keep up. */
 #pragma once
 
+#include "common/host/host.h"
 #include "common/protocol/options.h"
 
 /* The [daemon] section. A path that is not set is NULL; one that is set is absolute. */
@@ -41,6 +42,12 @@ struct error *config_load(const char *path, bool required, struct config **ret) 
 struct error *config_parse(struct config *config, const char *path, const char *text, size_t size)
 	MUST_USE;
 struct error *config_check(const struct config *config) MUST_USE;
+
+/*
+ * For --check alone, since a running daemon fails only the session that has a bad event. One that
+ * is wrong is an error. One that this machine or this user lacks is logged as a warning.
+ */
+struct error *config_check_events(const struct config *config, const struct host *host) MUST_USE;
 
 /* NULL when no section has that name. */
 const struct configured_session *config_find_session(const struct config *config, const char *name);

@@ -1,0 +1,290 @@
+tracectl(1)
+
+# NAME
+
+tracectl - record programs through tracerd, and read the recordings
+
+# SYNOPSIS
+
+*tracectl* [_OPTIONS_] _VERB_ [_ARGUMENTS_]
+
+# DESCRIPTION
+
+*tracectl* controls *tracerd*(8), locally or over ssh, and turns perf.data
+files, from tracerd or from *perf*(1), into reports, flame graphs, differences
+and call traces. Results go to standard output, and messages to standard error.
+
+Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h
+or d. *none* turns a limit off. A _TIME_ is relative (-10m), a time of day
+(14:05) or a date and time, and is local unless it says otherwise.
+
+# GLOBAL OPTIONS
+
+These may come before or after the verb.
+
+*--socket* _PATH_
+	The daemon's socket. The default is *$TRACERD_SOCKET*, else the system's.
+
+*--user*
+	Talk to your own daemon.
+
+*-H*, *--host* [_USER_@]_HOST_
+	Work on another machine, over ssh.
+
+*--json*
+	Print JSON.
+
+*-h*, *--help*; *--version*
+	Describe the program or the verb; print the version.
+
+# RECORDING VERBS
+
+*record* [*-o*, *--output* _FILE_] [*--system*] [_SESSION OPTIONS_] [*--* _COMMAND_...]
+	Record a command or a target into one file, perf.data by default; an older
+	one becomes _FILE_.old. It starts a private daemon, and adds binaries to
+	~/.debug. With *--system* it uses the service, which has the privileges.
+
+*start* _NAME_ [*--ensure*] _SESSION OPTIONS_
+	Begin a session. An ended one of that name goes on in its directory. A
+	running one is an error; with *--ensure* it is left alone if its options are
+	equal, and restarted if not.
+
+*stop* _NAME_
+	End a session and keep its files. Stopping twice is fine.
+
+*pause* _NAME_++
+*resume* _NAME_
+	Stop recording for a while, and go on.
+
+*rotate* _NAME_
+	Close the current file, print its path and begin the next.
+
+*snapshot* _NAME_
+	Save what a session in ring mode holds, and print the path.
+
+*remove* _NAME_
+	Delete an ended session and its files.
+
+*list*
+	Show every session.
+
+*status* _NAME_ [*--descriptors*]
+	Show a session's state, options and totals, and on request its perf
+	descriptors.
+
+*files* _NAME_ [*--after* _N_] [*--since* _TIME_] [*--until* _TIME_]
+	List a session's files, oldest first. _N_ is a sequence number.
+
+*watch* [_NAME_] [*--after* _N_]
+	Print state changes, files, triggers and losses as they happen.
+
+*wait* _NAME_ [*--files* _N_] [*--timeout* _DURATION_]
+	Wait until a session ends, or has _N_ closed files.
+
+*fetch* _NAME_ _DIR_ [*--since* _TIME_] [*--until* _TIME_]
+	Copy a session's closed files and their binaries. It resumes, and never
+	deletes.
+
+# READING VERBS
+
+A _SOURCE_ is a perf.data file, a directory of them, *-* for a pipe, or a
+session's name; write ./web or session:web where a word is both. It can carry
+its own range, as in web@-25h..-24h.
+
+*report* _SOURCE_... [*--by* _KEY_] [*--tree*] [*--min-percent* _N_] [*--syscalls*]
+	Show where the time went, by symbol, module, line, comm, pid, tid or cpu;
+	as a tree of calls; or as a summary of system calls.
+
+*script* _SOURCE_... [*--flow* calls|branches|instructions]
+	Print every sample in the layout of *perf script*, or the decoded Intel PT.
+
+*export* _SOURCE_... [*--format* folded|svg|pprof|timeline] [*--min-duration* _DURATION_] [*-o* _FILE_]
+	Write folded stacks, a flame graph, a pprof profile or a timeline for
+	Perfetto. The format follows _FILE_'s ending when it is not named.
+
+*annotate* _SOURCE_... *-s*, *--symbol* _NAME_
+	Show a function's source lines and disassembly, with counts.
+
+*diff* _BEFORE_ _AFTER_ [*-o* _FILE_.svg]
+	Show what grew and what shrank, each side scaled to its own total.
+
+*dump* _SOURCE_... [*--stats*]
+	Print the header, records and Intel PT packets, or count them.
+
+All of these take:
+
+*--since* _TIME_, *--until* _TIME_
+	Only this span of time.
+
+*-p*, *--pid*; *-t*, *--tid*; *--comm*; *-C*, *--cpu*; *-e*, *--event*
+	Only these processes, threads, thread names, CPUs or events.
+
+*--no-inline*
+	Show no frames for inlined functions.
+
+*--binaries* _DIR_, *--symfs* _DIR_, *--no-download*
+	Binaries are looked for in *--binaries*, the store that belongs with the
+	file, ~/.debug, their own path below *--symfs*, and then debuginfod, unless
+	*--no-download* is given.
+
+*-j*, *--threads* _COUNT_
+	Threads that decode Intel PT. The default is one for each CPU.
+
+# OTHER VERBS
+
+*doctor* [*--local*]
+	Show what this machine can trace, and how to mend what it can't. The daemon
+	answers if one runs, unless *--local* is given.
+
+*events* [_PATTERN_...] [*--local*]
+	List this machine's events.
+
+*metrics*
+	Print the daemon's counters in Prometheus's text format.
+
+*reload*
+	Make the daemon read its configuration again.
+
+*bridge*
+	Connect standard input and output to the socket. *--host* runs this on the
+	other machine.
+
+# SESSION OPTIONS
+
+## Target
+
+One is required, unless *record* is given a command.
+
+*-a*, *--all*
+	The whole machine.
+
+*-p*, *--pid* _PID_,...
+	Processes, with all their threads and their later children.
+
+*-t*, *--tid* _TID_,...
+	Single threads.
+
+*--cgroup* _PATH_
+	A cgroup v2 path below the cgroup root, with its descendants.
+
+*--unit* _UNIT_
+	A systemd unit, across its restarts.
+
+*-C*, *--cpu* _LIST_
+	Only these CPUs, such as 0,2-3. Alone, it targets everything on them.
+
+*--per-thread*
+	One buffer for each thread, not for each CPU.
+
+*--on-exec*
+	Begin when the target next calls exec.
+
+## What to record
+
+*-e*, *--event* _EVENT_
+	See *EVENTS*. May be repeated. The default is cpu-clock.
+
+*-F*, *--frequency* _HZ_; *-c*, *--period* _N_
+	Samples a second, or events a sample. The default is 99 Hz (999 for
+	*record*), and a period of 1 for tracepoints and probes.
+
+*--stacks* dwarf|fp|raw|none, *-g*
+	*dwarf* unwinds while collecting, and is the default for clocks and counters.
+	*fp* follows frame pointers. *raw* saves stack memory, as perf does.
+
+*--stack-size* _SIZE_
+	Stack bytes copied for *dwarf* and *raw* (32K).
+
+*--switch-events*
+	Record context switches.
+
+*--buffer-size* _SIZE_, *--aux-size* _SIZE_
+	The size of each kernel data and AUX buffer. By default they are fitted to
+	the rate and the lock limit.
+
+## What to keep
+
+*--mode* stream|ring, *--ring-size* _SIZE_
+	Stream to files, or keep this much of the recent past in memory (32M).
+
+*--trigger* _TRIGGER_
+	See *TRIGGERS*. May be repeated.
+
+*--trigger-delay* _DURATION_, *--trigger-gap* _DURATION_, *--trigger-count* _N_
+	The time recorded after a trigger (0); the least time between two of one
+	kind (10s); stop after this many.
+
+*--compress* _LEVEL_
+	The zstd level (1); 0 is off.
+
+*--rotate-size* _SIZE_, *--rotate-every* _DURATION_
+	Close the file at whichever comes first (64M; 5m).
+
+*--keep-size* _SIZE_, *--keep-for* _DURATION_, *--keep-files* _N_
+	Delete the session's oldest files beyond any of these (1G; none; none).
+
+*--duration* _DURATION_, *--max-samples* _N_
+	Stop at either.
+
+# EVENTS
+
+Events have perf's syntax: cpu-clock, cycles:u, r01c2, cpu_core/event=0xc0/,
+{a,b}, sched:sched_switch, mem:_ADDRESS_:w, intel_pt/cyc/u. There are also
+uprobe:_PATH_:_SYMBOL_, uretprobe:_PATH_:_SYMBOL_ and kprobe:_SYMBOL_. A filter
+follows *if*:
+
+```
+syscalls:sys_enter_write if fd == 1
+intel_pt//u if filter main @ /usr/bin/app
+```
+
+# TRIGGERS
+
+A trigger takes a snapshot in ring mode, and closes the file in stream mode.
+
+function:[_PATH_:]_SYMBOL_
+	The target calls the function.
+
+slow:[_PATH_:]_SYMBOL_>_DURATION_
+	One call takes longer than that.
+
+event:_EVENT_
+	The event occurs in the target.
+
+crash
+	A target process dies of a signal that dumps core by default.
+
+exit
+	The last target process ends.
+
+pressure:cpu|memory|io>_N_%
+	Stall time over one second passes _N_% in the target's cgroup, else on the
+	machine.
+
+# EXIT STATUS
+
+0 when done, 1 after a failure, 2 for wrong usage and 3 when no daemon answers.
+*record* passes on its command's status, and uses 125, 126 and 127 for its own
+failures, as *env*(1) does.
+
+# ENVIRONMENT
+
+*TRACERD_SOCKET*, *DEBUGINFOD_URLS*, *PAGER* and *NO_COLOR*.
+
+# EXAMPLES
+
+```
+tracectl record -o build.data -- make -j8
+tracectl export build.data -o flame.svg
+
+tracectl start web --unit nginx.service --keep-size 2G
+tracectl report web --since -10m
+tracectl diff web@-25h..-24h web@-1h..
+
+tracectl start slow -p 4242 -e intel_pt//u --mode ring \\
+    --trigger 'slow:handle_request>5ms'
+```
+
+# SEE ALSO
+
+*tracerd*(8), *tracerd.conf*(5), *perf*(1)
