@@ -23,7 +23,7 @@ def run(*command, status=0, **options):
         options.setdefault("errors", "surrogateescape")
     result = subprocess.run([str(word) for word in command], **options)
     assert status in (None, result.returncode), \
-        f"{command} gave {result.returncode}: {result.stderr}"
+        f"{result.stderr}\n{result.args} gave {result.returncode}"
     return result
 
 

@@ -1,0 +1,45 @@
+"""Talking to the workloads that take a command a line, and reading what was recorded of them."""
+
+from collections import Counter
+
+GETPPID = "syscalls:sys_enter_getppid"
+
+
+def ready(process):
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def tell(process, line=""):
+    process.stdin.write(f"{line}\n")
+    process.stdin.flush()
+
+
+def ask(process, *lines):
+    """Has each command carried out to its end."""
+    for line in lines:
+        tell(process, line)
+        assert process.stdout.readline() == "done\n"
+
+
+def tally(daemon, name, field, *words):
+    """How many of the session's samples stock perf shows with each value of one field."""
+    return Counter(line.strip() for file in daemon.files(name) if file["samples"]
+                   for line in daemon.perf_script(file, "-G", "-F", field, *words))
+
+
+def descriptors(daemon, name):
+    return daemon.ctl_json("status", name, "--descriptors")["descriptors"]
+
+
+def buffers(listed):
+    """The mapped descriptors, once each other one is seen to write to a fitting one of them."""
+    mapped = {entry["fd"]: entry for entry in listed if entry["mapped"]}
+    for entry in listed:
+        if entry["mapped"]:
+            assert entry["output_to"] is None
+            continue
+        holder = mapped[entry["output_to"]]
+        assert holder["cpu"] == entry["cpu"]
+        assert entry["cpu"] >= 0 or holder["tid"] == entry["tid"]
+    return list(mapped.values())

@@ -1,0 +1,190 @@
+"""Each target is recorded exactly, as stock perf counts it, and ends when it should."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness.programs import wait_until, workload
+from harness.targets import GETPPID, ask, buffers, descriptors, ready, tally, tell
+
+
+@pytest.fixture
+def caller(spawn):
+    return lambda threads=1: ready(spawn(workload("caller.c"), threads))
+
+
+def threads_of(process):
+    return sorted(int(tid) for tid in os.listdir(f"/proc/{process.pid}/task"))
+
+
+def test_n_system_calls_give_n_samples_across_rotations(daemon, caller):
+    target = caller(2)
+    daemon.start("calls", pid=[target.pid], event=[GETPPID])
+    for _ in range(6):
+        tell(target, 10000)
+        daemon.call("Rotate", name="calls")
+        assert target.stdout.readline() == "done\n"
+    session = daemon.stop("calls")
+
+    assert (session["samples"], session["lost"]) == (120000, 0)
+    assert len(daemon.files("calls")) >= 6
+    assert tally(daemon, "calls", "tid") == {str(tid): 60000 for tid in threads_of(target)}
+
+
+def test_with_too_small_a_buffer_samples_and_lost_add_up(daemon, caller):
+    target = caller(2)
+    daemon.start("calls", pid=[target.pid], event=[GETPPID], buffer_size=4096)
+    ask(target, 30000)
+    daemon.call("Rotate", name="calls")
+    # The last of the losses are followed by no record that could tell of them.
+    daemon.process.send_signal(signal.SIGSTOP)
+    ask(target, 5000)
+    daemon.process.send_signal(signal.SIGCONT)
+    session = daemon.stop("calls")
+
+    assert session["lost"] > 9000
+    assert session["samples"] + session["lost"] == 70000
+    assert tally(daemon, "calls", "tid").total() == session["samples"]
+    assert sum(file["lost"] for file in daemon.files("calls")) == session["lost"]
+    assert daemon.ctl_json("report", "calls")["lost"] == session["lost"]
+
+
+@pytest.mark.parametrize("attempt", range(3))
+def test_threads_born_before_during_and_after_the_attach_count_once(daemon, spawn, attempt):
+    target = ready(spawn(workload("newborns.c")))
+    daemon.start("born", pid=[target.pid], event=[GETPPID])
+    tell(target)
+    calls = int(target.stdout.readline())
+    session = daemon.wait_ended("born")
+
+    assert (session["reason"], session["samples"], session["lost"]) == ("target-exited", calls, 0)
+    counts = tally(daemon, "born", "comm,tid")
+    assert set(counts.values()) == {10}
+    assert {line.split()[0] for line in counts} == {"newborns"}
+
+
+@pytest.mark.parametrize("per_thread", [False, True])
+def test_a_single_thread_is_recorded_without_its_siblings(daemon, caller, per_thread):
+    target = caller(3)
+    chosen = threads_of(target)[1]
+    daemon.start("one", tid=[chosen], event=[GETPPID], per_thread=per_thread)
+    ask(target, 100)
+    target.stdin.close()
+    daemon.wait_ended("one")
+
+    assert tally(daemon, "one", "tid") == {str(chosen): 100}
+
+
+def test_only_the_chosen_cpu_is_recorded(daemon, caller):
+    first, *_, last = sorted(os.sched_getaffinity(0))
+    target = caller()
+    daemon.start("cpu", pid=[target.pid], cpu=str(last), event=[GETPPID])
+    for cpu, calls in ((first, 70), (last, 30)):
+        os.sched_setaffinity(target.pid, {cpu})
+        ask(target, calls)
+    daemon.stop("cpu")
+
+    assert tally(daemon, "cpu", "cpu") == {f"[{last:03}]": 30}
+
+
+def test_each_thread_of_two_processes_has_one_buffer(daemon, caller):
+    targets = [caller(2), caller(2)]
+    daemon.start("four", pid=[target.pid for target in targets], per_thread=True,
+                 event=["cpu-clock", GETPPID])
+    mapped = buffers(descriptors(daemon, "four"))
+
+    assert sorted(entry["tid"] for entry in mapped) == sorted(sum(map(threads_of, targets), []))
+    assert Path(f"/proc/{daemon.process.pid}/maps").read_text().count("[perf_event]") == 4
+
+
+def test_each_cpu_has_one_buffer(daemon, caller):
+    daemon.start("cpus", pid=[caller(3).pid], event=["cpu-clock", "page-faults"])
+    listed = descriptors(daemon, "cpus")
+
+    assert sorted(entry["cpu"] for entry in buffers(listed)) == list(range(os.cpu_count()))
+    assert len(listed) == 3 * 3 * os.cpu_count()
+
+
+def test_per_thread_buffers_pick_up_later_threads_and_children(daemon, spawn):
+    target = spawn(workload("family.c"), "patient")
+    target.stdout.readline()
+    session = daemon.start("late", pid=[target.pid], per_thread=True, event=[GETPPID])
+    assert "first moments" in " ".join(session["warnings"])
+    tell(target)
+    for _ in range(5):
+        tid = int(target.stdout.readline())
+        wait_until(lambda: {entry["tid"] for entry in descriptors(daemon, "late")}
+                   == {target.pid, tid}, "a buffer for the new thread alone")
+        tell(target)
+    daemon.wait_ended("late")
+
+    assert list(tally(daemon, "late", "tid").values()) == [25] * 6
+    assert tally(daemon, "late", "comm") == {"family": 150}
+
+
+def test_a_session_outlives_one_target_and_ends_after_the_last(daemon, caller):
+    first, second = caller(), caller()
+    daemon.start("two", pid=[first.pid, second.pid], event=[GETPPID])
+    ask(first, 5)
+    first.communicate()
+    daemon.call("Rotate", name="two")
+    ask(second, 7)
+    daemon.wait_for("two", lambda status: status["samples"] == 12)
+    assert daemon.status("two")["state"] == "running"
+    second.communicate()
+
+    assert daemon.wait_ended("two")["reason"] == "target-exited"
+
+
+def test_max_samples_is_exact(daemon, caller):
+    target = caller(2)
+    daemon.start("few", pid=[target.pid], event=[GETPPID], max_samples=1234)
+    ask(target, 5000)
+    session = daemon.wait_ended("few")
+
+    assert (session["reason"], session["samples"]) == ("max-samples", 1234)
+    assert tally(daemon, "few", "tid").total() == 1234
+
+
+def test_a_session_ends_at_its_duration(daemon, caller):
+    target = caller()
+    before = time.monotonic()
+    daemon.start("brief", pid=[target.pid], duration=0.3)
+
+    assert daemon.wait_ended("brief")["reason"] == "duration"
+    assert time.monotonic() - before >= 0.3
+
+
+def test_a_pause_records_nothing_and_counts_as_a_gap(daemon, caller):
+    target = caller()
+    daemon.start("gap", pid=[target.pid], event=[GETPPID])
+    ask(target, 3)
+    daemon.call("Pause", name="gap")
+    ask(target, 100)
+    daemon.call("Resume", name="gap")
+    ask(target, 4)
+    session = daemon.stop("gap")
+
+    assert (session["samples"], session["gaps"]) == (7, 1)
+
+
+def test_names_come_back_after_sideband_was_lost(daemon, spawn):
+    script = f"echo ready; read x; for i in $(seq 40); do /bin/true; done; " \
+             f"exec {workload('caller.c')}"
+    target = ready(spawn("sh", "-c", script))
+    daemon.start("blind", pid=[target.pid], event=[GETPPID], buffer_size=4096)
+    daemon.process.send_signal(signal.SIGSTOP)
+    os.sched_setaffinity(target.pid, {min(os.sched_getaffinity(0))})
+    tell(target)
+    ready(target)
+    daemon.process.send_signal(signal.SIGCONT)
+    daemon.wait_for("blind", lambda status: status["lost_sideband"])
+    daemon.call("Rotate", name="blind")
+    ask(target, 5)
+    file = daemon.call("Rotate", name="blind")["file"]
+
+    lines = daemon.perf_script(file, "-F", "comm,ip,sym")
+    assert [line.split()[::2] for line in lines] == [["caller", "syscall"]] * 5

@@ -1,0 +1,114 @@
+#include "daemon/source/aux_ring.h"
+#include "daemon/source/duplicates.h"
+#include "tests/support/check.h"
+
+#define SIZE 4096
+
+static void fill(uint8_t *bytes, size_t size, uint64_t seed)
+{
+	for (size_t i = 0; i < size; i++)
+		bytes[i] = (uint8_t)(seeded_random(&seed) | 1);
+}
+
+static void write_wrapping(uint8_t *ring, uint64_t position, const void *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		ring[(position + i) % SIZE] = ((const uint8_t *)bytes)[i];
+}
+
+TEST(a_ring_gives_the_same_records_wherever_it_wraps)
+{
+	uint64_t data[SIZE / 8], stream[SIZE / 8], scratch[SIZE / 8], seed = 7;
+	struct perf_event_mmap_page control = {0};
+	size_t size = 0;
+
+	fill((uint8_t *)stream, SIZE, seed);
+	for (uint16_t next; size + (next = (uint16_t)(8 + seeded_random(&seed) % 60 * 8)) <= SIZE;
+	     size += next)
+		((struct perf_event_header *)&stream[size / 8])->size = next;
+
+	/* The positions overflow on the way, as they do in time. */
+	for (uint64_t start = (uint64_t)-SIZE; start != SIZE; start += 8) {
+		struct ring ring = {&control, (uint8_t *)data, SIZE, start, start};
+
+		write_wrapping((uint8_t *)data, start, stream, size);
+		control.data_head = start + size;
+		for (ring_fetch(&ring); ring_unread(&ring);) {
+			const struct perf_event_header *record = ring_record(&ring, scratch);
+
+			assert_memory_equal(record, &stream[(ring.tail - start) / 8], record->size);
+			ring.tail += record->size;
+		}
+		ring_release(&ring);
+		assert_int_equal(control.data_tail, start + size);
+	}
+}
+
+static void assert_chunk(const struct aux_chunk *chunk, const uint8_t *expected, size_t size)
+{
+	assert_int_equal(chunk->size[0] + chunk->size[1], size);
+	assert_memory_equal(chunk->data[0], expected, chunk->size[0]);
+	assert_memory_equal(chunk->data[1], expected + chunk->size[0], chunk->size[1]);
+}
+
+TEST(a_trace_is_cut_at_its_gap_and_the_gap_counts_once)
+{
+	struct perf_event_mmap_page control = {.aux_head = 3000 + SIZE - 1};
+	uint8_t data[SIZE], trace[SIZE];
+	struct aux_ring aux = {.control = &control, .data = data, .size = SIZE, .tail = 3000};
+	struct aux_chunk chunk = {0};
+
+	fill(trace, SIZE, 1);
+	write_wrapping(data, 3000, trace, SIZE - 1);
+	aux_ring_fetch(&aux);
+	aux_ring_note_gap(&aux, control.aux_head);
+	assert_true(aux_ring_take(&aux, &chunk));
+	assert_true(chunk.gap_after);
+	assert_chunk(&chunk, trace, SIZE - 1);
+	assert_false(aux_ring_take(&aux, &chunk));
+	VECTOR_CLEAR(&aux.gaps);
+}
+
+TEST(a_snapshot_holds_the_newest_bytes_wrapped_or_not)
+{
+	uint8_t trace[3 * SIZE];
+
+	fill(trace, sizeof(trace), 2);
+	for (size_t written = 1; written < sizeof(trace); written += 255) {
+		struct perf_event_mmap_page control = {.aux_head = written % SIZE};
+		uint8_t data[SIZE] = {0};
+		struct aux_ring aux = {
+			.control = &control, .data = data, .size = SIZE, .overwrite = true};
+		struct aux_chunk chunk = {0};
+		size_t kept = MIN(written, SIZE);
+
+		write_wrapping(data, 0, trace, written);
+		assert_true(aux_ring_snapshot(&aux, &chunk));
+		assert_chunk(&chunk, trace + written - kept, kept);
+	}
+}
+
+TEST(of_two_events_on_one_thread_the_first_to_speak_is_kept)
+{
+	AUTO_CLEAR(duplicates_clear) struct duplicates seen = {0};
+
+	assert_true(duplicates_admit(&seen, 10, 0, 0, 101));
+	assert_false(duplicates_admit(&seen, 10, 0, 0, 201));
+	assert_true(duplicates_admit(&seen, 10, 0, 0, 101));
+	assert_true(duplicates_admit(&seen, 10, 0, 1, 202));
+	assert_true(duplicates_admit(&seen, 11, 0, 0, 201));
+	duplicates_forget(&seen, 10);
+	assert_true(duplicates_admit(&seen, 10, 0, 0, 201));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_ring_gives_the_same_records_wherever_it_wraps),
+		cmocka_unit_test(a_trace_is_cut_at_its_gap_and_the_gap_counts_once),
+		cmocka_unit_test(a_snapshot_holds_the_newest_bytes_wrapped_or_not),
+		cmocka_unit_test(of_two_events_on_one_thread_the_first_to_speak_is_kept),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
