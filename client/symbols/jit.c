@@ -35,7 +35,6 @@ void jit_clear(struct jit *jit)
 	free_sources(&jit->dumps);
 	free_sources(&jit->maps);
 	jit_file_clear(&jit->ksymbols);
-	strings_clear(&jit->ksymbol_names);
 	jit_clock_clear(&jit->clock);
 }
 
@@ -65,8 +64,8 @@ bool jit_add_ksymbol(struct jit *jit, const struct perf_event_header *record, ui
 	if (flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) {
 		jit_file_vacate(&jit->ksymbols, code.start, code.size, time);
 	} else {
-		strings_add(&jit->ksymbol_names, code.name);
-		code.name = *VECTOR_LAST(&jit->ksymbol_names);
+		strings_add(&jit->ksymbols.texts, code.name);
+		code.name = *VECTOR_LAST(&jit->ksymbols.texts);
 		jit_file_add(&jit->ksymbols, &code, time);
 	}
 	return true;

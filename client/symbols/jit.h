@@ -11,7 +11,6 @@ struct jit {
 	struct flat_map dumps; /* a pid -> the struct jit_source that it announced last */
 	struct flat_map maps;  /* a module with a key, or else a pid -> struct jit_source */
 	struct jit_file ksymbols;
-	struct strings ksymbol_names;
 	struct object *named, *unnamed, *kernel;
 	uint64_t next_key;
 };

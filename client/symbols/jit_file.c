@@ -6,6 +6,7 @@ void jit_file_clear(struct jit_file *file)
 		free(*code);
 	VECTOR_CLEAR(&file->codes);
 	code_history_clear(&file->history);
+	strings_clear(&file->texts);
 	buffer_clear(&file->contents);
 }
 

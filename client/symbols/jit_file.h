@@ -6,13 +6,14 @@
 #include "client/symbols/names.h"
 #include "common/base/buffer.h"
 
-/* One function at one address. What it points to is in its file's `contents`. */
+/* One function at one address. What it points to belongs to its file. */
 struct jit_code {
 	const char *name;
 	uint64_t start, size;
 	const uint8_t *bytes; /* may be NULL */
 	struct cursor lines;  /* a jitdump's entries */
 	uint64_t lines_start; /* the address that they give its first byte */
+	const char *script;   /* from V8: the path in its name, or ""; else NULL */
 	unsigned machine;
 	uint64_t first_key; /* of its sites; 0 until it has any */
 };
@@ -20,6 +21,7 @@ struct jit_code {
 /* All zeros is empty. Fill `contents`, then parse it once. */
 struct jit_file {
 	struct buffer contents;
+	struct strings texts;
 	VECTOR(struct jit_code *) codes;
 	struct code_history history; /* of struct jit_code */
 	bool times_uncertain;	     /* its clock can't be related to the recording's */

@@ -10,6 +10,10 @@
 /* V8 signs its header, and gives lines the addresses that they would have behind an ELF header. */
 #define V8_SIGNATURE 0xDEADBEEF
 #define V8_LINE_SHIFT 0x40
+/* Some versions of V8 write a script's path after freeing it, which spoils this much of it. */
+#define V8_SPOILED_SIZE 16
+
+#define LINE_ENTRY_FIXED_SIZE 16
 
 enum { JITDUMP_LOAD, JITDUMP_MOVE, JITDUMP_LINES };
 
@@ -44,18 +48,24 @@ struct jitdump_reader {
 static bool read_lines(struct jitdump_reader *reader, struct cursor body)
 {
 	uint64_t address = cursor_u64(&body), count = cursor_u64(&body);
-	struct cursor entries = body;
 
-	for (uint64_t i = 0; i < count && !body.failed; i++) {
-		cursor_bytes(&body, 16);
-		cursor_text(&body);
-	}
-	if (body.failed)
+	if (body.failed || count > body.left / LINE_ENTRY_FIXED_SIZE)
 		return false;
-	entries.left -= body.left;
-	VECTOR_PUSH(&reader->lines, entries);
+	VECTOR_PUSH(&reader->lines, body);
 	flat_map_put(&reader->pending_lines, address, reader->lines.count);
 	return true;
+}
+
+/* V8 names code "KIND:FUNCTION PATH:LINE:COLUMN". */
+static const char *script_in_name(struct jit_file *file, const char *name)
+{
+	const char *start = strchr(name, ' '), *end = start ? strrchr(start, ':') : NULL;
+
+	end = end ? memrchr(start, ':', (size_t)(end - start)) : NULL;
+	if (!end)
+		return "";
+	VECTOR_PUSH(&file->texts, xstrndup(start + 1, (size_t)(end - start) - 1));
+	return *VECTOR_LAST(&file->texts);
 }
 
 static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_t time)
@@ -74,8 +84,11 @@ static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_
 	lines = flat_map_get(&reader->pending_lines, load.address);
 	if (lines && lines <= reader->lines.count) {
 		code.lines = reader->lines.items[lines - 1];
-		code.lines_start = load.address +
-				   (reader->header.signature == V8_SIGNATURE ? V8_LINE_SHIFT : 0);
+		code.lines_start = load.address;
+		if (reader->header.signature == V8_SIGNATURE) {
+			code.lines_start += V8_LINE_SHIFT;
+			code.script = script_in_name(reader->file, code.name);
+		}
 		flat_map_remove(&reader->pending_lines, load.address);
 	}
 	flat_map_put_pointer(&reader->by_index, load.index,
@@ -158,22 +171,46 @@ size_t jitdump_parse(struct jit_file *file, const struct jit_clock *clock, uint6
 	return damage;
 }
 
+static bool is_printable(const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+
+	return *text && text_equal(text, printable);
+}
+
+/* Gives the function's own script for what is left of its path, and "" for other rubbish. */
+static const char *read_v8_path(struct cursor *entries, const char *script)
+{
+	size_t length = strlen(script);
+	struct cursor whole = *entries;
+	const char *written = cursor_bytes(&whole, length + 1), *path = cursor_text(entries);
+
+	if (written && !written[length] &&
+	    (!is_printable(path) ||
+	     (length > V8_SPOILED_SIZE && (*path == '/') != (*script == '/') &&
+	      text_equal(written + V8_SPOILED_SIZE, script + V8_SPOILED_SIZE)))) {
+		*entries = whole;
+		return script;
+	}
+	return is_printable(path) ? path : "";
+}
+
 struct source_place jitdump_find_line(const struct jit_code *code, uint64_t address)
 {
-	uint64_t wanted = code->lines_start + (address - code->start), best = 0;
+	uint64_t wanted = code->lines_start + (address - code->start), best = code->lines_start;
 	struct cursor entries = code->lines;
 	struct source_place place = {0};
 	const char *file = NULL;
 
-	while (entries.left) {
+	while (entries.left > LINE_ENTRY_FIXED_SIZE) {
 		uint64_t start = cursor_u64(&entries);
 		uint32_t line = cursor_u32(&entries);
-		const char *name;
+		const char *path;
 
 		cursor_u32(&entries); /* the column */
-		name = cursor_text(&entries);
-		if (!text_equal(name, "\xff")) /* which means the previous one again */
-			file = *name ? name : NULL;
+		path = code->script ? read_v8_path(&entries, code->script) : cursor_text(&entries);
+		if (!text_equal(path, "\xff")) /* which means the previous one again */
+			file = *path ? path : NULL;
 		if (start <= wanted && start >= best) {
 			place = (struct source_place){.file = file, .line = line};
 			best = start;

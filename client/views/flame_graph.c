@@ -13,6 +13,7 @@
 #define ROW 20
 #define LETTER 6.65 /* the width of one in a frame */
 #define DRAWN_WIDTH_MIN 0.6
+#define DEEPEST_WIDTH_MIN 8 /* the picture ends at the last row with a frame this wide */
 
 /* Beyond this many, the narrowest frames are left out: a browser would take too long. */
 #define FRAMES_MAX 200000
@@ -49,9 +50,6 @@ static void write_text(FILE *out, const char *text, size_t limit, bool quoted)
 			break;
 		if (*at == '<' || *at == '>' || *at == '&') {
 			fputs(*at == '<' ? "&lt;" : *at == '>' ? "&gt;" : "&amp;", out);
-		} else if (text_after(at, "\uFFFE") || text_after(at, "\uFFFF")) { /* not XML */
-			fputs("\uFFFD", out);
-			at += 2;
 		} else {
 			if (quoted && (*at == '"' || *at == '\\'))
 				fputc('\\', out);
@@ -86,7 +84,7 @@ static void write_legend_entry(FILE *out, int *x, struct colour_text colour, con
 		"<rect x=\"%d\" y=\"74\" width=\"10\" height=\"10\" rx=\"3\" fill=\"%s\"/>"
 		"<text x=\"%d\" y=\"83\">%s</text>\n",
 		*x, colour.text, *x + 15, text);
-	*x += 36 + 7 * (int)strlen(text);
+	*x += 40 + 6 * (int)strlen(text);
 }
 
 static void write_legend(const struct flame_graph *graph, FILE *out)
@@ -144,7 +142,7 @@ static uint32_t count_rows(const struct flame_graph *graph)
 	uint32_t rows = 1;
 
 	VECTOR_EACH(node, &graph->tree->nodes)
-		if (pixels_of(graph, node) >= DRAWN_WIDTH_MIN)
+		if (pixels_of(graph, node) >= DEEPEST_WIDTH_MIN)
 			rows = MAX(rows, node->depth + 1);
 	return rows;
 }
@@ -157,7 +155,7 @@ static void write_frames(const struct flame_graph *graph, uint32_t rows, FILE *o
 	fputs("<g id=\"frames\">\n", out);
 	for (next_x[0] = MARGIN; node;) {
 		double width = pixels_of(graph, node), x = next_x[node->depth];
-		bool drawn = width >= DRAWN_WIDTH_MIN;
+		bool drawn = width >= DRAWN_WIDTH_MIN && node->depth < rows;
 
 		next_x[node->depth] += width;
 		if (drawn) {

@@ -49,7 +49,9 @@
   const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
   function amount(value) {
-    if (data.unit !== "nanoseconds") return `${value.toLocaleString("en-US")} ${data.unit}`;
+    if (data.unit !== "nanoseconds") {
+      return `${value.toLocaleString("en-US")} ${value === 1 ? data.unit.slice(0, -1) : data.unit}`;
+    }
     const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([n]) => value >= n) || [1, "ns"];
     return `${Number((value / size).toPrecision(4))} ${unit}`;
   }

@@ -38,9 +38,9 @@ struct colour_text flame_colour(const struct stack_label *label, bool inlined)
 	for (const char *at = label->name; *at; at++)
 		hash = hash_u64(hash + (unsigned char)*at);
 	return hsl(shade->hue + vary(hash, shade->hue_spread),
-		   label->named ? shade->saturation : shade->saturation * 2 / 3,
+		   label->named ? shade->saturation : shade->saturation * 3 / 4,
 		   shade->lightness + vary(hash >> 20, shade->hue_spread ? 3 : 0) +
-			   (label->named ? 0 : 9) + (inlined ? 12 : 0));
+			   (label->named && !inlined ? 0 : 13));
 }
 
 struct colour_text flame_kind_colour(enum label_kind kind)

@@ -1,5 +1,6 @@
 """A perf.data file with samples at chosen addresses and times, and JIT files to go with it."""
 
+import os
 import struct
 from pathlib import Path
 
@@ -101,8 +102,8 @@ def store_item(store, identity, item, contents):
 
 
 class Jitdump:
-    def __init__(self, flags=0):
-        self.data = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, 0, 1, 0, flags)
+    def __init__(self, flags=0, signature=0):
+        self.data = struct.pack("<6IQQ", 0x4A695444, 1, 40, 62, signature, 1, 0, flags)
         self.loads = 0
 
     def add(self, kind, time, body):
@@ -112,7 +113,7 @@ class Jitdump:
         """`lines` holds (offset, file, number). Gives the index that `move` takes."""
         if lines:
             self.add(2, time, struct.pack("<QQ", address, len(lines)) + b"".join(
-                struct.pack("<Qii", address + offset, number, 0) + str(file).encode() + b"\0"
+                struct.pack("<Qii", address + offset, number, 0) + os.fsencode(file) + b"\0"
                 for offset, file, number in lines))
         self.loads += 1
         self.add(0, time, struct.pack("<II4Q", 1, 1, address, address, len(code), self.loads)

@@ -111,8 +111,8 @@ def test_a_timeline_marks_the_trigger(folder):
     tracectl("record", "--mode", "ring", "--trigger", "function:hidden_work", "-o", data, "--",
              workload("inlined.c", "-rdynamic"), 100)
     events = json.loads(tracectl("export", data, "--format", "timeline").stdout)["traceEvents"]
-    assert [event["name"] for event in events if event.get("cat") == "trigger"] == [
-        "Trigger: function:hidden_work"]
+    [mark] = [event for event in events if event.get("cat") == "trigger"]
+    assert re.fullmatch("Trigger: function:.*hidden_work", mark["name"]) and mark["tid"] > 0
 
 
 @pytest.mark.parametrize("words, status, message", [

@@ -19,7 +19,7 @@ HOSTILE = {
     "</script><script>window.ran=1</script>": None,
     "]]></metadata><image href='x' onerror='window.ran=1'/>": None,
     "a &amp; \"b\" \\ c;d": None,
-    "line\nbreak \x1b[0m \udcff \uffff é": r"line\x0abreak \x1b[0m \xff " + "\ufffd é",
+    "line\nbreak \x1b[0m \udcff \uffff é": r"line\x0abreak \x1b[0m \xff \xef\xbf\xbf é",
 }
 
 
@@ -76,7 +76,7 @@ def test_it_is_a_whole_picture_without_its_script(folder):
 
 @pytest.mark.no_sanitizer
 def test_zoom_shows_frames_that_were_too_narrow(folder, browser):
-    page = Page(browser, graph(folder, {**STACKS, ("main", "rare"): 10 + 500}))
+    page = Page(browser, graph(folder, {**STACKS, ("main", "rare"): 510}))
     assert page.share("draw") == pytest.approx(4989 / 10500, abs=0.002)
     assert not page.element("reset").is_displayed()
     count = len(browser.find_elements(By.CSS_SELECTOR, ".frame"))
@@ -98,7 +98,7 @@ def test_search_counts_nested_and_hidden_matches_once(folder, browser):
     assert page.element("status").text == "Matches: 50.00%, 5,000 samples"
     assert set(page.frames(".match")) == {"parse", "read"}
     page.press(Keys.ESCAPE, "operator[")
-    assert page.element("status").text == "Matches: 0.01%, 1 samples"
+    assert page.element("status").text == "Matches: 0.01%, 1 sample"
     page.press(Keys.ESCAPE)
     assert page.tooltip(page.frames()["parse"]) == [
         "parse", "[JIT]", "Total", "50.00%", "5,000 samples", "Self", "30.00%", "3,000 samples"]

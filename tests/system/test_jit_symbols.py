@@ -69,6 +69,19 @@ def test_each_version_has_its_own_lines_and_code(folder, recording):
         ("one", 0), ("two", 2)]
 
 
+def test_v8s_shifted_lines_and_spoiled_paths_are_mended(folder, recording):
+    path = "/srv/application/lib/app.js"
+    dump = Jitdump(signature=0xDEADBEEF)
+    dump.load(1, BASE, f"JS:*work {path}:1:14", bytes(16), [
+        (64, b"\x80\x02\0\0\0\0\0\0W9qc\xeap\xda@" + path[16:].encode(), 5),
+        (68, "node:path", 6), (72, b"Ab\0\0\0\0\0\0W9qc\xeap\xda@" + path[16:].encode(), 7)])
+    (folder / "jit-1.dump").write_bytes(dump.data)
+    for offset in (3, 4, 8):
+        recording.sample(BASE + offset)
+    assert [(stack[0]["file"], stack[0]["line"]) for stack in recording.script()] == [
+        (path, 5), ("node:path", 6), (path, 7)]
+
+
 def test_a_damaged_dump_gives_what_precedes_the_damage(folder, recording):
     dump = Jitdump()
     dump.load(1, BASE, "whole", bytes(16))
