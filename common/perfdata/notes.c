@@ -23,19 +23,13 @@ struct field {
 	}
 
 static const struct field notes_fields[] = {
-	FIELD(notes, session, FIELD_TEXT),
-	FIELD(notes, sequence, FIELD_U64),
-	FIELD(notes, reason, FIELD_TEXT),
-	FIELD(notes, start, FIELD_U64),
-	FIELD(notes, end, FIELD_U64),
-	FIELD(notes, samples, FIELD_U64),
-	FIELD(notes, lost, FIELD_U64),
-	FIELD(notes, lost_sideband, FIELD_U64),
-	FIELD(notes, truncated, FIELD_U64),
-	FIELD(notes, aux_bytes, FIELD_U64),
-	FIELD(notes, aux_lost, FIELD_U64),
-	FIELD(notes, kernel_text, FIELD_KEY),
-	{0},
+	FIELD(notes, session, FIELD_TEXT),	FIELD(notes, sequence, FIELD_U64),
+	FIELD(notes, snapshot, FIELD_BOOL),	FIELD(notes, reason, FIELD_TEXT),
+	FIELD(notes, start, FIELD_U64),		FIELD(notes, end, FIELD_U64),
+	FIELD(notes, samples, FIELD_U64),	FIELD(notes, lost, FIELD_U64),
+	FIELD(notes, lost_sideband, FIELD_U64), FIELD(notes, truncated, FIELD_U64),
+	FIELD(notes, aux_bytes, FIELD_U64),	FIELD(notes, aux_lost, FIELD_U64),
+	FIELD(notes, kernel_text, FIELD_KEY),	{0},
 };
 
 static const struct field trigger_fields[] = {

@@ -23,6 +23,7 @@ struct gap_note {
 struct notes {
 	char session[NOTES_WORD_SIZE];
 	uint64_t sequence;
+	bool snapshot;		      /* of a memory ring, so it may overlap the file before it */
 	char reason[NOTES_WORD_SIZE]; /* why it was closed: "size", "recovered", ... */
 	uint64_t start, end;	      /* wall clock */
 	uint64_t samples, lost, lost_sideband, truncated;

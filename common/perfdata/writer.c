@@ -94,7 +94,9 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 				   struct perfdata_writer **ret)
 {
 	AUTO(perfdata_writer_free) struct perfdata_writer *writer = NEW(struct perfdata_writer);
-	struct notes first = {.sequence = config->sequence, .start = config->start.wall};
+	struct notes first = {.sequence = config->sequence,
+			      .snapshot = config->snapshot,
+			      .start = config->start.wall};
 
 	writer->fd = fd;
 	writer->name = xstrdup(name);

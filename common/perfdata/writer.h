@@ -20,6 +20,7 @@ struct writer_config {
 	int compression;		    /* a zstd level; 0 is off */
 	const char *session;
 	uint64_t sequence;
+	bool snapshot;
 	struct clock_pair start;
 };
 

@@ -21,6 +21,7 @@ struct error *segment_create(const struct plan *plan, uint64_t sequence,
 		.compression = (int)config->options->compress,
 		.session = config->session,
 		.sequence = sequence,
+		.snapshot = config->options->mode == MODE_RING,
 		.start = *start,
 	};
 

@@ -63,11 +63,8 @@ static void lane_prune(struct lane *lane, uint64_t time)
 		struct moment *old = &moments[first], *next = old + 1;
 
 		lane->weight -= moment_weight(old) + moment_weight(next);
-		if (!next->record.size) {
+		if (!next->record.size)
 			memcpy(next->words, old->words, sizeof(next->words));
-			next->time = old->time;
-			next->order = old->order;
-		}
 		lane->weight += moment_weight(next);
 		address_space_unref(old->space);
 	}

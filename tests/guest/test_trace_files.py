@@ -1,0 +1,93 @@
+"""Intel PT in files: rotation and snapshots, judged by stock perf and a ptrace log."""
+
+import re
+
+import pytest
+
+from guest.rig.steps import branches_program, perf_instructions, single_step_log
+from harness.programs import perf, run, workload
+
+EVENT = "intel_pt/psb_period=0/u"
+MARKER_CALLS = 400
+BUFFERS = pytest.mark.parametrize("per_thread", [False, True], ids=["per-cpu", "per-thread"])
+
+
+def start_at_exec(machine, daemon, name, program, **options):
+    """Attaches to a shell that is about to become the program, which stays in one buffer."""
+    process = machine.spawn("taskset", "1", "sh", "-c", f"echo ready; read go; exec {program}")
+    assert process.stdout.readline() == "ready\n"
+    daemon.start(name, pid=[process.pid], event=[EVENT], on_exec=True, **options)
+    process.stdin.write("\n")
+    return process
+
+
+def instructions(daemon, files):
+    return [address for file in files
+            for address in perf_instructions(file["path"], daemon.binaries)]
+
+
+@BUFFERS
+def test_perf_decodes_a_recording_to_the_single_step_log(machine, per_thread):
+    program = branches_program()
+    machine.tracectl("record", "-e", EVENT, *["--per-thread"] * per_thread, "-o", "trace.data",
+                     "--", program, input="")
+    machine.fetch()
+    assert perf_instructions(machine.scratch / "trace.data", machine.scratch / ".debug") == \
+        single_step_log(program)
+
+
+@BUFFERS
+def test_rotation_loses_no_call_and_repeats_none(machine, per_thread):
+    rounds = 7
+    program = workload("markers.c", "-no-pie", name="step-markers")
+    marker = int(re.search(r"(?m)^(\w+) t marker$", run("nm", program).stdout)[1], 16)
+    daemon = machine.daemon()
+    process = machine.spawn(program)
+    assert process.stdout.readline() == "ready\n"
+    daemon.start("calls", pid=[process.pid], event=[EVENT], per_thread=per_thread)
+    for _ in range(rounds):
+        process.stdin.write("\n")
+        daemon.call("Rotate", name="calls")
+        assert process.stdout.readline() == "done\n"
+        daemon.call("Rotate", name="calls")
+    process.stdin.close()
+    assert daemon.wait_ended("calls")["aux_lost"] == 0
+
+    counts = [instructions(daemon, [file]).count(marker) for file in daemon.files("calls")]
+    assert sum(counts) == (3 * rounds + 2) * MARKER_CALLS
+    assert sum(count > 0 for count in counts) > 5
+
+
+@pytest.mark.guest
+def test_a_cpu_wide_trace_is_exact_across_rotations(machine):
+    program = branches_program()
+    daemon = machine.daemon()
+    daemon.start("wide", all=True, event=[EVENT])
+    for _ in range(3):
+        process = machine.spawn(program)
+        process.stdin.close()
+        daemon.call("Rotate", name="wide")
+        process.wait()
+        daemon.call("Rotate", name="wide")
+    daemon.stop("wide")
+    assert sorted(instructions(daemon, daemon.files("wide"))) == sorted(single_step_log(program) * 3)
+
+
+@BUFFERS
+@pytest.mark.parametrize("aux_size", [8 << 10, 1 << 20], ids=["wrapped", "not-wrapped"])
+def test_a_snapshot_starts_at_a_psb_and_holds_no_stale_bytes(machine, per_thread, aux_size):
+    program = branches_program()
+    log = single_step_log(program)
+    daemon = machine.daemon()
+    process = start_at_exec(machine, daemon, "ring", program, mode="ring", aux_size=aux_size,
+                            per_thread=per_thread)
+    process.stdin.close()
+    daemon.wait_ended("ring")
+
+    [file] = daemon.files("ring")
+    found = instructions(daemon, [file])
+    assert found == log[-len(found):]
+    assert (len(found) < len(log)) == (aux_size < 1 << 20)
+    firsts = re.findall(r"(?m)^\.  00000000:  (?:[0-9a-f]{2} )+ *(\w+)",
+                        perf("script", "-D", "-i", file["path"]).stdout)
+    assert set(firsts) == {"PSB"}
