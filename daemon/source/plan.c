@@ -126,6 +126,8 @@ static struct error *set_stacks(struct planned_event *event, const struct sessio
 	if (event->stacks == STACKS_NONE)
 		return NULL;
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Newer kernels take a chain with kernel frames as tracing the kernel. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (event->stacks == STACKS_FP)
 		return NULL;
 
