@@ -84,7 +84,7 @@ static void write_legend_entry(FILE *out, int *x, struct colour_text colour, con
 		"<rect x=\"%d\" y=\"74\" width=\"10\" height=\"10\" rx=\"3\" fill=\"%s\"/>"
 		"<text x=\"%d\" y=\"83\">%s</text>\n",
 		*x, colour.text, *x + 15, text);
-	*x += 40 + 6 * (int)strlen(text);
+	*x += 135;
 }
 
 static void write_legend(const struct flame_graph *graph, FILE *out)
