@@ -109,6 +109,21 @@ static void describe_trace_system(struct buffer *section, const char *system,
 	}
 }
 
+/* No record is in such a page, but perf insists on this part, and takes a long's size from it. */
+static void describe_trace_page(struct buffer *section)
+{
+	size_t data = sizeof(uint64_t) + sizeof(long);
+	AUTO_FREE char *fields =
+		xasprintf("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+			  "\tfield: local_t commit;\toffset:8;\tsize:%zu;\tsigned:1;\n"
+			  "\tfield: char data;\toffset:%zu;\tsize:%zu;\tsigned:1;\n",
+			  sizeof(long), data, (size_t)getpagesize() - data);
+
+	add_terminated(section, "header_page");
+	buffer_add_u64(section, strlen(fields));
+	buffer_add_text(section, fields);
+}
+
 /* The layout is trace-cmd's. Its parts that describe ftrace's own buffers stay empty. */
 static void describe_tracepoints(struct buffer *section, const struct writer_event *events,
 				 size_t count)
@@ -125,8 +140,7 @@ static void describe_tracepoints(struct buffer *section, const struct writer_eve
 	buffer_add_char(section, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
 	buffer_add_char(section, sizeof(long));
 	buffer_add_u32(section, (uint32_t)getpagesize());
-	add_terminated(section, "header_page");
-	buffer_add_u64(section, 0);
+	describe_trace_page(section);
 	add_terminated(section, "header_event");
 	buffer_add_u64(section, 0);
 	buffer_add_u32(section, 0); /* ftrace's own events */
