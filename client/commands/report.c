@@ -38,15 +38,12 @@ static struct error *parse_options(const struct invocation *invocation, struct r
 	return NULL;
 }
 
-static struct error *report_flow(const struct invocation *invocation, struct recording *recording)
+static struct error *report_flow(const struct invocation *invocation, struct recording *recording,
+				 const struct report_options *report)
 {
 	AUTO(flow_free) struct flow *flow = flow_new(recording);
 
-	TRY(flow_report_print(flow, &(struct flow_report_options){
-					    .by = invocation_text(invocation, "by"),
-					    .tree = invocation_has(invocation, "tree"),
-					    .json = invocation->json,
-				    }));
+	TRY(flow_report_print(flow, report, invocation_has(invocation, "tree")));
 	flow_print_notes(flow);
 	return NULL;
 }
@@ -62,7 +59,7 @@ static struct error *run(struct invocation *invocation)
 	if (invocation_has(invocation, "syscalls"))
 		TRY(report_print_syscalls(recording, invocation->json));
 	else if (recording_aux_type(recording) && flow_is_selected(recording))
-		TRY(report_flow(invocation, recording));
+		TRY(report_flow(invocation, recording, &report));
 	else if (invocation_has(invocation, "tree"))
 		TRY(report_print_tree(recording, &report));
 	else

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/recording/recording.h"
+#include "client/pt/merge.h"
 
 struct flow;
 
@@ -23,6 +23,20 @@ bool flow_is_selected(const struct recording *recording);
 struct flow *flow_new(struct recording *recording);
 void flow_free(struct flow *flow);
 DEFINE_CLEANUP(struct flow, flow_free)
+
+/* Gives every step, selected or not, in order of time. A run is selected whole or not at all. */
+struct error *flow_read(struct flow *flow, enum step_detail detail,
+			void (*visit)(void *context, const struct run *run), void *context)
+	MUST_USE;
+/* For a view that writes to the terminal as it reads. */
+void flow_hide_progress(struct flow *flow);
+
+/* Never empty: ":TID" when unknown, as perf has it. One pointer for each distinct name. */
+const char *flow_task_name(struct flow *flow, const struct traced_task *task);
+
+struct recording *flow_recording(const struct flow *flow);
+/* The decoding threads, which a view may share from within `visit`. */
+struct pool *flow_pool(const struct flow *flow);
 
 /* Complete once the flow has been read. */
 const struct flow_summary *flow_summary(const struct flow *flow);

@@ -1,16 +1,13 @@
 #include "client/pt/stream.h"
 
+#include "common/base/file_range.h"
 #include "common/base/units.h"
-
-#include <errno.h>
-#include <unistd.h>
 
 /* Large enough to be worth handing to a thread; small enough that its steps stay in cache. */
 #define PIECE_SIZE (16 * KIB)
 #define READ_SIZE (8 * KIB)
 /* CPUs write a PSB every 64K at the least, so only damage comes near this. */
 #define PIECE_SIZE_MAX MIB
-#define PADDING_MAX 7
 
 void stream_clear(struct stream *stream)
 {
@@ -30,22 +27,11 @@ uint64_t stream_size(const struct stream *stream)
 struct error *extent_read(const struct extent *extent, uint64_t offset, size_t size,
 			  struct buffer *out)
 {
-	while (size) {
-		ssize_t count = pread(extent->fd, buffer_reserve(out, size), size,
-				      (off_t)(extent->file_offset + offset));
-
-		if (count < 0 && errno == EINTR)
-			continue;
-		if (count < 0)
-			return error_errno("Can't read the trace");
-		if (count == 0)
-			return error_new(ERROR_FAILED,
-					 "Can't read the trace: its file has shrunk.");
-		out->size += (size_t)count;
-		offset += (size_t)count;
-		size -= (size_t)count;
-	}
-	return NULL;
+	if (!size)
+		return NULL;
+	return error_context(file_read_range(extent->fd, buffer_extend(out, size), size,
+					     extent->file_offset + offset),
+			     "Can't read the trace");
 }
 
 /* Reads a little more. *ret_ended says that the stretch has no more after that. */
@@ -129,7 +115,7 @@ struct error *extent_trim_overlap(struct extent *earlier, struct extent *later)
 	if (!last.complete)
 		return NULL;
 
-	size_t end = MAX(last.end, tail.size - PADDING_MAX);
+	size_t end = MAX(last.end, tail.size - CHUNK_PADDING_MAX);
 
 	TRY(extent_search(later, tail.data + last.start, end - last.start, &found));
 	if (found < later->size) {

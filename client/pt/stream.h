@@ -5,8 +5,17 @@
 #pragma once
 
 #include "client/pt/sync_point.h"
-#include "common/base/buffer.h"
-#include "common/base/error.h"
+#include "common/perfdata/reader.h"
+
+/* Zeros that round an AUXTRACE record up to 8 bytes. */
+#define CHUNK_PADDING_MAX 7
+
+/* More than CHUNK_PADDING_MAX when `next` does not follow on. */
+static inline uint64_t chunk_padding(const struct perfdata_aux_chunk *chunk,
+				     const struct perfdata_aux_chunk *next)
+{
+	return chunk->offset + chunk->size - next->offset;
+}
 
 /* Bytes of a file that hold trace. */
 struct extent {

@@ -2,8 +2,6 @@
 
 #include "common/base/file.h"
 
-#define CHUNK_ALIGNMENT 8
-
 /* Where a buffer was full, as an AUX record tells it. */
 struct loss {
 	int32_t cpu, tid;
@@ -148,8 +146,8 @@ static void add_extents(struct loader *loader, struct stream *stream,
 		rest.file_offset += before.size;
 		rest.size -= before.size;
 	}
-	/* After a loss, less than this is only the chunk's padding. */
-	if (offset == chunk->offset || rest.size >= CHUNK_ALIGNMENT)
+	/* What is left after a loss may be only the chunk's padding. */
+	if (offset == chunk->offset || rest.size > CHUNK_PADDING_MAX)
 		VECTOR_PUSH(&stream->extents, rest);
 }
 
@@ -167,10 +165,10 @@ static void add_chunk(struct loader *loader, struct perfdata_aux_chunk *chunk)
 
 	if (previous && previous->index == chunk->index && stream->extents.count) {
 		struct extent *last = VECTOR_LAST(&stream->extents);
-		uint64_t padding = previous->offset + previous->size - chunk->offset;
+		uint64_t padding = chunk_padding(previous, chunk);
 
 		/* Padding would break a packet that straddles the two chunks. */
-		if (padding < CHUNK_ALIGNMENT && !last->lost_after) {
+		if (padding <= CHUNK_PADDING_MAX && !last->lost_after) {
 			last->size -= MIN(padding, last->size);
 			extent.starts_anew = false;
 		} else if (!loader->file->setup.snapshot) {

@@ -2,12 +2,8 @@
 #pragma once
 
 #include "client/pt/flow.h"
+#include "client/views/report.h"
 
-struct flow_report_options {
-	const char *by; /* the value of --by, already checked; NULL means "symbol" */
-	bool tree, json;
-};
-
-/* Reads the flow, then starts the pager and prints the header and the rows on stdout. */
-struct error *flow_report_print(struct flow *flow, const struct flow_report_options *options)
+/* Reads the flow, then starts the pager and prints the overview and the rows on stdout. */
+struct error *flow_report_print(struct flow *flow, const struct report_options *options, bool tree)
 	MUST_USE;

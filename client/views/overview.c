@@ -106,13 +106,19 @@ static void print_trigger(const struct trigger_note *trigger)
 
 void overview_print(const struct recording *recording)
 {
-	const struct recording_summary *summary = recording_summary(recording);
+	overview_print_summary(recording_title(recording), recording_summary(recording), NULL);
+}
 
+void overview_print_summary(const char *title, const struct recording_summary *summary,
+			    const char *trace)
+{
 	if (summary->files == 1)
-		print_line("Source:", "%s", recording_title(recording));
+		print_line("Source:", "%s", title);
 	else
-		print_line("Source:", "%s (%zu files)", recording_title(recording), summary->files);
+		print_line("Source:", "%s (%zu files)", title, summary->files);
 	print_span(summary);
+	if (trace)
+		print_line("Trace:", "%s", trace);
 	print_counts(summary);
 	print_gaps(summary);
 	VECTOR_EACH(trigger, &summary->triggers)
@@ -148,8 +154,11 @@ static struct json_object *add_array(struct json_object *object, const char *key
 
 void overview_add_json(const struct recording *recording, struct json_object *report)
 {
-	const struct recording_summary *summary = recording_summary(recording);
+	overview_add_summary(recording_summary(recording), report);
+}
 
+void overview_add_summary(const struct recording_summary *summary, struct json_object *report)
+{
 	json_set_u64(report, "samples", summary->samples);
 	json_set_u64(report, "lost", summary->lost);
 	json_set_u64(report, "truncated", summary->truncated);
