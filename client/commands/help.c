@@ -46,8 +46,7 @@ static void print_verbs(void)
 	for (size_t i = 0; (row = verb_row_at(i)); i++) {
 		if (row->heading)
 			print_heading(row->heading);
-		if (row->verb)
-			printf("  %-10s %s\n", row->verb->name, row->verb->summary);
+		printf("  %-10s %s\n", row->verb->name, row->verb->summary);
 	}
 	print_options(NULL);
 	puts("\n'tracectl VERB --help' describes a verb. To begin:\n"

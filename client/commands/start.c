@@ -30,7 +30,12 @@ static struct error *run(struct invocation *invocation)
 	json_set_text(parameters, "name", name);
 	if (invocation_has(invocation, "ensure"))
 		json_set_bool(parameters, "ensure", true);
-	TRY(control_call(invocation, "Start", parameters, &reply));
+
+	struct error *error = control_call(invocation, "Start", parameters, &reply);
+
+	if (error && error->kind == ERROR_INVALID_OPTION && !invocation->session.given)
+		return as_usage_error(error);
+	TRY(error);
 	session_print_warnings(json_get(reply, "session", json_type_object));
 	control_print(invocation, reply, print_reply);
 	return NULL;

@@ -35,8 +35,8 @@ struct error *verb_find(const char *name, const struct verb **ret)
 	const char *names[ARRAY_SIZE(rows)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		names[i] = rows[i].verb ? rows[i].verb->name : "";
-		if (*name && text_equal(name, names[i])) {
+		names[i] = rows[i].verb->name;
+		if (text_equal(name, names[i])) {
 			*ret = rows[i].verb;
 			return NULL;
 		}

@@ -103,7 +103,9 @@ static struct error *copy_binary(struct mirror *mirror, const char *text)
 			break;
 	}
 	if (!any)
-		log_debug("The daemon has no copy of the binary %s.", text);
+		log_warning(
+			"The daemon gives no copy of the binary %s, so its frames may lack names.",
+			text);
 	strings_add(&mirror->binaries, text);
 	mirror->result->binaries += copied;
 	return NULL;

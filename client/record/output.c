@@ -88,6 +88,8 @@ struct error *output_publish(const struct output *output, const char *source, si
 
 	/* Another recording may have taken the name meanwhile. */
 	TRY(output_make_way(&(struct output){.path = path}));
+	/* A recording can hold secrets. Not every file system has modes to set. */
+	chmod(source, 0600);
 	if (rename(source, path) < 0)
 		return error_errno("Can't write %s", path);
 	if (index)

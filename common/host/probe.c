@@ -264,10 +264,9 @@ static struct error *check_aux(struct examination *exam, const struct aux_driver
 	if (converts_counter(clock_fd))
 		return NULL;
 	exam->limited = true;
-	return error_hint(
-		error_new(ERROR_UNSUPPORTED,
-			  "The TSC is unstable, so a trace's times can't be converted."),
-		"Record with --per-thread and the term tsc=0, or boot with tsc=reliable.");
+	return error_hint(error_new(ERROR_UNSUPPORTED,
+				    "The TSC is unstable, so a trace's times can't be converted."),
+			  "Record without them: --per-thread -e %s/tsc=0/u.", driver->pmu);
 }
 
 static void add_check(struct json_object *checks, struct examination *exam, const char *name,

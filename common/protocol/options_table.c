@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/host/cgroup.h"
+#include "common/protocol/trigger.h"
 
 #include <stdio.h>
 #include <strings.h>
@@ -20,6 +21,13 @@ static struct error *check_cpus(const char *text)
 
 	TRY(cpu_set_parse(text, &cpus));
 	return cpu_set_count(&cpus) ? NULL : error_new(ERROR_INVALID_OPTION, "It names no CPU.");
+}
+
+static struct error *check_trigger(const char *text)
+{
+	AUTO_CLEAR(trigger_spec_clear) struct trigger_spec trigger = {0};
+
+	return trigger_parse(text, &trigger);
 }
 
 /* clang-format off */
@@ -60,7 +68,7 @@ const struct option_row option_rows[] = {
 	 FIELD(ring_size), .type = OPTION_SIZE, .initial = 32 * MIB, .min = 4 * KIB,
 	 .max = 64 * GIB},
 	{{"trigger", 0, "TRIGGER", "When to take a snapshot or close the file"},
-	 FIELD(triggers), .type = OPTION_TEXTS},
+	 FIELD(triggers), .type = OPTION_TEXTS, .check_text = check_trigger},
 	{{"trigger-delay", 0, "TIME", "Time recorded after a trigger (0)"},
 	 FIELD(trigger_delay), .type = OPTION_DURATION, LIMIT(1, YEAR)},
 	{{"trigger-gap", 0, "TIME", "Least time between two triggers of one kind (10s)"},
