@@ -39,6 +39,19 @@ def instructions(program, *words):
     return found
 
 
+def code_reader(program, *words):
+    """A function from an address and a size to the bytes there, in hexadecimal."""
+    dump = run("objdump", "-s", *words, program).stdout
+    lines = {int(address, 16): digits.replace(" ", "")
+             for address, digits in re.findall(r"^ (\w+) (.{35})", dump, re.M)}
+
+    def read(address, size):
+        start = next(line for line in range(address, address - 16, -1) if line in lines)
+        return (lines[start] + lines.get(start + 16, ""))[2 * (address - start):][:2 * size]
+
+    return read
+
+
 def source_frames(program, addresses):
     """For each address its frames, innermost first, as (function, file, line)."""
     text = run("addr2line", "-a", "-f", "-i", "-e", program,

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from harness.binutils import instructions, source_frames
+from harness.binutils import code_reader, instructions, source_frames
 from harness.composed import BASE, Composed, named_stacks
-from harness.programs import WORKLOADS, json_lines, perf, run, tracectl, tracectl_json, workload
+from harness.programs import WORKLOADS, json_lines, perf, tracectl, tracectl_json, workload
 
 
 @pytest.fixture
@@ -106,16 +106,11 @@ def test_every_sampled_user_address_reads_as_objdump_does_after_deletion(folder)
     assert {original, folder / "vdso"} < set(read) and len(read) >= 4
     assert sum(row["count"] for rows in read.values() for row in rows) == samples
     for path, rows in read.items():
-        dump = run("objdump", "-s", *(f"-j{name}" for name in (
-            ".text", ".plt", ".plt.got", ".plt.sec", ".init", ".fini", "__libc_freeres_fn")), path)
-        memory = {int(address, 16): digits.replace(" ", "")
-                  for address, digits in re.findall(r"^ (\w+) (.{35})", dump.stdout, re.M)}
+        objdump = code_reader(path, "-j.text", "-j.plt", "-j.plt.got", "-j.plt.sec", "-j.init",
+                              "-j.fini", "-j__libc_freeres_fn")
         for row in rows:
-            address = int(row["address"], 16)
-            start = next(line for line in range(address, address - 16, -1) if line in memory)
-            around = memory[start] + memory.get(start + 16, "")
             assert row["bytes"], (path, row)
-            assert around[2 * (address - start):].startswith(row["bytes"]), (path, row)
+            assert row["bytes"] == objdump(int(row["address"], 16), len(row["bytes"]) // 2), path
 
 
 def test_counts_equal_perfs_for_each_address(folder):
