@@ -99,7 +99,7 @@ def test_perf_finds_the_machine_the_events_and_the_time_of_day(daemon, spawn):
     process = launch(spawn, program)
     began = time.time()
     daemon.start("header", pid=[process.pid], frequency=999,
-                 event=["{cpu-clock,page-faults}", "syscalls:sys_enter_write"])
+                 event=["{cpu-clock,page-faults}", "syscalls:sys_exit_write"])
     step(process, "forked")
     step(process, "reaped")
     daemon.stop("header")
@@ -111,8 +111,8 @@ def test_perf_finds_the_machine_the_events_and_the_time_of_day(daemon, spawn):
                      "software = 1", "compressed : Zstd, level = 1", "time of first sample",
                      "clockid: monotonic", "nrcpus online", "cpuid : "):
         assert expected in header
-    writes = [line for line in daemon.perf_script(file) if "sys_enter_write" in line]
-    assert sum("fd: 0x00000001," in line for line in writes) == 2
+    written = [line.split()[-1] for line in daemon.perf_script(file) if "sys_exit_write" in line]
+    assert sorted(written) == ["0x1", "0x7", "0x7"]
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     assert build_id in file["binaries"]
     assert f"{build_id} {program}" in perf("buildid-list", "-i", file["path"]).stdout
@@ -140,8 +140,8 @@ def test_a_file_is_closed_by_size_with_no_sample_lost_or_repeated(daemon, spawn)
 
 
 def test_after_a_kill_perf_reads_what_had_reached_the_open_file(daemon, spawn):
-    process = spawn("sh", "-c", "read go; echo a; echo b; echo c; read end")
-    daemon.start("crash", pid=[process.pid], event=["syscalls:sys_enter_write"])
+    process = spawn("sh", "-c", "read go; echo a; echo bb; echo ccc; read end")
+    daemon.start("crash", pid=[process.pid], event=["syscalls:sys_exit_write"])
     process.stdin.write("\n")
     wait_until(lambda: daemon.call("Files", name="crash")["open"]["samples"] == 3)
     assert daemon.ctl_json("report", "crash")["samples"] == 3
@@ -150,9 +150,8 @@ def test_after_a_kill_perf_reads_what_had_reached_the_open_file(daemon, spawn):
 
     file = wait_until(lambda: daemon.files("crash"))[0]
     assert (file["reason"], file["samples"]) == ("recovered", 3)
-    lines = daemon.perf_script(file, "-F", "comm,trace")
-    assert len(lines) == 3
-    assert all(re.match(r" *sh fd: 0x00000001, buf: \w+, count: 0x00000002", line) for line in lines)
+    assert [line.split() for line in daemon.perf_script(file, "-F", "trace:comm,trace")] == \
+        [["sh", "0x2"], ["sh", "0x3"], ["sh", "0x4"]]
 
 
 def test_a_ring_that_has_wrapped_many_times_keeps_the_newest_samples_and_their_names(
