@@ -24,7 +24,9 @@ struct builder {
 	VECTOR(const struct location *) stand_ins; /* by location index; NULL until it is seen */
 	struct flat_map stand_ins_by_names;
 	struct flat_map stacks_by_hash;
-	VECTOR(const struct location *) frames; /* of the sample at hand */
+	/* The sample at hand. Its root is last, so that frames it shares stay where they are. */
+	const struct location **frames; /* STACK_FRAMES_MAX of them */
+	uint64_t *hashes;		/* of each frame with its callers, and then a 0 */
 };
 
 struct profile *profile_new(void)
@@ -51,7 +53,8 @@ void profile_free(struct profile *profile)
 static void builder_clear(struct builder *builder)
 {
 	VECTOR_CLEAR(&builder->stand_ins);
-	VECTOR_CLEAR(&builder->frames);
+	free(builder->frames);
+	free(builder->hashes);
 	flat_map_clear(&builder->stand_ins_by_names);
 	flat_map_clear(&builder->stacks_by_hash);
 }
@@ -118,25 +121,29 @@ static inline const struct location *stand_in(struct builder *builder,
 	return builder->stand_ins.items[location->index];
 }
 
-/* Fills builder->frames and the key's depth. Returns the hash of the frames. */
-static uint64_t gather_frames(struct builder *builder, struct profile_stack *key)
+/* Fills builder->frames and the key's depth. Returns the index of the leaf. */
+static size_t gather_frames(struct builder *builder, struct profile_stack *key)
 {
 	struct stack_frame leaf = {0};
 	struct stack stack = {.frames = &leaf, .depth = 1};
-	uint64_t hash = 0;
 
 	if (builder->keys & PROFILE_LEAF_ONLY)
 		leaf.location = recording_leaf(builder->recording);
 	else
 		stack = *recording_stack(builder->recording);
-	VECTOR_RESERVE(&builder->frames, stack.depth);
-	for (size_t i = 0; i < stack.depth; i++) {
-		builder->frames.items[i] = stand_in(builder, stack.frames[i].location);
-		hash = ((hash << 7 | hash >> 57) ^ (uintptr_t)builder->frames.items[i]) * MIX;
+
+	size_t first = STACK_FRAMES_MAX - stack.depth;
+
+	for (size_t at = STACK_FRAMES_MAX - stack.shared; at-- > first;) {
+		const struct location *location =
+			stand_in(builder, stack.frames[at - first].location);
+
+		builder->frames[at] = location;
+		builder->hashes[at] = hash_u64(builder->hashes[at + 1] + (uintptr_t)location);
 	}
 	key->depth = stack.depth;
 	key->truncated = stack.truncated;
-	return hash;
+	return first;
 }
 
 static bool is_same_stack(const struct profile_stack *stack, const struct profile_stack *key,
@@ -159,21 +166,22 @@ static struct profile_stack *find_stack(struct builder *builder,
 		.tid = keys & PROFILE_TID ? sample->data.origin.tid : -1,
 		.cpu = keys & PROFILE_CPU ? sample->data.origin.cpu : -1,
 	};
-	uint64_t hash = gather_frames(builder, &key) + key.truncated;
+	size_t first = gather_frames(builder, &key);
+	uint64_t hash = builder->hashes[first] + key.truncated;
 	struct profile_stack *stack;
 
 	hash = hash_u64(hash ^ (uintptr_t)key.comm) + (uintptr_t)key.event;
 	hash = hash_u64(hash ^ ((uint64_t)(uint32_t)key.pid << 32 | (uint32_t)key.tid)) +
 	       (uint32_t)key.cpu;
 	for (; (stack = flat_map_get_pointer(&builder->stacks_by_hash, hash)); hash += MIX)
-		if (is_same_stack(stack, &key, builder->frames.items))
+		if (is_same_stack(stack, &key, builder->frames + first))
 			return stack;
 
 	size_t frames_size = key.depth * sizeof(*stack->frames);
 
 	stack = xmalloc(sizeof(*stack) + frames_size);
 	*stack = key;
-	memcpy(stack->frames, builder->frames.items, frames_size);
+	memcpy(stack->frames, builder->frames + first, frames_size);
 	flat_map_put_pointer(&builder->stacks_by_hash, hash, stack);
 	VECTOR_PUSH(&builder->storage->profile.stacks, stack);
 	return stack;
@@ -187,6 +195,8 @@ struct error *profile_build(struct recording *recording, unsigned keys, struct p
 		.storage = (struct profile_storage *)profile,
 		.recording = recording,
 		.keys = keys,
+		.frames = xcalloc(STACK_FRAMES_MAX, sizeof(*builder.frames)),
+		.hashes = xcalloc(STACK_FRAMES_MAX + 1, sizeof(*builder.hashes)),
 	};
 
 	for (;;) {

@@ -53,9 +53,15 @@ struct recorded_sample {
 	struct recording_file *file;
 };
 
+/* As many words as a record can hold, and the sample's own address. */
+#define STACK_FRAMES_MAX (UINT16_MAX / sizeof(uint64_t) + 1)
+
+enum frame_mode { FRAME_USER, FRAME_KERNEL, FRAME_FOREIGN /* a guest's or a hypervisor's */ };
+
 struct stack_frame {
 	const struct location *location; /* of the byte before `address`, if that is a return */
 	uint64_t address;		 /* in the process */
+	enum frame_mode mode;
 	bool is_return;
 };
 
@@ -63,6 +69,7 @@ struct stack_frame {
 struct stack {
 	const struct stack_frame *frames;
 	size_t depth;
+	size_t shared;	/* its last frames are those of the stack that was given before it */
 	bool truncated; /* it did not reach its root */
 };
 

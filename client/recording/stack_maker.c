@@ -4,8 +4,6 @@
 #include "common/unwind/unwinder.h"
 
 #define CACHE_BITS 15
-/* As many words as a record can hold, and the sample's own address. */
-#define FRAMES_MAX (UINT16_MAX / sizeof(uint64_t) + 1)
 /* Linux 6.19: a cookie follows, and the user's frames come in a later record. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
@@ -18,9 +16,8 @@ struct cached_location {
 
 /* Where addresses are looked up. */
 struct scope {
-	const struct address_space *space; /* NULL for a hypervisor or a guest */
+	const struct address_space *space; /* NULL for FRAME_FOREIGN */
 	uint64_t tag;
-	bool kernel;
 };
 
 /* A module's binding. The debug file is opened only for code that the binary says nothing of. */
@@ -33,8 +30,10 @@ struct module_rules {
 struct stack_maker {
 	struct symbols *symbols;
 	VECTOR(struct module_rules *) bindings;
+	struct scope scopes[FRAME_FOREIGN + 1]; /* of the last stack, by mode */
+	uint64_t until; /* the last stack's locations all hold before this time */
 	struct stack stack;
-	struct stack_frame frames[FRAMES_MAX];
+	struct stack_frame frames[2][STACK_FRAMES_MAX]; /* the last stack's, and the next one's */
 	struct cached_location cache[1 << CACHE_BITS];
 };
 
@@ -43,7 +42,7 @@ struct stack_maker *stack_maker_new(struct symbols *symbols)
 	struct stack_maker *maker = NEW(struct stack_maker);
 
 	maker->symbols = symbols;
-	maker->stack.frames = maker->frames;
+	maker->stack.frames = maker->frames[0];
 	return maker;
 }
 
@@ -126,46 +125,49 @@ struct address_chain stack_maker_chain(struct stack_maker *maker,
 	return chain;
 }
 
-static struct scope scope_of(const struct recorded_sample *sample, uint64_t context)
+/* Returns whether addresses may mean something else than in the last stack. */
+static bool enter_scopes(struct stack_maker *maker, const struct recorded_sample *sample)
 {
 	const struct open_file *open = (const struct open_file *)sample->file;
 	const struct process *process = sample->thread->process;
+	const struct address_space *kernel = task_table_kernel(sample->file->tasks);
+	uint64_t user_tag = hash_u64(process->space->version) + process->serial;
+	uint64_t kernel_tag = hash_u64(kernel->version) + open->recording->code_changes;
+	bool changed = user_tag != maker->scopes[FRAME_USER].tag ||
+		       kernel_tag != maker->scopes[FRAME_KERNEL].tag ||
+		       sample->data.origin.time >= maker->until;
 
-	if (context == PERF_CONTEXT_USER)
-		return (struct scope){process->space,
-				      hash_u64(hash_u64(process->space->version) + process->serial),
-				      false};
-	if (context != PERF_CONTEXT_KERNEL)
-		return (struct scope){NULL, 1, false};
-
-	const struct address_space *space = task_table_kernel(sample->file->tasks);
-
-	return (struct scope){
-		space, hash_u64(hash_u64(space->version) - open->recording->code_changes), true};
+	maker->scopes[FRAME_USER] = (struct scope){process->space, user_tag};
+	maker->scopes[FRAME_KERNEL] = (struct scope){kernel, kernel_tag};
+	return changed;
 }
 
-static uint64_t context_of(const struct recorded_sample *sample)
+static enum frame_mode mode_of_context(uint64_t context)
 {
-	switch (sample->data.misc & PERF_RECORD_MISC_CPUMODE_MASK) {
-	case PERF_RECORD_MISC_KERNEL:
-		return PERF_CONTEXT_KERNEL;
-	case PERF_RECORD_MISC_USER:
-	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
-		return PERF_CONTEXT_USER;
-	default:
-		return PERF_CONTEXT_GUEST;
-	}
+	if (context == PERF_CONTEXT_USER)
+		return FRAME_USER;
+	return context == PERF_CONTEXT_KERNEL ? FRAME_KERNEL : FRAME_FOREIGN;
+}
+
+static enum frame_mode mode_of_sample(const struct recorded_sample *sample)
+{
+	unsigned mode = sample->data.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+		return FRAME_USER;
+	return mode == PERF_RECORD_MISC_KERNEL ? FRAME_KERNEL : FRAME_FOREIGN;
 }
 
 static void fill_entry(struct stack_maker *maker, const struct recorded_sample *sample,
-		       const struct scope *scope, uint64_t address, struct cached_location *entry)
+		       enum frame_mode mode, uint64_t address, struct cached_location *entry)
 {
+	const struct scope *scope = &maker->scopes[mode];
 	struct code_address at = {
 		.mapping = scope->space ? address_space_find(scope->space, address) : NULL,
 		.address = address,
 		.time = sample->data.origin.time,
 		.pid = scope->space ? sample->thread->process->pid : -1,
-		.kernel = scope->kernel,
+		.kernel = mode == FRAME_KERNEL,
 	};
 
 	entry->address = address;
@@ -175,14 +177,16 @@ static void fill_entry(struct stack_maker *maker, const struct recorded_sample *
 
 static inline const struct location *locate(struct stack_maker *maker,
 					    const struct recorded_sample *sample,
-					    const struct scope *scope, uint64_t address)
+					    enum frame_mode mode, uint64_t address)
 {
-	uint64_t mixed = (address ^ scope->tag) * 0x9e3779b97f4a7c15ULL;
-	struct cached_location *entry = &maker->cache[mixed >> (64 - CACHE_BITS)];
+	uint64_t tag = maker->scopes[mode].tag;
+	struct cached_location *entry =
+		&maker->cache[(address ^ tag) * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
 
-	if (entry->address != address || entry->tag != scope->tag ||
+	if (entry->address != address || entry->tag != tag ||
 	    sample->data.origin.time >= entry->until)
-		fill_entry(maker, sample, scope, address, entry);
+		fill_entry(maker, sample, mode, address, entry);
+	maker->until = MIN(maker->until, entry->until);
 	return entry->location;
 }
 
@@ -190,49 +194,81 @@ static inline const struct location *locate(struct stack_maker *maker,
  * The leaf is always the sample's own address. A chain starts with that too, or with a less exact
  * one, unless the event leaves that mode's frames out. Returns where the callers begin.
  */
-static size_t skip_leaf(const struct recorded_sample *sample, const struct address_chain *chain,
-			uint64_t *leaf, uint64_t *context)
+static size_t find_leaf(const struct recorded_sample *sample, const struct address_chain *chain,
+			struct stack_frame *leaf)
 {
 	bool has_ip = sample->attr->sample_type & PERF_SAMPLE_IP;
-	uint64_t chain_context = *context;
+	enum frame_mode mode = mode_of_sample(sample);
 	size_t first = 0;
 
+	*leaf = (struct stack_frame){.address = sample->data.ip, .mode = mode};
 	for (; first < chain->length && chain->entries[first] >= PERF_CONTEXT_MAX; first++)
-		chain_context = chain->entries[first];
+		mode = mode_of_context(chain->entries[first]);
 	if (first == chain->length ||
-	    (has_ip && chain_context != *context && chain->entries[first] != *leaf))
+	    (has_ip && mode != leaf->mode && chain->entries[first] != leaf->address))
 		return 0;
 	if (!has_ip)
-		*leaf = chain->entries[first];
-	*context = chain_context;
+		leaf->address = chain->entries[first];
+	leaf->mode = mode;
 	return first + 1;
+}
+
+/* Fills in all but the locations, and returns how many frames there are. */
+static size_t list_frames(const struct recorded_sample *sample, const struct address_chain *chain,
+			  size_t depth, struct stack_frame *frames)
+{
+	const uint64_t *entries = chain->entries;
+	size_t next = find_leaf(sample, chain, frames), end = chain->length, count = 1;
+	enum frame_mode mode = frames->mode;
+
+	for (bool is_return = true; next < end && count < depth; next++) {
+		uint64_t address = entries[next];
+
+		if (address >= PERF_CONTEXT_MAX) {
+			mode = mode_of_context(address);
+			is_return = false;
+			continue;
+		}
+		frames[count].address = address;
+		frames[count].mode = mode;
+		frames[count++].is_return = is_return && address;
+		is_return = true;
+	}
+	return count;
+}
+
+/* One sample's callers are mostly those of the sample before. Returns how many are. */
+static size_t copy_shared(const struct stack *last, struct stack_frame *frames, size_t count)
+{
+	size_t most = MIN(count, last->depth), shared = 0;
+
+	for (const struct stack_frame *old_frames = last->frames + last->depth; shared < most;
+	     shared++) {
+		const struct stack_frame *old = --old_frames;
+		struct stack_frame *frame = &frames[count - 1 - shared];
+
+		if (frame->address != old->address || frame->mode != old->mode ||
+		    frame->is_return != old->is_return)
+			break;
+		frame->location = old->location;
+	}
+	return shared;
 }
 
 const struct stack *stack_maker_locate(struct stack_maker *maker,
 				       const struct recorded_sample *sample,
 				       const struct address_chain *chain, size_t depth)
 {
-	uint64_t leaf = sample->data.ip, context = context_of(sample);
-	size_t next = skip_leaf(sample, chain, &leaf, &context), count = 1;
-	struct scope scope = scope_of(sample, context);
-	bool is_return = true;
+	struct stack_frame *frames = maker->frames[maker->stack.frames == maker->frames[0]];
+	size_t count = list_frames(sample, chain, MIN(depth, STACK_FRAMES_MAX), frames);
+	size_t shared = enter_scopes(maker, sample) ? 0 : copy_shared(&maker->stack, frames, count);
 
-	maker->frames[0] = (struct stack_frame){locate(maker, sample, &scope, leaf), leaf, false};
-	for (depth = MIN(depth, FRAMES_MAX); next < chain->length && count < depth; next++) {
-		uint64_t address = chain->entries[next];
-
-		if (address >= PERF_CONTEXT_MAX) {
-			scope = scope_of(sample, address);
-			is_return = false;
-			continue;
-		}
-		is_return &= address != 0;
-		maker->frames[count++] = (struct stack_frame){
-			locate(maker, sample, &scope, address - is_return), address, is_return};
-		is_return = true;
-	}
-	maker->stack.depth = count;
-	maker->stack.truncated = chain->truncated;
+	if (!shared)
+		maker->until = UINT64_MAX;
+	for (struct stack_frame *frame = frames; frame < frames + count - shared; frame++)
+		frame->location =
+			locate(maker, sample, frame->mode, frame->address - frame->is_return);
+	maker->stack = (struct stack){frames, count, shared, chain->truncated};
 	return &maker->stack;
 }
 
@@ -240,7 +276,7 @@ const struct location *stack_maker_locate_kernel(struct stack_maker *maker,
 						 const struct recorded_sample *sample,
 						 uint64_t address)
 {
-	struct scope scope = scope_of(sample, PERF_CONTEXT_KERNEL);
-
-	return locate(maker, sample, &scope, address);
+	if (enter_scopes(maker, sample))
+		maker->until = 0;
+	return locate(maker, sample, FRAME_KERNEL, address);
 }

@@ -2,18 +2,44 @@
 #include "client/recording/file.h"
 #include "client/views/report_sheet.h"
 
-static void count_stack(struct report_rows *rows, const struct stack *stack, uint64_t serial)
-{
-	report_rows_of(rows, stack->frames[0].location).items[0]->self++;
-	for (size_t i = 0; i < stack->depth; i++) {
-		struct row_list list = report_rows_of(rows, stack->frames[i].location);
+/*
+ * The rows of the last sample's frames, root first. A row's total grows when its outermost frame
+ * goes, so recursion counts once, and a caller that stays costs nothing.
+ */
+struct row_stack {
+	struct row_list *items;
+	size_t count, capacity;
+};
 
-		/* A row counts once for a sample, however often recursion repeats it. */
-		for (size_t k = 0; k < list.count; k++) {
-			list.items[k]->total += list.items[k]->last_counted != serial;
-			list.items[k]->last_counted = serial;
-		}
+static void row_stack_clear(struct row_stack *stack)
+{
+	VECTOR_CLEAR(stack);
+}
+
+static void leave_frames(struct row_stack *present, size_t kept, uint64_t number)
+{
+	for (; present->count > kept; present->count--) {
+		struct row_list list = *VECTOR_LAST(present);
+
+		for (size_t i = 0; i < list.count; i++)
+			if (!--list.items[i]->active)
+				list.items[i]->total += number - list.items[i]->entered;
 	}
+}
+
+static void count_stack(struct report_rows *rows, struct row_stack *present,
+			const struct stack *stack, uint64_t number)
+{
+	leave_frames(present, stack->shared, number);
+	for (size_t depth = stack->depth - stack->shared; depth-- > 0;) {
+		struct row_list list = report_rows_of(rows, stack->frames[depth].location);
+
+		for (size_t i = 0; i < list.count; i++)
+			if (!list.items[i]->active++)
+				list.items[i]->entered = number;
+		VECTOR_PUSH(present, list);
+	}
+	report_rows_of(rows, stack->frames[0].location).items[0]->self++;
 }
 
 static void count_task(struct report_rows *rows, enum report_key key,
@@ -52,8 +78,10 @@ struct error *report_print_flat(struct recording *recording, const struct report
 		.symbols = recording_symbols(recording),
 		.key = options->key,
 	};
+	AUTO_CLEAR(row_stack_clear) struct row_stack present = {0};
+	uint64_t number = 0;
 
-	for (uint64_t serial = 1;; serial++) {
+	for (;; number++) {
 		const struct recorded_sample *sample;
 
 		TRY(recording_next(recording, &sample));
@@ -62,8 +90,9 @@ struct error *report_print_flat(struct recording *recording, const struct report
 		if (report_key_is_task(options->key))
 			count_task(&rows, options->key, sample);
 		else
-			count_stack(&rows, recording_stack(recording), serial);
+			count_stack(&rows, &present, recording_stack(recording), number);
 	}
+	leave_frames(&present, 0, number);
 	VECTOR_SORT(&rows.all, compare_rows);
 
 	struct report_sheet *sheet = report_sheet_begin(recording, options, false);

@@ -16,7 +16,8 @@ static inline bool report_key_is_task(enum report_key key)
 
 struct report_row {
 	uint64_t self, total;
-	uint64_t last_counted; /* the sample that `total` last grew for, counting from 1 */
+	uint64_t entered; /* the number of the sample since which it has been on the stack */
+	uint32_t active;  /* how often it is on the stack now */
 	uint32_t index;
 	char *name;	    /* NULL when unknown */
 	const char *module; /* NULL when unknown, and for a task */
