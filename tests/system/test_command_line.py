@@ -44,7 +44,7 @@ def test_every_verb_has_help():
 
 @pytest.mark.parametrize("line, message", [
     ("", "A verb is required"),
-    ("stauts web", "Did you mean 'status'?"),
+    ("statis web", "Did you mean 'status'?"),
     ("start web --rotate-sise 1M", "Did you mean --rotate-size?"),
     ("start web -a --rotate-size huge", "'huge' is not a size"),
     ("start web -a -F", "--frequency needs a value"),

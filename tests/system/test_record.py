@@ -165,3 +165,18 @@ def test_system_records_through_the_service_and_leaves_nothing_there(daemon, fol
     assert "do_chore" in perf("script").stdout
     reply = tracectl_json("record", "--system", "true", stdin=subprocess.DEVNULL)
     assert (reply["file"]["path"], reply["session"]["state"]) == ("perf.data", "stopped")
+
+
+def test_events_open_with_the_attributes_that_perf_gives_them():
+    events = ("{cpu-clock,faults:k}:u,cs:I,major-faults/period=7/,software/config=0x4/u,"
+              "sched:sched_process_e[x]*,mem:0x1000/8:w:u,mem:4096:x")
+
+    def attributes(path):
+        lines = perf("evlist", "-v", "-i", path).stdout.splitlines()
+        wanted = r"\b(?:type|config|bp_type|exclude_(?:user|kernel|hv|idle)): \w+|\{ bp_.*?}: \w+"
+        return [re.findall(wanted, line) for line in lines if not line.startswith(("#", "dummy"))]
+
+    tracectl("record", "-e", events, "-o", "ours", "true")
+    perf("record", "-B", "-N", "--no-bpf-event", "-e", events, "-o", "theirs", "true")
+    assert len(attributes("theirs")) == 9
+    assert attributes("ours") == attributes("theirs")
