@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-static struct perf_event_attr dummy_attr(void)
+struct perf_event_attr dummy_attr(void)
 {
 	return (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,

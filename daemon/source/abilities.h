@@ -22,4 +22,5 @@ uint64_t abilities_now(const struct abilities *abilities);
 struct clock_pair abilities_clock_pair(const struct abilities *abilities);
 
 /* An event that never counts, and only carries the records that it asks for. */
+struct perf_event_attr dummy_attr(void);
 struct event_spec sideband_spec(void);

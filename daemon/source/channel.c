@@ -112,6 +112,25 @@ static bool site_has_gone(const struct channel *channel, const struct host *host
 	return !error && !cpu_set_has(&online, channel->cpu);
 }
 
+static bool cgroup_takes_events(const struct channel *channel, const struct host *host,
+				const struct site *site)
+{
+	struct perf_event_attr attr = dummy_attr();
+	AUTO_CLOSE int fd =
+		host->open_event(&attr, site->cgroup_fd, channel->cpu, -1, PERF_FLAG_PID_CGROUP);
+
+	return fd >= 0;
+}
+
+/* The kernel turns that controller on by itself, but only once some other one has been. */
+static struct error *explain_cgroup(void)
+{
+	return error_hint(
+		error_new(ERROR_UNSUPPORTED, "The cgroup has no perf_event controller."),
+		"Unmount any cgroup v1 hierarchy that holds it, and enable some controller "
+		"in the root's cgroup.subtree_control, as systemd does.");
+}
+
 static struct error *open_events(struct channel *channel, const struct plan *plan,
 				 const struct host *host, const struct site *site)
 {
@@ -139,6 +158,9 @@ static struct error *open_events(struct channel *channel, const struct plan *pla
 			close_from(channel, first);
 			return NULL;
 		}
+		if (fd < 0 && number == ENOENT && by_cgroup &&
+		    !cgroup_takes_events(channel, host, site))
+			return explain_cgroup();
 		if (fd < 0)
 			return host_explain_refusal(host, event->spec, &attr, tid, channel->cpu,
 						    number);

@@ -143,7 +143,7 @@ def test_a_cgroup_is_recorded_with_its_descendants_and_newcomers(machine, event)
     daemon = machine.daemon()
     group = f"/sys/fs/cgroup/{machine.scratch.name}"
     inside, outside = caller(machine, name="step-in"), caller(machine, name="step-out")
-    machine.shell(f"mkdir -p {group}/below")
+    machine.shell(f"echo +pids >/sys/fs/cgroup/cgroup.subtree_control; mkdir -p {group}/below")
     daemon.start("group", cgroup=machine.scratch.name, event=[event], trigger=["exit"])
     machine.write(f"{group}/below/cgroup.procs", inside.pid)
     ask(inside, 12)

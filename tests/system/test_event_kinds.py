@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.programs import workload
+from harness.resources import holdings
 from harness.targets import GETPPID, ask, descriptors, ready, tally, tell
 
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
@@ -78,10 +79,8 @@ def test_switch_events_show_a_thread_leaving_and_returning(daemon, spawn):
 
 def held(daemon):
     """Its perf events and their buffers."""
-    process = Path(f"/proc/{daemon.process.pid}")
-    links = [os.path.realpath(link) for link in (process / "fd").iterdir()]
-    return sum("perf_event" in link for link in links), \
-        (process / "maps").read_text().count("[perf_event]")
+    now = holdings(daemon)
+    return now["events"], now["rings"]
 
 
 @pytest.mark.parametrize("options, words", [
