@@ -14,6 +14,7 @@
 #include "daemon/binaries/vdso.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <utlist.h>
 #include <xxhash.h>
@@ -347,7 +348,9 @@ struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap
 			       ? notice_jit(catalog, BINARY_JIT_DUMP, mmap, wall_time)
 			       : notice_file(catalog, mmap, wall_time);
 	case MODULE_ANONYMOUS:
-		return notice_jit(catalog, BINARY_JIT_MAP, mmap, wall_time);
+		return mmap->protection & PROT_EXEC
+			       ? notice_jit(catalog, BINARY_JIT_MAP, mmap, wall_time)
+			       : NULL;
 	case MODULE_VDSO:
 		return notice_vdso(catalog, mmap);
 	case MODULE_KERNEL:

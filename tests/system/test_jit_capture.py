@@ -1,0 +1,133 @@
+"""JIT files get into the store, from wherever they are, and outlive their process."""
+
+import itertools
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.programs import wait_until, workload
+from harness.stacks import UNKNOWN, ask, assert_chain, callers, our_stacks, perf_stacks
+
+NOBODY = 65534
+
+
+@pytest.fixture
+def start_jit(daemon, spawn):
+    """Records toy_jit from its start in session "s". `prefix` ends by executing it."""
+    maps = []
+
+    def start(*arguments, prefix=""):
+        words = " ".join(map(str, (workload("toy_jit.c"), *arguments)))
+        process = spawn("sh", "-ec", f"read go; {prefix} {words}")
+        maps.append(Path(f"/tmp/perf-{process.pid}.map"))
+        process.map = maps[-1]
+        daemon.start("s", pid=[process.pid], frequency=999)
+        process.stdin.write("\n")
+        assert process.stdout.readline() == "ready\n"
+        return process
+
+    yield start
+    for path in maps:
+        path.unlink(missing_ok=True)
+
+
+def stored(daemon, item):
+    return [path.read_bytes() for path in daemon.binaries.glob(f".build-id/*/*/{item}")]
+
+
+def end(daemon, process):
+    process.stdin.close()
+    process.wait()
+    daemon.stop("s")
+    return [file["path"] for file in daemon.files("s")]
+
+
+def jit_names(stacks):
+    """The callers of spin, in the order in which they ran."""
+    return [name for name, _ in itertools.groupby(
+        stack[1] for stack in stacks if stack[:1] == ["spin"])]
+
+
+def test_a_map_names_jit_frames_after_it_and_its_process_have_gone(daemon, start_jit):
+    process = start_jit(prefix="exec")
+    ask(process, "made_up")
+    (path,) = end(daemon, process)
+    assert_chain(perf_stacks(path, daemon.binaries), "spin", "made_up", "main")
+    process.map.unlink()
+    assert_chain(our_stacks(path), "spin", "made_up", "main")
+
+
+def test_a_dump_names_one_address_by_time_and_is_stored_once(folder, daemon, start_jit):
+    process = start_jit(folder, prefix="exec")
+    for names in (["first", "second"], ["third"]):
+        for name in names:
+            ask(process, name)
+        daemon.call("Rotate", name="s")
+    dump = folder / f"jit-{process.pid}.dump"
+    contents = dump.read_bytes()
+    dump.unlink()
+    paths = end(daemon, process)
+    assert [jit_names(our_stacks(path)) for path in paths[:2]] == [["first", "second"], ["third"]]
+    assert stored(daemon, "jitdump") == [contents]
+
+
+def test_each_file_has_the_name_of_its_time_from_one_growing_map(daemon, start_jit):
+    process = start_jit(prefix="exec")
+    for name in ("first", "second", "!written_anew"):
+        ask(process, name)
+        daemon.call("Rotate", name="s")
+    paths = end(daemon, process)
+    process.map.unlink()
+    assert [jit_names(our_stacks(path)) for path in paths[:3]] == [
+        ["first"], ["second"], ["written_anew"]]
+    (copy,) = stored(daemon, "jitmap")
+    assert [line.split()[2] for line in copy.splitlines() if not line.startswith(b"@")] == [
+        b"first", b"second", b"written_anew"]
+
+
+def test_a_map_reaches_the_store_while_its_file_is_open(daemon, start_jit):
+    process = start_jit(prefix="exec")
+    for name in ("first", "second"):
+        ask(process, name)
+        wait_until(lambda: name.encode() in b"".join(stored(daemon, "jitmap")))
+    assert daemon.files("s") == []
+
+
+@pytest.mark.parametrize("arguments", [[], ["/tmp"]], ids=["map", "dump"])
+def test_jit_files_are_found_in_a_container(folder, daemon, start_jit, arguments):
+    # The program is opened first, since the checkout may lie under /tmp.
+    script = "exec 9<$0; mount -t tmpfs none /tmp; exec /dev/fd/9 $1"
+    process = start_jit(*arguments, prefix=f"exec unshare -m -p -f sh -ec '{script}'")
+    ask(process, "inside")
+    wait_until(lambda: stored(daemon, "jitmap"))
+    ask(process, "inside")
+    (path,) = end(daemon, process)
+    assert_chain(our_stacks(path), "spin", "inside", "main")
+
+
+@pytest.mark.parametrize("kind", ["another user's", "link", "fifo", "stale"])
+def test_a_map_that_is_not_the_processes_own_is_left_alone(folder, daemon, spawn, kind):
+    process = spawn(workload("toy_jit.c"), folder)
+    process.stdout.readline()
+    (folder / f"jit-{process.pid}.dump").chmod(0o644)
+    os.chown(folder / f"jit-{process.pid}.dump", NOBODY, NOBODY)
+    secret, path = folder / "secret", Path(f"/tmp/perf-{process.pid}.map")
+    secret.write_text("0 ffffffffffff secret\n")
+    path.unlink(missing_ok=True)
+    try:
+        if kind == "link":
+            path.symlink_to(secret)
+        elif kind == "fifo":
+            os.mkfifo(path)
+        else:
+            path.write_text(secret.read_text())
+            os.utime(path, (1, 1)) if kind == "stale" else os.chown(path, NOBODY, NOBODY)
+        daemon.start("s", pid=[process.pid], frequency=999)
+        ask(process, "unnamed")
+        (recording,) = end(daemon, process)
+        assert stored(daemon, "jitmap") == stored(daemon, "jitdump") == [b""]
+    finally:
+        path.unlink()
+    (folder / f"jit-{process.pid}.dump").unlink()
+    assert {above[:2] for above in callers(our_stacks(recording), "spin")} == {(UNKNOWN, "main")}

@@ -1,0 +1,206 @@
+/* Walks made-up stacks, for what no real program here can show. */
+#include "common/unwind/unwinder.h"
+#include "tests/support/check.h"
+
+#include <sys/mman.h>
+
+#define CODE 0x400000
+#define JIT 0x500000
+#define DATA 0x600000
+#define STACK 0x7000
+#define USER PERF_CONTEXT_USER
+#define KERNEL PERF_CONTEXT_KERNEL
+#define CUT STACK_TRUNCATED_FRAME
+
+/* Each 0x100 bytes of CODE are one function, with one rule. */
+enum { LEAF = CODE, CALLER = CODE + 0x100, BARE = CODE + 0x200, ROOT = CODE + 0x300 };
+
+struct scene {
+	const struct architecture *architecture;
+	struct unwind_rule rules[4];
+	bool withhold_rules;
+	size_t questions;
+	struct module file, anonymous;
+	struct mapping mappings[3];
+	struct address_space space;
+	struct perf_event_attr attr;
+	uint64_t registers[64], stack[16];
+	struct sample sample;
+	struct unwinder *unwinder;
+};
+
+static const struct unwind_rule *
+find_rule(void *context, __attribute__((unused)) struct module *module, uint64_t key)
+{
+	struct scene *scene = context;
+
+	scene->questions++;
+	return scene->withhold_rules ? NULL : &scene->rules[rule_key_offset(key) >> 8];
+}
+
+static void scene_free(struct scene *scene)
+{
+	unwinder_free(scene->unwinder);
+	free(scene);
+}
+DEFINE_CLEANUP(struct scene, scene_free)
+
+static void set_register(struct scene *scene, unsigned number, uint64_t value)
+{
+	scene->registers[scene->architecture->sample_bits[number]] = value;
+}
+
+static struct scene *scene_new(const char *machine, uint64_t ip)
+{
+	struct scene *scene = NEW(struct scene);
+	const struct architecture *architecture = scene->architecture = architecture_find(machine);
+
+	scene->rules[0] = rule_for_call(architecture, architecture->stack_pointer, 8);
+	scene->rules[1] = rule_for_call(architecture, architecture->stack_pointer, 16);
+	scene->rules[2].kind = RULE_FRAME_POINTER;
+	scene->rules[3].kind = RULE_ROOT;
+	scene->anonymous.kind = MODULE_ANONYMOUS;
+	scene->mappings[0] = (struct mapping){CODE, CODE + 0x400, .module = &scene->file};
+	scene->mappings[1] = (struct mapping){JIT, JIT + 0x400, .module = &scene->anonymous};
+	scene->mappings[2] = (struct mapping){DATA, DATA + 0x400, .protection = PROT_READ,
+					      .module = &scene->anonymous};
+	scene->space =
+		(struct address_space){.version = 1, .mappings = scene->mappings, .count = 3};
+	scene->attr.sample_regs_user = UINT64_MAX;
+	scene->registers[architecture->ip_sample_bit] = ip;
+	set_register(scene, architecture->stack_pointer, STACK);
+	scene->sample = (struct sample){
+		.misc = PERF_RECORD_MISC_USER,
+		.ip = ip,
+		.user_abi = PERF_SAMPLE_REGS_ABI_64,
+		.user_registers = scene->registers,
+		.user_stack = cursor_over(scene->stack, sizeof(scene->stack)),
+	};
+	scene->unwinder = unwinder_new(architecture, &(struct rule_source){find_rule, scene});
+	return scene;
+}
+
+#define SCENE(machine, ip) AUTO(scene_free) struct scene *scene = scene_new(machine, ip)
+#define WORDS(...) (const uint64_t[]){__VA_ARGS__}, sizeof((const uint64_t[]){__VA_ARGS__})
+#define SET_STACK(...) memcpy(scene->stack, WORDS(__VA_ARGS__))
+#define assert_walk(...) check_walk(scene, WORDS(__VA_ARGS__))
+
+static void check_walk(struct scene *scene, const uint64_t *expected, size_t size)
+{
+	const struct call_chain *chain =
+		unwinder_walk(scene->unwinder, &scene->attr, &scene->sample, &scene->space);
+
+	assert_int_equal(chain->length * sizeof(*expected), size);
+	assert_memory_equal(chain->entries, expected, size);
+	assert_int_equal(chain->truncated, expected[chain->length - 1] == CUT);
+}
+
+TEST(rules_are_asked_for_once_but_a_missing_one_again)
+{
+	SCENE("x86_64", LEAF);
+
+	SET_STACK(CALLER + 5, 0, ROOT + 5);
+	scene->withhold_rules = true;
+	assert_walk(USER, LEAF, CUT);
+	scene->withhold_rules = false;
+	assert_walk(USER, LEAF, CALLER + 5, ROOT + 5);
+	assert_walk(USER, LEAF, CALLER + 5, ROOT + 5);
+	assert_int_equal(scene->questions, 4);
+	scene->space.version++;
+	scene->rules[1].kind = RULE_UNKNOWN;
+	assert_walk(USER, LEAF, CALLER + 5, CUT);
+}
+
+TEST(a_call_that_ends_its_function_takes_that_functions_rule)
+{
+	SCENE("x86_64", LEAF);
+
+	SET_STACK(BARE, 0, ROOT + 5);
+	assert_walk(USER, LEAF, BARE, ROOT + 5);
+}
+
+TEST(a_return_address_that_is_not_code_cuts_the_stack)
+{
+	const uint64_t wrong[] = {0, DATA + 5, 0x1234, KERNEL, CUT};
+	SCENE("x86_64", LEAF);
+
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		SET_STACK(wrong[i]);
+		assert_walk(USER, LEAF, CUT);
+	}
+}
+
+TEST(a_zero_frame_pointer_is_a_root_in_a_file_but_not_in_jit_code)
+{
+	SCENE("x86_64", JIT);
+
+	set_register(scene, scene->architecture->frame_pointer, STACK);
+	SET_STACK(0, BARE + 5);
+	assert_walk(USER, JIT, BARE + 5);
+	SET_STACK(0, JIT + 5);
+	assert_walk(USER, JIT, JIT + 5, CUT);
+}
+
+TEST(a_loop_of_frame_pointers_ends)
+{
+	SCENE("x86_64", JIT);
+
+	set_register(scene, scene->architecture->frame_pointer, STACK);
+	SET_STACK(STACK, JIT + 5);
+	assert_walk(USER, JIT, JIT + 5, CUT);
+}
+
+TEST(arm64_returns_by_its_link_register_and_drops_signatures)
+{
+	SCENE("aarch64", LEAF);
+
+	scene->rules[0] = (struct unwind_rule){.kind = RULE_STEP, .cfa_base = 31};
+	set_register(scene, 30, CALLER + 4);
+	SET_STACK(0, 0x2aULL << 48 | (ROOT + 4));
+	assert_walk(USER, LEAF, CALLER + 4, ROOT + 4);
+	set_register(scene, 30, LEAF + 4);
+	assert_walk(USER, LEAF, LEAF + 4, CUT);
+}
+
+TEST(kernel_frames_come_first_and_a_kernel_thread_is_whole)
+{
+	const uint64_t kernel[] = {KERNEL, 0xffffffff81000010, 0xffffffff81000020, USER, 0x99};
+	SCENE("x86_64", ROOT);
+
+	scene->sample.misc = PERF_RECORD_MISC_KERNEL;
+	scene->sample.callchain = kernel;
+	scene->sample.callchain_length = ARRAY_SIZE(kernel);
+	assert_walk(KERNEL, kernel[1], kernel[2], USER, ROOT);
+	scene->sample.user_abi = PERF_SAMPLE_REGS_ABI_NONE;
+	assert_walk(KERNEL, kernel[1], kernel[2]);
+	scene->attr.sample_max_stack = 2;
+	assert_walk(KERNEL, kernel[1], kernel[2], CUT);
+}
+
+TEST(the_kernels_limit_counts_frames_and_not_markers)
+{
+	const uint64_t chain[] = {KERNEL, 1, USER, 2, 3};
+	struct sample sample = {.callchain = chain, .callchain_length = ARRAY_SIZE(chain)};
+
+	assert_true(
+		call_chain_hit_limit(&(struct perf_event_attr){.sample_max_stack = 3}, &sample));
+	assert_false(
+		call_chain_hit_limit(&(struct perf_event_attr){.sample_max_stack = 4}, &sample));
+	assert_false(call_chain_hit_limit(&(struct perf_event_attr){0}, &sample));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(rules_are_asked_for_once_but_a_missing_one_again),
+		cmocka_unit_test(a_call_that_ends_its_function_takes_that_functions_rule),
+		cmocka_unit_test(a_return_address_that_is_not_code_cuts_the_stack),
+		cmocka_unit_test(a_zero_frame_pointer_is_a_root_in_a_file_but_not_in_jit_code),
+		cmocka_unit_test(a_loop_of_frame_pointers_ends),
+		cmocka_unit_test(arm64_returns_by_its_link_register_and_drops_signatures),
+		cmocka_unit_test(kernel_frames_come_first_and_a_kernel_thread_is_whole),
+		cmocka_unit_test(the_kernels_limit_counts_frames_and_not_markers),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,74 @@
+/* Spends its time under the kind of frame that the first argument names. */
+#include "workload.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MILLISECONDS 60
+
+KEPT static void spin(void)
+{
+	burn(MILLISECONDS);
+}
+
+KEPT static void handler(int number)
+{
+	(void)number;
+	spin();
+	NO_TAIL_CALL();
+}
+
+KEPT static void signalled(int flags)
+{
+	static char other_stack[1 << 16];
+	stack_t stack = {.ss_sp = other_stack, .ss_size = sizeof(other_stack)};
+	struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
+
+	sigaltstack(&stack, NULL);
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+}
+
+KEPT static void read_clock(void)
+{
+	struct timespec now;
+
+	for (long end = thread_milliseconds() + MILLISECONDS; thread_milliseconds() < end;)
+		for (int i = 0; i < 10000; i++)
+			clock_gettime(CLOCK_MONOTONIC, &now);
+}
+
+KEPT static void *in_thread(void *unused)
+{
+	spin();
+	return unused;
+}
+
+KEPT static void recurse(long depth)
+{
+	if (depth > 1)
+		recurse(depth - 1);
+	else
+		spin();
+	NO_TAIL_CALL();
+}
+
+int main(int count, char **arguments)
+{
+	const char *kind = count > 1 ? arguments[1] : "";
+	pthread_t thread;
+
+	if (strcmp(kind, "signal") == 0)
+		signalled(0);
+	else if (strcmp(kind, "other-stack") == 0)
+		signalled(SA_ONSTACK);
+	else if (strcmp(kind, "vdso") == 0)
+		read_clock();
+	else if (strcmp(kind, "thread") != 0)
+		recurse(strtol(kind, NULL, 10));
+	else if (pthread_create(&thread, NULL, in_thread, NULL) == 0)
+		pthread_join(thread, NULL);
+	return 0;
+}
