@@ -10,6 +10,7 @@ struct code_version {
 	uint64_t start, end;
 	uint64_t time;
 	const void *code; /* the owner's; NULL: the range was vacated */
+	uint64_t stamp;	  /* the owner's, who may change `time` as long as that keeps the order */
 };
 
 /* Addresses and times within which one version is what is there. */

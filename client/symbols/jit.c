@@ -9,6 +9,7 @@ struct jit_source {
 	const struct module *module;
 	uint64_t time; /* when it was announced */
 	bool read;
+	uint64_t clock_revision; /* that its times follow */
 	struct jit_file file;
 	struct jit_source *earlier; /* of the same pid */
 };
@@ -91,22 +92,36 @@ static void warn_of_damage(const char *path, size_t offset)
 				offset);
 }
 
-static const struct jit_file *dump_of(struct jit *jit, struct jit_source *source)
+static const struct jit_file *with_times(const struct jit *jit, struct jit_source *source)
 {
-	AUTO_FREE char *path = NULL;
+	if (source->clock_revision != jit->clock.revision)
+		jit_file_set_times(&source->file, &jit->clock, source->time);
+	source->clock_revision = jit->clock.revision;
+	return &source->file;
+}
 
-	if (source->read)
-		return &source->file;
-	path = read_source(jit, source, STORE_JIT_DUMP, source->module->path);
+static void read_dump(struct jit *jit, struct jit_source *source)
+{
+	AUTO_FREE char *path = read_source(jit, source, STORE_JIT_DUMP, source->module->path);
+
 	if (!path) {
 		search_note_missing(jit->search, source->module->path, &(struct build_id){0}, NULL);
-		return &source->file;
+		return;
 	}
-	warn_of_damage(path, jitdump_parse(&source->file, &jit->clock, source->time));
-	if (source->file.times_uncertain)
-		input_file_warn(path, "uses another clock than the recording, so code at a reused "
-				      "address may be misnamed (perf record -k mono avoids that)");
-	return &source->file;
+	warn_of_damage(path, jitdump_parse(&source->file));
+	if (source->file.codes.count && !jit_clock_knows(&jit->clock, source->file.counter_stamps))
+		input_file_warn(path,
+				"uses another clock than the recording, so code at a reused "
+				"address may be misnamed%s",
+				source->file.counter_stamps ? ""
+							    : " (perf record -k mono avoids that)");
+}
+
+static const struct jit_file *dump_of(struct jit *jit, struct jit_source *source)
+{
+	if (!source->read)
+		read_dump(jit, source);
+	return with_times(jit, source);
 }
 
 static const struct jit_file *map_of(struct jit *jit, const struct code_address *at)
@@ -115,18 +130,19 @@ static const struct jit_file *map_of(struct jit *jit, const struct code_address 
 	/* No module lies at an odd address. */
 	uint64_t key = module->build_id.size ? (uintptr_t)module : (uint64_t)at->pid << 1 | 1;
 	struct jit_source *source = flat_map_get_pointer(&jit->maps, key);
-	AUTO_FREE char *own_path = NULL, *path = NULL;
 
-	if (source)
-		return &source->file;
-	source = NEW(struct jit_source);
-	source->module = module;
-	flat_map_put_pointer(&jit->maps, key, source);
-	own_path = xasprintf("/tmp/perf-%" PRId32 ".map", at->pid);
-	path = read_source(jit, source, STORE_JIT_MAP, own_path);
-	if (path)
-		warn_of_damage(path, perf_map_parse(&source->file, &jit->clock));
-	return &source->file;
+	if (!source) {
+		AUTO_FREE char *own_path = xasprintf("/tmp/perf-%" PRId32 ".map", at->pid);
+		AUTO_FREE char *path = NULL;
+
+		source = NEW(struct jit_source);
+		source->module = module;
+		flat_map_put_pointer(&jit->maps, key, source);
+		path = read_source(jit, source, STORE_JIT_MAP, own_path);
+		if (path)
+			warn_of_damage(path, perf_map_parse(&source->file));
+	}
+	return with_times(jit, source);
 }
 
 static uint64_t time_of(const struct code_address *at)

@@ -7,18 +7,30 @@ static int compare_pairs(const void *left, const void *right)
 	return (a->monotonic > b->monotonic) - (a->monotonic < b->monotonic);
 }
 
+static void add_pairs(struct jit_clock *clock, const struct symbol_origin *origin)
+{
+	size_t kept = 0;
+
+	VECTOR_PUSH(&clock->pairs, origin->clocks);
+	for (size_t i = 0; i < origin->later_clock_count; i++)
+		VECTOR_PUSH(&clock->pairs, origin->later_clocks[i]);
+	VECTOR_SORT(&clock->pairs, compare_pairs);
+	VECTOR_EACH(pair, &clock->pairs)
+		if (pair->monotonic > (kept ? clock->pairs.items[kept - 1].monotonic : 0))
+			clock->pairs.items[kept++] = *pair;
+	clock->pairs.count = kept;
+}
+
 void jit_clock_add_origin(struct jit_clock *clock, const struct symbol_origin *origin)
 {
+	if (origin->monotonic && clock->monotonic)
+		return;
 	clock->monotonic = origin->monotonic;
+	clock->revision++;
 	if (origin->conversion.valid)
 		clock->conversion = origin->conversion;
-	if (origin->monotonic || !origin->clocks.monotonic)
-		return;
-	VECTOR_EACH(pair, &clock->pairs)
-		if (pair->monotonic == origin->clocks.monotonic)
-			return;
-	VECTOR_PUSH(&clock->pairs, origin->clocks);
-	VECTOR_SORT(&clock->pairs, compare_pairs);
+	if (!origin->monotonic)
+		add_pairs(clock, origin);
 }
 
 void jit_clock_clear(struct jit_clock *clock)
@@ -40,8 +52,9 @@ static uint64_t time_from_monotonic(const struct jit_clock *clock, uint64_t stam
 	const struct clock_pair *before = clock->pairs.items, *last = VECTOR_LAST(&clock->pairs);
 	__int128 time;
 
-	while (before < last && before[1].monotonic <= stamp)
-		before++;
+	for (size_t span = clock->pairs.count; span > 1; span -= span / 2)
+		if (before[span / 2].monotonic <= stamp)
+			before += span / 2;
 	if (before == last || stamp < before->monotonic || before[1].time < before->time)
 		time = (__int128)before->time + stamp - before->monotonic;
 	else

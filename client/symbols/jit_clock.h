@@ -7,6 +7,7 @@ struct jit_clock {
 	bool monotonic; /* record times are CLOCK_MONOTONIC already */
 	struct time_conversion conversion;
 	VECTOR(struct clock_pair) pairs; /* sorted */
+	uint64_t revision; /* 0 at first; grows whenever a stamp may turn into another time */
 };
 
 void jit_clock_add_origin(struct jit_clock *clock, const struct symbol_origin *origin);

@@ -24,20 +24,23 @@ struct jit_file {
 	struct strings texts;
 	VECTOR(struct jit_code *) codes;
 	struct code_history history; /* of struct jit_code */
-	bool times_uncertain;	     /* its clock can't be related to the recording's */
+	bool counter_stamps;	     /* they are the CPU's counter, not CLOCK_MONOTONIC */
+	uint64_t first_stamp;	     /* of a jitdump's header */
 };
 
 void jit_file_clear(struct jit_file *file);
 /* Keeps a copy of `code`, which is there from that time on, and returns it. */
-struct jit_code *jit_file_add(struct jit_file *file, const struct jit_code *code, uint64_t time);
-void jit_file_vacate(struct jit_file *file, uint64_t start, uint64_t size, uint64_t time);
-
+struct jit_code *jit_file_add(struct jit_file *file, const struct jit_code *code, uint64_t stamp);
+void jit_file_vacate(struct jit_file *file, uint64_t start, uint64_t size, uint64_t stamp);
 /*
- * These keep all that is sound, and return the offset of the first damage, or SIZE_MAX.
- * `mapped_at` is when the process announced its jitdump, or 0.
+ * Turns the stamps into the times of records; until then they are taken as such. `mapped_at` is
+ * when the process announced its jitdump, or 0.
  */
-size_t jitdump_parse(struct jit_file *file, const struct jit_clock *clock, uint64_t mapped_at);
-size_t perf_map_parse(struct jit_file *file, const struct jit_clock *clock);
+void jit_file_set_times(struct jit_file *file, const struct jit_clock *clock, uint64_t mapped_at);
+
+/* These keep all that is sound, and return the offset of the first damage, or SIZE_MAX. */
+size_t jitdump_parse(struct jit_file *file);
+size_t perf_map_parse(struct jit_file *file);
 
 /* The file and line of an address in the code, where the jitdump has them. */
 struct source_place jitdump_find_line(const struct jit_code *code, uint64_t address);

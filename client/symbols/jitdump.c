@@ -2,7 +2,6 @@
 #include "client/symbols/jit_file.h"
 
 #include "common/base/text.h"
-#include "common/base/units.h"
 
 #define JITDUMP_MAGIC 0x4A695444
 #define JITDUMP_COUNTER_STAMPS 1
@@ -68,7 +67,7 @@ static const char *script_in_name(struct jit_file *file, const char *name)
 	return *VECTOR_LAST(&file->texts);
 }
 
-static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_t time)
+static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_t stamp)
 {
 	struct jit_code code = {.machine = reader->header.machine};
 	struct jitdump_load load;
@@ -92,11 +91,11 @@ static bool read_load(struct jitdump_reader *reader, struct cursor body, uint64_
 		flat_map_remove(&reader->pending_lines, load.address);
 	}
 	flat_map_put_pointer(&reader->by_index, load.index,
-			     jit_file_add(reader->file, &code, time));
+			     jit_file_add(reader->file, &code, stamp));
 	return true;
 }
 
-static bool read_move(struct jitdump_reader *reader, struct cursor body, uint64_t time)
+static bool read_move(struct jitdump_reader *reader, struct cursor body, uint64_t stamp)
 {
 	const struct jit_code *old;
 	struct jitdump_move move;
@@ -108,20 +107,20 @@ static bool read_move(struct jitdump_reader *reader, struct cursor body, uint64_
 		return false;
 	code = *old;
 	code.start = move.new_address;
-	jit_file_vacate(reader->file, old->start, old->size, time);
+	jit_file_vacate(reader->file, old->start, old->size, stamp);
 	flat_map_put_pointer(&reader->by_index, move.index,
-			     jit_file_add(reader->file, &code, time));
+			     jit_file_add(reader->file, &code, stamp));
 	return true;
 }
 
 static bool read_record(struct jitdump_reader *reader, uint32_t type, struct cursor body,
-			uint64_t time)
+			uint64_t stamp)
 {
 	switch (type) {
 	case JITDUMP_LOAD:
-		return read_load(reader, body, time);
+		return read_load(reader, body, stamp);
 	case JITDUMP_MOVE:
-		return read_move(reader, body, time);
+		return read_move(reader, body, stamp);
 	case JITDUMP_LINES:
 		return read_lines(reader, body);
 	default:
@@ -129,30 +128,18 @@ static bool read_record(struct jitdump_reader *reader, uint32_t type, struct cur
 	}
 }
 
-/* With no relation between the clocks, the header was written about when the file was mapped. */
-static uint64_t estimate_clock_difference(const struct jitdump_header *header, uint64_t mapped_at)
-{
-	uint64_t distance = MAX(mapped_at, header->stamp) - MIN(mapped_at, header->stamp);
-
-	return mapped_at && distance < 60 * NS_PER_S ? mapped_at - header->stamp : 0;
-}
-
-size_t jitdump_parse(struct jit_file *file, const struct jit_clock *clock, uint64_t mapped_at)
+size_t jitdump_parse(struct jit_file *file)
 {
 	struct cursor rest = cursor_over(file->contents.data, file->contents.size);
 	struct jitdump_reader reader = {.file = file};
 	size_t damage = SIZE_MAX;
-	uint64_t difference = 0;
-	bool counter;
 
 	cursor_copy(&rest, &reader.header, sizeof(reader.header));
 	cursor_bytes(&rest, reader.header.size - sizeof(reader.header));
 	if (rest.failed || reader.header.magic != JITDUMP_MAGIC)
 		return file->contents.size ? 0 : SIZE_MAX;
-	counter = reader.header.flags & JITDUMP_COUNTER_STAMPS;
-	file->times_uncertain = !jit_clock_knows(clock, counter);
-	if (file->times_uncertain && !counter)
-		difference = estimate_clock_difference(&reader.header, mapped_at);
+	file->counter_stamps = reader.header.flags & JITDUMP_COUNTER_STAMPS;
+	file->first_stamp = reader.header.stamp;
 	while (rest.left) {
 		size_t offset = file->contents.size - rest.left;
 		struct jitdump_prefix prefix;
@@ -160,9 +147,7 @@ size_t jitdump_parse(struct jit_file *file, const struct jit_clock *clock, uint6
 
 		cursor_copy(&rest, &prefix, sizeof(prefix));
 		body = cursor_slice(&rest, prefix.size - sizeof(prefix));
-		if (body.failed ||
-		    !read_record(&reader, prefix.type, body,
-				 jit_clock_time(clock, prefix.stamp, counter) + difference))
+		if (body.failed || !read_record(&reader, prefix.type, body, prefix.stamp))
 			damage = MIN(damage, offset);
 	}
 	flat_map_clear(&reader.by_index);

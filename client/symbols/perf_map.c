@@ -17,30 +17,26 @@ static bool read_number(char **text, uint64_t *ret)
 	return true;
 }
 
-static bool read_line(struct jit_file *file, const struct jit_clock *clock, char *line,
-		      uint64_t *time)
+static bool read_line(struct jit_file *file, char *line, uint64_t *stamp)
 {
 	struct jit_code code = {0};
-	uint64_t mark;
 
-	if (*line == JIT_MAP_MARK && text_to_u64(line + 1, &mark)) {
-		*time = jit_clock_time(clock, mark, false);
-		return true;
-	}
+	if (*line == JIT_MAP_MARK)
+		return text_to_u64(line + 1, stamp);
 	if (!*line)
 		return true;
 	if (!read_number(&line, &code.start) || !read_number(&line, &code.size))
 		return false;
 	code.name = line;
-	jit_file_add(file, &code, *time);
+	jit_file_add(file, &code, *stamp);
 	return true;
 }
 
-size_t perf_map_parse(struct jit_file *file, const struct jit_clock *clock)
+size_t perf_map_parse(struct jit_file *file)
 {
 	char *text = file->contents.data, *end;
 	size_t damage = SIZE_MAX;
-	uint64_t time = 0;
+	uint64_t stamp = 0;
 
 	/* A last line with no newline is still being written, so its name is not whole. */
 	for (size_t offset = 0; offset < file->contents.size; offset = (size_t)(end - text) + 1) {
@@ -48,7 +44,7 @@ size_t perf_map_parse(struct jit_file *file, const struct jit_clock *clock)
 		if (!end)
 			return MIN(damage, offset);
 		*end = '\0';
-		if (!read_line(file, clock, text + offset, &time))
+		if (!read_line(file, text + offset, &stamp))
 			damage = MIN(damage, offset);
 	}
 	return damage;

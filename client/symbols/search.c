@@ -142,6 +142,16 @@ static bool is_complete(const struct binary_files *files)
 	       files->symbols;
 }
 
+static struct elf_image *open_candidate(const char *path)
+{
+	struct elf_image *image = elf_image_open(path);
+	AUTO_CLOSE int fd = image ? -1 : input_file_open(path);
+
+	if (fd >= 0)
+		input_file_warn(path, "is damaged or is no ELF file, and is not used");
+	return image;
+}
+
 /* False when an ELF file is there, but not the wanted one. */
 static bool PRINTF_LIKE(2) try_path(const struct hunt *hunt, const char *format, ...)
 {
@@ -157,7 +167,7 @@ static bool PRINTF_LIKE(2) try_path(const struct hunt *hunt, const char *format,
 	VECTOR_EACH(owned, &hunt->files->owned)
 		if (text_equal((*owned)->path, path))
 			return true;
-	image = elf_image_open(path);
+	image = open_candidate(path);
 	if (image && is_wanted(hunt, image))
 		adopt(hunt->files, MOVE(image));
 	if (image && image->damaged)
@@ -250,13 +260,13 @@ static void find_unidentified(const struct hunt *hunt)
 		AUTO_FREE char *path =
 			xasprintf("%s/%s", search->directories.items[i], basename(wanted->path));
 
-		image = elf_image_open(path);
+		image = open_candidate(path);
 	}
 	if (!image && *wanted->path == '/') {
 		hunt->files->other_at_path = !*search->symfs && was_replaced(wanted->module, own);
 		if (*search->symfs ||
 		    (!hunt->files->other_at_path && text_equal(wanted->path, wanted->module->path)))
-			image = elf_image_open(own);
+			image = open_candidate(own);
 	}
 	if (image)
 		adopt(hunt->files, image);

@@ -112,10 +112,13 @@ static struct site *locate_mapped(struct symbols *symbols, const struct code_add
 {
 	struct site *site;
 
-	if (!is_in_kernel(at))
-		return at->mapping->module->kind == MODULE_ANONYMOUS
-			       ? jit_locate(&symbols->jit, at)
-			       : user_code_locate(&symbols->user, at);
+	if (at->mapping->module->kind == MODULE_ANONYMOUS)
+		return jit_locate(&symbols->jit, at);
+	if (!is_in_kernel(at)) {
+		site = mapping_changes_with_time(at->mapping) ? jit_locate_named(&symbols->jit, at)
+							      : NULL;
+		return site ?: user_code_locate(&symbols->user, at);
+	}
 	site = kernel_code_locate(&symbols->kernel, at);
 	/* Older versions of perf map the kernel up to the end of the address space. */
 	return (site->public.function->named ? NULL : jit_locate_named(&symbols->jit, at)) ?: site;
@@ -161,9 +164,10 @@ bool symbols_code(struct symbols *symbols, const struct code_address *at, struct
 
 	if (is_in_kernel(at))
 		return kernel_code_bytes(&symbols->kernel, at, ret);
-	if (mapping_changes_with_time(at->mapping))
-		return jit_bytes(&symbols->jit, at, ret);
-	return user_code_bytes(&symbols->user, at, ret);
+	if (mapping_changes_with_time(at->mapping) && jit_bytes(&symbols->jit, at, ret))
+		return true;
+	return at->mapping && at->mapping->module->kind != MODULE_ANONYMOUS &&
+	       user_code_bytes(&symbols->user, at, ret);
 }
 
 bool symbols_function_code(struct symbols *symbols, const struct location *location,

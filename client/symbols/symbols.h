@@ -33,7 +33,9 @@ struct symbol_origin {
 	size_t binary_count;
 	bool monotonic; /* record times are CLOCK_MONOTONIC */
 	struct time_conversion conversion;
-	struct clock_pair clocks; /* `monotonic` is 0 when there is no pair */
+	struct clock_pair clocks;	       /* `monotonic` is 0 when there is no pair */
+	const struct clock_pair *later_clocks; /* the file's other pairs, which show the drift */
+	size_t later_clock_count;
 };
 
 struct code_address {
@@ -78,7 +80,9 @@ struct source_frames symbols_frames(struct symbols *symbols, const struct locati
 /* False: the location depends on the mapping and the address alone, not on the pid or time. */
 static inline bool mapping_changes_with_time(const struct mapping *mapping)
 {
-	return !mapping || mapping->module->kind == MODULE_ANONYMOUS;
+	/* Some runtimes keep their code in a memfd, to map it twice. */
+	return !mapping || mapping->module->kind == MODULE_ANONYMOUS ||
+	       strncmp(mapping->module->path, "/memfd:", strlen("/memfd:")) == 0;
 }
 
 /*

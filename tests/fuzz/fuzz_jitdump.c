@@ -6,7 +6,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_CLEAR(jit_file_clear) struct jit_file file = {0};
 
 	buffer_add(&file.contents, data, size);
-	jitdump_parse(&file, &(struct jit_clock){0}, 1);
+	jitdump_parse(&file);
+	jit_file_set_times(&file, &(struct jit_clock){0}, 1);
 	VECTOR_EACH(loaded, &file.history.versions) {
 		uint64_t address = loaded->end - 1;
 		const struct code_version *found =

@@ -106,9 +106,10 @@ def test_a_stored_map_tells_reused_addresses_apart_by_its_marks(folder):
     assert "damaged" in recording.messages
 
 
-def test_a_map_is_read_from_its_own_path(folder):
+@pytest.mark.parametrize("memory", ["//anon", "/memfd:doublemapper (deleted)"])
+def test_a_map_is_read_from_its_own_path(folder, memory):
     recording = Composed(folder / "perf.data")
-    recording.map("//anon", BASE, 1 << 20)
+    recording.map(memory, BASE, 1 << 20)
     recording.sample(BASE + 3)
     (folder / "tmp").mkdir()
     (folder / "tmp/perf-1.map").write_text(f"{BASE:x} 4 LazyCompile:*work app.js:1\n")

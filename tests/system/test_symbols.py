@@ -215,11 +215,12 @@ def test_a_fifo_at_the_path_is_missing_and_blocks_nothing(folder, program):
     assert len(recording.folded()) == 3 and "missing" in recording.messages
 
 
-def test_a_file_cut_short_gives_a_warning_and_yields_to_a_whole_one(folder, program):
-    store_item(folder / "home/.debug", build_id(program), "elf", program.read_bytes()[:6000])
+@pytest.mark.parametrize("size", [20, 6000])
+def test_a_file_cut_short_gives_a_warning_and_yields_to_a_whole_one(folder, program, size):
+    store_item(folder / "home/.debug", build_id(program), "elf", program.read_bytes()[:size])
     recording = at_entries(folder, program)
     assert recording.names() == OWN_FUNCTIONS
-    assert "cut short" in recording.messages
+    assert recording.messages.count("damaged") == 1
 
 
 def test_damaged_dwarf_gives_a_warning_and_keeps_the_names(folder, program):

@@ -1,5 +1,5 @@
 #include "client/symbols/code_history.h"
-#include "client/symbols/jit_clock.h"
+#include "client/symbols/jit_file.h"
 #include "client/symbols/range_index.h"
 #include "tests/support/check.h"
 
@@ -10,7 +10,8 @@ static struct code_version random_version(uint64_t *seed, uint64_t time, const v
 {
 	uint64_t start = seeded_random(seed) % SPACE, largest = 1ULL << seeded_random(seed) % 14;
 
-	return (struct code_version){start, start + 1 + seeded_random(seed) % largest, time, code};
+	return (struct code_version){start, start + 1 + seeded_random(seed) % largest, time, code,
+				     0};
 }
 
 /* The slow, plain way. */
@@ -91,12 +92,29 @@ TEST(monotonic_stamps_follow_the_drift_between_clock_pairs)
 	assert_int_equal(jit_clock_time(&clock, 2100, false), 7200);
 }
 
+TEST(a_later_files_clock_pair_corrects_the_times_of_code)
+{
+	AUTO_CLEAR(jit_clock_clear) struct jit_clock clock = {0};
+	AUTO_CLEAR(jit_file_clear) struct jit_file file = {0};
+	const struct clock_pair later[] = {{8000, 3000, 0}, {9100, 4000, 0}};
+
+	jit_file_add(&file, &(struct jit_code){.start = 16, .size = 16}, 3500);
+	jit_clock_add_origin(&clock, &(struct symbol_origin){.clocks = {6000, 1000, 0}});
+	jit_file_set_times(&file, &clock, 0);
+	assert_int_equal(code_history_next_change(&file.history, 16, 1), 8500);
+	jit_clock_add_origin(
+		&clock, &(struct symbol_origin){.later_clocks = later, .later_clock_count = 2});
+	jit_file_set_times(&file, &clock, 0);
+	assert_int_equal(code_history_next_change(&file.history, 16, 1), 8550);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(history_agrees_with_a_plain_search),
 		cmocka_unit_test(index_gives_every_range_that_holds_an_address),
 		cmocka_unit_test(monotonic_stamps_follow_the_drift_between_clock_pairs),
+		cmocka_unit_test(a_later_files_clock_pair_corrects_the_times_of_code),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
