@@ -159,8 +159,10 @@ static struct error *run(struct daemon_arguments *arguments)
 static struct error *check(const struct daemon_arguments *arguments)
 {
 	AUTO(config_destroy) struct config *config = NULL;
+	AUTO(host_destroy) struct host *host = host_new(NULL);
 
 	TRY(load_config(arguments, &config));
+	TRY(config_check_events(config, host));
 	printf("The configuration is valid, with %zu session%s.\n", config->sessions.count,
 	       config->sessions.count == 1 ? "" : "s");
 	return NULL;

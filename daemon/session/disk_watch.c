@@ -139,6 +139,7 @@ void disk_watch_fault(struct session *session, const struct error *error)
 		return;
 	}
 	session->disk.faults++;
+	session->disk.leftovers = true;
 	session->disk.retry_at = clock_now(CLOCK_MONOTONIC) + backoff;
 	pause_session(session, xasprintf("%s Recording resumes when the disk takes writes again.",
 					 error->message));

@@ -1,6 +1,7 @@
 #include "daemon/session/launch.h"
 
 #include "daemon/session/disk_watch.h"
+#include "daemon/session/intake.h"
 #include "daemon/session/notices.h"
 #include "daemon/session/pruner.h"
 
@@ -37,8 +38,8 @@ static struct error *prepare(void *context)
 	const struct service *service = session->service;
 
 	TRY(storage_open_session(service->storage, session->name, &preparation->dir_fd));
-	TRY(archive_load(&preparation->recovered, preparation->dir_fd, ARCHIVE_OPEN_FILES,
-			 &preparation->problems));
+	TRY(archive_recover(&preparation->recovered, preparation->dir_fd, UINT64_MAX,
+			    &preparation->problems));
 	preparation->free_space = storage_free_space(service->storage);
 	if (preparation->resuming)
 		preparation->strangers = births_drop_strangers(
@@ -92,7 +93,7 @@ static void on_prepared(void *context, struct error *error)
 		launch_fail(session, error);
 		return;
 	}
-	session_add_recovered(session, &preparation->recovered, &preparation->problems);
+	intake_recovered(session, &preparation->recovered, &preparation->problems);
 	if (!preparation->resuming) {
 		session->launching->births = preparation->births;
 		preparation->births = (struct births){0};

@@ -1,10 +1,9 @@
 #include "daemon/session/notices.h"
 
-#include "common/base/log.h"
 #include "common/base/text.h"
 #include "daemon/session/disk_watch.h"
+#include "daemon/session/intake.h"
 #include "daemon/session/launch.h"
-#include "daemon/session/on_file.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/saved_state.h"
 
@@ -63,43 +62,6 @@ static void on_state(struct session *session, const struct notice *notice)
 		operation_finish(session, NULL);
 }
 
-static void add_file(struct session *session, struct file_info *file)
-{
-	struct run *run = session_current_run(session);
-
-	if (run && file->start >= run->started) {
-		run->filed_samples += file->samples;
-		run->filed_lost += file->lost;
-	}
-	log_session(LOG_DEBUG, session->name, "closed %s (%s)", file->name,
-		    file_reason_name(file->reason));
-	pruner_list_file(session, file);
-	session_announce(session, (struct news){.kind = NEWS_FILE, .file = file});
-}
-
-static void after_new_files(struct session *session)
-{
-	on_file_advance(session->service->on_file);
-	pruner_apply(session);
-	saved_state_update(session);
-}
-
-void session_add_recovered(struct session *session, struct archive *recovered,
-			   const struct strings *problems)
-{
-	struct archive *archive = &session->archive;
-	bool any = recovered->files.count > 0;
-
-	VECTOR_EACH(problem, problems)
-		session_warn(session, *problem);
-	archive->last_sequence = MAX(archive->last_sequence, recovered->last_sequence);
-	archive->unrecovered = recovered->unrecovered;
-	while (recovered->files.count)
-		add_file(session, archive_take(recovered, 0));
-	if (any)
-		after_new_files(session);
-}
-
 static void on_file(struct session *session, struct notice *notice)
 {
 	struct operation *operation = answered_operation(session, notice);
@@ -109,13 +71,8 @@ static void on_file(struct session *session, struct notice *notice)
 		operation->outcome.file = NEW(struct file_info);
 		file_info_copy(operation->outcome.file, file);
 	}
-	if (file) {
-		if (file->reason != FILE_REASON_DISK)
-			session->disk.faults = 0;
-		pruner_release_pins(session->service->pruner, file);
-		add_file(session, file);
-		after_new_files(session);
-	}
+	if (file)
+		intake_closed(session, file);
 	if (operation)
 		operation_finish(session, file ? NULL : MOVE(notice->error));
 }
@@ -141,6 +98,7 @@ static void on_ended(struct session *session, struct notice *notice)
 	run_end(session->run, reason, notice->error);
 	session_announce_state(session);
 	pruner_apply(session);
+	intake_leftovers(session);
 
 	if (!operation)
 		saved_state_update(session);

@@ -8,6 +8,3 @@ struct notifier session_notifier(struct session *session);
 
 /* Shows a paused session as paused for the disk or by request, whichever holds now. */
 void session_show_paused(struct session *session);
-/* Moves files that were repaired into the session, and warns of the problems. */
-void session_add_recovered(struct session *session, struct archive *recovered,
-			   const struct strings *problems);

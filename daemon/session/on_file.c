@@ -37,6 +37,13 @@ size_t on_file_backlog(const struct session *session)
 	return archive->files.count - archive_index_after(archive, session->on_file.delivered);
 }
 
+/* There must be a backlog. */
+static const struct file_info *next_file(const struct session *session)
+{
+	return session->archive.files
+		.items[session->archive.files.count - on_file_backlog(session)];
+}
+
 static struct error *run_program(void *context)
 {
 	struct slot *slot = context;
@@ -69,7 +76,9 @@ static void settle(struct session *session, const struct slot *slot, const struc
 			    slot->program.argument, error->message);
 	}
 	session->on_file.deferrals = 0;
-	session->on_file.delivered = MAX(session->on_file.delivered, slot->sequence);
+	/* An older file may have been repaired meanwhile. Then this one comes again after it. */
+	if (!on_file_backlog(session) || next_file(session)->sequence >= slot->sequence)
+		session->on_file.delivered = slot->sequence;
 	pruner_apply(session);
 	saved_state_update(session);
 	metrics_file_update(session->service->metrics_file);
@@ -98,9 +107,7 @@ static void hand_over(struct slot *slot, struct session *session)
 {
 	struct on_file *on_file = slot->on_file;
 	const struct service *service = on_file->service;
-	const struct archive *archive = &session->archive;
-	const struct file_info *file =
-		archive->files.items[archive_index_after(archive, session->on_file.delivered)];
+	const struct file_info *file = next_file(session);
 
 	if (on_file->cancel_fd < 0)
 		on_file->cancel_fd = eventfd(0, EFD_CLOEXEC);

@@ -77,7 +77,7 @@ static struct error *load_files(const struct session *session, struct archive *f
 	AUTO_CLOSE int dir_fd = -1;
 
 	TRY(storage_open_session(session->service->storage, session->name, &dir_fd));
-	return archive_load(found, dir_fd, ARCHIVE_ALL_FILES, problems);
+	return archive_load(found, dir_fd, problems);
 }
 
 static void restore_session(struct service *service, const char *name)

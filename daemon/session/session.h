@@ -27,6 +27,7 @@ struct session {
 		char *trouble;	   /* why it is paused for the disk, or NULL */
 		unsigned faults;   /* write errors since a file last closed well */
 		uint64_t retry_at; /* CLOCK_MONOTONIC */
+		bool leftovers;	   /* a write error may have left a file open */
 	} disk;
 	struct {
 		uint64_t delivered; /* on-file is done with the files up to this sequence number */

@@ -96,8 +96,8 @@ static void load_file(struct archive *archive, int dir_fd, const char *name, uin
 		archive->last_sequence = MAX(archive->last_sequence, sequence);
 }
 
-struct error *archive_load(struct archive *archive, int dir_fd, enum archive_scope scope,
-			   struct strings *problems)
+static struct error *load_files(struct archive *archive, int dir_fd, bool closed_too,
+				uint64_t below, struct strings *problems)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 
@@ -106,9 +106,20 @@ struct error *archive_load(struct archive *archive, int dir_fd, enum archive_sco
 		uint64_t sequence;
 		bool is_open;
 
-		if (file_name_parse(*name, &sequence, &is_open) &&
-		    (is_open || scope == ARCHIVE_ALL_FILES))
+		if (file_name_parse(*name, &sequence, &is_open) && sequence < below &&
+		    (is_open || closed_too))
 			load_file(archive, dir_fd, *name, sequence, is_open, problems);
 	}
 	return NULL;
+}
+
+struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems)
+{
+	return load_files(archive, dir_fd, true, UINT64_MAX, problems);
+}
+
+struct error *archive_recover(struct archive *archive, int dir_fd, uint64_t below,
+			      struct strings *problems)
+{
+	return load_files(archive, dir_fd, false, below, problems);
 }

@@ -21,11 +21,11 @@ struct file_info *archive_take(struct archive *archive, size_t index);
 /* The index of the first file after that sequence number; the count if there is none. */
 size_t archive_index_after(const struct archive *archive, uint64_t sequence);
 
-enum archive_scope { ARCHIVE_ALL_FILES, ARCHIVE_OPEN_FILES };
-
 /*
  * Adds the files of a directory that nobody is writing in, repairing those that were left open.
  * Appends a sentence to `problems` for each that gives trouble. It waits for the disk.
  */
-struct error *archive_load(struct archive *archive, int dir_fd, enum archive_scope scope,
-			   struct strings *problems) MUST_USE;
+struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems) MUST_USE;
+/* The same for the open files alone, below a sequence number. Later ones may be in use. */
+struct error *archive_recover(struct archive *archive, int dir_fd, uint64_t below,
+			      struct strings *problems) MUST_USE;

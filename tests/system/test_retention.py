@@ -1,0 +1,108 @@
+"""The keep-* limits, max-size, and the store of binaries."""
+
+import os
+import random
+import re
+import shutil
+
+from harness.numbered import BATCH, NumberedCalls, configured_daemon, names_on_disk, numbers_in
+from harness.programs import run, wait_until, workload
+
+
+def sequences(daemon, name):
+    files = daemon.files(name)
+    assert [file["name"] for file in files] == names_on_disk(daemon, name)
+    return [file["sequence"] for file in files]
+
+
+def data_size(daemon):
+    return sum(path.lstat().st_size for path in daemon.data.rglob("*") if path.is_file())
+
+
+def own_binary(folder, spawn, number, padding=0):
+    """A target with a build id of its own, and the path of its entry in a store."""
+    program = shutil.copy(workload("numbered_calls.c", f"-Wl,--build-id=0x{number:040x}"),
+                          folder / f"program{number}")
+    with open(program, "ab") as file:
+        file.write(random.Random(number).randbytes(padding))
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    target = NumberedCalls(spawn, program)
+    target.options["stacks"] = "dwarf"
+    return target, f".build-id/{build_id[:2]}/{build_id[2:]}"
+
+
+def test_the_oldest_files_go_but_never_the_newest(daemon, spawn):
+    target = NumberedCalls(spawn)
+    daemon.start("count", keep_files=2, **target.options)
+    daemon.start("size", keep_size=1, **target.options)
+    for _ in range(4):
+        target.fill_file(daemon, "count")
+        daemon.call("Rotate", name="size")
+    assert (sequences(daemon, "count"), sequences(daemon, "size")) == ([3, 4], [4])
+    files, status = daemon.files("count"), daemon.status("count")
+    assert numbers_in(daemon, files) == list(range(2 * BATCH, 4 * BATCH))
+    assert (status["files"], status["samples"]) == (2, 4 * BATCH)
+    assert status["bytes"] == sum(os.path.getsize(file["path"]) for file in files)
+
+
+def test_files_expire_after_their_session_has_ended(daemon, spawn):
+    target = NumberedCalls(spawn)
+    daemon.start("a", keep_for=0.5, **target.options)
+    target.fill_file(daemon, "a")
+    target.call()
+    daemon.stop("a")
+    wait_until(lambda: len(names_on_disk(daemon, "a")) == 1, "the first file to expire")
+    assert sequences(daemon, "a") == [2]
+
+
+def test_a_binary_stays_as_long_as_a_file_or_a_ring_needs_it(daemon, folder, spawn):
+    entries, targets = {}, {}
+    for number, (name, mode) in enumerate([("closed", "stream"), ("open", "stream"),
+                                           ("ring", "ring"), ("pruned", "stream")], 1):
+        targets[name], entry = own_binary(folder, spawn, number)
+        entries[name] = daemon.binaries / entry
+        daemon.start(name, mode=mode, keep_files=1, **targets[name].options)
+        targets[name].call()
+        wait_until(entries[name].exists, f"the binary of '{name}'")
+    daemon.stop("closed")
+    daemon.stop("pruned")
+    daemon.start("pruned", **targets["closed"].options)
+    targets["closed"].fill_file(daemon, "pruned")
+    wait_until(lambda: not os.path.lexists(entries["pruned"]), "the binary to go")
+    assert [name for name in entries if entries[name].exists()] == ["closed", "open", "ring"]
+
+    daemon.terminate()
+    daemon.launch()
+    for name in ("ring", "closed"):
+        daemon.stop(name)
+        daemon.call("Remove", name=name)
+    wait_until(lambda: not os.path.lexists(entries["ring"]), "the binary to go")
+    assert [name for name in entries if entries[name].exists()] == ["closed", "open"]
+
+
+def test_max_size_takes_the_oldest_files_and_counts_their_binaries(make_daemon, folder, spawn):
+    daemon = configured_daemon(make_daemon, folder, "")
+    entries = []
+    for number, name in enumerate(["old", "middle", "new"], 1):
+        target, entry = own_binary(folder, spawn, number, padding=1 << 20)
+        entries.append(daemon.binaries / entry)
+        daemon.start(name, **target.options)
+        target.call()
+        daemon.stop(name)
+    limit = data_size(daemon) - (1 << 19)
+    daemon.config.write_text(f"[daemon]\nmax-size = {limit}\n")
+    daemon.call("Reload")
+    wait_until(lambda: not entries[0].exists(), "the oldest binary to go")
+    daemon.terminate()
+    assert data_size(daemon) <= limit
+    assert [len(names_on_disk(daemon, name)) for name in ("old", "middle", "new")] == [0, 1, 1]
+    assert entries[1].exists() and entries[2].exists()
+
+    daemon.config.write_text("[daemon]\nmax-size = 1K\n")
+    daemon.launch()
+    daemon.start("old", **target.options)
+    for _ in range(2):
+        target.fill_file(daemon, "old")
+    wait_until(lambda: "above max-size" in daemon.log.read_text(), "the warning")
+    wait_until(lambda: len(names_on_disk(daemon, "old")) == 1, "the files to go")
+    assert [sequences(daemon, name) for name in ("old", "middle", "new")] == [[3], [], []]
