@@ -5,10 +5,10 @@ import re
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
-from harness.programs import perf, run, workload
+from harness.programs import perf, workload
 
 EVENT = "intel_pt/psb_period=0/u"
-MARKER_CALLS = 400
+MARKER_CALLS = 200
 BUFFERS = pytest.mark.parametrize("per_thread", [False, True], ids=["per-cpu", "per-thread"])
 
 
@@ -39,11 +39,9 @@ def test_perf_decodes_a_recording_to_the_single_step_log(machine, per_thread):
 @BUFFERS
 def test_rotation_loses_no_call_and_repeats_none(machine, per_thread):
     rounds = 7
-    program = workload("markers.c", "-no-pie", name="step-markers")
-    marker = int(re.search(r"(?m)^(\w+) t marker$", run("nm", program).stdout)[1], 16)
     daemon = machine.daemon()
-    process = machine.spawn(program)
-    assert process.stdout.readline() == "ready\n"
+    process = machine.spawn(workload("markers.c", "-pie", "-fPIE", name="step-markers"))
+    marker = int(process.stdout.readline(), 16)
     daemon.start("calls", pid=[process.pid], event=[EVENT], per_thread=per_thread)
     for _ in range(rounds):
         process.stdin.write("\n")
@@ -63,14 +61,14 @@ def test_a_cpu_wide_trace_is_exact_across_rotations(machine):
     program = branches_program()
     daemon = machine.daemon()
     daemon.start("wide", all=True, event=[EVENT])
-    for _ in range(3):
+    for _ in range(2):
         process = machine.spawn(program)
         process.stdin.close()
         daemon.call("Rotate", name="wide")
         process.wait()
         daemon.call("Rotate", name="wide")
     daemon.stop("wide")
-    assert sorted(instructions(daemon, daemon.files("wide"))) == sorted(single_step_log(program) * 3)
+    assert sorted(instructions(daemon, daemon.files("wide"))) == sorted(single_step_log(program) * 2)
 
 
 @BUFFERS

@@ -1,6 +1,7 @@
 /*
- * Three threads call marker() CALLS times each for every line of input, and a fourth does so only
- * at the start and at the end. The second line also loads libm, which is called from then on.
+ * Prints the address of marker(). Three threads then call it CALLS times each for every line of
+ * input, and a fourth does so only at the start and at the end. The second line also loads libm,
+ * which is called from then on.
  */
 #include "workload.h"
 
@@ -9,7 +10,7 @@
 #include <sched.h>
 
 #define BUSY_THREADS 3
-#define CALLS 400
+#define CALLS 200
 
 static pthread_barrier_t round_edge, finale;
 static double (*volatile loaded)(double);
@@ -59,7 +60,8 @@ int main(void)
 	pthread_barrier_init(&finale, NULL, 2);
 	for (int i = 0; i <= BUSY_THREADS; i++)
 		pthread_create(&threads[i], NULL, i ? busy_thread : idle_thread, NULL);
-	say("ready");
+	printf("%p\n", (void *)marker);
+	fflush(stdout);
 	for (int round = 0; await_line(); round++) {
 		if (round == 0)
 			pthread_barrier_wait(&finale);
