@@ -6,6 +6,7 @@
 
 #define NO_BASE 0xfe
 #define EXPRESSION_DEPTH 8
+#define EARLIER_ROWS_MAX 16
 
 /*
  * Expressions are run once, on symbols in place of registers. Each value is
@@ -20,6 +21,7 @@ struct value {
 struct evaluation {
 	const struct architecture *architecture;
 	uint64_t address;
+	bool used_address;
 	struct value stack[EXPRESSION_DEPTH];
 	size_t depth;
 	bool is_value; /* the result is the register's value, not its address */
@@ -45,8 +47,10 @@ static bool push_register(struct evaluation *evaluation, uint64_t number, uint64
 	if (number >= architecture->register_count)
 		return false;
 	/* A PLT's expression tests the low bits of the address, which loading does not change. */
-	if (architecture->sample_bits[number] == architecture->ip_sample_bit)
+	if (architecture->sample_bits[number] == architecture->ip_sample_bit) {
+		evaluation->used_address = true;
 		return push(evaluation, NO_BASE, evaluation->address + offset);
+	}
 	return push(evaluation, (uint8_t)number, offset);
 }
 
@@ -202,31 +206,56 @@ static bool convert_register(struct evaluation *evaluation, Dwarf_Frame *frame, 
 	return true;
 }
 
-bool cfi_rule(Dwarf_CFI *cfi, const struct architecture *architecture, uint64_t address,
-	      struct unwind_rule *ret)
+static struct unwind_rule convert_frame(struct evaluation *evaluation, Dwarf_Frame *frame)
 {
-	AUTO_FREE Dwarf_Frame *frame = NULL;
-
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
-		return false;
-
-	struct evaluation evaluation = {.architecture = architecture, .address = address};
+	const struct architecture *architecture = evaluation->architecture;
 	bool signal_frame = false;
 	int return_column = dwarf_frame_info(frame, NULL, NULL, &signal_frame);
+	struct unwind_rule rule = {.kind = RULE_STEP, .signal_frame = signal_frame};
 
-	*ret = (struct unwind_rule){.kind = RULE_STEP, .signal_frame = signal_frame};
-	if (!convert_register(&evaluation, frame, return_column, architecture->return_address,
-			      ret)) {
-		*ret = (struct unwind_rule){.kind = RULE_ROOT};
-		return true;
-	}
-	if (!convert_cfa(&evaluation, frame, ret)) {
-		*ret = (struct unwind_rule){.kind = RULE_UNKNOWN};
-		return true;
-	}
+	if (!convert_register(evaluation, frame, return_column, architecture->return_address,
+			      &rule))
+		return (struct unwind_rule){.kind = RULE_ROOT};
+	if (!convert_cfa(evaluation, frame, &rule))
+		return (struct unwind_rule){.kind = RULE_UNKNOWN};
 	/* libdw calls x86-64's rbx undefined unless it was saved, so undefined means unchanged. */
 	for (unsigned i = 0; i < architecture->register_count; i++)
 		if (i != architecture->return_address && i != architecture->stack_pointer)
-			convert_register(&evaluation, frame, (int)i, i, ret);
+			convert_register(evaluation, frame, (int)i, i, &rule);
+	return rule;
+}
+
+/* After DW_CFA_restore_state, libdw gives the start of the row that was remembered. */
+static uint64_t true_start(Dwarf_CFI *cfi, uint64_t start, uint64_t address)
+{
+	for (int i = 0; i < EARLIER_ROWS_MAX && start < address; i++) {
+		AUTO_FREE Dwarf_Frame *frame = NULL;
+		uint64_t end;
+
+		if (dwarf_cfi_addrframe(cfi, start, &frame) != 0)
+			break;
+		dwarf_frame_info(frame, NULL, &end, NULL);
+		if (end > address)
+			return start;
+		start = end;
+	}
+	return address;
+}
+
+bool cfi_find_row(Dwarf_CFI *cfi, const struct architecture *architecture, uint64_t address,
+		  struct cfi_row *ret)
+{
+	AUTO_FREE Dwarf_Frame *frame = NULL;
+	struct evaluation evaluation = {.architecture = architecture, .address = address};
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0)
+		return false;
+	ret->rule = convert_frame(&evaluation, frame);
+	dwarf_frame_info(frame, &ret->start, &ret->end, NULL);
+	if (evaluation.used_address || address < ret->start || address >= ret->end) {
+		ret->start = address;
+		ret->end = address + 1;
+	}
+	ret->start = true_start(cfi, ret->start, address);
 	return true;
 }

@@ -5,6 +5,12 @@
 
 #include <elfutils/libdw.h>
 
-/* False if there is nothing for the address, which is as the file was linked. */
-bool cfi_rule(Dwarf_CFI *cfi, const struct architecture *architecture, uint64_t address,
-	      struct unwind_rule *ret);
+/* Addresses are as the file was linked. */
+struct cfi_row {
+	uint64_t start, end;
+	struct unwind_rule rule;
+};
+
+/* False if there is nothing for the address. */
+bool cfi_find_row(Dwarf_CFI *cfi, const struct architecture *architecture, uint64_t address,
+		  struct cfi_row *ret);

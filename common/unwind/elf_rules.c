@@ -104,26 +104,30 @@ static bool infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t add
 					 : x86_infer_rule(&rules->code, offset, ret);
 }
 
-void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct unwind_rule *ret)
+void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
 {
-	uint64_t address;
+	uint64_t offset = rule_key_offset(key), address;
+	struct cfi_row row;
 
-	if (!rules->architecture ||
-	    !segments_address_of(&rules->segments, rule_key_offset(key), &address))
-		*ret = (struct unwind_rule){.kind = RULE_UNKNOWN};
-	else if (!cfi_rule(rules->eh_frame, rules->architecture, address, ret) &&
-		 !cfi_rule(debug_frame(rules), rules->architecture, address, ret) &&
-		 !infer_rule(rules, key, address, ret))
-		*ret = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+	*ret = (struct rule_span){key, key, {.kind = RULE_UNKNOWN}};
+	if (!rules->architecture || !segments_address_of(&rules->segments, offset, &address))
+		return;
+	if (cfi_find_row(rules->eh_frame, rules->architecture, address, &row) ||
+	    cfi_find_row(debug_frame(rules), rules->architecture, address, &row))
+		*ret = (struct rule_span){
+			rule_key(offset - MIN(address - row.start, offset), false),
+			rule_key(offset + (row.end - address) - 1, true), row.rule};
+	else if (!infer_rule(rules, key, address, &ret->rule))
+		ret->rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
 }
 
 const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key)
 {
 	const struct unwind_rule *known = rule_cache_find(&rules->cache, key);
-	struct unwind_rule rule;
+	struct rule_span span;
 
 	if (known)
 		return known;
-	elf_rules_compute(rules, key, &rule);
-	return rule_cache_add(&rules->cache, key, &rule);
+	elf_rules_compute(rules, key, &span);
+	return rule_cache_add(&rules->cache, key, &span);
 }

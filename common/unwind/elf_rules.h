@@ -15,6 +15,6 @@ struct elf_rules *elf_rules_new(Elf *elf, Elf *debug);
 void elf_rules_free(struct elf_rules *rules);
 
 /* Works the rule out. `key` is from rule_key. */
-void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct unwind_rule *ret);
+void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret);
 /* The same, remembered. Never NULL; valid as long as `rules`. */
 const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key);

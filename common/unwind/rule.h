@@ -81,3 +81,9 @@ static inline bool rule_key_exact(uint64_t key)
 {
 	return key & 1;
 }
+
+/* A rule, and the keys around the one that was asked for to which it applies as well. */
+struct rule_span {
+	uint64_t first_key, last_key;
+	struct unwind_rule rule;
+};

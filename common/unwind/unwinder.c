@@ -7,6 +7,8 @@
 #define CACHE_SLOTS 8192
 #define KERNEL_ENTRIES_MAX (STACK_DEPTH_MAX - 1)
 #define DEFAULT_MAX_STACK 127
+#define CACHE_LINE 64
+#define PREFETCH_BYTES 2048
 
 /* Saves finding the mapping and asking the source. */
 struct cache_slot {
@@ -274,6 +276,9 @@ static bool add_user_frames(struct unwinder *unwinder, const struct perf_event_a
 		return true;
 	use_architecture(unwinder, architecture);
 	unwinder->stack = sample->user_stack;
+	/* Another CPU has copied it, and each frame would otherwise wait for its line in turn. */
+	for (size_t i = 0; i < MIN(unwinder->stack.left, PREFETCH_BYTES); i += CACHE_LINE)
+		__builtin_prefetch(unwinder->stack.at + i);
 	return walk_user(unwinder, space, ip);
 }
 

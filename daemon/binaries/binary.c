@@ -157,14 +157,14 @@ static struct error *ask_for_rules(struct binary *binary, const uint64_t *keys, 
 	};
 
 	TRY(inspector_ask(binary->catalog->inspector, &question, answer));
-	return answer->size == count * sizeof(struct unwind_rule) ? NULL : inspector_nonsense();
+	return answer->size == count * sizeof(struct rule_span) ? NULL : inspector_nonsense();
 }
 
 void binary_fetch_rules(struct binary *binary, const uint64_t *keys, size_t count)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer answer = {0};
 	struct error *error = ask_for_rules(binary, keys, count, &answer);
-	const struct unwind_rule *rules = (const struct unwind_rule *)answer.data;
+	const struct rule_span *spans = (const struct rule_span *)answer.data;
 	bool failed = error, choked = error && error->number == INSPECTOR_CHOKED;
 
 	if (failed)
@@ -175,5 +175,5 @@ void binary_fetch_rules(struct binary *binary, const uint64_t *keys, size_t coun
 	binary->unreadable |= choked;
 	binary->retry_after = failed ? clock_now(CLOCK_MONOTONIC) + RETRY_DELAY : 0;
 	for (size_t i = 0; !failed && i < count; i++)
-		rule_cache_add(&binary->rules, keys[i], &rules[i]);
+		rule_cache_add(&binary->rules, keys[i], &spans[i]);
 }

@@ -74,11 +74,11 @@ static struct open_file *open_file(struct child *child)
 static void answer_rules(struct child *child, struct cursor question, struct buffer *answer)
 {
 	struct open_file *file = open_file(child);
-	struct unwind_rule rule;
+	struct rule_span span;
 
 	while (question.left) {
-		elf_rules_compute(file->rules, cursor_u64(&question), &rule);
-		buffer_add(answer, &rule, sizeof(rule));
+		elf_rules_compute(file->rules, cursor_u64(&question), &span);
+		buffer_add(answer, &span, sizeof(span));
 	}
 	file->used = clock_now(CLOCK_MONOTONIC);
 }

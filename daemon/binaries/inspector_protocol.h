@@ -17,7 +17,7 @@
 /* The first descriptor of each request is the ELF file. */
 enum inspection {
 	INSPECT_IDENTITY, /* a byte, 1 to ignore the note -> struct file_identity */
-	INSPECT_RULES,	  /* keys -> a rule for each */
+	INSPECT_RULES,	  /* keys -> a struct rule_span for each */
 	INSPECT_STAMP,	  /* struct build_id -> the header's size, the header, the tail */
 	/*
 	 * A byte, 1 for exits, and the name, with candidates for the debug file as further
