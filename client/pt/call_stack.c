@@ -16,6 +16,11 @@ static inline struct frame *top(const struct move *move)
 	return VECTOR_LAST(&move->stack->frames);
 }
 
+static inline bool is_in_kernel(const struct block *block)
+{
+	return block->location->function->object->kernel;
+}
+
 static inline size_t depth(const struct move *move)
 {
 	return move->stack->frames.count;
@@ -56,7 +61,7 @@ static inline void push(const struct move *move, const struct block *block, enum
 				   .start = entry == ENTRY_CALLER ? stack->start : stack->time,
 				   .selected_before = entry == ENTRY_CALLER ? 0 : stack->selected,
 				   .entry = entry,
-				   .kernel = block->location->function->object->kernel,
+				   .kernel = is_in_kernel(block),
 				   .far = far});
 	if (move->observer->enter)
 		move->observer->enter(move->observer->context, stack, move->step);
@@ -176,8 +181,8 @@ static void resume(const struct move *move, uint64_t expected)
 	bool whole = follows_on(move), filtered = move->run->file->setup.filtered;
 
 	if (!depth(move)) {
-		bool called = whole && target->starts_function &&
-			      (filtered || target->location->function->object->kernel);
+		bool called =
+			whole && target->starts_function && (filtered || is_in_kernel(target));
 
 		push(move, target, called ? ENTRY_CALL : ENTRY_FOUND, 0, false);
 	} else if (move->step->to == expected ||
@@ -187,6 +192,9 @@ static void resume(const struct move *move, uint64_t expected)
 			     (!target->bounded && target->owner != top(move)->owner))) {
 		push(move, target, filtered ? ENTRY_CALL : ENTRY_SIGNAL, filtered ? 0 : expected,
 		     false);
+	} else if (whole && top(move)->kernel && is_in_kernel(target)) {
+		/* A task's trace stops in one function of the driver, and starts in another. */
+		land(move, target);
 	} else if (!unwind_to_function(move, target)) {
 		empty(move, false);
 		push(move, target, ENTRY_FOUND, 0, false);
@@ -197,7 +205,7 @@ static void take_far_return(const struct move *move)
 {
 	const struct step *step = move->step;
 	const struct frame *frames = move->stack->frames.items;
-	bool to_kernel = step->target && step->target->location->function->object->kernel;
+	bool to_kernel = step->target && is_in_kernel(step->target);
 	size_t below = depth(move);
 
 	if (step->target && unwind_to_address(move, step->to)) {

@@ -44,18 +44,20 @@ void call_tree_merge(struct call_tree *tree, uint32_t below, const struct call_t
 {
 	const struct call_node *nodes = other->nodes.items;
 	AUTO_FREE uint32_t *places = xcalloc(other->nodes.count + 1, sizeof(*places));
-	VECTOR(uint32_t) path = {0}; /* of nodes that have no place yet, innermost first */
+	VECTOR(const struct call_node *) path = {
+		0}; /* of nodes that have no place yet, innermost first */
 
 	for (uint32_t i = 0; i < other->nodes.count; i++)
 		places[i] = nodes[i].location ? NO_NODE : below;
 	for (uint32_t i = 0; i < other->nodes.count; i++) {
-		for (uint32_t node = i; places[node] == NO_NODE; node = nodes[node].parent)
-			VECTOR_PUSH(&path, node);
+		for (uint32_t node = i; nodes[node].location && places[node] == NO_NODE;
+		     node = nodes[node].parent)
+			VECTOR_PUSH(&path, &nodes[node]);
 		while (path.count) {
-			uint32_t node = path.items[--path.count];
+			const struct call_node *node = path.items[--path.count];
 
-			places[node] = call_tree_child(tree, places[nodes[node].parent],
-						       nodes[node].location);
+			places[node - nodes] =
+				call_tree_child(tree, places[node->parent], node->location);
 		}
 		cost_add(&tree->nodes.items[places[i]].self, &nodes[i].self);
 	}

@@ -323,10 +323,13 @@ const struct mapping *history_mapping(const struct traced_task *task, uint64_t a
 	const struct process_history *process = task->process;
 	const struct mapping *mapping = NULL;
 
+	/* Without times in the trace or in the records, the task is in its last program. */
+	bool ordered = time != TIME_LATEST && (task->since || !process || process->after_exec);
+
 	/* A damaged file could link the programs in a circle. */
 	for (int execs = 0; process && !mapping && execs < 64; execs++) {
 		mapping = process_mapping(process, address, time, period);
-		process = time == TIME_LATEST ? process->before_exec : process->after_exec;
+		process = ordered ? process->after_exec : process->before_exec;
 	}
 	return mapping;
 }

@@ -27,6 +27,8 @@ enum {
 /* The driver takes the "branch" bit as given only when the "pt" bit is set. */
 #define CONFIG_PASS_THROUGH (1ULL << 0)
 #define CONFIG_BRANCH (1ULL << 13)
+#define CONFIG_EVENT (1ULL << 31)
+#define CONFIG_NO_TNT (1ULL << 55)
 #define TSC_PACKET_BITS 56
 
 static uint64_t config_of(const struct perfdata_info *info, uint64_t pmu_type)
@@ -35,6 +37,15 @@ static uint64_t config_of(const struct perfdata_info *info, uint64_t pmu_type)
 		if ((*event)->attr.type == pmu_type)
 			return (*event)->attr.config;
 	return 0;
+}
+
+static const char *obstacle_in(uint64_t config)
+{
+	if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCH))
+		return "branch=0, so it has no branches";
+	if (config & CONFIG_NO_TNT)
+		return "notnt, so it has no conditional branches";
+	return config & CONFIG_EVENT ? "event, whose packets libipt does not know" : NULL;
 }
 
 /* "GenuineIntel,6,78,3": family, model and stepping. */
@@ -74,7 +85,7 @@ struct trace_setup trace_setup_from(const struct perfdata_info *info)
 		.conversion = {words[INFO_HAS_TIME_ZERO] != 0, (uint16_t)words[INFO_TIME_SHIFT],
 			       (uint32_t)words[INFO_TIME_MULTIPLIER], words[INFO_TIME_ZERO]},
 		.compresses_returns = !(config & words[INFO_NORETCOMP_MASK]),
-		.has_branches = !(config & CONFIG_PASS_THROUGH) || config & CONFIG_BRANCH,
+		.obstacle = obstacle_in(config),
 		.snapshot = words[INFO_SNAPSHOT] != 0,
 		.per_cpu = words[INFO_PER_CPU] != 0,
 		.filtered = words[INFO_FILTER_LENGTH] != 0,

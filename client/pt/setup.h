@@ -10,7 +10,8 @@ struct trace_setup {
 	struct time_conversion conversion;
 	bool timed;		 /* the trace has TSC packets, and they convert to record times */
 	bool compresses_returns; /* a return may be a TNT bit */
-	bool has_branches;	 /* else there is no flow to follow */
+	const char *
+		obstacle; /* a term that it was recorded with and that prevents decoding, or NULL */
 	bool snapshot, per_cpu;
 	bool filtered; /* by address */
 };

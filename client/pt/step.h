@@ -75,7 +75,7 @@ static inline unsigned step_offset(const struct step *step)
 {
 	bool last = step_ran_code(step) || step->kind == STEP_PTWRITE;
 
-	return last ? block_last_offset(step->block) : 0;
+	return last && step->block ? block_last_offset(step->block) : 0;
 }
 
 /* "missing code": for counts and marks. */

@@ -92,7 +92,7 @@ static struct error *extent_search(const struct extent *extent, const void *need
 		TRY(extent_read(extent, offset, MIN(extent->size - offset, PIECE_SIZE_MAX + size),
 				&window));
 
-		const char *found = memmem(window.data, window.size, needle, size);
+		const char *found = memmem(buffer_text(&window), window.size, needle, size);
 
 		if (found) {
 			*ret = offset + (size_t)(found - window.data);

@@ -218,12 +218,12 @@ struct error *trace_file_open(struct recording *recording, size_t index, struct 
 	file->setup = trace_setup_from(source->info);
 	TRY(read_records(&loader));
 	if (source->info->aux_type == AUXTRACE_INTEL_PT) {
-		if (!file->setup.has_branches)
+		if (file->setup.obstacle)
 			return error_hint(error_new(ERROR_UNSUPPORTED,
-						    "%s was recorded with branch=0, so it has no "
-						    "flow to decode.",
-						    source->name),
-					  "'tracectl dump' shows its packets.");
+						    "Can't decode %s: it was recorded with %s.",
+						    source->name, file->setup.obstacle),
+					  "Record without that term. 'tracectl dump' still shows "
+					  "the packets.");
 		add_chunks(&loader);
 	} else {
 		VECTOR_EACH(stream, &file->streams)

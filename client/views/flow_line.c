@@ -348,6 +348,8 @@ void line_renderer_add(struct line_renderer *renderer, const struct line_batch *
 {
 	renderer->out = out;
 	renderer->head_label = NULL;
+	if (!batch->labels.items)
+		return;
 	VECTOR_EACH(line, &batch->lines) {
 		const struct line_label *label = &batch->labels.items[line->label];
 

@@ -8,6 +8,7 @@ from .programs import json_lines, run, tracectl, tracectl_json
 USER_BASE = 0x401000
 KERNEL_BASE = 0xffffffff81000000
 PID = 100
+WALL_AT_ZERO = 1_700_000_000  # 2023-11-14T22:13:20Z
 
 EVENTS = ("intel_pt//u", "dummy:u", "cpu-clock")
 PT_TYPE, SOFTWARE, DUMMY, CPU_CLOCK = 8, 1, 9, 0
@@ -106,7 +107,7 @@ class Trace:
         self.data += record(9, struct.pack("QQiiQiiQ", 3, address, PID, PID, time, 0, 0, len(aux))
                             + aux, MISC_USER)
 
-    def aux(self, *packets, cpu=-1, tid=PID, skip=0, reference=0, full_at=None):
+    def aux(self, *packets, cpu=-1, tid=PID, skip=0, reference=1, full_at=None):
         """One AUXTRACE record. With `full_at`, a time, the kernel says that trace was lost."""
         data, index = b"".join(packets), cpu if cpu >= 0 else tid - PID
         offset = self.offsets.get(index, 0) + skip
@@ -139,7 +140,8 @@ class Trace:
                         attribute + struct.pack("I", 1) + text_field(name) + struct.pack("Q", i + 1)
                         for i, (attribute, name) in enumerate(zip(self.attributes(), EVENTS))),
                     18: struct.pack("Q", len(self.chunks))
-                    + b"".join(struct.pack("QQ", start + at, 48) for at in self.chunks)}
+                    + b"".join(struct.pack("QQ", start + at, 48) for at in self.chunks),
+                    29: struct.pack("IIQQ", 1, 4, WALL_AT_ZERO * 10**9 + 1, 1)}
         table, at = b"", start + len(self.data) + 16 * len(features)
         for feature in features.values():
             table += struct.pack("QQ", at, len(feature))

@@ -100,7 +100,7 @@ def ptwrite(value, size=8, address=None):
             + (b"" if address is None else fup(address)))
 
 
-def psb(time=None, address=None, timing=b"", bits=64):
+def psb(time=None, address=None, timing=b"", ratio=10, bits=64):
     """PSB to PSBEND. With an address, tracing is on and the next instruction is there."""
-    return (packet("psb") + (b"" if time is None else tsc(time)) + timing
+    return (packet("psb") + (b"" if time is None else tsc(time)) + timing + cbr(ratio)
             + (b"" if address is None else mode(bits) + fup(address)) + packet("psbend"))

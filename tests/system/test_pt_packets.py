@@ -8,7 +8,7 @@ import pytest
 from harness.programs import perf, tracectl, tracectl_json
 from harness.pt_files import (CYC, MTC, NORETCOMP, PID, TSC, Code, Trace, addresses, call_paths,
                               flow, instructions, only, report_rows)
-from harness.pt_packets import (cbr, cyc, disable, enable, fup, mode, mtc, overflow, psb, ptwrite,
+from harness.pt_packets import (cyc, disable, enable, fup, mode, mtc, overflow, psb, ptwrite,
                                 tip, tma, tnt, transaction, tsc)
 
 
@@ -86,7 +86,7 @@ def test_mtc_packets_give_the_time_between_tscs(folder, code):
 
 def test_cyc_packets_count_cycles_at_the_cores_own_frequency(folder, code):
     # At twice the nominal ratio, a cycle is half a tick of the TSC.
-    path = write(folder, code, psb(1_000_000, timing=cbr(20)), enable(code.main[0]), cyc(100),
+    path = write(folder, code, psb(1_000_000, ratio=20), enable(code.main[0]), cyc(100),
                  tnt("T"), cyc(20), tnt("T"), cyc(600), tnt("T"), cyc(8), tnt("N"), disable(),
                  config=TSC | CYC)
     assert [(entry["time_ns"], entry["duration_ns"])
@@ -176,11 +176,11 @@ def test_code_that_loops_without_a_packet_is_an_error(folder):
 def test_lost_data_is_one_error(folder, code, loss):
     """The kernel may flag it, or the offsets may jump."""
     trace = Trace(code)
-    trace.aux(psb(1000), enable(code.main[0]), tnt("TT"), tip(0x1234)[:3], **loss)
+    trace.aux(psb(1000), enable(code.main[0]), tnt("TT"), **loss)
     trace.aux(tnt("NNN"), psb(9000, code.main[3]), tnt("N"), disable(), skip=0 if loss else 4096)
     entries = flow("instructions", trace.write(folder / "perf.data"))
     assert causes(entries) == ["lost data"]
-    assert addresses(entries) == turn(code) + code.main[:2] + code.main[3:5]
+    assert addresses(entries) == turn(code) + code.main[3:5]
 
 
 def test_a_packet_may_straddle_two_padded_chunks(folder, code):
@@ -193,7 +193,7 @@ def test_a_packet_may_straddle_two_padded_chunks(folder, code):
     counts = tracectl_json("dump", "--stats", path)["packets"]
     counts.pop("PAD", None)
     assert counts == {"PSB": 1, "TSC": 1, "PSBEND": 1, "TIP.PGE": 1, "TIP": 1, "TNT": 1,
-                      "TIP.PGD": 1}
+                      "TIP.PGD": 1, "CBR": 1}
 
 
 def test_dump_lists_each_packet(folder, code):
@@ -201,9 +201,9 @@ def test_dump_lists_each_packet(folder, code):
                  tnt("TTN"), b"\x02\xff", psb(0x7d0))
     lines = [line.split()[1:] for line in tracectl("dump", path).stdout.splitlines()]
     start = lines.index(["PSB"])
-    assert lines[start:start + 9] == [
-        ["PSB"], ["TSC", "0x3e8"], ["PSBEND"], ["TIP.PGE", "0x401000"], ["TIP", "0x401006"],
-        ["TNT", "TTN"], ["BAD"], ["PSB"], ["TSC", "0x7d0"]]
+    assert lines[start:start + 10] == [
+        ["PSB"], ["TSC", "0x3e8"], ["CBR", "10"], ["PSBEND"], ["TIP.PGE", "0x401000"],
+        ["TIP", "0x401006"], ["TNT", "TTN"], ["BAD"], ["PSB"], ["TSC", "0x7d0"]]
 
 
 def test_a_recording_without_pt_says_so(folder, code):
@@ -218,9 +218,10 @@ def test_a_recording_without_pt_says_so(folder, code):
         "script", path, "--flow", "cals", status=2).stderr
 
 
-def test_a_trace_without_branches_is_refused(folder, code):
-    path = write(folder, code, psb(1000), config=TSC | 1)
-    assert "branch=0" in tracectl("report", path, status=1).stderr
+@pytest.mark.parametrize("bit, term", [(0, "branch=0"), (55, "notnt"), (31, "event")])
+def test_a_term_that_prevents_decoding_is_named(folder, code, bit, term):
+    path = write(folder, code, psb(1000), config=TSC | 1 << bit)
+    assert f"recorded with {term}" in tracectl("report", path, status=1).stderr
 
 
 if recordings := os.environ.get("TRACERD_RECORDINGS"):

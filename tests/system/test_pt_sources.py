@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from guest.rig.steps import branches_program, single_step_log
-from harness.programs import perf, tracectl, tracectl_json
+from harness.programs import perf, run, tracectl, tracectl_json
 from harness.pt_files import (NORETCOMP, PID, TSC, Code, Trace, addresses, call_paths, flow,
                               instructions, only, report_rows)
 from harness.pt_packets import disable, enable, fup, psb, tip, tnt, tsc
@@ -48,10 +48,27 @@ def test_deferred_tips_interrupts_and_psbs_anywhere_decode_to_the_single_step_lo
 
 
 def test_the_instructions_of_each_function_are_those_that_perf_counts(folder):
-    [trace] = simulated(Processor(1, compress_returns=False), TSC | NORETCOMP)
+    [trace] = simulated(Processor(1))
     path = trace.write(folder / "perf.data")
     names = perf("script", "-i", path, "--itrace=i1ie", "-F", "ip,sym").stdout.split()[1::2]
     assert {name: row["instructions"] for name, row in report_rows(path).items()} == Counter(names)
+
+
+def test_annotate_and_lines_count_each_instruction_as_the_log_does(folder):
+    [trace] = simulated(Processor(3))
+    path = trace.write(folder / "perf.data")
+    program = branches_program()
+    runs = Counter(single_step_log(program))
+    lines = Counter()
+    places = run("addr2line", "-e", program, *map(hex, runs)).stdout.splitlines()
+    for place, count in zip(places, runs.values()):
+        lines[place.split()[0].rpartition("/")[2]] += count
+    assert {name.rpartition("/")[2]: row["instructions"]
+            for name, row in report_rows(path, "--by", "line").items()} == lines
+
+    [function] = tracectl_json("annotate", path, "--symbol", "collatz_length")["functions"]
+    counts = {int(row["address"], 16): row["count"] for row in function["instructions"]}
+    assert len(counts) > 10 and counts == {address: runs[address] for address in counts}
 
 
 @pytest.mark.races
@@ -147,6 +164,14 @@ def test_report_groups_by_each_key(shared_cpus, by, expected):
     assert sum(row["self_ns"] for row in rows.values()) == 2400
 
 
+def test_a_time_range_selects_instructions_and_cuts_times(shared_cpus):
+    window = ["--since", "2023-11-14T22:13:20.0000025Z", "--until", "2023-11-14T22:13:20.0000032Z"]
+    assert [entry["symbol"] for entry in flow("instructions", shared_cpus, *window)] == ["leaf"]
+    assert {name: (row["instructions"], row["self_ns"], row["total_ns"])
+            for name, row in report_rows(shared_cpus, *window).items()} == {
+        "leaf": (1, 500, 500), "work": (0, 200, 700), "main": (0, 0, 700)}
+
+
 def test_a_tree_can_be_split_by_task_or_module(shared_cpus):
     assert call_paths(shared_cpus, "--by", "pid") == {
         "100": 0, "100;main": 0, "100;main;work": 1, "100;main;work;leaf": 1, "200": 0,
@@ -209,7 +234,8 @@ def test_snapshots_start_in_mid_packet_and_count_once_what_they_repeat(folder, c
     first.aux(rounds(code, 1, 6)[19:-2])
     second.aux(rounds(code, 3, 9)[7:], skip=5000)
     second.aux(rounds(code, 20, 22)[3:], skip=5000)
-    paths = [trace.write(folder / f"{i}.data") for i, trace in enumerate([first, second][:1 + apart])]
+    paths = [trace.write(folder / f"{i}.data")
+             for i, trace in enumerate([first, second][:1 + apart])]
     entries = flow("calls", *paths)
     assert only("error", entries) == []
     assert [entry["time_ns"] // 1000 for entry in only("call", entries)

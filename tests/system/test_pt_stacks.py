@@ -46,8 +46,10 @@ def test_tail_calls_replace_their_caller_and_cold_parts_do_not(folder):
 
 def test_a_retpoline_is_a_jump(folder):
     code = Code(folder / "program", main="call thunk; call leaf; syscall",
-                thunk="call 1f; int3; 1: mov %rax, (%rsp); ret", target="call leaf; ret", leaf="ret")
-    path = user_trace(folder, code, enable(code.main[0]), tip(code.target[0]), tnt("TTT"), disable())
+                thunk="call 1f; int3; 1: mov %rax, (%rsp); ret", target="call leaf; ret",
+                leaf="ret")
+    path = user_trace(folder, code, enable(code.main[0]), tip(code.target[0]), tnt("TTT"),
+                      disable())
     assert call_paths(path) == {"main": 0, "main;thunk": 1, "main;target": 1,
                                 "main;target;leaf": 1, "main;leaf": 1}
 
@@ -144,6 +146,16 @@ def test_kernel_code_belongs_to_the_next_thread_from_the_switch_on(folder, user,
         (0, "schedule"), (0, "write")]
     assert call_paths(path, "--tid", PID) == {"main": 0, "main;write": 1, "main;write;schedule": 1,
                                               "main;write;schedule;__switch_to": 1}
+
+
+def test_a_tasks_stack_outlasts_being_switched_out_in_the_kernel(folder, user, kernel, trace):
+    """Its trace stops in sys_write, and starts again in probe, which returns elsewhere."""
+    trace.aux(psb(1000), enable(user.main[0]), tip(kernel.entry[0]), fup(kernel.sys_write[1]),
+              disable(), tsc(5000), enable(kernel.probe[1]), tip(kernel.schedule[1]),
+              tip(user.write[1]), tip(user.main[1]), tnt("T"), fup(user.main[2]), disable())
+    path = trace.write(folder / "perf.data")
+    assert call_paths(path)["main;leaf"] == 1
+    assert report_rows(path)["write"]["total_ns"] == 4000
 
 
 def test_an_alias_of_the_entry_trampoline_runs_the_originals_bytes(folder, user, kernel):

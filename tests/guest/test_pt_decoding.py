@@ -1,0 +1,137 @@
+"""Decoding what a kernel recorded, judged by a ptrace log, stock perf and known call counts."""
+
+import re
+import signal
+
+import pytest
+
+from guest.rig.steps import branches_program, perf_instructions, single_step_log
+from harness.programs import perf, tracectl_json, workload
+from harness.pt_files import call_paths, flow, instructions, only, report_rows
+
+EVENT = "intel_pt/psb_period=0/u"
+BUFFERS = pytest.mark.parametrize("buffers", [[], ["--per-thread"]], ids=["per-cpu", "per-thread"])
+
+
+def record(machine, recorder, *words):
+    """The file, and the options that find its binaries."""
+    if recorder == "perf":
+        return [machine.perf_record("-e", EVENT, *words, input="")]
+    machine.tracectl("record", "-e", EVENT, "-o", "trace.data", *words, input="")
+    machine.fetch()
+    return [machine.scratch / "trace.data", "--binaries", machine.scratch / ".debug"]
+
+
+def started(machine, *command):
+    process = machine.spawn(*command)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+def markers():
+    return workload("markers.c", "-no-pie", name="step-markers")
+
+
+def detours():
+    return workload("detours.cc", "-static", name="step-detours")
+
+
+@BUFFERS
+@pytest.mark.parametrize("recorder", ["tracerd", "perf"])
+def test_instructions_equal_the_single_step_log_and_perfs(machine, recorder, buffers):
+    program = branches_program()
+    source = record(machine, recorder, *buffers, "--", program)
+    assert instructions(*source) == single_step_log(program) == perf_instructions(source[0])
+    assert report_rows(*source)["marker"]["calls"] == 200
+
+
+@BUFFERS
+def test_threads_keep_their_calls_and_stacks_over_rotations(machine, buffers):
+    rounds, calls = 4, 400
+    daemon = machine.daemon()
+    process = started(machine, markers())
+    daemon.start("calls", pid=[process.pid], event=[EVENT], per_thread=bool(buffers))
+    for _ in range(rounds):
+        process.stdin.write("\n")
+        daemon.call("Rotate", name="calls")
+        assert process.stdout.readline() == "done\n"
+        daemon.call("Rotate", name="calls")
+    process.stdin.close()
+    daemon.wait_ended("calls")
+    files = [file["path"] for file in daemon.files("calls")]
+
+    assert len(files) > 5 and tracectl_json("report", *files)["errors"] == 0
+    markers = {re.sub(r".*;(?=\w+_thread;)", "", path): count
+               for path, count in call_paths(*files).items() if path.endswith(";marker")}
+    assert {path.split(";")[0]: count for path, count in markers.items()} == {
+        "busy_thread": 3 * rounds * calls, "idle_thread": 2 * calls}
+    assert len(markers) == 2
+    tids = [entry["tid"] for entry in only("call", flow("calls", *files))
+            if entry["to_symbol"] == "marker"]
+    assert sorted(map(tids.count, set(tids))) == [2 * calls] + [rounds * calls] * 3
+
+
+def test_stacks_survive_longjmp_exceptions_signals_and_tail_calls(machine):
+    source = record(machine, "tracerd", "--", detours())
+    assert tracectl_json("report", *source)["errors"] == 0
+    paths = {path.partition(";main;")[2]: count for path, count in call_paths(*source).items()
+             if path.endswith(";landed")}
+    assert paths == {"with_longjmp;landed": 3, "with_exception;landed": 3, "with_signal;landed": 3,
+                     "with_signal;kill;on_signal;landed": 3, "landed": 3}
+
+
+@pytest.mark.parametrize("recorder, clock", [("tracerd", []), ("tracerd", ["counter"]),
+                                             ("perf", ["counter"])])
+def test_each_version_of_rewritten_code_has_its_own_name(machine, recorder, clock):
+    program = workload("rewriter.c", "-static", name="step-rewriter")
+    report = tracectl_json("report", *record(machine, recorder, "--", program, *clock))
+    assert report["errors"] == 0
+    assert {row["name"]: (row["calls"], row["instructions"]) for row in report["rows"]
+            if row["name"].startswith("version_")} == {
+        f"version_{n:07}": (n % 5 + 1, (n % 5 + 1) * (n % 7 + 1)) for n in range(40)}
+
+
+def test_a_full_buffer_is_an_error_and_the_rest_decodes(machine):
+    daemon = machine.daemon()
+    process = started(machine, "taskset", "1", markers())
+    daemon.start("full", pid=[process.pid], event=[EVENT], aux_size=4096)
+    machine.kill(daemon.process.pid, signal.SIGSTOP)
+    try:
+        process.stdin.write("\n")
+        assert process.stdout.readline() == "done\n"
+    finally:
+        machine.kill(daemon.process.pid, signal.SIGCONT)
+    daemon.wait_for("full", lambda status: status["aux_lost"])
+    process.stdin.close()
+    lost = daemon.wait_ended("full")["aux_lost"]
+
+    entries = flow("calls", *(file["path"] for file in daemon.files("full")))
+    errors = only("error", entries)
+    assert [(error["message"].split(":")[0], error["cpu"], error["pid"]) for error in errors] == [
+        ("lost data", 0, process.pid)] * lost
+    assert only("call", entries[entries.index(errors[0]):])
+
+
+@pytest.mark.parametrize("trigger, last_calls", [("crash", ["doomed", "fault"]),
+                                                 ("function:doomed", ["doomed"])])
+def test_the_last_calls_of_a_snapshot_lead_to_its_trigger(machine, trigger, last_calls):
+    daemon = machine.daemon()
+    process = started(machine, detours(), "crash")
+    daemon.start("ring", pid=[process.pid], event=[EVENT], mode="ring", aux_size=16 << 10,
+                 trigger=[trigger])
+    process.stdin.write("\n")
+    assert process.wait() == -signal.SIGSEGV
+    daemon.wait_ended("ring")
+    file = daemon.files("ring")[0]
+    assert file["reason"] == "trigger"
+
+    entries = flow("calls", file["path"])
+    assert only("error", entries) == []
+    ours = [entry["to_symbol"] for entry in only("call", entries)]
+    theirs = re.findall(r"(?m)call .*=> +\w+ (\w+)$", perf(
+        "script", "-i", file["path"], "--itrace=c", "-F", "flags,ip,addr,sym",
+        binaries=daemon.binaries).stdout)
+    # After a function's trigger, the thread may run on until the buffer is frozen.
+    for calls in (ours, theirs):
+        assert calls[calls.index("doomed") - 1] in ("with_tail_call", "landed")
+        assert calls[calls.index("doomed"):] in (last_calls, ["doomed", "fault"])
