@@ -1,5 +1,7 @@
 #include "daemon/control/arguments.h"
 
+#include "common/protocol/socket_path.h"
+
 #include <getopt.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -29,14 +31,14 @@ static bool is_system_daemon(void)
 	return geteuid() == 0 || (getenv("INVOCATION_ID") && !getenv("XDG_RUNTIME_DIR"));
 }
 
-/* NULL when the environment does not tell. `below_home` may be NULL. */
+/* NULL when the environment does not tell. */
 static char *user_path(const char *variable, const char *below_home, const char *name)
 {
 	const char *base = getenv(variable), *home = getenv("HOME");
 
 	if (base && base[0] == '/')
 		return xasprintf("%s/%s", base, name);
-	if (below_home && home && home[0] == '/')
+	if (home && home[0] == '/')
 		return xasprintf("%s/%s/%s", home, below_home, name);
 	return NULL;
 }
@@ -126,12 +128,16 @@ void daemon_arguments_clear(struct daemon_arguments *arguments)
 	free(arguments->binaries);
 }
 
-static char *default_socket(const struct daemon_arguments *arguments)
+static struct error *settle_socket(struct daemon_arguments *arguments,
+				   const struct daemon_settings *settings)
 {
-	if (arguments->data_dir_given && !arguments->config_given)
-		return xasprintf("%s/" SOCKET_NAME, arguments->data_dir);
-	return is_system_daemon() ? xstrdup("/run/tracerd/" SOCKET_NAME)
-				  : user_path("XDG_RUNTIME_DIR", NULL, SOCKET_NAME);
+	if (settings->socket)
+		arguments->socket = xstrdup(settings->socket);
+	else if (arguments->data_dir_given && !arguments->config_given)
+		arguments->socket = xasprintf("%s/" SOCKET_NAME, arguments->data_dir);
+	else
+		return socket_default_path(!is_system_daemon(), &arguments->socket);
+	return NULL;
 }
 
 struct error *daemon_arguments_settle(struct daemon_arguments *arguments,
@@ -147,11 +153,5 @@ struct error *daemon_arguments_settle(struct daemon_arguments *arguments,
 		return error_hint(
 			error_new(ERROR_FAILED, "Neither XDG_STATE_HOME nor HOME is set."),
 			"Give --data-dir.");
-	if (!arguments->socket)
-		arguments->socket =
-			settings->socket ? xstrdup(settings->socket) : default_socket(arguments);
-	if (!arguments->socket && needs_socket)
-		return error_hint(error_new(ERROR_FAILED, "XDG_RUNTIME_DIR is not set."),
-				  "Give --socket or --data-dir.");
-	return NULL;
+	return needs_socket && !arguments->socket ? settle_socket(arguments, settings) : NULL;
 }

@@ -200,6 +200,14 @@ void launch_commit(struct session *session)
 			config_find_session(session->service->config, session->name) != NULL;
 }
 
+static bool uses_pmu(const struct session_options *options, const char *pmu)
+{
+	VECTOR_EACH(event, &options->events)
+		if (strstr(*event, pmu))
+			return true;
+	return false;
+}
+
 /* The kernel says only that the PMU is taken. */
 static struct error *name_pmu_holders(const struct session *session, struct error *error)
 {
@@ -209,7 +217,7 @@ static struct error *name_pmu_holders(const struct session *session, struct erro
 	SESSIONS_EACH(other, session->service) {
 		const char *held = other->recorder ? recorder_aux_pmu(other->recorder) : NULL;
 
-		if (!held)
+		if (!held || !uses_pmu(&session->launching->options, held))
 			continue;
 		pmu = held;
 		buffer_printf(&names, "%s'%s'", names.size ? ", " : "", other->name);

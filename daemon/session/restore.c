@@ -105,8 +105,11 @@ static void restore_session(struct service *service, const char *name)
 	VECTOR_EACH(problem, &problems)
 		session_warn(session, *problem);
 	list_files(session, &found, &last_recorded);
-	if (!run_has_ended(session->run))
+	if (!run_has_ended(session->run)) {
 		settle_crashed_run(session->run, last_recorded);
+		/* Before any of the files that were counted is pruned. */
+		saved_state_update(session);
+	}
 }
 
 struct error *service_restore(struct service *service, void (*progress)(const char *session))

@@ -51,7 +51,7 @@ def test_a_request_that_never_ends_is_refused_while_a_slow_one_is_served(daemon)
         assert ask(slow, b"\n") == {"parameters": {"sessions": []}}
 
 
-def test_a_client_that_does_not_read_is_held_back_and_loses_nothing(daemon):
+def test_a_client_that_reads_late_loses_nothing(daemon):
     with daemon.connect() as peer, peer.makefile("rb") as replies:
         peer.sendall(DESCRIBE)
         reply = replies.readline()

@@ -1,14 +1,16 @@
 """A disk that fills up, and one that does not answer."""
 
+import errno
 import fcntl
 import os
+import struct
 import subprocess
 from contextlib import suppress
 
 import pytest
 
 from harness.numbered import BATCH, NumberedCalls, configured_daemon, numbers_in
-from harness.programs import run, wait_until
+from harness.programs import run, wait_until, workload
 
 
 @pytest.fixture
@@ -84,6 +86,25 @@ def test_a_full_disk_leaves_every_file_readable_and_the_session_running(small_di
     found = numbers_in(daemon, files)
     assert found[:BATCH] == list(range(BATCH)) and found == sorted(set(found))
     assert len(found) == sum(file["samples"] for file in files)
+
+
+@pytest.mark.no_sanitizer
+def test_a_file_that_an_io_error_left_open_is_repaired_later(make_daemon, folder, spawn):
+    order = folder / "order"
+    order.write_bytes(bytes(64))
+    daemon = make_daemon(env={**os.environ, "FAILING_CALLS": str(order),
+                              "LD_PRELOAD": str(workload("failing_calls.c", "-shared", "-fPIC"))})
+    target = NumberedCalls(spawn)
+    daemon.start("a", **target.options)
+    target.fill_file(daemon, "a")
+    target.call()
+    with open(order, "r+b") as file:
+        file.write(struct.pack("ii32s", 1, errno.EIO, b"fsync"))
+    assert "Input/output error" in daemon.request("Rotate", name="a")["parameters"]["message"]
+    daemon.wait_for("a", lambda status: status["gaps"] == 1 and status["state"] == "running")
+    target.fill_file(daemon, "a")
+    assert "Input/output error" in " ".join(daemon.status("a")["warnings"])
+    assert numbers_in(daemon, daemon.files("a")) == list(range(3 * BATCH))
 
 
 def test_the_socket_answers_while_the_disk_does_not(daemon, spawn):

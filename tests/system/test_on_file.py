@@ -104,7 +104,9 @@ def test_the_shipping_script_in_the_docs_leaves_a_readable_copy(make_daemon, fol
     symbols = run("perf", "--buildid-dir", copy / "binaries", "script", "-F", "ip,sym", "-i",
                   copy / "sessions/a" / file["name"]).stdout
     assert symbols.count("lseek") == BATCH
-    assert (copy / "binaries/.build-id" / file["binaries"][0][:2] / file["binaries"][0][2:]).exists()
+    assert file["binaries"]
+    for key in file["binaries"]:
+        assert (copy / "binaries/.build-id" / key[:2] / key[2:]).exists()
 
 
 def test_promtool_accepts_the_metrics_and_the_file_follows_them(make_daemon, folder, spawn):

@@ -63,12 +63,15 @@ def test_a_binary_stays_as_long_as_a_file_or_a_ring_needs_it(daemon, folder, spa
         entries[name] = daemon.binaries / entry
         daemon.start(name, mode=mode, keep_files=1, **targets[name].options)
         targets[name].call()
-        wait_until(entries[name].exists, f"the binary of '{name}'")
+        if mode == "stream":
+            wait_until(entries[name].exists, f"the binary of '{name}'")
+        os.unlink(folder / f"program{number}")
     daemon.stop("closed")
     daemon.stop("pruned")
     daemon.start("pruned", **targets["closed"].options)
     targets["closed"].fill_file(daemon, "pruned")
     wait_until(lambda: not os.path.lexists(entries["pruned"]), "the binary to go")
+    daemon.call("Snapshot", name="ring")
     assert [name for name in entries if entries[name].exists()] == ["closed", "open", "ring"]
 
     daemon.terminate()
