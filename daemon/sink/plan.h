@@ -13,7 +13,7 @@ struct plan {
 
 	const struct aux_driver *aux; /* NULL without a hardware trace */
 	bool traces_kernel;
-	/* Traces and raw stacks are decoded later, so any binary that is mapped may be needed. */
+	/* Traces and raw stacks are decoded later, so any code that is mapped may be needed. */
 	bool needs_all_mappings;
 	uint64_t sideband_id, sample_id, aux_id; /* the events that made-up records belong to */
 };

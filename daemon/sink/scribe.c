@@ -2,6 +2,8 @@
 
 #include "common/binaries/jit.h"
 
+#include <sys/mman.h>
+
 static struct buffer *fresh_record(struct scribe *scribe)
 {
 	scribe->record.size = 0;
@@ -49,12 +51,13 @@ void scribe_add_name(struct scribe *scribe, const struct comm_record *comm, uint
 }
 
 /* Other binaries are needed once a sample has an address in them. */
-static void need_if_mapped(struct scribe *scribe, struct module *module)
+static void need_if_mapped(struct scribe *scribe, const struct mapping *mapping)
 {
+	struct module *module = mapping->module;
+	bool may_run = scribe->plan->needs_all_mappings && mapping->protection & PROT_EXEC;
 	bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
 
-	if (in_kernel ? scribe->plan->traces_kernel
-		      : scribe->plan->needs_all_mappings || jit_path_is_dump(module->path))
+	if (in_kernel ? scribe->plan->traces_kernel : may_run || jit_path_is_dump(module->path))
 		needs_add_module(&scribe->needs, module);
 }
 
@@ -83,7 +86,7 @@ void scribe_add_mappings(struct scribe *scribe, int32_t pid, const struct addres
 		}
 		compose_mmap(fresh_record(scribe), &mmap, &origin);
 		perfdata_writer_add_all(scribe->writer, &scribe->record);
-		need_if_mapped(scribe, mapping->module);
+		need_if_mapped(scribe, mapping);
 	}
 }
 
@@ -192,7 +195,7 @@ static void need_new_mapping(struct scribe *scribe, const struct perf_event_head
 		process ? process->space : task_table_kernel(scribe->tasks), mmap.start);
 
 	if (mapping)
-		need_if_mapped(scribe, mapping->module);
+		need_if_mapped(scribe, mapping);
 }
 
 /* The collector's account of a task that was there before it is of use only once it runs. */
