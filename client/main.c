@@ -3,8 +3,10 @@
 #include "client/terminal/terminal.h"
 #include "common/base/log.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum { EXIT_USAGE = 2, EXIT_NO_DAEMON = 3, EXIT_OWN_FAILURE = 125 };
 
@@ -15,6 +17,14 @@ static int status_of_error(const struct invocation *invocation, const struct err
 	if (error->kind == ERROR_USAGE)
 		return EXIT_USAGE;
 	return error->kind == ERROR_NO_DAEMON ? EXIT_NO_DAEMON : EXIT_FAILURE;
+}
+
+/* Otherwise a socket could take the place of a closed one, and receive messages. */
+static void fill_standard_descriptors(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDONLY);
 }
 
 static struct error *run(struct invocation *invocation, char **words)
@@ -38,6 +48,7 @@ int main(int argc, char **argv)
 {
 	AUTO_CLEAR(invocation_clear) struct invocation invocation = {0};
 
+	fill_standard_descriptors();
 	log_open(false);
 	session_options_init(&invocation.session);
 

@@ -2,6 +2,8 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#define FIRST_REPLY_PATIENCE (10 * NS_PER_S)
+
 static const struct verb_option options[] = {
 	{"files", 0, "N", "Wait until it has N closed files instead"},
 	{"timeout", 0, "TIME", "Fail after this long"},
@@ -45,10 +47,11 @@ static struct error *check_end(const struct awaited *awaited, struct json_object
 static struct error *follow(const struct invocation *invocation, struct link *link,
 			    const struct awaited *awaited)
 {
-	uint64_t files = 0;
+	uint64_t files = 0, least = clock_now(CLOCK_MONOTONIC) + FIRST_REPLY_PATIENCE;
 
-	/* The present state always gets its turn, however short the timeout. */
-	for (uint64_t deadline = 0;; deadline = awaited->deadline) {
+	/* The present state gets its turn, however short the timeout. */
+	for (uint64_t deadline = awaited->deadline ? MAX(awaited->deadline, least) : 0;;
+	     deadline = awaited->deadline) {
 		AUTO(json_object_put) struct json_object *change = NULL;
 
 		TRY(link_receive(link, deadline, &change));

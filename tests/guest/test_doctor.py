@@ -50,11 +50,13 @@ def test_record_sets_pt_up_as_perf_does_and_names_its_command_in_the_filter(mach
         header = perf("report", "-D", "-i", path).stdout
         info = dict(re.findall(r"(?m)^  ([A-Z][\w :/-]+?)  +(\S.*)$",
                                header[header.index("AUXTRACE_INFO"):].split("\n\n")[0]))
-        return config[1], {key: value for key, value in info.items() if key != "Time Zero"}
+        # perf records every switch on the machine when it may; tracerd, only the target's.
+        del info["Have sched_switch"]
+        return {"config": config[1], **info}
 
     program = branches_program()
     machine.tracectl("record", "-o", "ours", "-e", "intel_pt/cyc/u if filter marker", program)
     theirs = machine.perf_record("-e", "intel_pt/cyc/u", "--filter", f"filter marker @ {program}",
                                  program)
-    assert len(settings(theirs)[1]) > 14
+    assert len(settings(theirs)) > 14
     assert settings(machine.scratch / "ours") == settings(theirs)

@@ -16,8 +16,8 @@ def chores(spawn):
 
 
 def test_options_reach_the_daemon_in_every_spelling(daemon, chores):
-    tracectl("start", f"-gp{chores.pid}", "web", "-F99", "--keep-size=2g", "--rotate-every", "1m30s",
-             "--no-switch-events", "--socket", daemon.socket, "-e", "cpu-clock", "-ecs")
+    tracectl("start", f"-gp{chores.pid}", "web", "-F99", "--keep-size=2g", "--no-switch-events",
+             "--rotate-every", "1m30s", "--socket", daemon.socket, "-e", "cpu-clock", "-ecs")
     expected = {"pid": [chores.pid], "stacks": "dwarf", "frequency": 99, "keep_size": 2 << 30,
                 "rotate_every": 90, "switch_events": False, "event": ["cpu-clock", "cs"]}
     options = daemon.status("web")["options"]

@@ -149,6 +149,11 @@ def test_it_needs_no_environment_and_takes_any_directory_name(folder):
     assert os.listdir(place) == ["perf.data"]
 
 
+def test_closed_standard_descriptors_do_no_harm():
+    run("sh", "-c", 'HOME=/dev/null "$0" record true <&- >&- 2>&-', TRACECTL)
+    assert Path("perf.data").read_bytes().startswith(b"PERFILE2")
+
+
 def test_a_missing_daemon_program_is_named(folder):
     alone = shutil.copy(TRACECTL, folder)
     result = run(alone, "record", "/bin/true", env={**os.environ, "PATH": str(folder)}, status=125)
@@ -174,7 +179,8 @@ def test_events_open_with_the_attributes_that_perf_gives_them():
     def attributes(path):
         lines = perf("evlist", "-v", "-i", path).stdout.splitlines()
         wanted = r"\b(?:type|config|bp_type|exclude_(?:user|kernel|hv|idle)): \w+|\{ bp_.*?}: \w+"
-        return [re.findall(wanted, line) for line in lines if not line.startswith(("#", "dummy"))]
+        return sorted(re.findall(wanted, line) for line in lines
+                      if not line.startswith(("#", "dummy")))
 
     tracectl("record", "-e", events, "-o", "ours", "true")
     perf("record", "-B", "-N", "--no-bpf-event", "-e", events, "-o", "theirs", "true")
