@@ -58,7 +58,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(reading_open(invocation, &reading, &recording));
 	if (invocation_has(invocation, "syscalls"))
 		TRY(report_print_syscalls(recording, invocation->json));
-	else if (recording_aux_type(recording) && flow_is_selected(recording))
+	else if (flow_is_selected(recording))
 		TRY(report_flow(invocation, recording, &report));
 	else if (invocation_has(invocation, "tree"))
 		TRY(report_print_tree(recording, &report));

@@ -30,7 +30,7 @@ static struct error *run(struct invocation *invocation)
 	TRY(flow ? print_flow(recording, lines, invocation->json)
 		 : script_print(recording, invocation->json));
 	recording_print_notes(recording);
-	if (!flow && recording_aux_type(recording) && flow_is_selected(recording))
+	if (!flow && flow_is_selected(recording))
 		log_info("The recording also has Intel PT, which --flow calls decodes.");
 	return NULL;
 }

@@ -44,10 +44,20 @@ static void select_times(struct open_file *open, const struct time_range *range)
 	struct recording_file *file = &open->file;
 
 	file->since = MAX(range->first, range->since ? time_of_wall(open, range->since) : 0);
+	if (open->plan->repeated_until)
+		file->since = MAX(file->since, open->plan->repeated_until + 1);
 	file->until = MIN(range->last ?: UINT64_MAX,
 			  range->until ? time_of_wall(open, range->until) : UINT64_MAX);
 	file->filtered = time_range_needs_wall_clock(range) || range->first || range->last ||
 			 reading_options_filter(open->recording->options);
+}
+
+static bool is_known_gap(const struct recording_summary *summary, const struct gap_note *gap)
+{
+	VECTOR_EACH(known, &summary->gaps)
+		if (known->start == gap->start && known->end == gap->end)
+			return true;
+	return false;
 }
 
 static void read_notes(struct open_file *open)
@@ -62,8 +72,9 @@ static void read_notes(struct open_file *open)
 		recording_warn(open->recording, error_context(error, "%s", open->file.name));
 	open->file.clock = open->notes.clocks.count ? open->notes.clocks.items[0] : info->clock;
 	VECTOR_EACH(gap, &open->notes.gaps)
-		VECTOR_PUSH(&summary->gaps,
-			    (struct recorded_gap){xstrdup(gap->cause), gap->start, gap->end});
+		if (!open->plan->repeated_until || !is_known_gap(summary, gap))
+			VECTOR_PUSH(&summary->gaps, (struct recorded_gap){xstrdup(gap->cause),
+									  gap->start, gap->end});
 	if (*open->notes.trigger.text) {
 		open->file.trigger = &open->notes.trigger;
 		VECTOR_PUSH(&summary->triggers, open->notes.trigger);
@@ -109,7 +120,7 @@ struct error *recording_file_open(struct recording *recording, size_t index,
 	open->kcore_directory = source_find_kcore(planned->source);
 	open->file = (struct recording_file){
 		.index = index,
-		.name = planned->source->path ?: "Standard input",
+		.name = planned->source->path ?: STANDARD_INPUT_NAME,
 		.reader = reader,
 		.info = perfdata_reader_info(reader),
 		.tasks = task_table_new(recording->modules),
@@ -127,6 +138,7 @@ struct error *recording_file_open(struct recording *recording, size_t index,
 static void add_losses(const struct open_file *open, struct recording_summary *summary)
 {
 	const struct file_losses *losses = &open->losses;
+	bool repeats = open->plan->repeated_until;
 
 	if (open->file.info->notes.size) {
 		summary->lost += losses->samples + losses->samples_in_total;
@@ -134,8 +146,8 @@ static void add_losses(const struct open_file *open, struct recording_summary *s
 	} else {
 		summary->lost += losses->samples + MAX(losses->records, losses->samples_in_total);
 	}
-	summary->aux_lost += MAX(losses->aux, open->notes.aux_lost);
-	summary->truncated += MAX(losses->truncated, open->notes.truncated);
+	summary->aux_lost += MAX(losses->aux, repeats ? 0 : open->notes.aux_lost);
+	summary->truncated += MAX(losses->truncated, repeats ? 0 : open->notes.truncated);
 }
 
 static void add_warnings(const struct open_file *open, struct strings *warnings)
@@ -287,7 +299,8 @@ static bool apply_record(struct open_file *open, const struct perfdata_record *r
 		open->recording->code_changes++;
 		return symbols_add_ksymbol(open->recording->symbols, record->header, record->time);
 	default:
-		return count_loss(&open->losses, record) &&
+		return (open_file_repeats(open, record->time) ||
+			count_loss(&open->losses, record)) &&
 		       task_table_apply(open->file.tasks, record->header, record->time);
 	}
 }

@@ -110,15 +110,15 @@ static const struct location *find_stand_in(struct builder *builder,
 }
 
 static inline const struct location *stand_in(struct builder *builder,
-					      const struct location *location)
+					      const struct stack_frame *frame)
 {
 	if (builder->keys & PROFILE_ADDRESSES)
-		return location;
-	while (builder->stand_ins.count <= location->index)
+		return frame->location;
+	while (builder->stand_ins.count <= frame->index)
 		VECTOR_PUSH(&builder->stand_ins, NULL);
-	if (!builder->stand_ins.items[location->index])
-		builder->stand_ins.items[location->index] = find_stand_in(builder, location);
-	return builder->stand_ins.items[location->index];
+	if (!builder->stand_ins.items[frame->index])
+		builder->stand_ins.items[frame->index] = find_stand_in(builder, frame->location);
+	return builder->stand_ins.items[frame->index];
 }
 
 /* Fills builder->frames and the key's depth. Returns the index of the leaf. */
@@ -127,16 +127,17 @@ static size_t gather_frames(struct builder *builder, struct profile_stack *key)
 	struct stack_frame leaf = {0};
 	struct stack stack = {.frames = &leaf, .depth = 1};
 
-	if (builder->keys & PROFILE_LEAF_ONLY)
+	if (builder->keys & PROFILE_LEAF_ONLY) {
 		leaf.location = recording_leaf(builder->recording);
-	else
+		leaf.index = leaf.location->index;
+	} else {
 		stack = *recording_stack(builder->recording);
+	}
 
 	size_t first = STACK_FRAMES_MAX - stack.depth;
 
 	for (size_t at = STACK_FRAMES_MAX - stack.shared; at-- > first;) {
-		const struct location *location =
-			stand_in(builder, stack.frames[at - first].location);
+		const struct location *location = stand_in(builder, &stack.frames[at - first]);
 
 		builder->frames[at] = location;
 		builder->hashes[at] = hash_u64(builder->hashes[at + 1] + (uintptr_t)location);

@@ -1,20 +1,11 @@
 #include "client/recording/stack_maker.h"
 #include "client/recording/state.h"
-#include "common/base/file.h"
-#include "common/base/text.h"
 
-#include <unistd.h>
 #include <uthash.h>
 
 struct event_entry {
 	struct recorded_event event;
 	UT_hash_handle hh;
-};
-
-/* The times that a file covers. 0: unknown. */
-struct file_span {
-	struct time_range range;
-	bool knows_wall_clock;
 };
 
 void recording_free(struct recording *recording)
@@ -73,116 +64,6 @@ void recording_warn(struct recording *recording, struct error *error)
 	error_free(error);
 }
 
-struct error *source_open(const struct source_file *source, struct perfdata_reader **ret)
-{
-	AUTO_FREE char *path = source_present_path(source);
-
-	if (path)
-		return perfdata_reader_open(path, ret);
-
-	int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-
-	if (fd < 0)
-		return error_errno("Can't read standard input");
-	return perfdata_reader_open_fd(fd, "Standard input", ret);
-}
-
-static struct file_span read_span(const struct perfdata_info *info)
-{
-	AUTO_CLEAR(notes_clear) struct notes notes = {0};
-	struct time_range range = {.first = info->first_sample_time,
-				   .last = info->last_sample_time};
-
-	/* AUX data reaches beyond the samples. */
-	if (info->aux_type)
-		range = (struct time_range){0};
-	if (info->notes.size)
-		error_free(notes_decode(info->notes.data, info->notes.size, &notes));
-	if (notes.start) {
-		range.since = notes.start;
-		range.until = info->unfinished ? 0 : notes.end;
-	} else if (info->clock.wall && range.last) {
-		range.since = info->clock.wall + (range.first - info->clock.time);
-		range.until = info->clock.wall + (range.last - info->clock.time);
-	}
-	return (struct file_span){range, info->clock.wall || notes.clocks.count};
-}
-
-static bool overlaps(struct time_range a, struct time_range b)
-{
-	struct time_range both = time_range_intersect(a, b);
-
-	return (!both.until || both.since <= both.until) && (!both.last || both.first <= both.last);
-}
-
-static struct error *plan_file(struct recording *recording, const struct source_file *source)
-{
-	AUTO(perfdata_reader_close) struct perfdata_reader *reader = NULL;
-
-	TRY(source_open(source, &reader));
-
-	const struct perfdata_info *info = perfdata_reader_info(reader);
-	struct file_span span = read_span(info);
-	struct planned_file planned = {source, NULL, span.range.first, span.range.since, 0};
-	uint64_t done;
-
-	if (time_range_needs_wall_clock(&source->range) && !span.knows_wall_clock)
-		return error_hint(
-			error_new(ERROR_FAILED, "%s does not know the time of day.",
-				  source->path ?: "Standard input"),
-			"Give the range in seconds, as script prints them, or record with "
-			"tracectl or 'perf record -k monotonic'.");
-	VECTOR_EACH(event, &info->events)
-		recording_event(recording, *event);
-	if (!overlaps(span.range, source->range))
-		return NULL;
-	if (info->aux_type && recording->aux_type != AUXTRACE_INTEL_PT)
-		recording->aux_type = info->aux_type;
-	recording->all_know_wall_clock &= span.knows_wall_clock;
-	perfdata_reader_progress(reader, &done, &planned.size);
-	if (recording->sources.count == 1 || !source_is_regular(source) ||
-	    source_is_growing(source))
-		planned.reader = MOVE(reader);
-	VECTOR_PUSH(&recording->plan, planned);
-	return NULL;
-}
-
-static int compare_starts(const void *left, const void *right, void *context)
-{
-	const struct planned_file *a = left, *b = right;
-	uint64_t start_a = planned_file_start(context, a), start_b = planned_file_start(context, b);
-
-	if (start_a != start_b)
-		return start_a < start_b ? -1 : 1;
-	return (a->source > b->source) - (a->source < b->source);
-}
-
-/* One bad file among a directory's or a session's costs only itself. */
-static struct error *plan_files(struct recording *recording)
-{
-	AUTO(error_free) struct error *first_failure = NULL;
-	bool any_read = false;
-
-	recording->all_know_wall_clock = true;
-	VECTOR_EACH(source, &recording->sources) {
-		struct error *error = plan_file(recording, source);
-
-		if (error && source->named)
-			return error;
-		any_read |= !error;
-		if (error && !first_failure && !source_is_growing(source))
-			first_failure = error_copy(error);
-		if (error)
-			recording_warn(recording, error);
-	}
-	if (first_failure && !any_read)
-		return MOVE(first_failure);
-	if (recording->plan.count)
-		qsort_r(recording->plan.items, recording->plan.count,
-			sizeof(*recording->plan.items), compare_starts, recording);
-	return NULL;
-}
-
 static struct error *check_event_filter(const struct recording *recording)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
@@ -225,7 +106,7 @@ struct error *recording_open(const struct reading_options *options,
 	});
 	recording->stacks = stack_maker_new(recording->symbols);
 	TRY(sources_resolve(sources, count, options->range, daemon, &recording->sources));
-	TRY(plan_files(recording));
+	TRY(recording_plan(recording));
 	TRY(check_event_filter(recording));
 	*ret = MOVE(recording);
 	return NULL;

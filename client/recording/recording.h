@@ -61,7 +61,8 @@ enum frame_mode { FRAME_USER, FRAME_KERNEL, FRAME_FOREIGN /* a guest's or a hype
 struct stack_frame {
 	const struct location *location; /* of the byte before `address`, if that is a return */
 	uint64_t address;		 /* in the process */
-	enum frame_mode mode;
+	uint32_t index; /* the location's, which saves a hot loop from touching it */
+	uint8_t mode;	/* enum frame_mode */
 	bool is_return;
 };
 

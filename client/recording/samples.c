@@ -155,7 +155,7 @@ static bool load_sample(struct recording *recording, struct open_file *open)
 	sample->wall = origin->time ? recording_file_wall(&open->file, origin->time) : 0;
 	name_thread(merge);
 	merge->chain = stack_maker_chain(recording->stacks, sample);
-	open->losses.truncated += merge->chain.truncated;
+	open->losses.truncated += merge->chain.truncated && !open_file_repeats(open, origin->time);
 	merge->wanted = recording_file_takes_time(&open->file, origin->time) &&
 			reading_options_take_task(recording->options, sample->thread, origin->cpu);
 	return true;

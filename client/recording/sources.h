@@ -4,6 +4,8 @@
 #include "client/link/link.h"
 #include "client/recording/time_range.h"
 
+#define STANDARD_INPUT_NAME "Standard input"
+
 struct source_file {
 	char *path; /* a file, or perf's directory form; NULL for standard input */
 	struct time_range range;

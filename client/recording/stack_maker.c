@@ -9,9 +9,10 @@
 
 struct cached_location {
 	uint64_t address;
-	uint64_t tag;	/* of the scope that it was found in */
 	uint64_t until; /* JIT code may be replaced from then on */
 	const struct location *location;
+	uint32_t index; /* the location's */
+	uint32_t tag;	/* a hash of the scope that it was found in */
 };
 
 /* Where addresses are looked up. */
@@ -28,13 +29,13 @@ struct module_rules {
 };
 
 struct stack_maker {
+	struct cached_location cache[1 << CACHE_BITS];
 	struct symbols *symbols;
 	VECTOR(struct module_rules *) bindings;
 	struct scope scopes[FRAME_FOREIGN + 1]; /* of the last stack, by mode */
 	uint64_t until; /* the last stack's locations all hold before this time */
 	struct stack stack;
 	struct stack_frame frames[2][STACK_FRAMES_MAX]; /* the last stack's, and the next one's */
-	struct cached_location cache[1 << CACHE_BITS];
 };
 
 struct stack_maker *stack_maker_new(struct symbols *symbols)
@@ -171,23 +172,24 @@ static void fill_entry(struct stack_maker *maker, const struct recorded_sample *
 	};
 
 	entry->address = address;
-	entry->tag = scope->tag;
+	entry->tag = (uint32_t)scope->tag;
 	entry->location = symbols_locate_until(maker->symbols, &at, &entry->until);
+	entry->index = entry->location->index;
 }
 
-static inline const struct location *locate(struct stack_maker *maker,
-					    const struct recorded_sample *sample,
-					    enum frame_mode mode, uint64_t address)
+static inline const struct cached_location *locate(struct stack_maker *maker,
+						   const struct recorded_sample *sample,
+						   enum frame_mode mode, uint64_t address)
 {
 	uint64_t tag = maker->scopes[mode].tag;
 	struct cached_location *entry =
 		&maker->cache[(address ^ tag) * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
 
-	if (entry->address != address || entry->tag != tag ||
+	if (entry->address != address || entry->tag != (uint32_t)tag ||
 	    sample->data.origin.time >= entry->until)
 		fill_entry(maker, sample, mode, address, entry);
 	maker->until = MIN(maker->until, entry->until);
-	return entry->location;
+	return entry;
 }
 
 /*
@@ -201,7 +203,7 @@ static size_t find_leaf(const struct recorded_sample *sample, const struct addre
 	enum frame_mode mode = mode_of_sample(sample);
 	size_t first = 0;
 
-	*leaf = (struct stack_frame){.address = sample->data.ip, .mode = mode};
+	*leaf = (struct stack_frame){.address = sample->data.ip, .mode = (uint8_t)mode};
 	for (; first < chain->length && chain->entries[first] >= PERF_CONTEXT_MAX; first++)
 		mode = mode_of_context(chain->entries[first]);
 	if (first == chain->length ||
@@ -209,7 +211,7 @@ static size_t find_leaf(const struct recorded_sample *sample, const struct addre
 		return 0;
 	if (!has_ip)
 		leaf->address = chain->entries[first];
-	leaf->mode = mode;
+	leaf->mode = (uint8_t)mode;
 	return first + 1;
 }
 
@@ -230,7 +232,7 @@ static size_t list_frames(const struct recorded_sample *sample, const struct add
 			continue;
 		}
 		frames[count].address = address;
-		frames[count].mode = mode;
+		frames[count].mode = (uint8_t)mode;
 		frames[count++].is_return = is_return && address;
 		is_return = true;
 	}
@@ -251,6 +253,7 @@ static size_t copy_shared(const struct stack *last, struct stack_frame *frames, 
 		    frame->is_return != old->is_return)
 			break;
 		frame->location = old->location;
+		frame->index = old->index;
 	}
 	return shared;
 }
@@ -265,9 +268,13 @@ const struct stack *stack_maker_locate(struct stack_maker *maker,
 
 	if (!shared)
 		maker->until = UINT64_MAX;
-	for (struct stack_frame *frame = frames; frame < frames + count - shared; frame++)
-		frame->location =
+	for (struct stack_frame *frame = frames; frame < frames + count - shared; frame++) {
+		const struct cached_location *entry =
 			locate(maker, sample, frame->mode, frame->address - frame->is_return);
+
+		frame->location = entry->location;
+		frame->index = entry->index;
+	}
 	maker->stack = (struct stack){frames, count, shared, chain->truncated};
 	return &maker->stack;
 }
@@ -278,5 +285,5 @@ const struct location *stack_maker_locate_kernel(struct stack_maker *maker,
 {
 	if (enter_scopes(maker, sample))
 		maker->until = 0;
-	return locate(maker, sample, FRAME_KERNEL, address);
+	return locate(maker, sample, FRAME_KERNEL, address)->location;
 }

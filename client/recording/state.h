@@ -8,9 +8,14 @@
 /* A file that overlaps the time range, before it is read. */
 struct planned_file {
 	const struct source_file *source;
-	struct perfdata_reader *reader;	 /* kept from planning when opening it again won't do */
-	uint64_t start_time, start_wall; /* 0 when unknown */
+	struct perfdata_reader *reader; /* kept from planning when opening it again won't do */
+	struct time_range span;		/* that it covers, as far as it says */
 	uint64_t size;
+
+	/* A snapshot does not empty its ring, so the next one may repeat its records. */
+	char snapshot_of[NOTES_WORD_SIZE]; /* the session; "" for any other file */
+	uint64_t snapshot_end;		   /* as in records */
+	uint64_t repeated_until;	   /* records up to then are in an earlier file; or 0 */
 };
 
 /* What a file has lost, by its records. */
@@ -63,9 +68,11 @@ struct recording {
 static inline uint64_t planned_file_start(const struct recording *recording,
 					  const struct planned_file *planned)
 {
-	return recording->all_know_wall_clock ? planned->start_wall : planned->start_time;
+	return recording->all_know_wall_clock ? planned->span.since : planned->span.first;
 }
 
+/* Looks at the header of each source, and fills in the plan, the events and `aux_type`. */
+struct error *recording_plan(struct recording *recording) MUST_USE;
 /* Opens a source's reader, under the name that it has now. */
 struct error *source_open(const struct source_file *source, struct perfdata_reader **ret) MUST_USE;
 /* The summary's event of that name, made if it is new. */
@@ -73,6 +80,11 @@ struct recorded_event *recording_event(struct recording *recording,
 				       const struct perfdata_event *event);
 /* Takes the error, for the closing notes. */
 void recording_warn(struct recording *recording, struct error *error);
+
+static inline bool open_file_repeats(const struct open_file *open, uint64_t time)
+{
+	return time && time <= open->plan->repeated_until;
+}
 
 struct recorded_event *open_file_event(struct open_file *open, const struct perfdata_event *event);
 void sample_merge_free(struct sample_merge *merge);

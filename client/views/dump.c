@@ -265,7 +265,7 @@ struct error *dump_print(struct recording *recording, bool stats, bool json)
 		.json = json,
 	};
 
-	if (recording_aux_type(recording) && flow_is_selected(recording))
+	if (flow_is_selected(recording))
 		dump.packets = packet_dump_new(stats  ? PACKETS_COUNTED
 					       : json ? PACKETS_AS_JSON
 						      : PACKETS_AS_TEXT);

@@ -32,14 +32,14 @@ static void count_stack(struct report_rows *rows, struct row_stack *present,
 {
 	leave_frames(present, stack->shared, number);
 	for (size_t depth = stack->depth - stack->shared; depth-- > 0;) {
-		struct row_list list = report_rows_of(rows, stack->frames[depth].location);
+		struct row_list list = report_rows_of(rows, &stack->frames[depth]);
 
 		for (size_t i = 0; i < list.count; i++)
 			if (!list.items[i]->active++)
 				list.items[i]->entered = number;
 		VECTOR_PUSH(present, list);
 	}
-	report_rows_of(rows, stack->frames[0].location).items[0]->self++;
+	VECTOR_LAST(present)->items[0]->self++;
 }
 
 static void count_task(struct report_rows *rows, enum report_key key,

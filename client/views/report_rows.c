@@ -84,6 +84,11 @@ static struct report_row *row_of_frame(struct report_rows *rows, const struct so
 
 struct row_list report_rows_find(struct report_rows *rows, const struct location *location)
 {
+	while (rows->by_location.count <= location->index)
+		VECTOR_PUSH(&rows->by_location, (struct row_list){0});
+	if (rows->by_location.items[location->index].count)
+		return rows->by_location.items[location->index];
+
 	struct source_frame own = {.function = location->function};
 	struct source_frames frames =
 		rows->key == BY_LINE || (rows->key == BY_SYMBOL && rows->inlined)
@@ -93,8 +98,6 @@ struct row_list report_rows_find(struct report_rows *rows, const struct location
 
 	for (size_t i = 0; i < frames.count; i++)
 		list.items[i] = row_of_frame(rows, &frames.items[i]);
-	while (rows->by_location.count <= location->index)
-		VECTOR_PUSH(&rows->by_location, (struct row_list){0});
 	return rows->by_location.items[location->index] = list;
 }
 

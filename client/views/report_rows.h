@@ -44,13 +44,13 @@ void report_rows_clear(struct report_rows *rows);
 
 struct row_list report_rows_find(struct report_rows *rows, const struct location *location);
 
+/* The same, without touching a location that has been seen. */
 static inline struct row_list report_rows_of(struct report_rows *rows,
-					     const struct location *location)
+					     const struct stack_frame *frame)
 {
-	if (location->index < rows->by_location.count &&
-	    rows->by_location.items[location->index].count)
-		return rows->by_location.items[location->index];
-	return report_rows_find(rows, location);
+	if (frame->index < rows->by_location.count && rows->by_location.items[frame->index].count)
+		return rows->by_location.items[frame->index];
+	return report_rows_find(rows, frame->location);
 }
 
 /* `id` is the pid, tid or CPU that `key` asks for, or -1. `comm` may be NULL. */

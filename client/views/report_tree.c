@@ -67,7 +67,7 @@ static void add_stack(struct tree *tree, const struct profile_stack *stack)
 	if (stack->truncated)
 		node = descend(tree, node, report_rows_truncated(&tree->rows), stack->samples);
 	for (size_t i = stack->depth; i-- > 0;) {
-		struct row_list list = report_rows_of(&tree->rows, stack->frames[i]);
+		struct row_list list = report_rows_find(&tree->rows, stack->frames[i]);
 
 		for (size_t k = list.count; k-- > 0;)
 			node = descend(tree, node, list.items[k], stack->samples);

@@ -92,7 +92,7 @@ static struct text_span format_frame(struct script_frames *frames, enum frame_la
 static inline struct text_span find_span(struct script_frames *frames, enum frame_layout layout,
 					 const struct stack_frame *frame)
 {
-	size_t index = 2 * (size_t)frame->location->index + frame->is_return;
+	size_t index = 2 * (size_t)frame->index + frame->is_return;
 
 	while (frames->spans[layout].count <= index)
 		VECTOR_PUSH(&frames->spans[layout], (struct text_span){0});
