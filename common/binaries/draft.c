@@ -22,13 +22,12 @@ struct error *draft_begin(struct store *store, struct draft *ret)
 	AUTO_FREE char *path =
 		xasprintf(STORE_DRAFTS "/%d-%" PRIu64, gettid(), clock_now(CLOCK_REALTIME));
 
+	*ret = (struct draft){.store = store, .fd = -1};
 	TRY(error_context(directory_make(store->fd, STORE_DRAFTS, 0750), "%s", store->path));
-
-	int fd = openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-
-	if (fd < 0)
+	ret->fd = openat(store->fd, path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+	if (ret->fd < 0)
 		return write_failure(store);
-	*ret = (struct draft){.store = store, .fd = fd, .path = MOVE(path)};
+	ret->path = MOVE(path);
 	return NULL;
 }
 

@@ -98,7 +98,7 @@ struct build_id binary_identify(struct binary *binary)
 	if (is_identified(binary))
 		return binary->id;
 
-	struct file_identity identity;
+	struct file_identity identity = {0};
 	struct error *error = read_identity(binary, &identity);
 	bool failed = error, choked = error && error->number == INSPECTOR_CHOKED;
 

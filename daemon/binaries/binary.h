@@ -5,6 +5,7 @@
 #include "daemon/binaries/catalog.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <sys/stat.h>
 #include <uthash.h>
 
@@ -59,6 +60,7 @@ struct catalog {
 	struct store *store;
 	struct inspector *inspector;
 	struct keeper *keeper;
+	sem_t lookups; /* how many more children may look for a function */
 
 	pthread_mutex_t lock;
 	uint64_t last_serial;

@@ -20,6 +20,7 @@
 #include <xxhash.h>
 
 #define DESCRIPTORS_MAX 4096
+#define LOOKUPS_AT_ONCE 4
 #define IDLE_BYTES_MAX (8 * MIB)
 /* What an idle binary counts for at least, which bounds their number. */
 #define IDLE_BYTES_EACH (16 * KIB)
@@ -32,6 +33,7 @@ struct error *catalog_open(const struct catalog_config *config, struct catalog *
 	struct rlimit files = {0};
 
 	pthread_mutex_init(&catalog->lock, NULL);
+	sem_init(&catalog->lookups, 0, LOOKUPS_AT_ONCE);
 	getrlimit(RLIMIT_NOFILE, &files);
 	catalog->descriptors_max = MIN(files.rlim_cur / 4, DESCRIPTORS_MAX);
 	catalog->inspector = inspector_new();
@@ -93,6 +95,7 @@ void catalog_close(struct catalog *catalog)
 	trim_idle(catalog, 0);
 	inspector_free(catalog->inspector);
 	store_close(catalog->store);
+	sem_destroy(&catalog->lookups);
 	pthread_mutex_destroy(&catalog->lock);
 	free(catalog);
 }
@@ -139,11 +142,16 @@ void binary_unref(struct binary *binary)
 	trim_idle(catalog, IDLE_BYTES_MAX);
 }
 
+static unsigned hash_key(const struct binary_key *key)
+{
+	return (unsigned)XXH3_64bits(key, sizeof(*key));
+}
+
 static struct binary *find(const struct catalog *catalog, const struct binary_key *key)
 {
 	struct binary *binary;
 
-	HASH_FIND(hh, catalog->binaries, key, sizeof(*key), binary);
+	HASH_FIND_BYHASHVALUE(hh, catalog->binaries, key, sizeof(*key), hash_key(key), binary);
 	return binary;
 }
 
@@ -167,7 +175,7 @@ static struct binary *add(struct catalog *catalog, const struct binary_key *key,
 	binary->listed = true;
 	binary->fd = -1;
 	binary->last_pid = mmap->pid;
-	HASH_ADD(hh, catalog->binaries, key, sizeof(*key), binary);
+	HASH_ADD_BYHASHVALUE(hh, catalog->binaries, key, sizeof(*key), hash_key(key), binary);
 	return binary;
 }
 

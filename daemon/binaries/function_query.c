@@ -1,7 +1,7 @@
 /* Has a child of its own look a function up, so that unwinding does not wait for it. */
 #include "common/base/text.h"
 #include "common/binaries/beneath.h"
-#include "daemon/binaries/catalog.h"
+#include "daemon/binaries/binary.h"
 #include "daemon/binaries/inspector.h"
 #include "daemon/binaries/target_files.h"
 
@@ -112,7 +112,12 @@ struct error *catalog_find_function(struct catalog *catalog, const struct functi
 {
 	AUTO_FREE char *path = text_printable(query->path);
 
-	(void)catalog;
 	*ret = (struct function){0};
-	return error_context(ask(query, ret), "%s", path);
+	while (sem_wait(&catalog->lookups) < 0)
+		continue;
+
+	struct error *error = ask(query, ret);
+
+	sem_post(&catalog->lookups);
+	return error_context(error, "%s", path);
 }

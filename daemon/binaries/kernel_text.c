@@ -1,5 +1,6 @@
 /* Copies the kernel's code from /proc/kcore. It patches itself, so no file has what it runs. */
 #include "common/base/file.h"
+#include "common/base/file_range.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/binaries/identity.h"
@@ -73,17 +74,7 @@ struct error *kernel_text_check(void)
 static struct error *read_kcore(const struct capture *capture, void *out, size_t size,
 				uint64_t offset)
 {
-	for (size_t done = 0; done < size;) {
-		ssize_t got =
-			pread(capture->fd, (char *)out + done, size - done, (off_t)(offset + done));
-
-		if (got == 0)
-			errno = EIO;
-		if (got <= 0)
-			return error_errno("Can't read " KCORE_PATH);
-		done += (size_t)got;
-	}
-	return NULL;
+	return error_context(file_read_range(capture->fd, out, size, offset), KCORE_PATH);
 }
 
 static struct error *read_segments(struct capture *capture)

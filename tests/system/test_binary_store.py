@@ -101,6 +101,21 @@ def test_a_binary_in_a_mount_namespace_that_has_gone_keeps_its_names(folder, dae
         assert_chain(stacks, *CHAIN)
 
 
+def test_a_process_that_has_gone_is_named_through_another_in_its_container(folder, daemon, spawn):
+    (folder / "top").mkdir()
+    install(folder)
+    shutil.copy("/bin/sh", folder)
+    container = spawn("unshare", "-m", "sh", "-ec",
+                      "mount -t tmpfs none top; cp app sh top; exec top/sh", cwd=folder)
+    ask(container, "rm app; echo done")
+    daemon.start("s", pid=[container.pid], frequency=999)
+    daemon.call("Rotate", name="s")
+    daemon.process.send_signal(signal.SIGSTOP)
+    ask(container, "top/app 20; echo done")
+    daemon.process.send_signal(signal.SIGCONT)
+    assert_chain(our_stacks(finish(daemon)["path"]), *CHAIN)
+
+
 def test_a_copy_that_is_given_a_build_id_has_the_same_code(folder, daemon, shell):
     program = install(folder, "-Wl,--build-id=none")
     original = program.read_bytes()

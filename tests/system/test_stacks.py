@@ -43,6 +43,19 @@ def test_a_stripped_program_has_its_chain_and_its_debug_files_names(folder, link
     assert_chain(our_stacks(record(folder, folder / "app", 40)), *CHAIN)
 
 
+def test_a_probe_finds_its_function_in_a_separate_debug_file(folder):
+    program = workload("known_chain.c", "-Wl,--build-id=none")
+    run("objcopy", "--only-keep-debug", program, folder / "app.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program, "app", cwd=folder)
+    words = ["record", "-o", folder / "perf.data", "-e", f"uprobe:{folder}/app:middle", "--",
+             folder / "app", 0]
+    tracectl(*words)
+    assert [stack[0] for stack in our_stacks(folder / "perf.data")] == ["middle"]
+    with open(folder / "app.debug", "ab") as changed:
+        changed.write(b"another build")
+    assert "install its debug file" in tracectl(*words, status=125).stderr
+
+
 def test_debug_frame_serves_where_there_is_no_eh_frame(folder):
     program = workload("known_chain.c", "-fno-asynchronous-unwind-tables")
     assert ".debug_frame" in run("readelf", "-S", program).stdout

@@ -51,7 +51,7 @@ __asm__(".pushsection .text\n"
 	".popsection");
 
 #define LABEL(name, symbol)                                                                        \
-	extern const char name[] __asm__(symbol) __attribute__((visibility("hidden")))
+	extern const char(name)[] __asm__(symbol) __attribute__((visibility("hidden")))
 LABEL(many_exits, "many_exits");
 LABEL(cold_part, "many_exits.cold");
 LABEL(exit_0, "exit_0");
@@ -103,8 +103,12 @@ static struct error *find_in(const char *path, const char *name, struct function
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY);
 	struct function_query query = {.fd = fd, .path = path, .name = name, .with_exits = true};
+	char store[] = "/tmp/tracerd-store-XXXXXX";
+	AUTO(catalog_close) struct catalog *catalog = NULL;
 
-	return catalog_find_function(NULL, &query, ret);
+	assert_ok(catalog_open(&(struct catalog_config){.store_path = mkdtemp(store)}, &catalog));
+	assert_int_equal(rmdir(store), 0);
+	return catalog_find_function(catalog, &query, ret);
 }
 
 static struct error *find(const char *name, struct function *ret)

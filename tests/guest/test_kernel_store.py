@@ -1,0 +1,48 @@
+"""What the store keeps of the kernel, read on a machine that runs another."""
+
+import re
+
+import pytest
+
+from harness.programs import WORKLOADS, perf, run
+from harness.stacks import samples
+
+pytestmark = [pytest.mark.guest, pytest.mark.no_sanitizer]
+
+# Reading the checkout takes the shell through the 9p modules.
+READING = f"for i in $(seq 100); do read line <{WORKLOADS}/workload.h; done\n"
+
+
+def record_shell(machine, *events):
+    daemon, shell = machine.daemon(), machine.spawn("sh")
+    daemon.start("s", pid=[shell.pid], event=events, frequency=999, stacks="fp")
+    shell.communicate(READING)
+    daemon.stop("s")
+    return daemon, daemon.files("s")[0]["path"]
+
+
+def test_modules_are_named_from_lists_of_their_own(machine):
+    daemon, path = record_shell(machine, "cpu-clock:k")
+    whole = max(daemon.binaries.glob(".build-id/*/*/kallsyms"), key=lambda at: at.stat().st_size)
+    starts = {(module, name): int(address, 16) for address, name, module in re.findall(
+        r"(?m)^(\w+) [tT] (\S+)\t\[(9p\w*)\]$", whole.read_text())}
+    frames = [frame for sample in samples(path) for frame in sample["stack"]
+              if "9p" in (frame["module"] or "")]
+    assert len(frames) >= 5
+    for frame in frames:
+        below = [start for start in starts.values() if start <= int(frame["ip"], 16)]
+        assert starts[frame["module"].strip("[]"), frame["symbol"]] == max(below)
+
+
+def test_stock_perf_takes_the_kernels_code_from_the_store(machine):
+    daemon, path = record_shell(machine, "intel_pt//k", "cpu-clock:k")
+    messages = perf("script", "-v", "--no-itrace", "-i", path, binaries=daemon.binaries).stderr
+    (kcore,) = re.findall(r"Using (\S+/kcore) for kernel", messages)
+    assert kcore.startswith(f"{daemon.binaries}/[kernel.kcore]/")
+
+    segments = [(int(start, 16), int(size, 16)) for start, size in re.findall(
+        r"LOAD +\w+ (\w+) \w+ (\w+)", run("readelf", "-lW", kcore).stdout)]
+    with open(kcore.removesuffix("kcore") + "kallsyms") as lines:
+        addresses = {words[2]: int(words[0], 16) for words in map(str.split, lines)}
+    for name, is_code in [("schedule", True), ("p9_client_rpc", True), ("_sinittext", False)]:
+        assert any(0 <= addresses[name] - start < size for start, size in segments) == is_code
