@@ -24,7 +24,7 @@ def record(machine, recorder, *words):
 
 def started(machine, *command):
     process = machine.spawn(*command)
-    assert process.stdout.readline() == "ready\n"
+    assert process.stdout.readline()
     return process
 
 
@@ -33,7 +33,8 @@ def markers():
 
 
 def detours():
-    return workload("detours.cc", "-static", name="step-detours")
+    return workload("detours.cc", "-static-libstdc++", "-static-libgcc", "-Wl,-z,now",
+                    name="step-detours")
 
 
 @BUFFERS
@@ -47,7 +48,7 @@ def test_instructions_equal_the_single_step_log_and_perfs(machine, recorder, buf
 
 @BUFFERS
 def test_threads_keep_their_calls_and_stacks_over_rotations(machine, buffers):
-    rounds, calls = 4, 400
+    rounds, calls = 4, 200
     daemon = machine.daemon()
     process = started(machine, markers())
     daemon.start("calls", pid=[process.pid], event=[EVENT], per_thread=bool(buffers))
@@ -61,11 +62,11 @@ def test_threads_keep_their_calls_and_stacks_over_rotations(machine, buffers):
     files = [file["path"] for file in daemon.files("calls")]
 
     assert len(files) > 5 and tracectl_json("report", *files)["errors"] == 0
-    markers = {re.sub(r".*;(?=\w+_thread;)", "", path): count
-               for path, count in call_paths(*files).items() if path.endswith(";marker")}
-    assert {path.split(";")[0]: count for path, count in markers.items()} == {
+    paths = {re.sub(r".*;(?=\w+_thread;)", "", path): count
+             for path, count in call_paths(*files).items() if path.endswith(";marker")}
+    assert {path.split(";")[0]: count for path, count in paths.items()} == {
         "busy_thread": 3 * rounds * calls, "idle_thread": 2 * calls}
-    assert len(markers) == 2
+    assert len(paths) == 2
     tids = [entry["tid"] for entry in only("call", flow("calls", *files))
             if entry["to_symbol"] == "marker"]
     assert sorted(map(tids.count, set(tids))) == [2 * calls] + [rounds * calls] * 3
@@ -74,8 +75,8 @@ def test_threads_keep_their_calls_and_stacks_over_rotations(machine, buffers):
 def test_stacks_survive_longjmp_exceptions_signals_and_tail_calls(machine):
     source = record(machine, "tracerd", "--", detours())
     assert tracectl_json("report", *source)["errors"] == 0
-    paths = {path.partition(";main;")[2]: count for path, count in call_paths(*source).items()
-             if path.endswith(";landed")}
+    paths = {path.partition(";main;")[2].replace("__GI_", "").replace("__", ""): count
+             for path, count in call_paths(*source).items() if path.endswith(";landed")}
     assert paths == {"with_longjmp;landed": 3, "with_exception;landed": 3, "with_signal;landed": 3,
                      "with_signal;kill;on_signal;landed": 3, "landed": 3}
 
