@@ -100,6 +100,8 @@ static void tell_origin(struct open_file *open)
 			.monotonic = attr->use_clockid && attr->clockid == CLOCK_MONOTONIC,
 			.conversion = info->conversion,
 			.clocks = open->file.clock,
+			.later_clocks = open->notes.clocks.items,
+			.later_clock_count = open->notes.clocks.count,
 		});
 }
 

@@ -46,7 +46,7 @@ static bool starts_with_event(const char *name, const char *wanted)
 	if (!rest)
 		return false;
 	if (*rest == ':')
-		return rest[1 + strspn(rest + 1, EVENT_MODIFIERS)] == '\0';
+		rest += 1 + strspn(rest + 1, EVENT_MODIFIERS);
 	return *rest == '\0' || *rest == '/' || *rest == ',' || *rest == ' ';
 }
 

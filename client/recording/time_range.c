@@ -74,8 +74,8 @@ static void take_date(struct tm *fields, time_t when, bool zoned, long zone)
 	fields->tm_mday = date.tm_mday;
 }
 
-/* A time of day is today's, or yesterday's if today's comes after `latest`. */
-static bool parse_calendar(const char *text, uint64_t now, uint64_t latest, uint64_t *ret)
+/* A time of day is the last one that is not after `latest`. */
+static bool parse_calendar(const char *text, uint64_t latest, uint64_t *ret)
 {
 	struct tm fields;
 	const char *rest = NULL;
@@ -97,7 +97,7 @@ static bool parse_calendar(const char *text, uint64_t now, uint64_t latest, uint
 	if (!rest || !read_time_tail(rest, &fields, &fraction, &zoned, &zone))
 		return false;
 	if (!dated)
-		take_date(&fields, (time_t)(now / NS_PER_S), zoned, zone);
+		take_date(&fields, (time_t)(latest / NS_PER_S), zoned, zone);
 
 	int month = fields.tm_mon;
 	time_t seconds = fields_to_time(&fields, zoned, zone);
@@ -117,7 +117,7 @@ static bool parse_wall(const char *text, uint64_t now, uint64_t latest, uint64_t
 	uint64_t age = 0;
 
 	if (*text != '-' && !text_equal(text, "now"))
-		return parse_calendar(text, now, latest, ret);
+		return parse_calendar(text, latest, ret);
 
 	AUTO(error_free) struct error *error = *text == '-' ? duration_parse(text + 1, &age) : NULL;
 

@@ -12,12 +12,18 @@
 /* These take a length from the sample, which libtraceevent does not check. */
 static const char *const unchecked_lengths[] = {"__print_hex", "__print_array", "%*p", "%*s"};
 
-static bool divides_by_field(const char *print_format)
+/* Whether the arguments divide, or index an array, by anything but a constant. */
+static bool computes_unchecked(const char *print_format)
 {
-	for (const char *at = strrchr(print_format, '"') ?: print_format;
-	     (at = strpbrk(at, "/%"));) {
-		at += 1 + strspn(at + 1, " (");
-		if (!isdigit((unsigned char)*at))
+	bool quoted = false;
+
+	for (const char *at = print_format; *at; at++) {
+		if (quoted && *at == '\\' && at[1])
+			at++;
+		else if (*at == '"')
+			quoted = !quoted;
+		else if (!quoted && strchr("/%[", *at) &&
+			 !isdigit((unsigned char)at[1 + strspn(at + 1, " (")]))
 			return true;
 	}
 	return false;
@@ -28,7 +34,7 @@ static bool is_safe_to_print(const char *print_format)
 	for (size_t i = 0; i < ARRAY_SIZE(unchecked_lengths); i++)
 		if (strstr(print_format, unchecked_lengths[i]))
 			return false;
-	return !divides_by_field(print_format);
+	return !computes_unchecked(print_format);
 }
 
 static bool fields_are_sane(const struct tep_format_field *field)
@@ -86,7 +92,7 @@ static bool run_trial(const struct tracepoint_format *format, const char *text, 
 	trace_seq_init(&out);
 	if (parsed.event && printable)
 		tracepoint_format_print(&parsed, bytes, UINT16_MAX, &out);
-	return parsed.event != NULL;
+	return parsed.event && !((unsigned)parsed.event->flags & TEP_EVENT_FL_FAILED);
 }
 
 static bool survives_trial(const struct tracepoint_format *format, const char *text, bool printable)

@@ -1,6 +1,6 @@
 #include "common/perfdata/reader_names.h"
 
-#include "common/base/memory.h"
+#include "common/host/event_names.h"
 
 #define NAME_AT(table, index) ((index) < ARRAY_SIZE(table) ? (table)[index] : NULL)
 
@@ -74,25 +74,6 @@ static const char *const features[] = {
 	"PMU_CAPS",
 };
 
-static const char *const hardware_events[] = {
-	"cycles",
-	"instructions",
-	"cache-references",
-	"cache-misses",
-	"branches",
-	"branch-misses",
-	"bus-cycles",
-	"stalled-cycles-frontend",
-	"stalled-cycles-backend",
-	"ref-cycles",
-};
-
-static const char *const software_events[] = {
-	"cpu-clock",	    "task-clock",   "page-faults",  "context-switches",
-	"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-	"emulation-faults", "dummy",	    "bpf-output",   "cgroup-switches",
-};
-
 const char *perfdata_record_name(uint32_t type)
 {
 	return type < RECORD_ATTR ? NAME_AT(kernel_records, type)
@@ -104,17 +85,27 @@ const char *perfdata_feature_name(unsigned feature)
 	return feature == FEATURE_TRACERD ? "TRACERD" : NAME_AT(features, feature);
 }
 
+/* On a hybrid machine, the top of the config names the PMU. */
+static char *name_generic_event(const struct perf_event_attr *attr, const char *mode)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	struct generic_event event;
+
+	generic_event_names(&names);
+	VECTOR_EACH(name, &names)
+		if (generic_event_find(*name, &event) && event.type == attr->type &&
+		    event.config == (attr->config & PERF_HW_EVENT_MASK))
+			return xasprintf("%s%s", *name, mode);
+	return NULL;
+}
+
 char *perfdata_name_attr(const struct perf_event_attr *attr)
 {
 	const char *mode = attr->exclude_kernel ? ":u" : attr->exclude_user ? ":k" : "";
-	const char *name = NULL;
+	char *name = attr->type == PERF_TYPE_TRACEPOINT ? NULL : name_generic_event(attr, mode);
 
-	if (attr->type == PERF_TYPE_HARDWARE)
-		name = NAME_AT(hardware_events, attr->config & PERF_HW_EVENT_MASK);
-	else if (attr->type == PERF_TYPE_SOFTWARE)
-		name = NAME_AT(software_events, attr->config);
 	if (name)
-		return xasprintf("%s%s", name, mode);
+		return name;
 	if (attr->type == PERF_TYPE_RAW)
 		return xasprintf("r%llx%s", attr->config, mode);
 	if (attr->type == PERF_TYPE_TRACEPOINT)

@@ -10,7 +10,7 @@ from .case import AtMost, Figure, Ratio, Sides, case
 from .usage import measure
 
 MILLION = 1_000_000
-RATE = 50_000  # samples a second
+RATE = 15_000  # samples a second; a virtual machine's timer can't go much faster
 COMPILED = """
 #include <map>
 #include <regex>
@@ -29,8 +29,8 @@ def node_recording(bench: Bench, samples: int) -> Path:
     """About this many -g samples of node, with its JIT functions named."""
     path = bench.shared / f"node-{samples}.data"
     if not path.exists():
-        perf("record", "-o", path, "-g", "-e", "cpu-clock", "-F", RATE, "--", "node",
-             "--perf-basic-prof", "--no-write-protect-code-memory", WORKLOADS / "orders.js",
+        perf("record", "-o", path, "-m", "1M", "-g", "-e", "cpu-clock", "-F", RATE, "--", "node",
+             "--perf-basic-prof", WORKLOADS / "orders.js",
              samples / RATE, cwd=bench.shared, timeout=None)
     pid = tracectl_json("report", "--by", "pid", path)["rows"][0]["name"]
     # node puts its names in /tmp, where they stay only while a case needs them.
@@ -78,7 +78,7 @@ def script(bench: Bench) -> Sides:
 def script_dwarf(bench: Bench) -> Sides:
     path, source = bench.folder / "compile.data", bench.folder / "patterns.cc"
     source.write_text(COMPILED)
-    perf("record", "-o", path, "--call-graph", "dwarf", "-e", "cpu-clock", "-m", "16M",
+    perf("record", "-o", path, "--call-graph", "dwarf", "-e", "cpu-clock", "-m", "4M",
          "-F", bench.scaled(5000), "--", "g++", "-O2", "-c", source, "-o", os.devnull)
     return beside_perf(path, ["script"], ["script", "--no-inline"])
 

@@ -1,0 +1,89 @@
+#include "client/recording/time_range.h"
+#include "common/base/units.h"
+#include "tests/support/check.h"
+
+/* From date(1): 2023-11-14 12:00:00 UTC, which is 13:00 in the zone of these tests. */
+#define NOON (1699963200 * NS_PER_S)
+#define MINUTE (60 * NS_PER_S)
+#define HOUR (60 * MINUTE)
+
+static uint64_t moment(const char *text)
+{
+	uint64_t time = 0;
+
+	assert_ok(moment_parse(text, NOON, &time));
+	return time;
+}
+
+TEST(a_time_can_count_back_from_now)
+{
+	assert_int_equal(moment("now"), NOON);
+	assert_int_equal(moment("-10m"), NOON - 10 * MINUTE);
+	assert_int_equal(moment("-1h30m"), NOON - 90 * MINUTE);
+}
+
+TEST(a_time_of_day_is_the_latest_one_that_has_passed)
+{
+	assert_int_equal(moment("12:05"), NOON - 55 * MINUTE);
+	assert_int_equal(moment("13:00:00"), NOON);
+	assert_int_equal(moment("14:05"), NOON + 65 * MINUTE - 24 * HOUR);
+	assert_int_equal(moment("11:30Z"), NOON - 30 * MINUTE);
+}
+
+TEST(a_date_is_local_unless_it_says_otherwise)
+{
+	assert_int_equal(moment("2023-11-14"), NOON - 13 * HOUR);
+	assert_int_equal(moment("2023-11-14 13:00"), NOON);
+	assert_int_equal(moment("2023-11-14 12:00 UTC"), NOON);
+	assert_int_equal(moment("2023-11-14T12:00:01.25Z"), NOON + 1250 * NS_PER_MS);
+	assert_int_equal(moment("2023-11-14T06:30:00-05:30"), NOON);
+	assert_int_equal(moment("2023-07-14 14:00"), NOON - HOUR * 24 * 123); /* summer time */
+}
+
+TEST(what_is_no_time_is_refused)
+{
+	static const char *const texts[] = {"",	      "-",	    "soon", "25:00",
+					    "12:00x", "2023-02-30", "-1y"};
+	uint64_t time;
+
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+		assert_fails(moment_parse(texts[i], NOON, &time), "is not a time");
+}
+
+TEST(a_range_ends_after_it_starts)
+{
+	struct time_range range;
+
+	assert_ok(time_range_parse("12:55..13:10", NOON, &range));
+	assert_int_equal(range.since, NOON - 5 * MINUTE);
+	assert_int_equal(range.until, NOON + 10 * MINUTE);
+	assert_ok(time_range_parse("23:50..00:10", NOON, &range));
+	assert_int_equal(range.until - range.since, 20 * MINUTE);
+	assert_fails(time_range_parse("-1h..-2h", NOON, &range), "ends before");
+}
+
+TEST(bare_seconds_are_a_records_own_time)
+{
+	struct time_range range;
+
+	assert_ok(time_range_parse("4478.5..", NOON, &range));
+	assert_int_equal(range.first, 4478500 * NS_PER_MS);
+	assert_int_equal(range.last, 0);
+	assert_false(time_range_needs_wall_clock(&range));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_time_can_count_back_from_now),
+		cmocka_unit_test(a_time_of_day_is_the_latest_one_that_has_passed),
+		cmocka_unit_test(a_date_is_local_unless_it_says_otherwise),
+		cmocka_unit_test(what_is_no_time_is_refused),
+		cmocka_unit_test(a_range_ends_after_it_starts),
+		cmocka_unit_test(bare_seconds_are_a_records_own_time),
+	};
+
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	tzset();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
