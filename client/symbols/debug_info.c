@@ -7,8 +7,11 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <zstd.h>
 
 #define NESTING_MAX 256
+#define COMPRESSION_ZSTD 2
+#define COMPRESSION_RATIO_MAX 1000
 
 /* A function, or a call that was inlined into one. */
 struct scope {
@@ -28,6 +31,7 @@ struct debug_info {
 	Dwarf *dwarf, *supplement;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
+	VECTOR(void *) unpacked_sections;
 	bool warned;
 };
 
@@ -50,11 +54,34 @@ bool debug_info_supplement(const struct elf_image *image, const char **path, str
 	return true;
 }
 
+/* libelf knows zstd only from version 0.189 on. */
+static void unpack_zstd(struct debug_info *info, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT), size;
+	GElf_Chdr packing;
+	Elf_Data *data;
+
+	if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSION_ZSTD ||
+	    elf_compress(section, 0, 0) >= 0 || !(data = elf_getdata(section, NULL)) ||
+	    packing.ch_size / COMPRESSION_RATIO_MAX > data->d_size)
+		return;
+	VECTOR_PUSH(&info->unpacked_sections, xmalloc(packing.ch_size + 1));
+	size = ZSTD_decompress(*VECTOR_LAST(&info->unpacked_sections), packing.ch_size,
+			       (char *)data->d_buf + skipped, data->d_size - skipped);
+	if (ZSTD_isError(size))
+		return;
+	data->d_buf = *VECTOR_LAST(&info->unpacked_sections);
+	data->d_size = header->sh_size = size;
+	data->d_type = ELF_T_BYTE;
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	gelf_update_shdr(section, header);
+}
+
 /*
  * libdw decompresses every section that it knows at the start, and would open the supplement
  * without checking its build id. It skips a section that has no contents.
  */
-static Dwarf *begin_dwarf(const struct elf_image *image)
+static Dwarf *begin_dwarf(struct debug_info *info, const struct elf_image *image)
 {
 	static const char *const unwanted[] = {".debug_loc",	 ".debug_mac",
 					       ".debug_pub",	 ".debug_frame",
@@ -63,12 +90,15 @@ static Dwarf *begin_dwarf(const struct elf_image *image)
 	GElf_Shdr header;
 	const char *name;
 
-	while ((section = elf_image_next_section(image, section, &header, &name)))
+	while ((section = elf_image_next_section(image, section, &header, &name))) {
 		for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
 			if (text_after(name, unwanted[i])) {
 				header.sh_type = SHT_NOBITS;
 				gelf_update_shdr(section, &header);
 			}
+		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED))
+			unpack_zstd(info, image->elf, section, &header);
+	}
 	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }
 
@@ -112,12 +142,12 @@ struct debug_info *debug_info_open(const struct elf_image *image,
 	struct debug_info *info = NEW(struct debug_info);
 
 	info->image = image;
-	info->dwarf = begin_dwarf(image);
+	info->dwarf = begin_dwarf(info, image);
 	if (!info->dwarf) {
 		warn_of_damage(info);
 		return info;
 	}
-	info->supplement = supplement ? begin_dwarf(supplement) : NULL;
+	info->supplement = supplement ? begin_dwarf(info, supplement) : NULL;
 	if (info->supplement)
 		dwarf_setalt(info->dwarf, info->supplement);
 	list_units(info);
@@ -136,6 +166,9 @@ void debug_info_free(struct debug_info *info)
 	range_index_clear(&info->unit_ranges);
 	dwarf_end(info->dwarf);
 	dwarf_end(info->supplement);
+	VECTOR_EACH(bytes, &info->unpacked_sections)
+		free(*bytes);
+	VECTOR_CLEAR(&info->unpacked_sections);
 	free(info);
 }
 

@@ -63,7 +63,8 @@ def assert_lines_equal_addr2lines(folder, program, path=None, words=()):
 
 @pytest.mark.parametrize("flags", [
     ["-gdwarf-4"], ["-gdwarf-5"], ["-gz"], ["-gdwarf-4", "-gz=zlib-gnu"], ["-no-pie"],
-    ["-fuse-ld=lld"], ["-fuse-ld=mold"], ["-Wl,--build-id=none"]], ids=" ".join)
+    ["-fuse-ld=lld"], ["-fuse-ld=mold"], ["-Wl,--build-id=none"],
+    ["-Wl,--compress-debug-sections=zstd"]], ids=" ".join)
 def test_every_instruction_has_addr2lines_frames(folder, flags):
     assert_lines_equal_addr2lines(folder, workload("inlined.c", *flags))
 
