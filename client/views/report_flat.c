@@ -39,7 +39,7 @@ static void count_stack(struct report_rows *rows, struct row_stack *present,
 				list.items[i]->entered = number;
 		VECTOR_PUSH(present, list);
 	}
-	VECTOR_LAST(present)->items[0]->self++;
+	report_rows_of(rows, stack->frames).items[0]->self++;
 }
 
 static void count_task(struct report_rows *rows, enum report_key key,

@@ -91,8 +91,8 @@ def test_perfs_pipe_is_read_as_it_comes(folder):
 
 
 def test_tracepoints_print_as_in_perf_and_system_calls_add_up(folder):
-    record(folder / "a.data", "-e", "raw_syscalls:*,sched:sched_process_exec,kmem:kfree", "-m", "4M",
-           command=[workload("syscall_loop.c"), 1000])
+    record(folder / "a.data", "-e", "raw_syscalls:*,sched:sched_process_exec,kmem:kfree",
+           "-m", "4M", command=[workload("syscall_loop.c"), 1000])
     assert tracectl("script", folder / "a.data").stdout == \
         perf("script", "-i", folder / "a.data").stdout
     rows = {row["name"]: row
