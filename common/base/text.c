@@ -126,25 +126,34 @@ bool text_is_valid_utf8(const char *text)
 	return true;
 }
 
+static bool same_letter(char a, char b)
+{
+	return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
 size_t text_distance(const char *a, const char *b)
 {
 	size_t a_length = strnlen(a, LONGEST_COMPARED), b_length = strnlen(b, LONGEST_COMPARED);
-	size_t row[LONGEST_COMPARED + 1];
+	size_t rows[3][LONGEST_COMPARED + 1] = {0};
 
 	for (size_t j = 0; j <= b_length; j++)
-		row[j] = j;
-	for (size_t i = 0; i < a_length; i++) {
-		size_t diagonal = row[0]++;
+		rows[0][j] = j;
+	for (size_t i = 1; i <= a_length; i++) {
+		size_t *row = rows[i % 3], *above = rows[(i + 2) % 3],
+		       *two_above = rows[(i + 1) % 3];
 
-		for (size_t j = 0; j < b_length; j++) {
-			bool differ = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j]);
-			size_t best = MIN(diagonal + differ, MIN(row[j], row[j + 1]) + 1);
+		row[0] = i;
+		for (size_t j = 1; j <= b_length; j++) {
+			size_t replaced = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
+			size_t added = MIN(above[j], row[j - 1]) + 1;
 
-			diagonal = row[j + 1];
-			row[j + 1] = best;
+			row[j] = MIN(replaced, added);
+			if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+			    same_letter(a[i - 2], b[j - 1]))
+				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
-	return row[b_length];
+	return rows[a_length % 3][b_length];
 }
 
 const char *text_nearest(const char *word, const char *const *candidates, size_t count)

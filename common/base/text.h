@@ -23,7 +23,7 @@ char *text_printable(const char *text);
 char *text_valid_utf8(const char *text);
 bool text_is_valid_utf8(const char *text);
 
-/* Edits between two words, ignoring case. */
+/* Edits between two words, ignoring case. Swapping neighbours is one edit. */
 size_t text_distance(const char *a, const char *b);
 /* The candidate that `word` is most likely a slip for, or NULL when none is close. */
 const char *text_nearest(const char *word, const char *const *candidates, size_t count);

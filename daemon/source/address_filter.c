@@ -7,7 +7,9 @@
 #include "common/host/auxtrace.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct clause {
 	const struct target *target;
@@ -105,7 +107,8 @@ static struct error *find_range(struct clause *clause, char *text, struct range 
 }
 
 /* The kernel splits its filter at spaces, so the file goes by its descriptor. */
-static struct error *add_clause(struct clause *clause, char *text, struct buffer *out)
+static struct error *add_clause(struct clause *clause, char *text, struct buffer *out,
+				struct buffer *shown)
 {
 	const char *action = strsep(&text, " \t");
 	bool ranged = text_equal(action, "filter") || text_equal(action, "tracestop");
@@ -122,12 +125,24 @@ static struct error *add_clause(struct clause *clause, char *text, struct buffer
 	if (ranged && !range.size)
 		return malformed("The filter's range has no size.");
 
-	buffer_printf(out, "%s%s 0x%" PRIx64, out->size ? "," : "",
+	size_t start = out->size;
+
+	buffer_printf(out, "%s%s 0x%" PRIx64, start ? "," : "",
 		      text_equal(action, "tracestop") ? "stop" : action, range.start);
 	if (ranged)
 		buffer_printf(out, "/0x%" PRIx64, range.size);
-	if (clause->fd >= 0)
-		buffer_printf(out, "@/proc/self/fd/%d", clause->fd);
+	buffer_add(shown, out->data + start, out->size - start);
+	if (clause->fd < 0)
+		return NULL;
+
+	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", clause->fd);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		return error_errno("Can't find the path of the filter's file");
+	buffer_printf(out, "@%s", link);
+	/* perf refuses a whole file whose filter it can't split at spaces and commas. */
+	buffer_printf(shown, "@%.*s", (int)strcspn(path, " \t\n,"), path);
 	return NULL;
 }
 
@@ -135,13 +150,14 @@ struct error *address_filter_translate(struct planned_event *event, const struct
 				       struct catalog *catalog)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer out = {0};
+	AUTO_CLEAR(buffer_clear) struct buffer shown = {0};
 	AUTO_FREE char *text = xstrdup(event->spec->filter);
 	size_t count = 0, ranges = aux_address_ranges(target->host, event->spec->aux);
 
 	for (char *rest = text, *part; (part = strsep(&rest, ",")); count++) {
 		struct clause clause = {target, catalog, !event->spec->attr.exclude_kernel, NULL,
 					-1};
-		struct error *error = add_clause(&clause, text_trim(part), &out);
+		struct error *error = add_clause(&clause, text_trim(part), &out, &shown);
 
 		if (clause.fd >= 0)
 			VECTOR_PUSH(&event->filter_fds, clause.fd);
@@ -152,5 +168,7 @@ struct error *address_filter_translate(struct planned_event *event, const struct
 		return error_new(ERROR_UNSUPPORTED, "This CPU has %zu address filters, not %zu.",
 				 ranges, count);
 	event->filter = buffer_take(&out);
+	free(event->spec->filter);
+	event->spec->filter = buffer_take(&shown);
 	return NULL;
 }

@@ -11,6 +11,6 @@
 #include "daemon/source/place.h"
 #include "daemon/source/plan.h"
 
-/* Gives the event its filter in the kernel's form, which has numbers alone. */
+/* Turns the names into numbers: in the event's filter for the kernel, and its spec's for files. */
 struct error *address_filter_translate(struct planned_event *event, const struct target *target,
 				       struct catalog *catalog) MUST_USE;

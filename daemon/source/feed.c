@@ -19,8 +19,10 @@ void feed_init(struct feed *feed, struct tap *tap, struct sink *sink, struct ses
 		.now = abilities_clock_pair(&tap->plan->abilities),
 	};
 	PLAN_EACH(event, tap->plan)
-		if (event->spec->kind == EVENT_SIDEBAND)
+		if (event->spec->kind == EVENT_SIDEBAND) {
 			feed->roster.sideband_id = event->file_id;
+			feed->roster.with_data_mappings |= event->spec->attr.mmap_data;
+		}
 }
 
 void feed_clear(struct feed *feed)

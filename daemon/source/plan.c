@@ -172,6 +172,8 @@ static void add_sideband(struct plan *plan, const struct target *target)
 		kernel_trace |= !spec->attr.exclude_kernel && spec->kind == EVENT_AUX;
 	}
 	sideband.attr.mmap = sideband.attr.mmap2 = sideband.attr.task = 1;
+	/* perf's unwinder reads a binary's tables through the mappings that hold no code. */
+	sideband.attr.mmap_data = options->stacks == STACKS_RAW;
 	sideband.attr.comm = sideband.attr.comm_exec = 1;
 	/* A CPU's trace is divided among threads by their switches. */
 	sideband.attr.context_switch =

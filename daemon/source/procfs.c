@@ -126,14 +126,14 @@ static void unescape_newlines(char *path)
 }
 
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
-static bool parse_executable_mapping(char *line, struct mmap_record *out)
+static bool parse_mapping(char *line, struct mmap_record *out)
 {
 	out->start = next_field(&line, 16);
 	out->length = next_field(&line, 16) - out->start;
-	if (strnlen(line, 5) < 5 || line[2] != 'x')
+	if (strnlen(line, 5) < 5)
 		return false;
-	out->protection =
-		PROT_EXEC | (line[0] == 'r' ? PROT_READ : 0U) | (line[1] == 'w' ? PROT_WRITE : 0U);
+	out->protection = (line[2] == 'x' ? PROT_EXEC : 0U) | (line[0] == 'r' ? PROT_READ : 0U) |
+			  (line[1] == 'w' ? PROT_WRITE : 0U);
 	out->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	line += 5;
 	out->offset = next_field(&line, 16);
@@ -157,7 +157,11 @@ void procfs_maps_read(struct procfs_maps *maps, int32_t pid, int32_t tid)
 	for (char *rest = maps->text.data, *line; (line = strsep(&rest, "\n"));) {
 		struct mmap_record mmap = {.pid = pid, .tid = tid, .misc = PERF_RECORD_MISC_USER};
 
-		if (parse_executable_mapping(line, &mmap))
+		if (!parse_mapping(line, &mmap))
+			continue;
+		if (!(mmap.protection & PROT_EXEC))
+			mmap.misc |= PERF_RECORD_MISC_MMAP_DATA;
+		if (mmap.protection & PROT_EXEC || (maps->with_data && mmap.inode))
 			VECTOR_PUSH(&maps->records, mmap);
 	}
 }

@@ -20,6 +20,7 @@ char *procfs_cgroup_of(int32_t pid);
 
 /* The executable mappings of a process. The records point into `text`. */
 struct procfs_maps {
+	bool with_data; /* set by the caller: also those of files that are not executable */
 	struct buffer text;
 	VECTOR(struct mmap_record) records;
 };

@@ -47,7 +47,8 @@ void roster_describe_kernel(struct roster *roster)
 
 static void describe_mappings(struct roster *roster, int32_t pid, int32_t tid, uint64_t time)
 {
-	AUTO_CLEAR(procfs_maps_clear) struct procfs_maps maps = {0};
+	AUTO_CLEAR(procfs_maps_clear)
+	struct procfs_maps maps = {.with_data = roster->with_data_mappings};
 	AUTO_CLEAR(buffer_clear) struct buffer records = {0};
 	struct record_origin origin = origin_of(roster, pid, tid, time);
 	uint64_t hash = 0;

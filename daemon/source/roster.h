@@ -8,7 +8,8 @@
 #include "daemon/sink/sink.h"
 
 struct roster {
-	struct sink *sink;	    /* borrowed */
+	struct sink *sink; /* borrowed */
+	bool with_data_mappings;
 	uint64_t sideband_id;	    /* for the records that it makes */
 	struct flat_map threads;    /* by tid */
 	struct flat_map processes;  /* by pid: a hash of the mappings last read from /proc, or 1 */

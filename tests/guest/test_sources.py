@@ -27,6 +27,12 @@ def branch_sources(daemon, name):
     return {line.split()[-1] for line in lines if line not in errors}, errors
 
 
+def calls_made(daemon, file):
+    """By the workload's make_calls, as stock perf decodes them."""
+    lines = [line.split() for line in daemon.perf_script(file, "--itrace=b", "-F", "flags,ip,sym")]
+    return sum(words[0] == "call" and words[-1] == "make_calls" for words in lines)
+
+
 @pytest.mark.parametrize("event", [PT, "intel_pt//"])
 def test_each_thread_has_one_trace_buffer_and_each_cpu_at_most_one(machine, event):
     daemon = machine.daemon()
@@ -76,6 +82,7 @@ def test_a_full_trace_buffer_is_counted_marked_and_recovered_from(machine):
     ask(target, 1500)
     daemon.process.send_signal(signal.SIGCONT)
     before = daemon.wait_for("pt", lambda status: status["aux_lost"])
+    ask(target, 0)
     daemon.call("Rotate", name="pt")
     ask(target, 5)
     session = daemon.stop("pt")
@@ -84,9 +91,7 @@ def test_a_full_trace_buffer_is_counted_marked_and_recovered_from(machine):
     assert session["aux_lost"] == before["aux_lost"] == 1
     assert any("PERF_RECORD_AUX " in line and "[T" in line
                for file in files for line in daemon.perf_script(file, "-D", "--no-itrace"))
-    calls = daemon.perf_script(files[-1], "--itrace=c", "-F", "ip,sym,addr")
-    assert sum(line.split()[-1] == "make_calls" or line.split()[1] == "make_calls"
-               for line in calls) >= 5
+    assert calls_made(daemon, files[-1]) == 5
 
 
 def test_a_busy_trace_pmu_names_the_session_that_holds_it(machine):
@@ -204,6 +209,4 @@ def test_every_kind_of_session_follows_a_cpu_that_comes_and_goes(machine):
     for name in ("all", "pid", "thread"):
         assert tally(daemon, name, "cpu") == {"[001]": 20, "[000]": 5}
     assert ended["pid"]["triggers"] + ended["pid"]["triggers_suppressed"] == 25
-    calls = [line for file in daemon.files("pt")
-             for line in daemon.perf_script(file, "--itrace=ce", "-F", "ip,sym")]
-    assert sum(line.split()[-1] == "make_calls" for line in calls) == 25
+    assert sum(calls_made(daemon, file) for file in daemon.files("pt")) == 25

@@ -65,10 +65,11 @@ def test_each_failure_is_explained_and_leaks_nothing(make_daemon, folder, spawn,
 
     for nth in itertools.count(1):
         struct.pack_into("ii32s", order, 0, nth, number, call.encode())
+        logged = len(daemon.log.read_text())
         said = live_once(daemon, target, event)
         reached = struct.unpack_from("i", order)[0] <= 0
         struct.pack_into("i", order, 0, 0)
-        assert not said or os.strerror(number) in said[0], f"call {nth}"
+        assert not said or os.strerror(number) in said[0] + daemon.log.read_text()[logged:]
         if daemon.call("List")["sessions"]:
             daemon.stop("s")
             check_accounts(daemon)

@@ -54,6 +54,7 @@ TEST(only_a_close_word_is_suggested)
 	const char *words[] = {"frequency", "period"};
 
 	assert_string_equal(text_nearest("Frequncy", words, 2), "frequency");
+	assert_int_equal(text_distance("stauts", "status"), 1);
 	assert_null(text_nearest("colour", words, 2));
 }
 
