@@ -19,14 +19,6 @@ const struct aux_driver *aux_driver_by_pmu(const char *pmu)
 	return NULL;
 }
 
-const struct aux_driver *aux_driver_by_type(uint32_t auxtrace_type)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
-		if (drivers[i]->auxtrace_type == auxtrace_type)
-			return drivers[i];
-	return NULL;
-}
-
 size_t aux_address_ranges(const struct host *host, const struct aux_driver *driver)
 {
 	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};

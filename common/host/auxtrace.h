@@ -57,7 +57,6 @@ struct aux_driver {
 /* NULL past the last one. */
 const struct aux_driver *aux_driver_at(size_t index);
 const struct aux_driver *aux_driver_by_pmu(const char *pmu);
-const struct aux_driver *aux_driver_by_type(uint32_t auxtrace_type);
 
 /* How many address filters the PMU has. */
 size_t aux_address_ranges(const struct host *host, const struct aux_driver *driver);

@@ -74,7 +74,7 @@ struct host_limits host_read_limits(const struct host *host)
 		.may_trace_kernel = may_open && (privileged || paranoid <= 1),
 		.may_trace_cpus = may_open && (privileged || paranoid <= 0),
 		.may_read_tracepoints = may_open && (privileged || paranoid < 0),
-		.may_probe = may_open && privileged,
+		.privileged = privileged,
 	};
 }
 
@@ -114,7 +114,7 @@ static void explain_denial(const struct host_limits *limits, const struct event_
 		    "Run as root, use the service ('tracectl record --system'), or run "
 		    "'sysctl kernel.perf_event_paranoid=%d'.",
 		    level);
-	} else if (pid > 0 && !limits->may_probe) {
+	} else if (pid > 0 && !limits->privileged) {
 		SAY(out->cause, "this user may not trace task %d", pid);
 		SAY(out->cure, "It is another user's, or has changed its privileges. Run as root, "
 			       "or use the service.");

@@ -12,7 +12,8 @@ struct host_limits {
 	uint64_t lockable;
 	uint64_t descriptors; /* the soft limit */
 	/* What the paranoid level and the capabilities allow together. */
-	bool may_open, may_trace_kernel, may_trace_cpus, may_read_tracepoints, may_probe;
+	bool may_open, may_trace_kernel, may_trace_cpus, may_read_tracepoints;
+	bool privileged; /* by CAP_PERFMON or CAP_SYS_ADMIN */
 };
 
 struct host_limits host_read_limits(const struct host *host);
