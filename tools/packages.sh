@@ -16,7 +16,7 @@ TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
 	clang g++ lld mold nodejs redis-server redis-tools
 	bash-completion binutils chromium chromium-driver debuginfod elfutils git golang-go linux-perf
-	man-db openssh-client openssh-server procps prometheus socat strace time zsh zstd
+	man-db openssh-client openssh-server procps prometheus rsync socat strace time zsh zstd
 )
 
 # Installs those that are missing. The servers among them are not started.

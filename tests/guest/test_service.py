@@ -1,17 +1,19 @@
 """The .deb, installed under real systemd: each feature works inside the shipped sandbox."""
 
-import json
 import os
 import shutil
+import signal
 
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
+from harness.daemon import Daemon
 from harness.programs import BUILD, ROOT, perf, run, wait_until, workload
 
 pytestmark = pytest.mark.guest("systemd")
 
 DROP_IN = "/etc/tracerd/tracerd.conf.d/test.conf"
+STORE = "/var/lib/tracerd/binaries"
 MEMBER, OUTSIDER = 1000, 1001
 
 
@@ -22,16 +24,14 @@ def package(tmp_path_factory):
                env={**os.environ, "TRACERD_PREBUILT": str(BUILD)}).stdout.strip()
 
 
-class Service:
+class Service(Daemon):
+    """The installed daemon. Requests go straight to its socket, since tracectl starts slowly."""
+
     def __init__(self, machine):
         self.machine = machine
 
-    def ctl(self, *words):
-        return json.loads(self.machine.run("tracectl", "--json", *words).stdout)
-
-    def wait_for(self, name, condition):
-        return wait_until(lambda: condition(status := self.ctl("status", name)["session"])
-                          and status, f"a change in session {name}")
+    def connect(self):
+        return self.machine.connect("/run/tracerd/tracerd.sock")
 
     def systemctl(self, *words, **options):
         return self.machine.run("systemctl", *words, **options).stdout.strip()
@@ -39,32 +39,37 @@ class Service:
     def pid(self, unit="tracerd"):
         return int(self.systemctl("show", "--value", "-p", "MainPID", unit))
 
-    def files(self, name):
-        """A session's closed files, copied to the host with the store."""
-        files = self.ctl("files", name)["files"]
-        self.machine.shell("mkdir -p sessions; cp -au /var/lib/tracerd/binaries .; cp -u "
-                           f"{' '.join(file['path'] for file in files)} sessions")
-        self.machine.fetch()
-        return [self.machine.scratch / "sessions" / file["name"] for file in files]
+    def copies(self, name):
+        """A session's closed files, on the host."""
+        for file in self.files(name):
+            copy = self.machine.folder / file["name"]
+            copy.write_bytes(self.machine.read_bytes(file["path"]))
+            yield copy
 
-    def samples(self, name):
+    def samples(self, name, binaries=None):
         """(pid, leaf symbol) of each sample, as stock perf reads them."""
-        lines = [line.split() for path in self.files(name) for line in perf(
-            "script", "-i", path, "-G", "-F", "pid,ip,sym",
-            binaries=self.machine.scratch / "binaries").stdout.splitlines()]
+        lines = [line.split() for copy in self.copies(name) for line in perf(
+            "script", "-i", copy, "-G", "-F", "pid,ip,sym", binaries=binaries).stdout.splitlines()]
         return [(int(words[0]), words[2]) for words in lines]
+
+    def stored(self, name):
+        return self.machine.run("busybox", "find", STORE, "-name", name).stdout.split()
+
+    def wait_for_samples(self, name, count):
+        goal = self.status(name)["samples"] + count
+        return self.wait_for(name, lambda status: status["samples"] >= goal)["samples"]
 
 
 @pytest.fixture
 def service(machine, package):
     if machine.run("test", "-e", "/usr/bin/tracerd", status=None).returncode:
         # The libraries are there, in the host's /usr, but this dpkg has never heard of them.
+        # A host that is a container also lends its policy against starting services.
         machine.shell(f"""
+            rm -f /usr/sbin/policy-rc.d
             mkdir -p /var/lib/dpkg/info /var/lib/dpkg/updates; touch /var/lib/dpkg/status
             dpkg --force-depends --install {shutil.copy(package, machine.folder)}
-            sed -i 's/^tracer:x:[0-9]*:/&user/' /etc/group
-            printf '[daemon]\\nmin-free = 1M\\n' >/etc/tracerd/tracerd.conf.d/small.conf
-            systemctl reload tracerd""", timeout=600)
+            sed -i 's/^tracer:x:[0-9]*:/&user/' /etc/group""", timeout=600)
     yield Service(machine)
     # pytest shows this if the test has failed.
     print(machine.run("journalctl", "-n", "40", "-u", "tracerd").stdout)
@@ -74,7 +79,7 @@ def as_user(uid, *command):
     return ("setpriv", f"--reuid={uid}", f"--regid={uid}", "--init-groups", *command)
 
 
-def test_the_package_is_complete(machine, package):
+def test_the_package_is_complete(service, package):
     listing = run("dpkg-deb", "--contents", package).stdout
     for path in ("usr/bin/tracerd", "usr/bin/tracectl", "etc/tracerd/tracerd.conf",
                  "lib/systemd/system/tracerd.socket", "usr/share/man/man1/tracectl.1.gz",
@@ -85,12 +90,18 @@ def test_the_package_is_complete(machine, package):
     assert "stand_in" not in listing
 
 
+def serving(machine, program=None):
+    target = machine.spawn(program or workload("service.c"), user=OUTSIDER)
+    target.stdout.readline()
+    return target
+
+
 def test_the_socket_starts_a_confined_daemon(machine, service):
     assert service.systemctl("is-enabled", "tracerd.service", "tracerd.socket").split() == \
         ["enabled", "enabled"]
     service.systemctl("stop", "tracerd.service")
     assert service.pid() == 0
-    assert "sessions" in service.ctl("list")
+    machine.run("tracectl", "list")
     wait_until(lambda: service.systemctl("is-active", "tracerd", status=None) == "active")
     assert "session" in service.systemctl("show", "--value", "-p", "StatusText", "tracerd").lower()
 
@@ -102,86 +113,98 @@ def test_the_socket_starts_a_confined_daemon(machine, service):
 def test_a_reloaded_session_follows_a_unit_across_its_restart(machine, service):
     machine.write("/etc/systemd/system/app.service",
                   f"[Service]\nUser=other\nExecStart={workload('service.c')}\n")
-    machine.write(DROP_IN, "[session app]\nunit = app.service\nfrequency = 199\n")
+    machine.write(DROP_IN, "[session app]\nunit = app.service\n")
     service.systemctl("reload", "tracerd")
-    assert service.ctl("status", "app")["session"]["state"] == "waiting"
+    assert service.status("app")["state"] == "waiting"
+
+    def sampled(pid):
+        service.wait_for_samples("app", 10)
+        service.call("Rotate", name="app")
+        return (pid, "handle_request") in service.samples("app")
 
     pids = []
     for _ in range(2):
         service.systemctl("restart", "app")
         pids.append(service.pid("app"))
-        wait_until(lambda: service.ctl("status", "app")["session"]["state"] == "running"
-                   and service.ctl("rotate", "app")
-                   and (pids[-1], "handle_request") in service.samples("app"), "its samples")
+        wait_until(lambda: sampled(pids[-1]), "samples of this run of the unit")
     assert pids[0] != pids[1]
     service.systemctl("stop", "app")
 
     machine.write(DROP_IN, "[session app]\nunti = app.service\n")
     service.systemctl("reload", "tracerd", status=1)
-    assert service.ctl("status", "app")["session"]["state"] in ("running", "waiting")
+    assert service.status("app")["state"] in ("running", "waiting")
     machine.write(DROP_IN, "")
     service.systemctl("reload", "tracerd")
-    assert service.ctl("status", "app")["session"]["state"] == "stopped"
+    assert service.status("app")["state"] == "stopped"
     assert machine.run("journalctl", "-q", "TRACERD_SESSION=app").stdout
-
-
-def test_intel_pt_is_recorded_with_the_kernels_code(machine, service):
-    target = machine.spawn(branches_program(), user=OUTSIDER)
-    wait_until(lambda: machine.read(f"/proc/{target.pid}/syscall").startswith("0 "), "its read")
-    service.ctl("start", "pt", "--pid", target.pid, "-e", "intel_pt//uk")
-    target.stdin.close()
-    service.wait_for("pt", lambda status: status["state"] == "stopped")
-
-    [path] = service.files("pt")
-    log, store = single_step_log(branches_program()), machine.scratch / "binaries"
-    traced = perf_instructions(path, binaries=store)
-    assert len(traced) > len(log) - 50 and traced == log[-len(traced):]
-    assert list(store.rglob("kcore"))
-
-
-def test_a_uprobe_trigger_saves_a_snapshot(machine, service):
-    target = machine.spawn(workload("service.c"), user=OUTSIDER)
-    target.stdout.readline()
-    service.ctl("start", "probe", "--pid", target.pid, "--mode", "ring", "--trigger",
-                "function:handle_request", "--trigger-delay", "500ms", "--trigger-count", 1)
-    assert service.wait_for("probe", lambda status: status["state"] == "stopped")["triggers"] == 1
-    assert service.ctl("files", "probe")["files"][0]["reason"] == "trigger"
 
 
 def test_another_users_deleted_binary_keeps_its_names(machine, service):
     machine.shell(f"install -d -m 700 -o other private; install -m 700 -o other "
                   f"{workload('service.c', '-O1')} private/gone")
-    target = machine.spawn(machine.scratch / "private/gone", user=OUTSIDER)
-    target.stdout.readline()
+    target = serving(machine, machine.scratch / "private/gone")
     machine.run("rm", "private/gone")
-    service.ctl("start", "gone", "--pid", target.pid, "--max-samples", 20)
-    service.wait_for("gone", lambda status: status["state"] == "stopped")
-    assert (target.pid, "handle_request") in service.samples("gone")
-    assert list((machine.scratch / "binaries").rglob("kallsyms"))
+    service.start("gone", pid=[target.pid], max_samples=20)
+    service.wait_ended("gone")
+    machine.run("cp", "-a", STORE, "store")
+    machine.fetch()
+    assert (target.pid, "handle_request") in service.samples("gone", machine.scratch / "store")
+
+
+def test_a_uprobe_trigger_saves_a_snapshot(machine, service):
+    service.start("probe", pid=[serving(machine).pid], mode="ring", trigger_delay=0.5,
+                  trigger=["function:handle_request"], trigger_count=1)
+    assert service.wait_ended("probe")["triggers"] == 1
+    assert service.files("probe")[0]["reason"] == "trigger"
+
+
+def test_probes_are_defined_in_tracefs_and_leave_nothing(machine, service):
+    """That is how new threads come to inherit them."""
+    program, probes = workload("service.c"), "/sys/kernel/tracing/uprobe_events"
+    service.start("calls", pid=[serving(machine).pid], event=[f"uprobe:{program}:handle_request"])
+    assert machine.read(probes)
+    service.wait_for_samples("calls", 1)
+    service.stop("calls")
+    wait_until(lambda: not machine.read(probes), "the probe to go")
+
+
+def test_intel_pt_is_recorded_with_the_kernels_code(machine, service):
+    target = machine.spawn(branches_program(), user=OUTSIDER)
+    wait_until(lambda: machine.read(f"/proc/{target.pid}/syscall").startswith("0 "), "its read")
+    service.start("pt", pid=[target.pid], event=["intel_pt//uk"])
+    target.stdin.close()
+    service.wait_ended("pt")
+
+    [copy] = service.copies("pt")
+    log, traced = single_step_log(branches_program()), perf_instructions(copy)
+    assert len(traced) > len(log) - 50 and traced == log[-len(traced):]
+    [kallsyms, *_] = service.stored("kallsyms")
+    assert service.stored("kcore") and "ffffffff81000000 T _text" in machine.shell(
+        f"grep -m1 ' _text$' '{kallsyms}'").stdout
 
 
 def test_only_members_of_the_group_can_record(machine, service):
     machine.run("chown", "user", ".")
-    machine.run(*as_user(MEMBER, "tracectl", "record", "--system", "-F", 199, "--", "timeout", 2,
-                         workload("service.c")), status=124)
-    machine.fetch()
-    assert "handle_request" in perf("script", "-i", machine.scratch / "perf.data").stdout
+    machine.run(*as_user(MEMBER, "tracectl", "record", "--system", "-F", 199, "--",
+                         workload("service.c"), 20))
+    recording = machine.folder / "perf.data"
+    recording.write_bytes(machine.read_bytes(machine.scratch / "perf.data"))
+    assert "handle_request" in perf("script", "-i", recording).stdout
 
     assert "tracer" in machine.run(*as_user(OUTSIDER, "tracectl", "list"), status=1).stderr
     assert "denied" in machine.run(*as_user(OUTSIDER, "ls", "/var/lib/tracerd"), status=2).stderr
 
 
 def test_a_killed_daemon_comes_back_with_its_sessions(machine, service):
-    target = machine.spawn(workload("service.c"), user=OUTSIDER)
-    target.stdout.readline()
-    service.ctl("start", "crash", "--pid", target.pid)
-    seen = service.wait_for("crash", lambda status: status["samples"] >= 10)["samples"]
-    service.wait_for("crash", lambda status: status["samples"] >= seen + 60)
+    service.start("crash", pid=[serving(machine).pid])
+    seen = service.wait_for_samples("crash", 10)
+    # At 99 Hz for a quarter of the time, these take more than two seconds.
+    service.wait_for_samples("crash", 60)
 
     killed = service.pid()
-    machine.kill(killed, 9)
+    machine.kill(killed, signal.SIGKILL)
     wait_until(lambda: service.pid() not in (0, killed), "systemd to restart it")
     assert service.wait_for("crash", lambda status: status["state"] == "running")["gaps"] >= 1
-    assert service.ctl("files", "crash")["files"][0]["reason"] == "recovered"
+    assert service.files("crash")[0]["reason"] == "recovered"
     assert len(service.samples("crash")) >= seen
-    service.ctl("stop", "crash")
+    service.stop("crash")

@@ -66,3 +66,14 @@ def test_a_cpu_wide_event_steps_only_the_programs_named_for_it(machine):
     recording = machine.perf_record("-a", "-e", "intel_pt//u", "--", "sh", "-c",
                                     f"{program} & {program}; wait")
     assert Counter(perf_instructions(recording)) == Counter(single_step_log(program) * 2)
+
+
+def test_a_stepped_program_lives_through_a_uprobe(machine):
+    program = branches_program()
+    address = re.search(r"(?m)^(\w+) . marker$", run("nm", program).stdout)[1]
+    probes = "/sys/kernel/tracing/uprobe_events"
+    machine.cleanups.callback(machine.write, probes, "")
+    machine.write(probes, f"p:stand_in/marker {program}:{int(address, 16) - 0x400000:#x}")
+    recording = machine.perf_record("-e", "intel_pt//u,stand_in:marker", program)
+    events = perf("script", "-i", recording, "--no-itrace", "-F", "event").stdout
+    assert events.count("stand_in:marker") == 200

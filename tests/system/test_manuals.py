@@ -83,7 +83,7 @@ def test_zsh_completes_verbs_options_and_sessions(daemon, session, folder, spawn
             shown += os.read(terminal, 4096)
         return line[1].decode().split()[-1]
 
-    os.write(terminal, f"bindkey -e; fpath+={folder}; autoload compinit; compinit -uD\n".encode())
+    os.write(terminal, f"bindkey -e; fpath+={folder}; autoload compinit; compinit -u\n".encode())
     assert completed("tracectl anno") == "annotate"
     assert completed("tracectl start x --keep-s") == "--keep-size"
     assert completed(f"tracectl --socket {daemon.socket} stop web") == session

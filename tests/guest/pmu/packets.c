@@ -20,20 +20,21 @@ static void flush_branches(struct unit *unit)
 	unit->tnt = TNT_EMPTY;
 }
 
+static void write_low_words(struct unit *unit, u8 opcode, u64 ip, unsigned int words)
+{
+	if (unit->buffer)
+		unit->buffer->last_ip = ip;
+	WRITE_BYTES(unit, opcode | words << 5);
+	output_write(unit, &ip, 2 * words);
+}
+
 /* An address is written as the low 16, 32 or 48 bits that differ from the one before. */
 static void write_address(struct unit *unit, u8 opcode, u64 ip)
 {
-	unsigned int words;
-	u64 changed;
+	u64 changed = unit->buffer ? ip ^ unit->buffer->last_ip : 0;
 
 	flush_branches(unit);
-	if (!unit->buffer)
-		return;
-	changed = ip ^ unit->buffer->last_ip;
-	words = changed >> 32 ? 3 : changed >> 16 ? 2 : 1;
-	unit->buffer->last_ip = ip;
-	WRITE_BYTES(unit, opcode | words << 5);
-	output_write(unit, &ip, 2 * words);
+	write_low_words(unit, opcode, ip, changed >> 32 ? 3 : changed >> 16 ? 2 : 1);
 }
 
 static void write_time(struct unit *unit)
@@ -106,7 +107,8 @@ void packet_synchronize(struct unit *unit, u64 ip)
 	WRITE_BYTES(unit, 0x02, 0x03, tsc_khz / 100000, 0); /* CBR */
 	if (unit->flowing) {
 		write_64_bit_mode(unit);
-		write_address(unit, FUP, ip);
+		/* In full: perf 6.1 expands this address against the one from before the PSB. */
+		write_low_words(unit, FUP, ip, 3);
 	}
 	WRITE_BYTES(unit, 0x02, 0x23);
 }

@@ -112,26 +112,38 @@ static void leave_task(struct unit *unit, bool interrupted)
 	unit->task = NULL;
 }
 
-static int on_debug_trap(struct notifier_block *block, unsigned long reason, void *data)
+static int on_step(struct unit *unit, struct pt_regs *registers)
+{
+	/* A uprobe steps a copy of its instruction, and needs this trap as well. */
+	bool in_uprobe = current->utask && current->utask->active_uprobe;
+
+	if (unit->buffer && unit->task == current) {
+		describe_step(unit, registers);
+		unit->next = instruction_at(registers->ip);
+		if (psb_is_due(unit) && unit->psb_delay-- == 0)
+			synchronize(unit);
+		output_publish_if_due(unit);
+		unit->in_step_trap = !in_uprobe;
+	} else if (!in_uprobe) {
+		registers->flags &= ~X86_EFLAGS_TF;
+	}
+	return in_uprobe ? NOTIFY_DONE : NOTIFY_STOP;
+}
+
+static int on_trap(struct notifier_block *block, unsigned long reason, void *data)
 {
 	struct die_args *trap = data;
-	struct unit *unit;
 
-	if (reason != DIE_DEBUG || !user_mode(trap->regs) || test_thread_flag(TIF_SINGLESTEP) ||
-	    !(*(unsigned long *)trap->err & DR_STEP))
+	if (!trap->regs || !user_mode(trap->regs) || test_thread_flag(TIF_SINGLESTEP))
 		return NOTIFY_DONE;
-	unit = this_cpu_ptr(&units);
-	if (!unit->buffer || unit->task != current) {
+	if (reason == DIE_DEBUG && (*(unsigned long *)trap->err & DR_STEP))
+		return on_step(this_cpu_ptr(&units), trap->regs);
+	/* A uprobe that finds the trap flag set takes it for the program's, and sends SIGTRAP. */
+	if (reason == DIE_INT3) {
 		trap->regs->flags &= ~X86_EFLAGS_TF;
-		return NOTIFY_STOP;
+		leave_task(this_cpu_ptr(&units), true);
 	}
-	describe_step(unit, trap->regs);
-	unit->next = instruction_at(trap->regs->ip);
-	if (psb_is_due(unit) && unit->psb_delay-- == 0)
-		synchronize(unit);
-	output_publish_if_due(unit);
-	unit->in_step_trap = true;
-	return NOTIFY_STOP;
+	return NOTIFY_DONE;
 }
 
 static void on_return_to_user(struct user_return_notifier *notifier)
@@ -208,9 +220,9 @@ static void attach_probe(struct tracepoint *tracepoint, void *data)
 
 int stepper_register(void)
 {
-	static struct notifier_block debug_traps = {.notifier_call = on_debug_trap};
+	static struct notifier_block traps = {.notifier_call = on_trap, .priority = INT_MAX};
 	int attached = 0;
 
 	for_each_kernel_tracepoint(attach_probe, &attached);
-	return attached == 2 ? register_die_notifier(&debug_traps) : -ENOENT;
+	return attached == 2 ? register_die_notifier(&traps) : -ENOENT;
 }
