@@ -113,7 +113,7 @@ static struct error *add_clause(struct clause *clause, char *text, struct buffer
 	const char *action = strsep(&text, " \t");
 	bool ranged = text_equal(action, "filter") || text_equal(action, "tracestop");
 	char *places = strsep(&text, "@");
-	struct range range;
+	struct range range = {0};
 
 	if (!places || (!ranged && !text_equal(action, "start") && !text_equal(action, "stop")))
 		return malformed(

@@ -33,7 +33,7 @@ static struct error *resolve(struct planned_event *event, const struct target *t
 			     struct catalog *catalog)
 {
 	const struct event_spec *spec = event->spec;
-	struct probe *probe;
+	struct probe *probe = NULL;
 
 	if (spec->kind == EVENT_AUX && spec->filter)
 		return event->filter ? NULL : address_filter_translate(event, target, catalog);

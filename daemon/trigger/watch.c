@@ -72,11 +72,12 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 				  spec->symbol),
 			"Time a function that it calls.");
 	TRY(add_uprobe(watch, target->host, "entry", stack_pointer, specs));
-	VECTOR_EACH(exit, &function->exits)
+	VECTOR_EACH(exit, &function->exits) {
+		int bit = deciding_bit(exit);
+
 		TRY(add_uprobe(watch, target->host, "exit",
-			       stack_pointer |
-				       (deciding_bit(exit) < 0 ? 0 : 1ULL << deciding_bit(exit)),
-			       specs));
+			       stack_pointer | (bit < 0 ? 0 : 1ULL << bit), specs));
+	}
 	return NULL;
 }
 
