@@ -139,7 +139,9 @@ static void announce(const struct take *take, bool json)
 		buffer_printf(&contents, ", at the trigger '%s'", json_get_text(trigger, "text"));
 	log_info("Wrote %s (%s): %s.", json_get_text(take->file, "path"),
 		 size_format(json_get_u64(take->file, "bytes")).text, buffer_text(&contents));
-	if (*losses)
+	if (*losses && text_equal(json_get_text(take->file, "reason"), "disk"))
+		log_warning("%s.", losses);
+	else if (*losses)
 		log_warning("%s. A larger --%s-size or a lower rate may help.", losses,
 			    json_get_u64(take->session, "aux_lost") ? "aux" : "buffer");
 	if (json) {

@@ -120,6 +120,11 @@ struct error *take_save(struct take *take, struct output *output)
 		return error_new(ERROR_FAILED, "The recording failed%s: %s",
 				 take->file ? ", and only its beginning is saved" : "",
 				 json_get_text(take->session, "message") ?: "no reason was given.");
+	if (text_equal(json_get_text(take->file, "reason"), "disk"))
+		return error_hint(
+			error_new(ERROR_FAILED,
+				  "The recording is cut short: the disk was full, or failed."),
+			"Make room, or record less.");
 	return take->file ? NULL : error_new(ERROR_FAILED, "Nothing was recorded.");
 }
 

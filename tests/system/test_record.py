@@ -149,6 +149,18 @@ def test_it_needs_no_environment_and_takes_any_directory_name(folder):
     assert os.listdir(place) == ["perf.data"]
 
 
+def test_a_full_disk_fails_the_run_and_keeps_the_beginning(work):
+    run("mount", "-t", "tmpfs", "-o", "size=128k", "tmpfs", work)
+    try:
+        result = tracectl("record", "-o", work / "cut", "--stacks", "raw", "--compress", 0,
+                          workload("chores.c"), input="\n" * 4, status=125)
+        assert "cut short" in result.stderr
+        assert result.stdout.count("done") == 4
+        assert "chores" in perf("script", "-i", work / "cut", "-F", "comm").stdout
+    finally:
+        run("umount", work)
+
+
 def test_closed_standard_descriptors_do_no_harm():
     run("sh", "-c", 'HOME=/dev/null "$0" record true <&- >&- 2>&-', TRACECTL)
     assert Path("perf.data").read_bytes().startswith(b"PERFILE2")
