@@ -90,16 +90,36 @@ static struct error *sync_parents(const struct store *store, const char *path)
 	return fsync(store->fd) < 0 ? write_failure(store) : NULL;
 }
 
-/* `link` is two directories deep. */
-static struct error *make_link(struct store *store, const char *link, const char *home)
+/* Both paths start at the top of the store. */
+static struct error *make_link(struct store *store, const char *link, const char *destination)
 {
 	AUTO_FREE char *directory = xstrndup(link, (size_t)(strrchr(link, '/') - link));
-	AUTO_FREE char *target = xasprintf(STORE_LINK_PREFIX "%s", home);
+	AUTO_CLEAR(buffer_clear) struct buffer target = {0};
 
+	for (const char *slash = link; (slash = strchr(slash, '/')); slash++)
+		buffer_add_text(&target, "../");
+	buffer_add_text(&target, destination);
 	TRY(error_context(directory_make(store->fd, directory, 0750), "%s", store->path));
 	unlinkat(store->fd, link, 0);
-	if (symlinkat(target, store->fd, link) < 0 && errno != EEXIST)
+	if (symlinkat(buffer_text(&target), store->fd, link) < 0 && errno != EEXIST)
 		return write_failure(store);
+	return NULL;
+}
+
+/* perf passes over a link to a directory there, so each file gets a link of its own. */
+static struct error *show_kernel_text_to_perf(struct store *store, const struct build_id *id)
+{
+	struct store_path view, home = store_home_path(id, STORE_KCORE);
+
+	if (!store_kernel_view_path(store, id, &view))
+		return NULL;
+	for (enum store_item item = STORE_KCORE; item <= STORE_MODULES; item++) {
+		AUTO_FREE char *link = xasprintf("%s/%s", view.text, store_item_name(item));
+		AUTO_FREE char *file = xasprintf("%s/%s", home.text, store_item_name(item));
+
+		TRY(make_link(store, link, file));
+		TRY(sync_parents(store, link));
+	}
 	return NULL;
 }
 
@@ -132,18 +152,13 @@ static struct error *move_to_entry(struct draft *draft, const struct build_id *i
 
 struct error *draft_publish(struct draft *draft, const struct build_id *id, enum store_item item)
 {
-	struct store_path link;
-
 	if (id->size < 2)
 		return error_new(ERROR_FAILED, "The build id '%s' is too short for the store.",
 				 build_id_format(id).text);
 	if (fsync(draft->fd) < 0)
 		return write_failure(draft->store);
 	TRY(move_to_entry(draft, id, item));
-	if (item != STORE_KERNEL_ID || !store_kernel_link_path(draft->store, id, &link))
-		return NULL;
-	TRY(make_link(draft->store, link.text, store_home_path(id, STORE_KCORE).text));
-	return sync_parents(draft->store, link.text);
+	return item == STORE_KERNEL_ID ? show_kernel_text_to_perf(draft->store, id) : NULL;
 }
 
 struct error *store_add_file(struct store *store, const struct build_id *id, enum store_item item,

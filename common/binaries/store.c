@@ -71,7 +71,7 @@ struct store_path store_home_path(const struct build_id *id, enum store_item ite
 	return path;
 }
 
-bool store_kernel_link_path(const struct store *store, const struct build_id *id,
+bool store_kernel_view_path(const struct store *store, const struct build_id *id,
 			    struct store_path *ret)
 {
 	AUTO_CLOSE int fd = store_open_item(store, id, STORE_KERNEL_ID);
@@ -200,10 +200,10 @@ struct error *store_remove(struct store *store, const struct build_id *id)
 {
 	char buffer[PATH_MAX];
 	const char *path = read_link(store, id, buffer);
-	struct store_path kernel_link;
+	struct store_path kernel_view;
 
-	if (store_kernel_link_path(store, id, &kernel_link))
-		TRY(remove_beneath(store, kernel_link.text));
+	if (store_kernel_view_path(store, id, &kernel_view))
+		TRY(remove_beneath(store, kernel_view.text));
 	/* The link goes last, so that what a crash leaves can still be found. */
 	if (path && id->size && text_ends_with(path, build_id_format(id).text))
 		TRY(remove_beneath(store, path));

@@ -21,8 +21,8 @@ struct store_path {
 struct store_path store_link_path(const struct build_id *id);
 /* Where the entry goes if this is its first item. */
 struct store_path store_home_path(const struct build_id *id, enum store_item item);
-/* The link that shows perf a copy of the kernel's text. False for any other entry. */
-bool store_kernel_link_path(const struct store *store, const struct build_id *id,
+/* The directory where perf looks for a copy of the kernel's text. False for any other entry. */
+bool store_kernel_view_path(const struct store *store, const struct build_id *id,
 			    struct store_path *ret);
 /* An O_PATH descriptor of the entry, or -1 with errno set. */
 int store_find_entry(const struct store *store, const struct build_id *id);

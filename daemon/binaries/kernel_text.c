@@ -1,7 +1,6 @@
 /* Copies the kernel's code from /proc/kcore. It patches itself, so no file has what it runs. */
 #include "common/base/file.h"
 #include "common/base/file_range.h"
-#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
@@ -102,19 +101,26 @@ static int compare_points(const void *a, const void *b)
 	return left->is_text - right->is_text;
 }
 
+/* Of the line that ends so; UINT64_MAX if there is none. */
+static uint64_t address_of(const char *kallsyms, const char *ending)
+{
+	const char *found = strstr(kallsyms, ending);
+	const char *before = found ? memrchr(kallsyms, '\n', (size_t)(found - kallsyms)) : NULL;
+
+	return before ? strtoull(before, NULL, 16) : UINT64_MAX;
+}
+
 /* The text that ran at boot has been freed, and its memory may hold anything by now. */
 static void find_points(struct capture *capture)
 {
 	AUTO_FREE char *copy = xstrdup(capture->kallsyms.data);
 	AUTO_CLEAR(kernel_modules_clear) struct kernel_modules modules = {0};
 	struct kallsyms_line line;
-	uint64_t freed = UINT64_MAX;
+	uint64_t text_end = address_of(copy, " _etext\n"),
+		 freed = address_of(copy, " _sinittext\n");
 
 	for (char *text = copy; kallsyms_next(&text, &line);) {
-		if (!line.module && text_equal(line.name, "_sinittext"))
-			freed = line.address;
-
-		bool is_text = strchr("tTwW", line.type) && !text_equal(line.name, "_etext") &&
+		bool is_text = strchr("tTwW", line.type) && line.address != text_end &&
 			       (line.module || line.address < freed);
 
 		VECTOR_PUSH(&capture->points, (struct point){line.address, is_text});

@@ -37,7 +37,7 @@ def test_modules_are_named_from_lists_of_their_own(machine):
 def test_stock_perf_takes_the_kernels_code_from_the_store(machine):
     daemon, path = record_shell(machine, "intel_pt//k", "cpu-clock:k")
     messages = perf("script", "-v", "--no-itrace", "-i", path, binaries=daemon.binaries).stderr
-    (kcore,) = re.findall(r"Using (\S+/kcore) for kernel", messages)
+    (kcore,) = set(re.findall(r"Using (\S+/kcore) for kernel", messages))
     assert kcore.startswith(f"{daemon.binaries}/[kernel.kcore]/")
 
     segments = [(int(start, 16), int(size, 16)) for start, size in re.findall(
