@@ -5,8 +5,9 @@
 
 #include <utlist.h>
 
-/* A batch below this size shows that the stream is quiet, and that spare memory can go. */
-#define QUIET_SIZE (64 * KIB)
+/* Spare memory goes once no batch has reached this size for this long. */
+#define BUSY_SIZE (64 * KIB)
+#define BUSY_LINGER (3 * NS_PER_S)
 #define SPARES_MAX 8
 
 void batch_free(struct batch *batch)
@@ -66,11 +67,31 @@ void queue_close(struct queue *queue)
 	pthread_cond_signal(&queue->filled);
 }
 
+/* With the lock held. Spares outlast a lull, since fresh memory costs a fault for each page. */
+static void await_batch(struct queue *queue)
+{
+	struct timespec deadline = {(time_t)(queue->busy_until / NS_PER_S),
+				    (long)(queue->busy_until % NS_PER_S)};
+
+	if (!queue->busy_until) {
+		pthread_cond_wait(&queue->filled, &queue->lock);
+	} else if (clock_now(CLOCK_MONOTONIC) < queue->busy_until) {
+		pthread_cond_clockwait(&queue->filled, &queue->lock, CLOCK_MONOTONIC, &deadline);
+	} else {
+		struct batch *surplus = MOVE(queue->spare);
+
+		queue->busy_until = 0;
+		pthread_mutex_unlock(&queue->lock);
+		batches_free(surplus);
+		pthread_mutex_lock(&queue->lock);
+	}
+}
+
 struct batch *queue_take(struct queue *queue)
 {
 	pthread_mutex_lock(&queue->lock);
 	while (!queue->waiting && !queue->closed)
-		pthread_cond_wait(&queue->filled, &queue->lock);
+		await_batch(queue);
 
 	struct batch *batch = queue->waiting;
 
@@ -82,26 +103,24 @@ struct batch *queue_take(struct queue *queue)
 
 void queue_recycle(struct queue *queue, struct batch *batch)
 {
-	bool quiet = batch_size(batch) < QUIET_SIZE;
-	struct batch *surplus = NULL, *counted;
+	struct batch *counted;
 	int spares;
 
+	if (batch_size(batch) >= BUSY_SIZE)
+		queue->busy_until = clock_now(CLOCK_MONOTONIC) + BUSY_LINGER;
 	queue->bytes -= batch_size(batch);
 	batch->records.size = batch->trace.size = 0;
 	batch->commands.count = batch->binaries.count = 0;
-	if (quiet && batch->records.capacity + batch->trace.capacity > 4 * QUIET_SIZE) {
+	if (!queue->busy_until && batch->records.capacity + batch->trace.capacity > 4 * BUSY_SIZE) {
 		buffer_clear(&batch->records);
 		buffer_clear(&batch->trace);
 	}
 
 	pthread_mutex_lock(&queue->lock);
 	LL_COUNT(queue->spare, counted, spares);
-	if (quiet)
-		surplus = MOVE(queue->spare);
-	if (quiet || spares < SPARES_MAX)
+	if (spares < SPARES_MAX)
 		LL_PREPEND(queue->spare, batch);
-	else
-		LL_PREPEND(surplus, batch);
 	pthread_mutex_unlock(&queue->lock);
-	batches_free(surplus);
+	if (spares >= SPARES_MAX)
+		batch_free(batch);
 }

@@ -45,6 +45,7 @@ struct queue {
 	struct batch *waiting; /* oldest first */
 	struct batch *spare;   /* kept for their memory */
 	bool closed;
+	uint64_t busy_until;  /* CLOCK_MONOTONIC, or 0 while quiet; the taker's alone */
 	_Atomic size_t bytes; /* in the batches that are waiting or being worked on */
 };
 

@@ -104,9 +104,11 @@ void sink_free(struct sink *sink)
 
 static struct command *add_command(struct sink *sink, enum command_kind kind)
 {
-	VECTOR_PUSH(&sink->batch->commands,
-		    (struct command){.kind = kind, .position = sink->batch->records.size});
-	return VECTOR_LAST(&sink->batch->commands);
+	struct batch *batch = sink->batch;
+
+	VECTOR_PUSH(&batch->commands,
+		    (struct command){.kind = kind, .position = batch->records.size});
+	return VECTOR_LAST(&batch->commands);
 }
 
 static void hand_over(struct sink *sink)
@@ -159,6 +161,7 @@ void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk)
 
 	*piece = (struct trace_piece){
 		.chunk = *chunk, .position = trace->size, .size = chunk->size[0] + chunk->size[1]};
+	buffer_reserve(trace, piece->size);
 	buffer_add(trace, chunk->data[0], chunk->size[0]);
 	buffer_add(trace, chunk->data[1], chunk->size[1]);
 }
@@ -182,15 +185,18 @@ static bool is_worth_waking(const struct sink *sink, uint64_t now)
 	return now < sink->hasty_until || now - sink->handed_over >= BATCH_AGE;
 }
 
+static bool ends_with_round(const struct batch *batch)
+{
+	return batch->commands.count && VECTOR_LAST(&batch->commands)->kind == COMMAND_ROUND &&
+	       VECTOR_LAST(&batch->commands)->position == batch->records.size;
+}
+
 void sink_end_round(struct sink *sink, const struct clock_pair *now)
 {
-	struct batch *batch = sink->batch;
-	struct command *last = batch->commands.count ? VECTOR_LAST(&batch->commands) : NULL;
-
 	/* A round without records only moves the end of the one before. */
-	if (!last || last->kind != COMMAND_ROUND || last->position != batch->records.size)
-		last = add_command(sink, COMMAND_ROUND);
-	last->now = sink->now = *now;
+	if (!ends_with_round(sink->batch))
+		add_command(sink, COMMAND_ROUND);
+	VECTOR_LAST(&sink->batch->commands)->now = sink->now = *now;
 	if (is_worth_waking(sink, now->monotonic))
 		hand_over(sink);
 }

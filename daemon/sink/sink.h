@@ -5,7 +5,8 @@
  *
  * Records arrive in time order, bar the odd straggler. Each has COMPOSED_SAMPLE_TYPE, and its id
  * is its event's index plus 1, whichever descriptor it came from. The collector makes up COMM and
- * MMAP2 records for tasks that were there before it. It reports lost samples as LOST_SAMPLES and
+ * MMAP2 records, with time 0, for tasks that were there before it. It
+ * reports lost samples as LOST_SAMPLES and
  * lost sideband as LOST, so no loss is in both.
  */
 #pragma once
@@ -32,7 +33,7 @@ struct sink_config {
 	struct catalog *catalog;
 	int dir_fd; /* the session's directory */
 	uint64_t first_sequence;
-	struct session_totals *totals; /* the sink adds to `truncated` alone */
+	struct session_totals *totals; /* the sink adds `truncated`, and what it has to drop */
 	struct notifier notifier;
 
 	const struct sink_event *events; /* with at most one EVENT_AUX and one EVENT_SIDEBAND */
@@ -62,6 +63,7 @@ struct sink_cut {
 	struct trigger_note trigger; /* the sink fills in covers_call */
 };
 
+/* In stream mode it creates the first file, which sink_free removes unless sink_finish came. */
 struct error *sink_start(const struct sink_config *config, struct sink **ret) MUST_USE;
 /*
  * Closes the last file, or takes a last snapshot if `snapshot`, and returns once every
@@ -76,6 +78,7 @@ size_t sink_room(struct sink *sink);
 struct buffer *sink_batch(struct sink *sink);
 /* For each MMAP2 added to the batch, at once, while the process may still be there. */
 void sink_notice_mapping(struct sink *sink, const struct perf_event_header *record);
+/* Copies the bytes. It comes before the sink_end_round of the same pass. */
 void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk);
 /* Nothing was recorded between these wall-clock times. `cause` is static: "pause", "restart". */
 void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t end);
@@ -84,7 +87,10 @@ void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t
  * every 100 ms, with or without records. The sink decides when that is worth waking its thread.
  */
 void sink_end_round(struct sink *sink, const struct clock_pair *now);
-/* After sink_end_round: closes the current file, or saves the ring as one. */
+/*
+ * After sink_end_round: closes the current file, or saves the ring as one. After FILE_REASON_DISK
+ * there is no file until sink_resume.
+ */
 void sink_cut(struct sink *sink, const struct sink_cut *cut);
 /* Goes on in a new file after NOTICE_DISK_FAULT. Harmless at other times. */
 void sink_resume(struct sink *sink);

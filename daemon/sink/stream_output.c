@@ -57,11 +57,12 @@ static void report_losses(struct stream *stream)
 static struct error *open_file(struct stream *stream)
 {
 	const struct session_options *options = stream->options;
+	struct segment *segment;
 
-	TRY(segment_create(stream->setup.plan, stream->next_sequence, &stream->now,
-			   &stream->segment));
+	TRY(segment_create(stream->setup.plan, stream->next_sequence, &stream->now, &segment));
+	stream->segment = segment;
 
-	struct perfdata_writer *writer = stream->segment->writer;
+	struct perfdata_writer *writer = segment->writer;
 
 	scribe_begin(&stream->scribe, stream->setup.plan, writer, stream->tasks,
 		     ++stream->next_sequence);

@@ -68,7 +68,8 @@ def test_a_cpu_wide_trace_is_exact_across_rotations(machine):
         process.wait()
         daemon.call("Rotate", name="wide")
     daemon.stop("wide")
-    assert sorted(instructions(daemon, daemon.files("wide"))) == sorted(single_step_log(program) * 2)
+    found = instructions(daemon, daemon.files("wide"))
+    assert sorted(found) == sorted(single_step_log(program) * 2)
 
 
 @BUFFERS
@@ -89,3 +90,16 @@ def test_a_snapshot_starts_at_a_psb_and_holds_no_stale_bytes(machine, per_thread
     firsts = re.findall(r"(?m)^\.  00000000:  (?:[0-9a-f]{2} )+ *(\w+)",
                         perf("script", "-D", "-i", file["path"]).stdout)
     assert set(firsts) == {"PSB"}
+
+
+def test_every_file_that_traces_the_kernel_lists_one_copy_of_its_text(machine):
+    daemon = machine.daemon()
+    process = machine.spawn(branches_program())
+    daemon.start("kernel", pid=[process.pid], event=["intel_pt//"])
+    daemon.call("Rotate", name="kernel")
+    daemon.stop("kernel")
+
+    files = daemon.files("kernel")
+    [key] = {f"{path.parts[-3]}{path.parts[-2]}"
+             for path in daemon.binaries.glob(".build-id/*/*/kcore")} & set(files[0]["binaries"])
+    assert [file["binaries"].count(key) for file in files] == [1, 1]

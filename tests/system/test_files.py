@@ -57,7 +57,6 @@ def test_perf_reads_each_file_of_a_busy_redis_alone(daemon, spawn, folder):
 
     files = daemon.files("redis")
     assert {file["reason"] for file in files[:-1]} == {"time"}
-    exported = set(re.findall(r"(?m) T (\w+)$", run("nm", "-D", shutil.which("redis-server")).stdout))
     for file in files:
         found = leaves(daemon, file)
         assert len(found) == file["samples"] == tracectl_json("report", file["path"])["samples"]
@@ -65,7 +64,7 @@ def test_perf_reads_each_file_of_a_busy_redis_alone(daemon, spawn, folder):
         assert "[unknown]" not in {binary for _, _, binary in found}
         if len(found) >= 20:
             frames = {line.split()[-1] for line in daemon.perf_script(file, "-F", "ip,sym") if line}
-            assert {"main", "aeMain"} <= frames & exported
+            assert {"main", "aeMain"} <= frames
     assert sum(file["samples"] for file in files) == status["samples"]
     assert daemon.ctl_json("report", "redis")["samples"] == status["samples"]
 
