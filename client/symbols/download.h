@@ -7,7 +7,7 @@ enum download_kind { DOWNLOAD_EXECUTABLE, DOWNLOAD_DEBUG_INFO, DOWNLOAD_SOURCE }
 
 /* All zeros is ready. */
 struct downloader {
-	struct debuginfod_client *client;
+	struct download_client *client;
 	bool disabled; /* by the user, or because the servers don't answer */
 };
 
