@@ -13,7 +13,9 @@ build() {
 	tsan) options+=("${quick[@]}" "-Dc_args=$flags" -Db_sanitize=thread) ;;
 	fuzz)
 		compiler=clang
-		options+=("${quick[@]}" "-Dc_args=$flags -fsanitize=fuzzer-no-link" -Db_lundef=false
+		# clang 14 calls a variable unused when only its cleanup function uses it.
+		flags+=' -fsanitize=fuzzer-no-link -Wno-unused-variable'
+		options+=("${quick[@]}" "-Dc_args=$flags" -Db_lundef=false
 			'-Db_sanitize=address,undefined')
 		;;
 	*) fail "there is no build called '$1'. The kinds are default, asan, tsan and fuzz." ;;
@@ -27,11 +29,8 @@ build() {
 		tail -n 20 "$folder/setup.log" >&2
 		return 1
 	}
-	if [[ -t 2 ]]; then
-		ninja -C "$folder" "${@:2}" >&2
-	else
-		ninja -C "$folder" --quiet "${@:2}" >&2
-	fi
+	[[ -t 2 ]] || set -- "$1" --quiet "${@:2}"
+	ninja -C "$folder" -k 10 "${@:2}" >&2
 }
 
 dev_build() {

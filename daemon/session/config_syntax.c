@@ -6,6 +6,7 @@
 #include <ini.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct reading {
 	const struct config_listener *listener;
@@ -77,6 +78,15 @@ static struct error *take_heading(struct reading *reading, const char *line)
 	return reading->listener->section(reading->listener->context, text_trim(title), place);
 }
 
+/* Text pasted from a web page has spaces that only look like spaces. Quotes keep them. */
+static void plain_spaces(char *line)
+{
+	const char *quote = line + strcspn(line, "\"'");
+
+	for (char *at = line; (at = strstr(at, NO_BREAK_SPACE)) && at < quote;)
+		memset(at, ' ', strlen(NO_BREAK_SPACE));
+}
+
 /*
  * Hands inih one line, whichever way it ends. Headings are taken here, since inih cuts them at 49
  * bytes and says nothing of an empty section.
@@ -104,6 +114,7 @@ static char *next_line(char *line, int room, void *context)
 					    "Save the file as UTF-8 text, not UTF-16.");
 		return NULL;
 	}
+	plain_spaces(line);
 
 	/* Files that were joined have a mark in the middle. */
 	const char *content = text_trim(line + (text_after(line, BYTE_ORDER_MARK) ? 3 : 0));
