@@ -18,7 +18,7 @@
 #define ROUND_SIZE (256 * KIB)
 #define CLOCK_PAIRS_MAX 4096
 
-struct ring {
+struct memory_ring {
 	struct output output;
 	struct output_setup setup;
 	struct record_ring records; /* each mapping among them holds a reference to its module */
@@ -37,7 +37,7 @@ struct ring {
 };
 
 /* Returns a new reference. */
-static struct module *module_of(struct ring *ring, const struct perf_event_header *record)
+static struct module *module_of(struct memory_ring *ring, const struct perf_event_header *record)
 {
 	struct mmap_record mmap;
 
@@ -46,7 +46,7 @@ static struct module *module_of(struct ring *ring, const struct perf_event_heade
 	return module_set_intern(ring->setup.modules, &mmap);
 }
 
-static void release_module(struct ring *ring, const struct perf_event_header *record)
+static void release_module(struct memory_ring *ring, const struct perf_event_header *record)
 {
 	struct module *module = module_of(ring, record);
 
@@ -54,7 +54,7 @@ static void release_module(struct ring *ring, const struct perf_event_header *re
 	module_unref(module);
 }
 
-static void add_to_past(struct ring *ring, const struct perf_event_header *record)
+static void add_to_past(struct memory_ring *ring, const struct perf_event_header *record)
 {
 	uint64_t time = composed_time(record);
 
@@ -72,7 +72,7 @@ static void add_to_past(struct ring *ring, const struct perf_event_header *recor
 
 static void ring_add(struct output *output, const struct perf_event_header *record)
 {
-	struct ring *ring = (struct ring *)output;
+	struct memory_ring *ring = (struct memory_ring *)output;
 
 	module_of(ring, record);
 	while (!record_ring_push(&ring->records, record)) {
@@ -88,17 +88,17 @@ static void ring_add(struct output *output, const struct perf_event_header *reco
 static void ring_add_trace(struct output *output, const struct aux_chunk *chunk, struct cursor data,
 			   __attribute__((unused)) const struct clock_pair *now)
 {
-	struct ring *ring = (struct ring *)output;
+	struct memory_ring *ring = (struct memory_ring *)output;
 
 	trace_snapshots_add(&ring->traces, chunk, data, ring->records.capacity);
 }
 
 static void ring_add_gap(struct output *output, const struct gap_note *gap)
 {
-	VECTOR_PUSH(&((struct ring *)output)->gaps, *gap);
+	VECTOR_PUSH(&((struct memory_ring *)output)->gaps, *gap);
 }
 
-static struct clock_pair oldest_instant(const struct ring *ring)
+static struct clock_pair oldest_instant(const struct memory_ring *ring)
 {
 	return clock_pair_at(&ring->clocks.items[0], ring->since);
 }
@@ -108,7 +108,7 @@ static struct clock_pair oldest_instant(const struct ring *ring)
 
 static void ring_end_round(struct output *output, const struct clock_pair *now)
 {
-	struct ring *ring = (struct ring *)output;
+	struct memory_ring *ring = (struct memory_ring *)output;
 
 	ring->now = *now;
 	if (clock_pair_drifted(VECTOR_LAST(&ring->clocks), now))
@@ -120,7 +120,7 @@ static void ring_end_round(struct output *output, const struct clock_pair *now)
 		DROP_FIRST(&ring->gaps);
 }
 
-static void write_records(const struct ring *ring, struct scribe *scribe)
+static void write_records(const struct memory_ring *ring, struct scribe *scribe)
 {
 	size_t in_round = 0;
 
@@ -136,7 +136,7 @@ static void write_records(const struct ring *ring, struct scribe *scribe)
 }
 
 /* Returns the time from which the file has all that there was of the trigger's thread. */
-static uint64_t write_snapshot(struct ring *ring, struct segment *segment)
+static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment)
 {
 	AUTO(task_table_free) struct task_table *tasks = task_table_copy(ring->tasks);
 	AUTO_CLEAR(scribe_clear) struct scribe scribe;
@@ -159,7 +159,7 @@ static uint64_t write_snapshot(struct ring *ring, struct segment *segment)
 static void ring_cut(struct output *output, const struct sink_cut *cut,
 		     __attribute__((unused)) bool last)
 {
-	struct ring *ring = (struct ring *)output;
+	struct memory_ring *ring = (struct memory_ring *)output;
 	struct clock_pair start = oldest_instant(ring);
 	struct segment *segment;
 
@@ -186,7 +186,7 @@ static void ring_cut(struct output *output, const struct sink_cut *cut,
 
 static void ring_destroy(struct output *output)
 {
-	struct ring *ring = (struct ring *)output;
+	struct memory_ring *ring = (struct memory_ring *)output;
 
 	for (const struct perf_event_header *record = record_ring_oldest(&ring->records); record;
 	     record = record_ring_after(&ring->records, record))
@@ -209,9 +209,9 @@ struct error *ring_output_open(const struct output_setup *setup, struct output *
 
 	TRY(record_ring_init(&records, size - MIN(size / HEADROOM_SHARE, HEADROOM_MAX)));
 
-	struct ring *ring = NEW(struct ring);
+	struct memory_ring *ring = NEW(struct memory_ring);
 
-	*ring = (struct ring){
+	*ring = (struct memory_ring){
 		.output = {.add = ring_add,
 			   .add_trace = ring_add_trace,
 			   .add_gap = ring_add_gap,

@@ -2,7 +2,7 @@
 
 #include "daemon/binaries/catalog.h"
 #include "daemon/sink/clock_track.h"
-#include "daemon/sink/worker.h"
+#include "daemon/sink/pipeline.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ struct sink {
 	struct queue queue;
 	struct output_status status;
 	struct publisher *publisher;
-	struct worker worker;
+	struct pipeline pipeline;
 	pthread_t thread;
 	bool running;
 
@@ -36,7 +36,7 @@ static void *sink_run(void *argument)
 
 	pthread_setname_np(pthread_self(), "sink");
 	for (struct batch *batch; (batch = queue_take(&sink->queue));) {
-		worker_process(&sink->worker, batch);
+		pipeline_process(&sink->pipeline, batch);
 		queue_recycle(&sink->queue, batch);
 	}
 	return NULL;
@@ -52,20 +52,20 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	pthread_mutex_init(&sink->status.lock, NULL);
 	sink->status.deadline = UINT64_MAX;
 	sink->batch = NEW(struct batch);
-	sink->now = sink->worker.now = config->start;
+	sink->now = sink->pipeline.now = config->start;
 	TRY(plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
-	sink->worker.refiner = refiner_new(&sink->plan.config);
+	sink->pipeline.refiner = refiner_new(&sink->plan.config);
 
 	struct output_setup setup = {
 		.plan = &sink->plan,
-		.modules = refiner_modules(sink->worker.refiner),
+		.modules = refiner_modules(sink->pipeline.refiner),
 		.publisher = sink->publisher,
 		.status = &sink->status,
 	};
 
 	TRY((config->options->mode == MODE_RING ? ring_output_open : stream_output_open)(
-		&setup, &sink->worker.output));
+		&setup, &sink->pipeline.output));
 	errno = pthread_create(&sink->thread, NULL, sink_run, sink);
 	if (errno)
 		return error_errno("Can't start a thread");
@@ -83,11 +83,11 @@ static void sink_stop(struct sink *sink)
 	sink->running = false;
 	if (sink->publisher)
 		publisher_stop(MOVE(sink->publisher));
-	if (sink->worker.output)
-		sink->worker.output->destroy(sink->worker.output);
-	if (sink->worker.refiner)
-		refiner_free(sink->worker.refiner);
-	sink->worker = (struct worker){0};
+	if (sink->pipeline.output)
+		sink->pipeline.output->destroy(sink->pipeline.output);
+	if (sink->pipeline.refiner)
+		refiner_free(sink->pipeline.refiner);
+	sink->pipeline = (struct pipeline){0};
 }
 
 void sink_free(struct sink *sink)

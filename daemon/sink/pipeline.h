@@ -5,11 +5,11 @@
 #include "daemon/sink/queue.h"
 #include "daemon/sink/refiner.h"
 
-struct worker {
+struct pipeline {
 	struct refiner *refiner;
 	struct output *output;
 	struct clock_pair now; /* of the last round */
 };
 
 /* Takes the batch's binaries. */
-void worker_process(struct worker *worker, struct batch *batch);
+void pipeline_process(struct pipeline *pipeline, struct batch *batch);
