@@ -159,11 +159,12 @@ static void note_turn(struct history *history, int32_t cpu, uint64_t time, int32
 
 	struct cpu_history *past = find_or_add(&history->cpus, (uint32_t)cpu, sizeof(*past));
 	struct turn *last = past->turns.count ? VECTOR_LAST(&past->turns) : NULL;
+	struct turn turn = {last ? MAX(time, last->since) : time, tid};
 
 	if (last && last->tid == NOBODY)
 		last->tid = tid;
 	else if (!last || last->tid != tid)
-		VECTOR_PUSH(&past->turns, (struct turn){last ? MAX(time, last->since) : time, tid});
+		VECTOR_PUSH(&past->turns, turn);
 }
 
 static void note_leaving(struct history *history, const struct record_origin *origin, int32_t next)

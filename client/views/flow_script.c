@@ -131,23 +131,30 @@ static void enter(void *context, struct call_stack *stack, const struct step *st
 		add_frame_line(script, LINE_ENTER, stack, step);
 }
 
+/* Whether the last line so far is the one that entered the top frame. */
+static bool just_entered(const struct script *script, const struct call_stack *stack)
+{
+	if (!script->label_added)
+		return false;
+
+	const struct flow_line *line = VECTOR_LAST(&script->batch->lines);
+
+	return line->kind == LINE_ENTER && line->depth + 1 == stack->frames.count &&
+	       line->function == VECTOR_LAST(&stack->frames)->block->location;
+}
+
 static void leave(void *context, struct call_stack *stack, const struct step *step)
 {
 	struct script *script = context;
-	const struct frame *frame = VECTOR_LAST(&stack->frames);
-	const struct line_batch *batch = script->batch;
 
 	if (!step || !run_is_selected(script->stacks.run))
 		return;
-
-	struct flow_line *line = batch->lines.count ? VECTOR_LAST(&batch->lines) : NULL;
-
-	if (!script->json && line && script->label_added && line->kind == LINE_ENTER &&
-	    line->depth + 1 == stack->frames.count && line->function == frame->block->location)
-		line->kind = LINE_LEAF;
+	if (!script->json && just_entered(script, stack))
+		VECTOR_LAST(&script->batch->lines)->kind = LINE_LEAF;
 	else
-		line = add_frame_line(script, LINE_LEAVE, stack, step);
-	line->duration = stack->time - frame->start;
+		add_frame_line(script, LINE_LEAVE, stack, step);
+	VECTOR_LAST(&script->batch->lines)->duration =
+		stack->time - VECTOR_LAST(&stack->frames)->start;
 }
 
 static bool is_branch(const struct step *step)
@@ -224,6 +231,7 @@ struct error *flow_script_print(struct flow *flow, enum flow_lines lines, bool j
 		script.renderers[i] = line_renderer_new(json, lines == FLOW_CALLS);
 	if (terminal_is_interactive())
 		flow_hide_progress(flow);
+	terminal_page();
 	return flow_read(flow, lines == FLOW_CALLS ? STEPS_BY_FUNCTION : STEPS_BY_BLOCK, take_run,
 			 &script);
 }

@@ -10,13 +10,13 @@ KERNEL_BASE = 0xffffffff81000000
 PID = 100
 WALL_AT_ZERO = 1_700_000_000  # 2023-11-14T22:13:20Z
 
-EVENTS = ("intel_pt//u", "dummy:u", "cpu-clock")
-PT_TYPE, SOFTWARE, DUMMY, CPU_CLOCK = 8, 1, 9, 0
+EVENTS = ("intel_pt//u", "dummy:u", "cpu-clock", "sched:sched_switch")
+PT_TYPE, SOFTWARE, DUMMY, CPU_CLOCK, SWITCHES = 8, 1, 9, 0, 3
 CYC, MTC, TSC, NORETCOMP, MTC_PERIOD = 1 << 1, 1 << 9, 1 << 10, 1 << 11, 15 << 14
 TSC_PER_CRYSTAL_TICK = 100
 NOMINAL_RATIO = 10
 SAMPLE_TYPE = 1 | 2 | 4 | 1 << 7 | 1 << 16  # IP, TID, TIME, CPU, IDENTIFIER
-SAMPLE_AUX = 1 << 20
+SAMPLE_RAW, SAMPLE_AUX = 1 << 10, 1 << 20
 MISC_KERNEL, MISC_USER, MISC_EXEC, MISC_SWITCH_OUT = 1, 2, 1 << 13, 1 << 13
 
 
@@ -96,6 +96,11 @@ class Trace:
         self.add(15, struct.pack("ii", *entering), MISC_SWITCH_OUT, time, *leaving, cpu)
         self.add(15, struct.pack("ii", *leaving), 0, time + 1, *entering, cpu)
 
+    def sched_switch(self, time, cpu, leaving, entering):
+        """The same as a sample with the tracepoint's fields, of which only next_pid is set."""
+        self.data += record(9, struct.pack("=QQiiQiiI56xi", 4, 0, *leaving, time, cpu, 0, 60,
+                                           entering[1]), MISC_KERNEL)
+
     def poke(self, time, address, old, new):
         self.add(20, struct.pack("QHH", address, len(old), len(new)) + old + new, MISC_KERNEL, time)
 
@@ -119,12 +124,12 @@ class Trace:
                                             tid if cpu < 0 else -1, cpu, 0)) + padded(data)
 
     def attributes(self):
-        """PT, the dummy event and a sampling event, whose ids are 1, 2 and 3."""
+        """Those of EVENTS, whose ids count from 1."""
         flags = 1 << 18 | 1 << 26 | (0 if self.kernel else 1 << 5)  # sample_id_all, switches, user
         return [struct.pack("IIQQQQQ", kind, 128, config, 1, SAMPLE_TYPE | more, 0, flags)
                 .ljust(128, b"\0") for kind, config, more in
                 [(PT_TYPE, self.config, 0), (SOFTWARE, DUMMY, 0),
-                 (SOFTWARE, CPU_CLOCK, SAMPLE_AUX)]]
+                 (SOFTWARE, CPU_CLOCK, SAMPLE_AUX), (SOFTWARE, SWITCHES, SAMPLE_RAW)]]
 
     def as_pipe(self):
         return struct.pack("8sQ", b"PERFILE2", 16) + b"".join(
@@ -134,9 +139,9 @@ class Trace:
     def as_file(self):
         attributes = b"".join(attribute + struct.pack("QQ", 104 + 8 * i, 8)
                               for i, attribute in enumerate(self.attributes()))
-        start = 128 + len(attributes)
+        start = 136 + len(attributes)
         features = {6: text_field("x86_64"), 7: struct.pack("II", 4, 4), 9: text_field(self.cpuid),
-                    12: struct.pack("II", 3, 128) + b"".join(
+                    12: struct.pack("II", len(EVENTS), 128) + b"".join(
                         attribute + struct.pack("I", 1) + text_field(name) + struct.pack("Q", i + 1)
                         for i, (attribute, name) in enumerate(zip(self.attributes(), EVENTS))),
                     18: struct.pack("Q", len(self.chunks))
@@ -146,9 +151,9 @@ class Trace:
         for feature in features.values():
             table += struct.pack("QQ", at, len(feature))
             at += len(feature)
-        header = struct.pack("8s9Q24x", b"PERFILE2", 104, 144, 128, len(attributes), start,
+        header = struct.pack("8s9Q24x", b"PERFILE2", 104, 144, 136, len(attributes), start,
                              len(self.data), 0, 0, sum(1 << bit for bit in features))
-        return (header + struct.pack("3Q", 1, 2, 3) + attributes + self.data + table
+        return (header + struct.pack("4Q", 1, 2, 3, 4) + attributes + self.data + table
                 + b"".join(features.values()))
 
     def write(self, path):

@@ -121,6 +121,15 @@ def test_an_aborted_transaction_leaves_the_calls_that_it_made(folder):
     assert call_paths(path) == {"main": 0, "main;work": 1, "main;other": 1}
 
 
+@pytest.mark.parametrize("model, errors", [(61, []), (85, ["mismatch"])])
+def test_errata_follow_the_recordings_cpu(folder, code, model, errors):
+    """BDM64: Broadwell may give a wrong target to the branch before an abort."""
+    path = write(folder, code, psb(1000), enable(code.leaf[0]), tip(code.main[4]),
+                 transaction(aborted=True), fup(code.main[2]), tip(code.main[4]), disable(),
+                 cpuid=f"GenuineIntel,6,{model},4")
+    assert causes(flow("branches", path)) == errors
+
+
 def test_32_bit_code_is_decoded_in_its_own_mode(folder):
     code = Code(folder / "program", bits=32, main="inc %eax; dec %eax; call leaf; int $0x80",
                 leaf="ret")

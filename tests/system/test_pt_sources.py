@@ -145,6 +145,27 @@ def test_a_cpus_trace_is_split_among_threads_by_their_switches(shared_cpus):
         *[(0, 200, "elsewhere")] * 4, (1, PID, "leaf"), (1, PID, "work"), (1, PID, "main")]
 
 
+def test_many_switches_each_give_the_cpu_to_their_thread(folder, code):
+    trace = Trace(code, per_cpu=True)
+    threads = [(PID, PID + i * i % 7) for i in range(100)]
+    for i, (leaving, entering) in enumerate(zip([IDLE, *threads], threads)):
+        trace.switch(1000 * i + 500, 0, leaving, entering)
+    trace.aux(psb(600), *(tsc(1000 * i + 600) + enable(code.main[1]) + disable()
+                          for i in range(100)), cpu=0)
+    entries = flow("instructions", trace.write(folder / "perf.data"))
+    assert [(entry["pid"], entry["tid"]) for entry in entries] == threads
+
+
+def test_the_tracepoint_of_old_kernels_splits_a_trace_too(folder, code):
+    trace = Trace(code, per_cpu=True)
+    trace.comm("second", PID, PID + 1)
+    trace.sched_switch(1500, 0, (PID, PID), (PID, PID + 1))
+    trace.aux(psb(1000), enable(code.main[1]), disable(), tsc(2000), enable(code.main[1]),
+              disable(), cpu=0)
+    entries = flow("instructions", trace.write(folder / "perf.data"))
+    assert [entry["tid"] for entry in entries] == [PID, PID + 1]
+
+
 @pytest.mark.parametrize("words, count", [
     (["--pid", 200], 4), (["--tid", PID], 7), (["--comm", "other"], 4), (["--cpu", 1], 3),
     (["--event", "intel_pt"], 11)])
