@@ -19,7 +19,10 @@ const char *decode_error_name(enum decode_error error)
 
 void step_describe_error(const struct step *step, struct buffer *out)
 {
+	const struct code_object *object =
+		step->block ? step->block->location->function->object : NULL;
+
 	buffer_printf(out, "%s: %s", errors[step->error].name, errors[step->error].explanation);
-	if (step->error == DECODE_MISSING_CODE && step->block)
-		buffer_printf(out, " (%s)", step->block->location->function->object->path);
+	if (step->error == DECODE_MISSING_CODE && object && strcmp(object->path, object->name) != 0)
+		buffer_printf(out, " (%s)", object->path);
 }

@@ -44,7 +44,9 @@ void walker_find_task(struct walker *walker, bool tentative)
 	set_task(walker, walker->viewpoint.time, tentative);
 }
 
-/* The switch's record was written just before this, but the trace's clock may not have caught up.
+/*
+ * The switch's record was written a microsecond or two before this. But the trace's clock lags, so
+ * a record that is much nearer in the future is the one.
  */
 void walker_pass_task_switch(struct walker *walker)
 {
@@ -53,7 +55,7 @@ void walker_pass_task_switch(struct walker *walker)
 	struct period turn = PERIOD_ALWAYS;
 
 	history_running(history, walker->cpu, walker->tid, time, &turn);
-	if (turn.until != UINT64_MAX && turn.until - time < time - turn.from)
+	if (turn.until != UINT64_MAX && turn.until - time < (time - turn.from) / 4)
 		time = turn.until;
 	set_task(walker, time, false);
 

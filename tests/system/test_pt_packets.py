@@ -247,5 +247,6 @@ if recordings := os.environ.get("TRACERD_RECORDINGS"):
     def test_a_recording_from_real_hardware_survives_its_missing_code(kind):
         entries = flow(kind, REAL)
         assert causes(entries) == ["missing code"] * 10  # one for each PSB
-        assert {(entry["tid"], entry["cpu"]) for entry in entries} == {(3174, 0), (3174, 3)}
+        errors = only("error", entries)
+        assert {(entry["tid"], entry["cpu"]) for entry in errors} == {(3174, 0), (3174, 3)}
         assert all(641_256_800_000 < entry["time_ns"] < 641_258_100_000 for entry in entries)
