@@ -13,8 +13,8 @@ build() {
 	tsan) options+=("${quick[@]}" "-Dc_args=$flags" -Db_sanitize=thread) ;;
 	fuzz)
 		compiler=clang
-		# clang 14 calls a variable unused when only its cleanup function uses it.
-		flags+=' -fsanitize=fuzzer-no-link -Wno-unused-variable'
+		# GCC checks these two. clang 14 overlooks cleanup functions, and flags every enum.
+		flags+=' -fsanitize=fuzzer-no-link -Wno-unused-variable -Wno-conversion'
 		options+=("${quick[@]}" "-Dc_args=$flags" -Db_lundef=false
 			'-Db_sanitize=address,undefined')
 		;;
@@ -22,9 +22,12 @@ build() {
 	esac
 
 	announce "Building $folder"
+	# meson keeps the compiler and the flags that a folder was first given.
+	[[ $(cat "$folder/options" 2>/dev/null) == "$compiler ${options[*]}" ]] || rm -rf "$folder"
+	mkdir -p "$folder"
+	echo "$compiler ${options[*]}" >"$folder/options"
 	# Configuring again finds new sources, and new packages such as cmocka.
 	[[ ! -f $folder/build.ninja ]] || options+=(--reconfigure)
-	mkdir -p "$folder"
 	CC=$compiler meson setup "${options[@]}" "$folder" >"$folder/setup.log" 2>&1 || {
 		tail -n 20 "$folder/setup.log" >&2
 		return 1
