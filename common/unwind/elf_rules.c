@@ -104,6 +104,17 @@ static bool infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t add
 					 : x86_infer_rule(&rules->code, offset, ret);
 }
 
+static struct rule_span span_of_row(const struct elf_rules *rules, const struct cfi_row *row,
+				    uint64_t offset)
+{
+	struct rule_span span = {rule_key(offset, false),
+				 rule_key(offset + (row->end - row->start) - 1, true), row->rule};
+
+	if (rules->is_x86 && x86_is_goroutine_root(&rules->code, offset, row->end - row->start))
+		span.rule = (struct unwind_rule){.kind = RULE_ROOT};
+	return span;
+}
+
 void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
 {
 	uint64_t offset = rule_key_offset(key), address;
@@ -114,9 +125,7 @@ void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *
 		return;
 	if (cfi_find_row(rules->eh_frame, rules->architecture, address, &row) ||
 	    cfi_find_row(debug_frame(rules), rules->architecture, address, &row))
-		*ret = (struct rule_span){
-			rule_key(offset - MIN(address - row.start, offset), false),
-			rule_key(offset + (row.end - address) - 1, true), row.rule};
+		*ret = span_of_row(rules, &row, offset - MIN(address - row.start, offset));
 	else if (!infer_rule(rules, key, address, &ret->rule))
 		ret->rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
 }

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #define STRAIGHT_BYTES_MAX 256
+#define GOEXIT_SIZE 7
 #define PLT_INSTRUCTIONS_MAX 8
 #define PLT_RESOLVER_ARGUMENTS 2
 #define PLT_PUSH_SIZE 6
@@ -78,6 +79,18 @@ bool x86_runs_straight(const struct x86_code *code, uint64_t start, uint64_t off
 			break;
 	}
 	return false;
+}
+
+bool x86_is_goroutine_root(const struct x86_code *code, uint64_t offset, uint64_t size)
+{
+	const uint8_t nop = 0x90, call = 0xe8;
+	struct cursor bytes = code->file;
+
+	cursor_bytes(&bytes, offset);
+
+	const uint8_t *body = size <= GOEXIT_SIZE ? cursor_bytes(&bytes, GOEXIT_SIZE) : NULL;
+
+	return body && body[0] == nop && body[1] == call && body[GOEXIT_SIZE - 1] == nop;
 }
 
 /* The jump to the resolver follows a push from the GOT; no other jump in a PLT does. */

@@ -29,6 +29,11 @@ int x86_operand_register(const struct x86_code *code, const ZydisDecodedOperand 
 
 /* Whether the code runs from `start` to the byte at `offset` without a jump or a return. */
 bool x86_runs_straight(const struct x86_code *code, uint64_t start, uint64_t offset);
+/*
+ * Whether these bytes lie at the start of Go's runtime.goexit, which every goroutine is made to
+ * return into. Its call frame information claims a caller.
+ */
+bool x86_is_goroutine_root(const struct x86_code *code, uint64_t offset, uint64_t size);
 /* For an instruction in a PLT, which lld and mold leave without call frame information. */
 bool x86_infer_plt_rule(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret);
 /*

@@ -9,7 +9,7 @@
 
 #define RULE_COUNT 4
 #define CODE_SIZE 0x10000
-#define OFFSETS_MAX 4096
+#define ELF_WALKS 64
 
 struct source {
 	struct unwind_rule rules[RULE_COUNT];
@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	sample.user_stack = input;
 	walk(unwinder, &sample);
-	for (size_t offset = 1; elf && offset < MIN(size, OFFSETS_MAX); offset++) {
+	for (size_t offset = 1; elf && offset < size; offset += size / ELF_WALKS + 1) {
 		registers[architecture->ip_sample_bit] = offset;
 		walk(unwinder, &sample);
 	}

@@ -84,6 +84,11 @@ def test_a_threads_stack_ends_where_the_thread_began(folder):
     assert above[0] == "in_thread" and len(above) == 3 and TRUNCATED not in above
 
 
+def test_a_goroutines_stack_ends_in_goexit(folder):
+    stacks = our_stacks(record(folder, workload("odd_frames.c"), "goroutine"))
+    assert callers(stacks, "spin") == {("goroutine", "goexit")}
+
+
 def test_a_32_bit_process_has_whole_stacks_through_its_own_vdso(folder):
     program = workload("bare_32.c", "-m32", "-nostdlib", "-static", "-fno-pie",
                        "-fno-ipa-sra", "-fomit-frame-pointer")

@@ -55,6 +55,20 @@ KEPT static void recurse(long depth)
 	NO_TAIL_CALL();
 }
 
+KEPT static void goroutine(void)
+{
+	spin();
+	exit(0);
+}
+
+/* As Go's runtime does it: the return address points into a function that made no call. */
+void start_goroutine(void);
+__asm__(".pushsection .text\n"
+	"start_goroutine: lea goexit+1(%rip), %rax; mov %rax, (%rsp); jmp goroutine\n"
+	".type goexit, @function\n"
+	"goexit: .cfi_startproc; nop; call goroutine; nop; .cfi_endproc; .size goexit, 7\n"
+	".popsection");
+
 int main(int count, char **arguments)
 {
 	const char *kind = count > 1 ? arguments[1] : "";
@@ -66,6 +80,8 @@ int main(int count, char **arguments)
 		signalled(SA_ONSTACK);
 	else if (strcmp(kind, "vdso") == 0)
 		read_clock();
+	else if (strcmp(kind, "goroutine") == 0)
+		start_goroutine();
 	else if (strcmp(kind, "thread") != 0)
 		recurse(strtol(kind, NULL, 10));
 	else if (pthread_create(&thread, NULL, in_thread, NULL) == 0)
