@@ -1,18 +1,13 @@
 #include "client/recording/state.h"
+#include "client/terminal/progress.h"
 #include "common/base/text.h"
 #include "common/unwind/unwinder.h"
 
 #include <inttypes.h>
 #include <time.h>
-#include <uthash.h>
 
-#define KERNEL_NAME "[kernel.kallsyms]"
+#define RECORDS_BETWEEN_PROGRESS 1024
 #define LOST_BY_BPF_FILTER (1 << 15)
-
-struct binary_entry {
-	struct build_id id;
-	UT_hash_handle hh;
-};
 
 static struct open_file *open_file_of(struct recording_file *file)
 {
@@ -166,18 +161,25 @@ static void add_warnings(const struct open_file *open, struct strings *warnings)
 				      file->name, file->info->size));
 }
 
+static void report_progress(struct open_file *open)
+{
+	uint64_t done, total;
+
+	if (!open->recording->progress)
+		return;
+	perfdata_reader_progress(open->file.reader, &done, &total);
+	progress_advance(open->recording->progress, done - open->bytes_reported);
+	open->bytes_reported = done;
+}
+
 void recording_file_close(struct recording_file *file)
 {
 	struct open_file *open = open_file_of(file);
-	struct binary_entry *entry = open->binaries;
 
+	report_progress(open);
 	add_losses(open, &open->recording->summary);
 	add_warnings(open, &open->recording->warnings);
-	HASH_CLEAR(hh, open->binaries);
-	for (struct binary_entry *next; entry; entry = next) {
-		next = entry->hh.next;
-		free(entry);
-	}
+	binary_index_clear(&open->binaries);
 	if (open->unwinder)
 		unwinder_free(open->unwinder);
 	task_table_free(file->tasks);
@@ -199,63 +201,13 @@ struct recorded_event *open_file_event(struct open_file *open, const struct perf
 	return open->events.items[event->index];
 }
 
-static struct binary_entry *find_binary(const struct open_file *open, const char *path)
-{
-	struct binary_entry *entry;
-
-	HASH_FIND_STR(open->binaries, path, entry);
-	return entry;
-}
-
-/* perf lists the kernel under the path of its vmlinux, if it found one. */
-static const char *binary_key(const struct perfdata_binary *binary)
-{
-	bool vmlinux = binary->kernel && *binary->path != '[' && !strstr(binary->path, ".ko");
-
-	return vmlinux ? KERNEL_NAME : binary->path;
-}
-
-static void index_binaries(struct open_file *open)
-{
-	const struct perfdata_info *info = open->file.info;
-
-	for (; open->binaries_indexed < info->binaries.count; open->binaries_indexed++) {
-		const struct perfdata_binary *binary =
-			&info->binaries.items[open->binaries_indexed];
-		const char *key = binary_key(binary);
-
-		if (find_binary(open, key))
-			continue;
-
-		struct binary_entry *entry = NEW(struct binary_entry);
-
-		entry->id = binary->id;
-		HASH_ADD_KEYPTR(hh, open->binaries, key, strlen(key), entry);
-	}
-}
-
-/* tracerd puts each id in its mapping, so there a path may stand for other files as well. */
-static void complete_build_id(struct open_file *open, struct mmap_record *mmap)
-{
-	bool kernel = module_kind_of(mmap) == MODULE_KERNEL;
-
-	if (mmap->build_id.size || (open->file.info->notes.size && !kernel))
-		return;
-	index_binaries(open);
-
-	const struct binary_entry *entry = find_binary(open, kernel ? KERNEL_NAME : mmap->path);
-
-	if (entry)
-		mmap->build_id = entry->id;
-}
-
 static bool apply_mapping(struct open_file *open, const struct perfdata_record *record)
 {
 	struct mmap_record mmap;
 
 	if (!mmap_record_parse(record->header, &mmap))
 		return false;
-	complete_build_id(open, &mmap);
+	binary_index_complete(&open->binaries, open->file.info, &mmap);
 
 	const struct module *module = task_table_map(open->file.tasks, &mmap, record->time);
 
@@ -335,6 +287,8 @@ const struct perfdata_record *recording_file_next(struct recording_file *file)
 	if (!record)
 		return NULL;
 	open->peeked = NULL;
+	if (++open->records_read % RECORDS_BETWEEN_PROGRESS == 0)
+		report_progress(open);
 	follow_clock(open, record->time);
 	if (!apply_record(open, record))
 		perfdata_reader_reject(file->reader, record);
@@ -343,9 +297,12 @@ const struct perfdata_record *recording_file_next(struct recording_file *file)
 
 const struct perfdata_record *recording_file_next_stored(struct recording_file *file)
 {
+	struct open_file *open = open_file_of(file);
 	const struct perfdata_record *record = perfdata_reader_next_stored(file->reader);
 
-	if (record && !count_loss(&open_file_of(file)->losses, record))
+	if (++open->records_read % RECORDS_BETWEEN_PROGRESS == 0)
+		report_progress(open);
+	if (record && !count_loss(&open->losses, record))
 		perfdata_reader_reject(file->reader, record);
 	return record;
 }

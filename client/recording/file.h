@@ -19,6 +19,10 @@ struct recording_file {
 	bool filtered;		 /* the user asked for less than all of it */
 };
 
+/* Between these two, a bar follows the bytes that are read from the files. */
+void recording_begin_progress(struct recording *recording);
+void recording_end_progress(struct recording *recording);
+
 /* The files that overlap the time range, oldest first. */
 size_t recording_file_count(const struct recording *recording);
 /* Each file can be opened once. */

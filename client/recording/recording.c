@@ -1,5 +1,6 @@
 #include "client/recording/stack_maker.h"
 #include "client/recording/state.h"
+#include "client/terminal/progress.h"
 
 #include <uthash.h>
 
@@ -11,6 +12,7 @@ struct event_entry {
 void recording_free(struct recording *recording)
 {
 	sample_merge_free(recording->merge);
+	recording_end_progress(recording);
 	stack_maker_free(recording->stacks);
 	symbols_free(recording->symbols);
 	module_set_free(recording->modules);
@@ -115,6 +117,22 @@ struct error *recording_open(const struct reading_options *options,
 void recording_hide_progress(struct recording *recording)
 {
 	recording->progress_hidden = true;
+}
+
+void recording_begin_progress(struct recording *recording)
+{
+	uint64_t total = 0;
+
+	VECTOR_EACH(planned, &recording->plan)
+		total += planned->size;
+	if (!recording->progress_hidden)
+		recording->progress = progress_begin("Reading", total);
+}
+
+void recording_end_progress(struct recording *recording)
+{
+	if (recording->progress)
+		progress_end(MOVE(recording->progress));
 }
 
 uint32_t recording_aux_type(const struct recording *recording)

@@ -1,16 +1,11 @@
 /* The samples of all files, merged by time and filtered. A file is open only while it is due. */
 #include "client/recording/stack_maker.h"
-#include "client/terminal/progress.h"
 
 #include <stdio.h>
-
-#define SAMPLES_BETWEEN_PROGRESS 1024
 
 struct sample_merge {
 	VECTOR(struct open_file *) active;
 	size_t next_planned;
-	struct progress *progress;
-	uint64_t records_seen;
 
 	struct recorded_sample sample;
 	struct address_chain chain;
@@ -27,32 +22,7 @@ void sample_merge_free(struct sample_merge *merge)
 	VECTOR_EACH(open, &merge->active)
 		recording_file_close(&(*open)->file);
 	VECTOR_CLEAR(&merge->active);
-	if (merge->progress)
-		progress_end(merge->progress);
 	free(merge);
-}
-
-static struct sample_merge *sample_merge_new(const struct recording *recording)
-{
-	struct sample_merge *merge = NEW(struct sample_merge);
-	uint64_t total = 0;
-
-	VECTOR_EACH(planned, &recording->plan)
-		total += planned->size;
-	if (!recording->progress_hidden)
-		merge->progress = progress_begin("Reading", total);
-	return merge;
-}
-
-static void report_progress(struct sample_merge *merge, struct open_file *open)
-{
-	uint64_t done, total;
-
-	if (!merge->progress)
-		return;
-	perfdata_reader_progress(open->file.reader, &done, &total);
-	progress_advance(merge->progress, done - open->bytes_reported);
-	open->bytes_reported = done;
 }
 
 /* Takes in whatever precedes the file's next sample. NULL at its end. */
@@ -77,7 +47,6 @@ static struct open_file *find_earliest(struct recording *recording, uint64_t *re
 		const struct perfdata_record *record = peek_sample(open);
 
 		if (!record) {
-			report_progress(merge, open);
 			recording_file_close(&open->file);
 			VECTOR_SWAP_REMOVE(&merge->active, i);
 			continue;
@@ -142,8 +111,6 @@ static bool load_sample(struct recording *recording, struct open_file *open)
 	const struct record_origin *origin = &sample->data.origin;
 	const struct perfdata_record *record = recording_file_next(&open->file);
 
-	if (++merge->records_seen % SAMPLES_BETWEEN_PROGRESS == 0)
-		report_progress(merge, open);
 	if (!sample_parse(&record->event->attr, record->header, &sample->data)) {
 		perfdata_reader_reject(open->file.reader, record);
 		return false;
@@ -229,8 +196,10 @@ static void count_sample(struct recording_summary *summary, const struct recorde
 
 struct error *recording_next(struct recording *recording, const struct recorded_sample **ret)
 {
-	if (!recording->merge)
-		recording->merge = sample_merge_new(recording);
+	if (!recording->merge) {
+		recording->merge = NEW(struct sample_merge);
+		recording_begin_progress(recording);
+	}
 
 	struct sample_merge *merge = recording->merge;
 
@@ -253,8 +222,7 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 			return NULL;
 		}
 	}
-	if (merge->progress)
-		progress_end(MOVE(merge->progress));
+	recording_end_progress(recording);
 	return NULL;
 }
 

@@ -16,6 +16,7 @@
 #define SESSION_PREFIX "session:"
 /* File times are coarser than the clock, and some file systems round them to two seconds. */
 #define FILE_TIME_SLACK (3 * NS_PER_S)
+#define DAEMON_PATIENCE (2 * NS_PER_S)
 
 struct resolver {
 	const struct link_address *daemon;
@@ -252,12 +253,17 @@ static bool is_session_name(const char *word)
 	return !error;
 }
 
-static bool is_session(struct resolver *resolver, const char *word)
+/* A daemon that is stuck must not keep a file from being read. */
+static bool is_session(const struct link_address *daemon, const char *word)
 {
+	AUTO(link_close) struct link *link = NULL;
 	AUTO(json_object_put) struct json_object *reply = NULL;
-	AUTO(error_free) struct error *error = list_session(resolver, word, &reply);
+	uint64_t deadline = daemon->host ? 0 : clock_now(CLOCK_MONOTONIC) + DAEMON_PATIENCE;
+	struct error *error = link_open(daemon, &link);
 
-	return !error;
+	error = error ?: link_subscribe(link, "Status", link_parameters(word));
+	error_free(error ?: link_receive(link, deadline, &reply));
+	return reply != NULL;
 }
 
 /* For a word that is no path. One with a dot in it was more likely meant as a file. */
@@ -298,7 +304,7 @@ static struct error *add_word(struct resolver *resolver, const char *word)
 		return add_path(resolver, word);
 	if (access(word, F_OK) < 0)
 		return add_presumed_session(resolver, word);
-	if (is_session(resolver, word))
+	if (is_session(resolver->daemon, word))
 		return error_hint(
 			error_new(ERROR_USAGE, "'%s' is both a path and a session.", word),
 			"Write ./%s or " SESSION_PREFIX "%s.", word, word);

@@ -1,6 +1,7 @@
 /* The inside of a recording, for the files of this directory alone. */
 #pragma once
 
+#include "client/recording/binary_index.h"
 #include "client/recording/file.h"
 #include "client/recording/sources.h"
 #include "common/perfdata/notes.h"
@@ -37,11 +38,10 @@ struct open_file {
 	bool ended;
 	struct file_losses losses;
 	VECTOR(struct recorded_event *) events; /* by the file's own index */
-	struct binary_entry *binaries;		/* by path */
-	size_t binaries_indexed;
+	struct binary_index binaries;
 	struct flat_map counter_values; /* each group member's last value, plus 1 */
 	struct unwinder *unwinder;
-	uint64_t bytes_reported;
+	uint64_t records_read, bytes_reported;
 };
 
 struct recording {
@@ -57,6 +57,7 @@ struct recording {
 	uint64_t code_changes; /* grows when an address may mean something else in the same space */
 	struct stack_maker *stacks;
 	struct sample_merge *merge;
+	struct progress *progress; /* NULL while none is shown */
 	bool progress_hidden;
 
 	struct recording_summary summary;

@@ -269,10 +269,13 @@ struct error *dump_print(struct recording *recording, bool stats, bool json)
 		dump.packets = packet_dump_new(stats  ? PACKETS_COUNTED
 					       : json ? PACKETS_AS_JSON
 						      : PACKETS_AS_TEXT);
-	if (!stats)
+	if (stats || !terminal_is_interactive())
+		recording_begin_progress(recording);
+	else
 		terminal_page();
 	for (size_t i = 0; i < recording_file_count(recording); i++)
 		TRY(show_file(&dump, recording, i));
+	recording_end_progress(recording);
 	if (stats)
 		print_stats(&dump);
 	return NULL;

@@ -12,6 +12,7 @@
 #define COMM_WIDTH 16
 #define TID_WIDTH 5
 #define PERIOD_WIDTH 10
+#define EVENT_WIDTH_MAX 40
 #define ADDRESS_WIDTH 16
 
 /* A name that seldom changes from one sample to the next, as it is printed. */
@@ -159,7 +160,7 @@ static size_t widest_event_name(const struct recording *recording)
 		if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
 			width = MAX(width, strlen((*each)->name));
 	}
-	return width;
+	return MIN(width, EVENT_WIDTH_MAX);
 }
 
 struct error *script_print(struct recording *recording, bool json)

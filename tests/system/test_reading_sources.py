@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import time
 from pathlib import Path
 
@@ -154,6 +155,14 @@ def test_a_word_that_is_both_a_path_and_a_session_is_refused(daemon, spawn, fold
     assert "Sessions: web" in daemon.ctl("report", "wbe", status=1).stderr
     assert "Can't open absent.data: No such" in daemon.ctl("report", "absent.data", status=1).stderr
     tracectl("--socket", folder / "absent.sock", "report", "wbe", status=3)
+
+
+def test_a_daemon_that_never_answers_does_not_keep_a_file_from_being_read(folder):
+    stretch(folder / "perf.data", "a", [1])
+    with socket.socket(socket.AF_UNIX) as stuck:
+        stuck.bind(str(folder / "stuck.sock"))
+        stuck.listen()
+        assert comms("--socket", folder / "stuck.sock", "perf.data", cwd=folder) == "a"
 
 
 def test_samples_that_two_snapshots_share_count_once(daemon, spawn):
