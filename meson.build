@@ -42,27 +42,21 @@ client_dependencies = [
   cc.find_library('ipt'),
 ]
 
-sources = {}
-foreach part : ['common', 'daemon', 'client']
-  found = run_command('find', part, '-name', '*.c', '!', '-path', part / 'main.c', check: true)
-  sources += {part: files(found.stdout().split())}
-endforeach
-
-# Sets generated_client_sources.
-subdir('client/views')
+subdir('common')
+subdir('daemon')
+subdir('client')
 
 common = declare_dependency(
-  link_with: static_library('common', sources['common'], dependencies: common_dependencies),
+  link_with: static_library('common', common_sources, dependencies: common_dependencies),
   include_directories: root_include,
   dependencies: common_dependencies,
 )
 daemon = declare_dependency(
-  link_with: static_library('daemon', sources['daemon'], dependencies: [common, daemon_dependencies]),
+  link_with: static_library('daemon', daemon_sources, dependencies: [common, daemon_dependencies]),
   dependencies: [common, daemon_dependencies],
 )
 client = declare_dependency(
-  link_with: static_library('client', sources['client'], generated_client_sources,
-    dependencies: [common, client_dependencies]),
+  link_with: static_library('client', client_sources, dependencies: [common, client_dependencies]),
   dependencies: [common, client_dependencies],
 )
 

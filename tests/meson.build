@@ -3,12 +3,34 @@ if not cmocka.found()
   subdir_done()
 endif
 
-support = static_library('support',
-  files(run_command('find', 'support', '-name', '*.c', check: true).stdout().split()),
+support = static_library('support', 'support/check.c', 'support/sink_rig.c',
   dependencies: [daemon, client, cmocka],
 )
-foreach source : run_command('find', 'unit', '-name', '*.c', check: true).stdout().split()
-  name = import('fs').stem(source)
-  test(name, executable(name, source, link_with: support, dependencies: [daemon, client, cmocka]),
-    suite: 'unit', timeout: 120)
+foreach subject : [
+  'base',
+  'catalog',
+  'code_history',
+  'config',
+  'event_syntax',
+  'functions',
+  'host',
+  'options',
+  'protocol',
+  'rings',
+  'sink',
+  'sink_trace',
+  'store',
+  'task_table',
+  'terminal',
+  'time_range',
+  'trigger_syntax',
+  'unwinder',
+  'writer',
+]
+  name = 'test_' + subject
+  test(name,
+    executable(name, 'unit' / name + '.c', link_with: support, dependencies: [daemon, client, cmocka]),
+    suite: 'unit',
+    timeout: 120,
+  )
 endforeach

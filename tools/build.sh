@@ -26,7 +26,7 @@ build() {
 	[[ $(cat "$folder/options" 2>/dev/null) == "$compiler ${options[*]}" ]] || rm -rf "$folder"
 	mkdir -p "$folder"
 	echo "$compiler ${options[*]}" >"$folder/options"
-	# Configuring again finds new sources, and new packages such as cmocka.
+	# Configuring again finds new packages, such as cmocka.
 	[[ ! -f $folder/build.ninja ]] || options+=(--reconfigure)
 	CC=$compiler meson setup "${options[@]}" "$folder" >"$folder/setup.log" 2>&1 || {
 		tail -n 20 "$folder/setup.log" >&2

@@ -14,4 +14,4 @@ foreach name, path : {'FLAME_SCRIPT': 'flame_graph.js', 'FLAME_STYLE': 'flame_gr
 endforeach
 configure_file(output: 'flame_assets.h', configuration: flame_assets)
 
-generated_client_sources = [pprof_messages]
+client_sources += [pprof_messages]

@@ -1,7 +1,19 @@
 # These link only with clang, and find little unless everything is instrumented: see ./dev fuzz.
 fuzzers = []
-foreach source : run_command('find', '.', '-name', 'fuzz_*.c', check: true).stdout().split()
-  fuzzers += executable(import('fs').stem(source), source,
+foreach subject : [
+  'config',
+  'event_syntax',
+  'jitdump',
+  'notes',
+  'perf_map',
+  'perfdata',
+  'pt',
+  'repair',
+  'request',
+  'stack_walk',
+  'trigger',
+]
+  fuzzers += executable('fuzz_' + subject, 'fuzz_' + subject + '.c',
     dependencies: [daemon, client],
     link_args: '-fsanitize=fuzzer',
     build_by_default: false,
