@@ -18,10 +18,10 @@ struct error *trigger_init(struct trigger *trigger, const struct trigger_context
 	*trigger = (struct trigger){.context = context, .text = text, .pressure = {.fd = -1}};
 	TRY(trigger_parse(text, &trigger->spec));
 	if (trigger->spec.kind == TRIGGER_EXIT && context->target->kind == TARGET_MACHINE)
-		return error_hint(
-			error_new(ERROR_INVALID_OPTION, "The trigger 'exit' can't fire when the "
-							"target is the whole machine."),
-			"Use --pid, --cgroup or --unit.");
+		return error_hint(error_new(ERROR_INVALID_OPTION,
+					    "The trigger 'exit' can't fire when the "
+					    "target is the whole machine."),
+				  "Use --pid, --cgroup or --unit.");
 	return NULL;
 }
 

@@ -40,10 +40,8 @@ TEST(every_way_to_save_a_file_means_the_same)
 		"[daemon]\rmax-size = 2G\r[session web]\rpid = 7\rkeep-for = 1h\r",
 		"\xef\xbb\xbf[daemon]\nmax-size=2G\n\xef\xbb\xbf[session web]\npid=7\nkeep-for=1h",
 		" [ daemon ]\n\tmax-size\t=\t2G\t\n\t[session\tweb]\n\tpid = 7\n\t\tkeep-for: 1h\n",
-		"[daemon]\nmax-size = \"2G\"\n[session \"web\"]\npid = '7'\nkeep-for = \"1h\" # "
-		"\"x\"",
-		"; a\n[daemon] # b\nmax-size = 2G # c\n[session web];d\npid = 7\t;e\n # "
-		"f\nkeep-for=1h",
+		"[daemon]\nmax-size=\"2G\"\n[session \"web\"]\npid = '7'\nkeep-for=\"1h\" # \"x\"",
+		";a\n[daemon] # b\nmax-size=2G # c\n[session web];d\npid=7\t;e\n #f\nkeep-for=1h",
 		"[daemon]\nmax-size\u00a0=\u00a02G\n[session\u00a0web]\n\u00a0pid=7\nkeep-for=1h",
 		"[DAEMON]\nMax_Size = 2gib\n[Session web]\nPID = 7\nKEEP_FOR = 1h\n",
 		"[session web]\npid = 7\n[daemon]\nmax-size = 2G\n[session web]\nkeep-for = 1h\n",
