@@ -30,7 +30,7 @@ enum match {
 	MATCH_NONE,
 };
 
-void function_clear(struct function *function)
+void function_clear(struct elf_function *function)
 {
 	VECTOR_CLEAR(&function->exits);
 }
@@ -256,7 +256,7 @@ static const struct symbol *find_cold_part(const struct symbols *symbols, uint64
 }
 
 static struct error *describe(Elf *elf, const struct symbols *symbols, const struct symbol *symbol,
-			      const char *name, struct function *ret)
+			      const char *name, struct elf_function *ret)
 {
 	AUTO_CLEAR(segments_clear) struct segments segments;
 	const struct symbol *cold = find_cold_part(symbols, symbol->address);
@@ -277,13 +277,13 @@ static struct error *describe(Elf *elf, const struct symbols *symbols, const str
 	return NULL;
 }
 
-struct error *function_find(Elf *elf, Elf *debug, const char *name, struct function *ret)
+struct error *function_find(Elf *elf, Elf *debug, const char *name, struct elf_function *ret)
 {
 	AUTO_CLEAR(symbols_clear) struct symbols symbols = {0};
 	struct symbols matches = {0};
 	struct error *error;
 
-	*ret = (struct function){0};
+	*ret = (struct elf_function){0};
 	symbols_read(elf, SHT_SYMTAB, &symbols);
 	if (!symbols.count && debug)
 		symbols_read(debug, SHT_SYMTAB, &symbols);

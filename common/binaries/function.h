@@ -21,13 +21,13 @@ struct function_exit {
 	int8_t target_register;
 };
 
-struct function {
+struct elf_function {
 	uint64_t offset, size;
 	uint64_t cold_offset, cold_size;    /* its .cold part; 0 when there is none */
 	VECTOR(struct function_exit) exits; /* of both parts; none if it never returns */
 };
 
-void function_clear(struct function *function);
+void function_clear(struct elf_function *function);
 
 /* For a conditional jump, given the flags register when it is reached. */
 bool function_exit_taken(const struct function_exit *exit, uint64_t flags);
@@ -37,4 +37,5 @@ bool function_exit_taken(const struct function_exit *exit, uint64_t flags);
  * address after "0x". `debug` may be NULL. The exits are left to function_find_exits.
  * A name that is missing or ambiguous is ERROR_INVALID_OPTION, with the candidates in its hint.
  */
-struct error *function_find(Elf *elf, Elf *debug, const char *name, struct function *ret) MUST_USE;
+struct error *function_find(Elf *elf, Elf *debug, const char *name, struct elf_function *ret)
+	MUST_USE;

@@ -12,8 +12,9 @@ void segments_read(Elf *elf, struct segments *ret)
 		return;
 	for (size_t i = 0; i < count && gelf_getphdr(elf, (int)i, &header); i++)
 		if (header.p_type == PT_LOAD)
-			VECTOR_PUSH(ret, (struct segment){header.p_offset, header.p_vaddr,
-							  header.p_filesz, header.p_flags & PF_X});
+			VECTOR_PUSH(ret,
+				    (struct elf_segment){header.p_offset, header.p_vaddr,
+							 header.p_filesz, header.p_flags & PF_X});
 }
 
 void segments_clear(struct segments *segments)
@@ -23,7 +24,7 @@ void segments_clear(struct segments *segments)
 
 bool segments_address_of(const struct segments *segments, uint64_t offset, uint64_t *ret)
 {
-	const struct segment *found = NULL;
+	const struct elf_segment *found = NULL;
 
 	VECTOR_EACH(segment, segments)
 		if (offset - segment->offset < segment->size && (!found || !found->executable))

@@ -8,14 +8,14 @@
 
 #include <libelf.h>
 
-struct segment {
+struct elf_segment {
 	uint64_t offset, address;
 	uint64_t size; /* in the file */
 	bool executable;
 };
 
 struct segments {
-	struct segment *items;
+	struct elf_segment *items;
 	size_t count, capacity;
 };
 

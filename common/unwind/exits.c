@@ -9,7 +9,7 @@
 #define OUTLYING_INSTRUCTIONS_MAX 100000
 
 struct search {
-	struct function *function;
+	struct elf_function *function;
 	struct x86_code code;
 	struct elf_rules *rules;
 	/* Jumps out of the function with its frame in place, to a cold part that has no symbol. */
@@ -24,7 +24,7 @@ static void search_clear(struct search *search)
 	flat_map_clear(&search->visited);
 }
 
-static bool is_inside(const struct function *function, uint64_t offset)
+static bool is_inside(const struct elf_function *function, uint64_t offset)
 {
 	return offset - function->offset < function->size ||
 	       offset - function->cold_offset < function->cold_size;
@@ -128,7 +128,7 @@ static int compare_exits(const void *a, const void *b)
 	return (left->offset > right->offset) - (left->offset < right->offset);
 }
 
-struct error *function_find_exits(Elf *elf, Elf *debug, struct function *function)
+struct error *function_find_exits(Elf *elf, Elf *debug, struct elf_function *function)
 {
 	AUTO_CLEAR(search_clear) struct search search = {.function = function};
 

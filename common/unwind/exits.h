@@ -4,4 +4,4 @@
 #include "common/binaries/function.h"
 
 /* Fills in `exits`, in the order of their offsets. `debug` may be NULL. */
-struct error *function_find_exits(Elf *elf, Elf *debug, struct function *function) MUST_USE;
+struct error *function_find_exits(Elf *elf, Elf *debug, struct elf_function *function) MUST_USE;

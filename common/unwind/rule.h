@@ -23,7 +23,7 @@ enum place_kind {
 #define BASE_CFA 0xff
 
 /* Where the caller's value of a register is. */
-struct place {
+struct register_place {
 	uint8_t kind;
 	uint8_t base; /* a register, or BASE_CFA */
 	int16_t offset;
@@ -40,16 +40,17 @@ struct unwind_rule {
 	int32_t cfa_offset;
 
 	uint32_t moved; /* a bit for each register that has a place; the others are unchanged */
-	struct place places[UNWIND_REGISTER_COUNT];
+	struct register_place places[UNWIND_REGISTER_COUNT];
 };
 
 static inline void rule_set_place(struct unwind_rule *rule, unsigned number, enum place_kind kind,
 				  uint8_t base, int64_t offset)
 {
 	rule->moved |= 1U << number;
-	rule->places[number] = offset == (int16_t)offset
-				       ? (struct place){(uint8_t)kind, base, (int16_t)offset}
-				       : (struct place){.kind = PLACE_LOST};
+	rule->places[number] =
+		offset == (int16_t)offset
+			? (struct register_place){(uint8_t)kind, base, (int16_t)offset}
+			: (struct register_place){.kind = PLACE_LOST};
 }
 
 /* For a frame with the return address at its top and the CFA at base + offset. */

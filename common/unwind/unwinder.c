@@ -95,7 +95,7 @@ static bool read_register(const struct unwinder *unwinder, size_t depth, unsigne
 		if (!(frame->rule->moved >> number & 1))
 			continue;
 
-		struct place place = frame->rule->places[number];
+		struct register_place place = frame->rule->places[number];
 		uint64_t base = frame->cfa;
 
 		if (place.kind == PLACE_LOST ||
@@ -137,7 +137,7 @@ static inline bool step(struct unwinder *unwinder, size_t depth, const struct un
 {
 	const struct architecture *architecture = unwinder->architecture;
 	struct frame *frame = &unwinder->frames[depth];
-	struct place place = rule->places[architecture->return_address];
+	struct register_place place = rule->places[architecture->return_address];
 
 	frame->rule = rule;
 	if (!compute_cfa(unwinder, depth, rule, &frame->cfa))

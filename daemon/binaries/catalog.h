@@ -96,4 +96,4 @@ struct function_query {
 
 /* function_find, done by the child, with the file's debug file if one is installed. */
 struct error *catalog_find_function(struct catalog *catalog, const struct function_query *query,
-				    struct function *ret) MUST_USE;
+				    struct elf_function *ret) MUST_USE;

@@ -64,7 +64,7 @@ static struct error *parse_error(struct cursor answer, uint32_t kind)
 	return *hint ? error_hint(error, "%s", hint) : error;
 }
 
-static struct error *parse_answer(struct cursor answer, struct function *ret)
+static struct error *parse_answer(struct cursor answer, struct elf_function *ret)
 {
 	struct function_reply reply;
 	struct function_exit exit;
@@ -74,7 +74,7 @@ static struct error *parse_answer(struct cursor answer, struct function *ret)
 		return inspector_nonsense();
 	if (reply.failed)
 		return parse_error(answer, reply.error_kind);
-	*ret = (struct function){
+	*ret = (struct elf_function){
 		.offset = reply.offset,
 		.size = reply.size,
 		.cold_offset = reply.cold_offset,
@@ -89,7 +89,7 @@ static struct error *parse_answer(struct cursor answer, struct function *ret)
 	return NULL;
 }
 
-static struct error *ask(const struct function_query *query, struct function *ret)
+static struct error *ask(const struct function_query *query, struct elf_function *ret)
 {
 	AUTO(inspector_free) struct inspector *inspector = inspector_new();
 	AUTO_CLEAR(question_clear)
@@ -108,11 +108,11 @@ static struct error *ask(const struct function_query *query, struct function *re
 }
 
 struct error *catalog_find_function(struct catalog *catalog, const struct function_query *query,
-				    struct function *ret)
+				    struct elf_function *ret)
 {
 	AUTO_FREE char *path = text_printable(query->path);
 
-	*ret = (struct function){0};
+	*ret = (struct elf_function){0};
 	while (sem_wait(&catalog->lookups) < 0)
 		continue;
 

@@ -141,7 +141,7 @@ static bool is_debug_file_of(Elf *debug, Elf *elf)
 }
 
 static struct error *look_for_function(const struct message *request, struct cursor question,
-				       struct function *ret)
+				       struct elf_function *ret)
 {
 	AUTO(elf_end) Elf *elf = elf_from_fd(request->fds[0]);
 	AUTO(elf_end) Elf *debug = NULL;
@@ -161,7 +161,7 @@ static struct error *look_for_function(const struct message *request, struct cur
 
 static void answer_function(struct child *child, struct cursor question, struct buffer *answer)
 {
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 	AUTO(error_free)
 	struct error *error = look_for_function(&child->request, question, &function);
 	struct function_reply reply = {

@@ -17,28 +17,29 @@ struct output_status {
 
 /* All of it outlives the output. */
 struct output_setup {
-	const struct plan *plan;
+	const struct sink_plan *plan;
 	struct module_set *modules;
 	struct publisher *publisher;
 	struct output_status *status;
 };
 
 /* The first member of each kind of output. Only the sink's thread calls these. */
-struct output {
-	void (*add)(struct output *output, const struct perf_event_header *record);
+struct sink_output {
+	void (*add)(struct sink_output *output, const struct perf_event_header *record);
 	/* Just before end_round for `now`. `data` stands for the chunk's own pieces. */
-	void (*add_trace)(struct output *output, const struct aux_chunk *chunk, struct cursor data,
-			  const struct clock_pair *now);
-	void (*add_gap)(struct output *output, const struct gap_note *gap);
-	void (*end_round)(struct output *output, const struct clock_pair *now);
+	void (*add_trace)(struct sink_output *output, const struct aux_chunk *chunk,
+			  struct cursor data, const struct clock_pair *now);
+	void (*add_gap)(struct sink_output *output, const struct gap_note *gap);
+	void (*end_round)(struct sink_output *output, const struct clock_pair *now);
 	/* `last` means that no file follows. */
-	void (*cut)(struct output *output, const struct sink_cut *cut, bool last);
+	void (*cut)(struct sink_output *output, const struct sink_cut *cut, bool last);
 	/* These two may be NULL. */
-	void (*resume)(struct output *output);
-	void (*flush)(struct output *output);
+	void (*resume)(struct sink_output *output);
+	void (*flush)(struct sink_output *output);
 	/* Removes a file that has not been cut. */
-	void (*destroy)(struct output *output);
+	void (*destroy)(struct sink_output *output);
 };
 
-struct error *stream_output_open(const struct output_setup *setup, struct output **ret) MUST_USE;
-struct error *ring_output_open(const struct output_setup *setup, struct output **ret) MUST_USE;
+struct error *stream_output_open(const struct output_setup *setup, struct sink_output **ret)
+	MUST_USE;
+struct error *ring_output_open(const struct output_setup *setup, struct sink_output **ret) MUST_USE;

@@ -45,7 +45,7 @@ static void process_traces(struct pipeline *pipeline, struct progress *progress,
 	const struct batch *batch = progress->batch;
 
 	for (; progress->traces < end; progress->traces++) {
-		const struct command *command = &batch->commands.items[progress->traces];
+		const struct sink_command *command = &batch->commands.items[progress->traces];
 
 		if (command->kind != COMMAND_AUX)
 			continue;
@@ -60,8 +60,8 @@ static void process_traces(struct pipeline *pipeline, struct progress *progress,
 
 static void process_command(struct pipeline *pipeline, struct progress *progress, size_t index)
 {
-	const struct command *command = &progress->batch->commands.items[index];
-	struct output *output = pipeline->output;
+	const struct sink_command *command = &progress->batch->commands.items[index];
+	struct sink_output *output = pipeline->output;
 
 	process_records(pipeline, progress, command->position);
 	switch (command->kind) {

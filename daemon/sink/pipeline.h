@@ -7,7 +7,7 @@
 
 struct pipeline {
 	struct refiner *refiner;
-	struct output *output;
+	struct sink_output *output;
 	struct clock_pair now; /* of the last round */
 };
 

@@ -38,7 +38,7 @@ static enum aux_switch_source switch_source(const struct sink_config *config)
 	return AUX_SWITCHES_NONE;
 }
 
-static struct error *plan_trace(struct plan *plan, const struct event_spec *spec)
+static struct error *plan_trace(struct sink_plan *plan, const struct event_spec *spec)
 {
 	const struct sink_config *config = &plan->config;
 	struct buffer *out = &plan->opening;
@@ -66,9 +66,9 @@ static struct error *plan_trace(struct plan *plan, const struct event_spec *spec
 	return NULL;
 }
 
-struct error *plan_make(const struct sink_config *config, struct plan *ret)
+struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
 {
-	*ret = (struct plan){.config = *config, .sideband_id = 1};
+	*ret = (struct sink_plan){.config = *config, .sideband_id = 1};
 	ret->events = xcalloc(config->event_count, sizeof(*ret->events));
 	for (size_t i = 0; i < config->event_count; i++) {
 		const struct event_spec *spec = config->events[i].spec;
@@ -94,7 +94,7 @@ struct error *plan_make(const struct sink_config *config, struct plan *ret)
 	return NULL;
 }
 
-void plan_clear(struct plan *plan)
+void plan_clear(struct sink_plan *plan)
 {
 	free(plan->events);
 	feature_set_clear(&plan->machine);

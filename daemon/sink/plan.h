@@ -5,7 +5,7 @@
 #include "common/perfdata/writer_features.h"
 #include "daemon/sink/sink.h"
 
-struct plan {
+struct sink_plan {
 	struct sink_config config;
 	struct writer_event *events; /* as the files describe them */
 	struct feature_set machine;
@@ -19,12 +19,12 @@ struct plan {
 };
 
 /* Clear the plan either way. */
-struct error *plan_make(const struct sink_config *config, struct plan *ret) MUST_USE;
-void plan_clear(struct plan *plan);
+struct error *plan_make(const struct sink_config *config, struct sink_plan *ret) MUST_USE;
+void plan_clear(struct sink_plan *plan);
 
 /* For a made-up record about a task. */
-static inline struct record_origin plan_origin(const struct plan *plan, int32_t pid, int32_t tid,
-					       uint64_t time)
+static inline struct record_origin plan_origin(const struct sink_plan *plan, int32_t pid,
+					       int32_t tid, uint64_t time)
 {
 	return (struct record_origin){
 		.id = plan->sideband_id, .time = time, .pid = pid, .tid = tid};

@@ -10,7 +10,7 @@
 #define BACKLOG_MAX 32
 
 struct publisher {
-	const struct plan *plan;
+	const struct sink_plan *plan;
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -118,7 +118,7 @@ static void *publisher_run(void *argument)
 	return NULL;
 }
 
-struct error *publisher_start(const struct plan *plan, struct publisher **ret)
+struct error *publisher_start(const struct sink_plan *plan, struct publisher **ret)
 {
 	AUTO_FREE struct publisher *publisher = NEW(struct publisher);
 

@@ -8,7 +8,7 @@
 
 struct publisher;
 
-struct error *publisher_start(const struct plan *plan, struct publisher **ret) MUST_USE;
+struct error *publisher_start(const struct sink_plan *plan, struct publisher **ret) MUST_USE;
 /* Returns once every file has been closed and announced. */
 void publisher_stop(struct publisher *publisher);
 

@@ -21,7 +21,7 @@ struct trace_piece {
 	size_t position, size;	/* in the batch's `trace` */
 };
 
-struct command {
+struct sink_command {
 	enum command_kind kind;
 	size_t position; /* it follows this many bytes of the batch's records */
 	union {
@@ -34,7 +34,7 @@ struct command {
 
 struct batch {
 	struct buffer records, trace;
-	VECTOR(struct command) commands;
+	VECTOR(struct sink_command) commands;
 	VECTOR(struct binary *) binaries; /* a reference or NULL for each MMAP2 among the records */
 	struct batch *prev, *next;
 };

@@ -19,7 +19,7 @@
 #define CLOCK_PAIRS_MAX 4096
 
 struct memory_ring {
-	struct output output;
+	struct sink_output output;
 	struct output_setup setup;
 	struct record_ring records; /* each mapping among them holds a reference to its module */
 	struct trace_snapshots traces;
@@ -70,7 +70,7 @@ static void add_to_past(struct memory_ring *ring, const struct perf_event_header
 	release_module(ring, record);
 }
 
-static void ring_add(struct output *output, const struct perf_event_header *record)
+static void ring_add(struct sink_output *output, const struct perf_event_header *record)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
 
@@ -85,15 +85,15 @@ static void ring_add(struct output *output, const struct perf_event_header *reco
 	}
 }
 
-static void ring_add_trace(struct output *output, const struct aux_chunk *chunk, struct cursor data,
-			   __attribute__((unused)) const struct clock_pair *now)
+static void ring_add_trace(struct sink_output *output, const struct aux_chunk *chunk,
+			   struct cursor data, __attribute__((unused)) const struct clock_pair *now)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
 
 	trace_snapshots_add(&ring->traces, chunk, data, ring->records.capacity);
 }
 
-static void ring_add_gap(struct output *output, const struct gap_note *gap)
+static void ring_add_gap(struct sink_output *output, const struct gap_note *gap)
 {
 	VECTOR_PUSH(&((struct memory_ring *)output)->gaps, *gap);
 }
@@ -106,7 +106,7 @@ static struct clock_pair oldest_instant(const struct memory_ring *ring)
 #define DROP_FIRST(vector)                                                                         \
 	memmove((vector)->items, (vector)->items + 1, --(vector)->count * sizeof(*(vector)->items))
 
-static void ring_end_round(struct output *output, const struct clock_pair *now)
+static void ring_end_round(struct sink_output *output, const struct clock_pair *now)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
 
@@ -156,7 +156,7 @@ static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment
 	return MAX(ring->since, traced_since);
 }
 
-static void ring_cut(struct output *output, const struct sink_cut *cut,
+static void ring_cut(struct sink_output *output, const struct sink_cut *cut,
 		     __attribute__((unused)) bool last)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
@@ -184,7 +184,7 @@ static void ring_cut(struct output *output, const struct sink_cut *cut,
 	publisher_add(ring->setup.publisher, segment);
 }
 
-static void ring_destroy(struct output *output)
+static void ring_destroy(struct sink_output *output)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
 
@@ -201,7 +201,7 @@ static void ring_destroy(struct output *output)
 	free(ring);
 }
 
-struct error *ring_output_open(const struct output_setup *setup, struct output **ret)
+struct error *ring_output_open(const struct output_setup *setup, struct sink_output **ret)
 {
 	const struct sink_config *config = &setup->plan->config;
 	uint64_t size = config->options->ring_size;

@@ -10,8 +10,8 @@ static struct buffer *fresh_record(struct scribe *scribe)
 	return &scribe->record;
 }
 
-void scribe_begin(struct scribe *scribe, const struct plan *plan, struct perfdata_writer *writer,
-		  struct task_table *tasks, uint64_t mark)
+void scribe_begin(struct scribe *scribe, const struct sink_plan *plan,
+		  struct perfdata_writer *writer, struct task_table *tasks, uint64_t mark)
 {
 	*scribe = (struct scribe){
 		.plan = plan,

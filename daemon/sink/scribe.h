@@ -9,7 +9,7 @@
 #include "daemon/sink/plan.h"
 
 struct scribe {
-	const struct plan *plan;
+	const struct sink_plan *plan;
 	struct perfdata_writer *writer;
 	struct task_table *tasks; /* as of the last record written */
 	uint64_t mark;		  /* on the tasks that this file knows */
@@ -19,8 +19,8 @@ struct scribe {
 };
 
 /* Introduces the kernel. `mark` is not 0, and no task has it yet. */
-void scribe_begin(struct scribe *scribe, const struct plan *plan, struct perfdata_writer *writer,
-		  struct task_table *tasks, uint64_t mark);
+void scribe_begin(struct scribe *scribe, const struct sink_plan *plan,
+		  struct perfdata_writer *writer, struct task_table *tasks, uint64_t mark);
 void scribe_clear(struct scribe *scribe);
 
 /* Also applies the record to the table. */

@@ -9,7 +9,7 @@
 
 #define FILE_MODE 0640
 
-struct error *segment_create(const struct plan *plan, uint64_t sequence,
+struct error *segment_create(const struct sink_plan *plan, uint64_t sequence,
 			     const struct clock_pair *start, struct segment **ret)
 {
 	const struct sink_config *config = &plan->config;

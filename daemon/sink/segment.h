@@ -6,7 +6,7 @@
 #include "daemon/sink/plan.h"
 
 struct segment {
-	const struct plan *plan;
+	const struct sink_plan *plan;
 	char name[FILE_NAME_SIZE]; /* once it is closed */
 	char open_name[FILE_NAME_SIZE + sizeof(FILE_OPEN_SUFFIX)];
 	int fd;
@@ -17,7 +17,7 @@ struct segment {
 	struct segment *prev, *next;
 };
 
-struct error *segment_create(const struct plan *plan, uint64_t sequence,
+struct error *segment_create(const struct sink_plan *plan, uint64_t sequence,
 			     const struct clock_pair *start, struct segment **ret) MUST_USE;
 /* Drops the pins that no closed file has taken over. */
 void segment_free(struct segment *segment);

@@ -16,7 +16,7 @@
 #define NEW_MAPPING_HASTE NS_PER_S
 
 struct sink {
-	struct plan plan;
+	struct sink_plan plan;
 	struct queue queue;
 	struct output_status status;
 	struct publisher *publisher;
@@ -102,12 +102,12 @@ void sink_free(struct sink *sink)
 	free(sink);
 }
 
-static struct command *add_command(struct sink *sink, enum command_kind kind)
+static struct sink_command *add_command(struct sink *sink, enum command_kind kind)
 {
 	struct batch *batch = sink->batch;
 
 	VECTOR_PUSH(&batch->commands,
-		    (struct command){.kind = kind, .position = batch->records.size});
+		    (struct sink_command){.kind = kind, .position = batch->records.size});
 	return VECTOR_LAST(&batch->commands);
 }
 

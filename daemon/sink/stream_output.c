@@ -5,7 +5,7 @@
 #include "daemon/sink/trace_cutter.h"
 
 struct stream {
-	struct output output;
+	struct sink_output output;
 	struct output_setup setup;
 	const struct session_options *options;
 	struct task_table *tasks;
@@ -134,7 +134,7 @@ static void drop_record(struct stream *stream, const struct perf_event_header *r
 	}
 }
 
-static void stream_add(struct output *output, const struct perf_event_header *record)
+static void stream_add(struct sink_output *output, const struct perf_event_header *record)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -155,7 +155,7 @@ static void stream_add(struct output *output, const struct perf_event_header *re
 		trace_context_apply(trace_cutter_context(stream->cutter), stream->tasks, record);
 }
 
-static void stream_add_trace(struct output *output, const struct aux_chunk *chunk,
+static void stream_add_trace(struct sink_output *output, const struct aux_chunk *chunk,
 			     struct cursor data, const struct clock_pair *now)
 {
 	struct stream *stream = (struct stream *)output;
@@ -163,7 +163,7 @@ static void stream_add_trace(struct output *output, const struct aux_chunk *chun
 	trace_cutter_add(stream->cutter, current_scribe(stream), chunk, data, now->time);
 }
 
-static void stream_add_gap(struct output *output, const struct gap_note *gap)
+static void stream_add_gap(struct sink_output *output, const struct gap_note *gap)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -173,7 +173,7 @@ static void stream_add_gap(struct output *output, const struct gap_note *gap)
 		VECTOR_PUSH(&stream->gaps, *gap);
 }
 
-static void stream_end_round(struct output *output, const struct clock_pair *now)
+static void stream_end_round(struct sink_output *output, const struct clock_pair *now)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -197,7 +197,7 @@ static void stream_end_round(struct output *output, const struct clock_pair *now
 		rotate(stream, FILE_REASON_SIZE);
 }
 
-static void stream_cut(struct output *output, const struct sink_cut *cut, bool last)
+static void stream_cut(struct sink_output *output, const struct sink_cut *cut, bool last)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -216,7 +216,7 @@ static void stream_cut(struct output *output, const struct sink_cut *cut, bool l
 	}
 }
 
-static void stream_resume(struct output *output)
+static void stream_resume(struct sink_output *output)
 {
 	struct stream *stream = (struct stream *)output;
 	struct error *fault = stream->segment ? NULL : open_file(stream);
@@ -225,7 +225,7 @@ static void stream_resume(struct output *output)
 		publisher_report_fault(stream->setup.publisher, fault, 0);
 }
 
-static void stream_flush(struct output *output)
+static void stream_flush(struct sink_output *output)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -240,7 +240,7 @@ static void stream_flush(struct output *output)
 		show_status(stream);
 }
 
-static void stream_destroy(struct output *output)
+static void stream_destroy(struct sink_output *output)
 {
 	struct stream *stream = (struct stream *)output;
 
@@ -257,7 +257,7 @@ static void stream_destroy(struct output *output)
 	free(stream);
 }
 
-struct error *stream_output_open(const struct output_setup *setup, struct output **ret)
+struct error *stream_output_open(const struct output_setup *setup, struct sink_output **ret)
 {
 	const struct sink_config *config = &setup->plan->config;
 	struct stream *stream = NEW(struct stream);

@@ -20,12 +20,12 @@ struct trace_buffer {
 };
 
 struct trace_cutter {
-	const struct plan *plan;
+	const struct sink_plan *plan;
 	struct trace_context context;
 	VECTOR(struct trace_buffer) buffers;
 };
 
-struct trace_cutter *trace_cutter_new(const struct plan *plan)
+struct trace_cutter *trace_cutter_new(const struct sink_plan *plan)
 {
 	struct trace_cutter *cutter = NEW(struct trace_cutter);
 

@@ -12,7 +12,7 @@
 
 struct trace_cutter;
 
-struct trace_cutter *trace_cutter_new(const struct plan *plan);
+struct trace_cutter *trace_cutter_new(const struct sink_plan *plan);
 void trace_cutter_free(struct trace_cutter *cutter);
 
 struct trace_context *trace_cutter_context(struct trace_cutter *cutter);

@@ -3,14 +3,14 @@
 /* A trace may leave out this many of the counter's top bits. */
 #define OMITTED_BITS 8
 
-uint64_t trace_counter_time(const struct plan *plan, uint64_t counter)
+uint64_t trace_counter_time(const struct sink_plan *plan, uint64_t counter)
 {
 	const struct time_conversion *conversion = &plan->config.conversion;
 
 	return conversion->valid && counter ? time_from_counter(conversion, counter) : 0;
 }
 
-static struct trace_sync with_time(const struct plan *plan, const struct aux_sync *sync,
+static struct trace_sync with_time(const struct sink_plan *plan, const struct aux_sync *sync,
 				   size_t base, uint64_t reference)
 {
 	int64_t step = (int64_t)((sync->counter - reference) << OMITTED_BITS) >> OMITTED_BITS;
@@ -22,7 +22,7 @@ static struct trace_sync with_time(const struct plan *plan, const struct aux_syn
 	};
 }
 
-bool trace_first_sync_since(const struct plan *plan, struct trace_bytes bytes, uint64_t time,
+bool trace_first_sync_since(const struct sink_plan *plan, struct trace_bytes bytes, uint64_t time,
 			    struct trace_sync *ret)
 {
 	struct aux_sync sync;
@@ -37,7 +37,7 @@ bool trace_first_sync_since(const struct plan *plan, struct trace_bytes bytes, u
 	return false;
 }
 
-bool trace_last_sync_until(const struct plan *plan, struct trace_bytes bytes, uint64_t time,
+bool trace_last_sync_until(const struct sink_plan *plan, struct trace_bytes bytes, uint64_t time,
 			   struct trace_sync *ret)
 {
 	struct aux_sync sync;

@@ -16,10 +16,10 @@ struct trace_sync {
 };
 
 /* As in records; 0 when the counter can't be converted. */
-uint64_t trace_counter_time(const struct plan *plan, uint64_t counter);
+uint64_t trace_counter_time(const struct sink_plan *plan, uint64_t counter);
 
 /* One without a time passes either test. */
-bool trace_first_sync_since(const struct plan *plan, struct trace_bytes bytes, uint64_t time,
+bool trace_first_sync_since(const struct sink_plan *plan, struct trace_bytes bytes, uint64_t time,
 			    struct trace_sync *ret);
-bool trace_last_sync_until(const struct plan *plan, struct trace_bytes bytes, uint64_t time,
+bool trace_last_sync_until(const struct sink_plan *plan, struct trace_bytes bytes, uint64_t time,
 			   struct trace_sync *ret);

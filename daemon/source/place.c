@@ -145,7 +145,7 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 
 	for (struct candidate *file = files->items + first; file < files->items + files->count;
 	     file++) {
-		AUTO_CLEAR(function_clear) struct function function = {0};
+		AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 		query.fd = file->fd;
 		query.path = file->path;
@@ -167,7 +167,7 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 				.fd = MOVE_FD(file->fd),
 				.path = xstrndup(file->path, length_undeleted(file->path)),
 				.function = function};
-			function = (struct function){0};
+			function = (struct elf_function){0};
 		}
 	}
 	return found_in ? NULL : MOVE(first_error);

@@ -7,7 +7,7 @@
 struct place {
 	int fd;	    /* of the file; -1 until found */
 	char *path; /* set when it had to be searched for */
-	struct function function;
+	struct elf_function function;
 };
 
 #define PLACE_UNKNOWN ((struct place){.fd = -1})

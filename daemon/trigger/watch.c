@@ -51,7 +51,7 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 {
 	const struct trigger_spec *spec = watch->spec;
 	bool timed = spec->kind == TRIGGER_SLOW;
-	struct function *function = &watch->place.function;
+	struct elf_function *function = &watch->place.function;
 
 	if (timed && !architecture_native())
 		return error_new(ERROR_UNSUPPORTED, "Calls can't be timed on this architecture.");
@@ -83,7 +83,7 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 
 static struct error *aim_call_probes(struct watch *watch, const struct target *target)
 {
-	const struct function *function = &watch->place.function;
+	const struct elf_function *function = &watch->place.function;
 
 	for (size_t i = 0; i <= function->exits.count; i++) {
 		struct probe *probe;
@@ -148,8 +148,9 @@ static uint64_t register_in(const struct sample *sample, const struct perf_event
 
 enum leaving { STAYS, MAY_LEAVE, LEAVES };
 
-static enum leaving judge_exit(const struct function *function, const struct function_exit *exit,
-			       const struct sample *sample, const struct perf_event_attr *attr)
+static enum leaving judge_exit(const struct elf_function *function,
+			       const struct function_exit *exit, const struct sample *sample,
+			       const struct perf_event_attr *attr)
 {
 	if (deciding_bit(exit) < 0)
 		return exit->kind == EXIT_INDIRECT_JUMP ? MAY_LEAVE : LEAVES;
@@ -170,7 +171,7 @@ static uint64_t time_call(struct watch *watch, const struct planned_event *event
 			  const struct sample *sample)
 {
 	const struct perf_event_attr *attr = &event->spec->attr;
-	const struct function *function = &watch->place.function;
+	const struct elf_function *function = &watch->place.function;
 	uint64_t stack_pointer = register_in(sample, attr, stack_pointer_bit());
 	size_t index = (size_t)(event - watch->plan->events);
 	int32_t tid = sample->origin.tid;

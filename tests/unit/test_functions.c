@@ -99,7 +99,7 @@ static struct location locate(const void *address)
 	return location;
 }
 
-static struct error *find_in(const char *path, const char *name, struct function *ret)
+static struct error *find_in(const char *path, const char *name, struct elf_function *ret)
 {
 	AUTO_CLOSE int fd = open(path, O_RDONLY);
 	struct function_query query = {.fd = fd, .path = path, .name = name, .with_exits = true};
@@ -111,14 +111,14 @@ static struct error *find_in(const char *path, const char *name, struct function
 	return catalog_find_function(catalog, &query, ret);
 }
 
-static struct error *find(const char *name, struct function *ret)
+static struct error *find(const char *name, struct elf_function *ret)
 {
 	return find_in("/proc/self/exe", name, ret);
 }
 
 static void assert_found_at(const char *name, const char *label)
 {
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_ok(find(name, &function));
 	assert_int_equal(function.offset, locate(label).offset);
@@ -129,7 +129,7 @@ TEST(every_exit_is_found_and_no_other_jump)
 	const char *const labels[] = {exit_0, exit_1, exit_2, exit_3, exit_4};
 	const uint8_t kinds[] = {EXIT_CONDITIONAL_JUMP, EXIT_INDIRECT_JUMP, EXIT_RETURN,
 				 EXIT_TAIL_JUMP, EXIT_RETURN};
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_ok(find("many_exits", &function));
 	assert_int_equal(function.offset, locate(many_exits).offset);
@@ -146,7 +146,7 @@ TEST(every_exit_is_found_and_no_other_jump)
 
 TEST(a_cold_part_without_a_symbol_is_followed)
 {
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_ok(find("with_unnamed_part", &function));
 	assert_int_equal(function.exits.count, 1);
@@ -189,7 +189,7 @@ TEST(a_function_goes_by_any_of_its_names)
 
 TEST(a_wrong_name_gets_the_candidates)
 {
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_fails(find("shop::Cart::add", &function),
 		     "shop::Cart::add(char const*, double) at 0x");
@@ -203,7 +203,7 @@ TEST(a_wrong_name_gets_the_candidates)
 TEST(a_library_gives_its_default_version_and_refuses_a_selector)
 {
 	struct location current = locate(dlvsym(RTLD_NEXT, "glob", "GLIBC_2.27"));
-	AUTO_CLEAR(function_clear) struct function function = {0};
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_fails(find_in(current.path, "strlen", &function), "picks one of several");
 	assert_ok(find_in(current.path, "glob", &function));
