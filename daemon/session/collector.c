@@ -24,7 +24,7 @@ void collector_warn(struct collector *collector, struct error *error)
 	collector_post(collector, (struct notice){.kind = NOTICE_WARNING, .error = error});
 }
 
-static void pass_on_warnings(struct collector *collector, const struct plan *plan)
+static void pass_on_warnings(struct collector *collector, const struct event_plan *plan)
 {
 	VECTOR_EACH(text, &plan->warnings)
 		collector_warn(collector, error_new(ERROR_FAILED, "%s", *text));
@@ -39,7 +39,7 @@ void collector_add_gap(struct collector *collector, const char *cause, uint64_t 
 static struct error *start_sink(struct collector *collector)
 {
 	const struct recorder_config *config = collector->config;
-	const struct plan *plan = collector->plan;
+	const struct event_plan *plan = collector->plan;
 	struct sink_config sink = {
 		.session = config->session,
 		.options = config->options,
@@ -56,7 +56,7 @@ static struct error *start_sink(struct collector *collector)
 	};
 
 	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		if (event->scope != SCOPE_MACHINE)
 			collector->sink_events[sink.event_count++] =
 				(struct sink_event){event->spec, event->stacks};
@@ -121,7 +121,7 @@ static struct error *make_parts(struct collector *collector)
 
 	TRY(target_open(config->host, config->options, &collector->target));
 	TRY(hotplug_init(&collector->hotplug, config->host));
-	TRY(plan_session(collector->target, &collector->plan));
+	TRY(event_plan_for_session(collector->target, &collector->plan));
 	TRY(tap_new(collector->plan, collector->target, &collector->tap));
 	collector->trigger_context = (struct trigger_context){
 		collector->target, &collector->plan->abilities, config->catalog, config->totals};
@@ -280,7 +280,7 @@ void collector_close(struct collector *collector)
 		sink_free(collector->sink);
 	free(collector->sink_events);
 	tap_destroy(collector->tap);
-	plan_destroy(collector->plan);
+	event_plan_destroy(collector->plan);
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);
 	strings_clear(&collector->warnings);

@@ -13,7 +13,7 @@ struct collector {
 	const struct recorder_config *config;
 	struct target *target;
 	struct hotplug hotplug;
-	struct plan *plan;
+	struct event_plan *plan;
 	struct tap *tap;
 	struct sink_event *sink_events;
 	struct sink *sink;

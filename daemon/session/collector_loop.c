@@ -28,7 +28,7 @@ static struct error *reopen_cpus(struct collector *collector, const struct cpu_s
 		TRY(tap_attach_cpus(trigger->watch->tap, come));
 	}
 	/* Whatever ran there since the last survey went unseen, its mappings too. */
-	if (cpu_set_count(come) && plan_has_scope(collector->plan, SCOPE_CPU)) {
+	if (cpu_set_count(come) && event_plan_has_scope(collector->plan, SCOPE_CPU)) {
 		collector_add_gap(collector, "cpu-online",
 				  clock_now(CLOCK_REALTIME) - SURVEY_INTERVAL);
 		roster_distrust(&collector->feed.roster);
@@ -87,7 +87,7 @@ static const char *limit_reached(const struct collector *collector, uint64_t now
 static bool run_round(struct collector *collector, uint64_t now)
 {
 	struct tap *tap = collector->tap;
-	bool follows = plan_has_scope(collector->plan, SCOPE_THREAD) &&
+	bool follows = event_plan_has_scope(collector->plan, SCOPE_THREAD) &&
 		       collector->config->options->pids.count;
 
 	if (collector->rings_ready)

@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "daemon/source/event_plan.h"
 #include "daemon/source/place.h"
-#include "daemon/source/plan.h"
 
 /* Turns the names into numbers: in the event's filter for the kernel, and its spec's for files. */
 struct error *address_filter_translate(struct planned_event *event, const struct target *target,

@@ -30,11 +30,11 @@ static size_t record_size(const struct planned_event *event)
 	return event->spec->attr.sample_stack_user + (event->stacks == STACKS_NONE ? 128U : 512U);
 }
 
-size_t buffer_size_least(const struct plan *plan)
+size_t buffer_size_least(const struct event_plan *plan)
 {
 	size_t largest = 0;
 
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		largest = MAX(largest, record_size(event));
 	return round_up(largest + KIB);
 }
@@ -50,11 +50,11 @@ static uint64_t known_rate(const struct perf_event_attr *attr)
 }
 
 /* A fifth of a second: twice the time between two drains. */
-static size_t wanted_data_size(const struct plan *plan)
+static size_t wanted_data_size(const struct event_plan *plan)
 {
 	uint64_t size = 0, unknown = 0;
 
-	PLAN_EACH(event, plan) {
+	EVENT_PLAN_EACH(event, plan) {
 		const struct event_spec *spec = event->spec;
 		uint64_t rate = known_rate(&spec->attr);
 
@@ -69,17 +69,17 @@ static size_t wanted_data_size(const struct plan *plan)
 }
 
 /* With room for threads to come. */
-static size_t buffer_count(const struct plan *plan, const struct target *target)
+static size_t buffer_count(const struct event_plan *plan, const struct target *target)
 {
 	struct target_threads threads = {0};
 	size_t count = 0;
 
-	if (plan_has_scope(plan, SCOPE_THREAD)) {
+	if (event_plan_has_scope(plan, SCOPE_THREAD)) {
 		target_list_threads(target, &threads);
 		count = MAX(threads.count * 2, 16);
 		VECTOR_CLEAR(&threads);
 	}
-	if (plan_has_scope(plan, SCOPE_CPU))
+	if (event_plan_has_scope(plan, SCOPE_CPU))
 		count += (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 	return MAX(count, 1);
 }
@@ -91,7 +91,7 @@ static size_t shrink_to(size_t size, uint64_t share, size_t least)
 	return size;
 }
 
-struct error *buffer_sizes_for_session(struct plan *plan, const struct target *target)
+struct error *buffer_sizes_for_session(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
 	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
@@ -119,7 +119,7 @@ struct error *buffer_sizes_for_session(struct plan *plan, const struct target *t
 			  size_format(least).text);
 }
 
-void buffer_sizes_for_watch(struct plan *plan, const struct target *target)
+void buffer_sizes_for_watch(struct event_plan *plan, const struct target *target)
 {
 	uint64_t total = MIN(plan->abilities.limits.lockable / 8, FITTED_TOTAL / 4);
 

@@ -1,11 +1,12 @@
 /* How large the kernel's buffers should be. */
 #pragma once
 
-#include "daemon/source/plan.h"
+#include "daemon/source/event_plan.h"
 
 /* Sets the plan's sizes from the options, or else from its events' rates and the lock limit. */
-struct error *buffer_sizes_for_session(struct plan *plan, const struct target *target) MUST_USE;
-void buffer_sizes_for_watch(struct plan *plan, const struct target *target);
+struct error *buffer_sizes_for_session(struct event_plan *plan, const struct target *target)
+	MUST_USE;
+void buffer_sizes_for_watch(struct event_plan *plan, const struct target *target);
 
 /* The least that holds the plan's largest record with room to spare. */
-size_t buffer_size_least(const struct plan *plan);
+size_t buffer_size_least(const struct event_plan *plan);

@@ -46,12 +46,12 @@ static bool set_allows(const struct cpu_set *set, int cpu)
 	return cpu < 0 || cpu_set_has(set, cpu) || cpu_set_next(set, -1) < 0;
 }
 
-static bool is_traced(const struct plan *plan, const struct site *site, int cpu)
+static bool is_traced(const struct event_plan *plan, const struct site *site, int cpu)
 {
 	return set_allows(&plan->cpus, cpu) && (!site->thread || site->thread->traced);
 }
 
-static bool belongs_at(const struct planned_event *event, const struct plan *plan,
+static bool belongs_at(const struct planned_event *event, const struct event_plan *plan,
 		       const struct site *site, int cpu)
 {
 	return event->scope == site->scope &&
@@ -59,8 +59,9 @@ static bool belongs_at(const struct planned_event *event, const struct plan *pla
 		(is_traced(plan, site, cpu) && set_allows(&event->spec->cpus, cpu)));
 }
 
-static struct perf_event_attr attr_at(const struct planned_event *event, const struct plan *plan,
-				      const struct site *site, int cpu)
+static struct perf_event_attr attr_at(const struct planned_event *event,
+				      const struct event_plan *plan, const struct site *site,
+				      int cpu)
 {
 	struct perf_event_attr attr = event->spec->attr;
 
@@ -131,7 +132,7 @@ static struct error *explain_cgroup(void)
 		"in the root's cgroup.subtree_control, as systemd does.");
 }
 
-static struct error *open_events(struct channel *channel, const struct plan *plan,
+static struct error *open_events(struct channel *channel, const struct event_plan *plan,
 				 const struct host *host, const struct site *site)
 {
 	int32_t tid = site->thread ? site->thread->tid : -1;
@@ -139,7 +140,7 @@ static struct error *open_events(struct channel *channel, const struct plan *pla
 	size_t first = channel->descriptors.count;
 	int leader = -1;
 
-	PLAN_EACH(event, plan) {
+	EVENT_PLAN_EACH(event, plan) {
 		bool follows = event->spec->follows_leader;
 
 		if (!follows)
@@ -175,7 +176,7 @@ static struct error *open_events(struct channel *channel, const struct plan *pla
 	return NULL;
 }
 
-static struct error *explain_mapping(const struct channel *channel, const struct plan *plan,
+static struct error *explain_mapping(const struct channel *channel, const struct event_plan *plan,
 				     size_t size, const char *option)
 {
 	const char *owner = channel->cpu >= 0 ? "CPU" : "thread";
@@ -199,7 +200,7 @@ static bool may_shrink(bool fitted, size_t size, size_t least)
 }
 
 /* A CPU that is not traced has only sideband, and needs little room. */
-static size_t data_size_for(const struct channel *channel, const struct plan *plan)
+static size_t data_size_for(const struct channel *channel, const struct event_plan *plan)
 {
 	return set_allows(&plan->cpus, channel->cpu) ? plan->data_size
 						     : MIN(plan->data_size, 2 * WAKE_BYTES_MOST);
@@ -215,7 +216,7 @@ static const struct descriptor *choose_holder(const struct channel *channel)
 }
 
 /* `ret_again` is set when the plan's sizes have shrunk, which changes the events' watermarks. */
-static struct error *map(struct channel *channel, struct plan *plan, bool *ret_again)
+static struct error *map(struct channel *channel, struct event_plan *plan, bool *ret_again)
 {
 	const struct descriptor *holder = choose_holder(channel);
 	size_t data_size = data_size_for(channel, plan);
@@ -237,7 +238,7 @@ static struct error *map(struct channel *channel, struct plan *plan, bool *ret_a
 	return NULL;
 }
 
-static struct error *connect_events(struct channel *channel, struct plan *plan, size_t first,
+static struct error *connect_events(struct channel *channel, struct event_plan *plan, size_t first,
 				    bool *ret_again)
 {
 	if (channel->descriptors.count > first && channel->mapped_fd < 0)
@@ -253,8 +254,8 @@ static struct error *connect_events(struct channel *channel, struct plan *plan, 
 	return NULL;
 }
 
-struct error *channel_open_site(struct channel *channel, struct plan *plan, const struct host *host,
-				const struct site *site)
+struct error *channel_open_site(struct channel *channel, struct event_plan *plan,
+				const struct host *host, const struct site *site)
 {
 	size_t first = channel->descriptors.count;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/source/aux_ring.h"
-#include "daemon/source/plan.h"
+#include "daemon/source/event_plan.h"
 
 struct descriptor {
 	int fd;
@@ -45,8 +45,8 @@ void channel_destroy(struct channel *channel);
  * Opens the events of the site's scope, switched off, and maps or redirects each. A thread that
  * has ended, or a CPU that has gone offline, is no error and adds nothing.
  */
-struct error *channel_open_site(struct channel *channel, struct plan *plan, const struct host *host,
-				const struct site *site) MUST_USE;
+struct error *channel_open_site(struct channel *channel, struct event_plan *plan,
+				const struct host *host, const struct site *site) MUST_USE;
 
 enum {
 	SWITCH_SIDEBAND = 1 << 0,

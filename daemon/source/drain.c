@@ -78,7 +78,7 @@ static void note_task(struct tap *tap, const struct perf_event_header *record)
 		if (task.pid == task.tid)
 			target_note_exit(tap->target, task.pid);
 	} else if (target_note_fork(tap->target, task.parent_pid, task.pid) &&
-		   plan_has_scope(tap->plan, SCOPE_THREAD)) {
+		   event_plan_has_scope(tap->plan, SCOPE_THREAD)) {
 		VECTOR_PUSH(&tap->newborn, task.pid);
 	}
 }

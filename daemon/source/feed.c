@@ -18,7 +18,7 @@ void feed_init(struct feed *feed, struct tap *tap, struct sink *sink, struct ses
 		.samples_allowed = limit ? limit - MIN(taken, limit) : UINT64_MAX,
 		.now = abilities_clock_pair(&tap->plan->abilities),
 	};
-	PLAN_EACH(event, tap->plan)
+	EVENT_PLAN_EACH(event, tap->plan)
 		if (event->spec->kind == EVENT_SIDEBAND) {
 			feed->roster.sideband_id = event->file_id;
 			feed->roster.with_data_mappings |= event->spec->attr.mmap_data;
@@ -37,7 +37,7 @@ void feed_begin(struct feed *feed, bool on_exec)
 
 	if (!on_exec)
 		tap_switch(feed->tap, SWITCH_SIDEBAND, true);
-	PLAN_EACH(event, feed->tap->plan)
+	EVENT_PLAN_EACH(event, feed->tap->plan)
 		kernel |= !event->spec->attr.exclude_kernel;
 	if (kernel)
 		roster_describe_kernel(&feed->roster);

@@ -41,12 +41,13 @@ static struct error *resolve(struct planned_event *event, const struct target *t
 		return NULL;
 	TRY(spec->kind == EVENT_UPROBE ? make_uprobe(spec, target, catalog, &probe)
 				       : probe_in_kernel(spec->probe_symbol, &probe));
-	return plan_set_probe(event, target, probe);
+	return planned_event_set_probe(event, target, probe);
 }
 
-struct error *resolve_names(struct plan *plan, const struct target *target, struct catalog *catalog)
+struct error *resolve_names(struct event_plan *plan, const struct target *target,
+			    struct catalog *catalog)
 {
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		TRY(error_context(resolve(event, target, catalog), "%s", event->spec->name));
 	return NULL;
 }

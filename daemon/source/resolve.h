@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/binaries/catalog.h"
-#include "daemon/source/plan.h"
+#include "daemon/source/event_plan.h"
 
-struct error *resolve_names(struct plan *plan, const struct target *target, struct catalog *catalog)
-	MUST_USE;
+struct error *resolve_names(struct event_plan *plan, const struct target *target,
+			    struct catalog *catalog) MUST_USE;

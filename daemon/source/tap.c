@@ -15,7 +15,7 @@
 /* Left for the socket's clients and the other sessions' files. */
 #define SPARE_DESCRIPTORS 32
 
-struct error *tap_new(struct plan *plan, struct target *target, struct tap **ret)
+struct error *tap_new(struct event_plan *plan, struct target *target, struct tap **ret)
 {
 	int fd = epoll_create1(EPOLL_CLOEXEC);
 
@@ -123,11 +123,11 @@ static struct error *open_site(struct tap *tap, int cpu, const struct site *site
 	return error;
 }
 
-static size_t count_events(const struct plan *plan, enum event_scope scope)
+static size_t count_events(const struct event_plan *plan, enum event_scope scope)
 {
 	size_t count = 0;
 
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		count += event->scope == scope;
 	return count;
 }
@@ -155,7 +155,7 @@ static struct error *attach_wide(struct tap *tap, const struct cpu_set *cpus,
 	struct site site = {.scope = scope,
 			    .cgroup_fd = scope == SCOPE_CPU ? tap->target->cgroup_fd : -1};
 
-	if (plan_has_scope(tap->plan, scope))
+	if (event_plan_has_scope(tap->plan, scope))
 		CPU_SET_EACH(cpu, cpus)
 			TRY(open_site(tap, cpu, &site));
 	return NULL;
@@ -205,7 +205,7 @@ static struct error *attach_cpus(struct tap *tap, const struct cpu_set *cpus, bo
 {
 	if (tap->target->kind != TARGET_TASKS)
 		TRY(attach_wide(tap, cpus, SCOPE_CPU));
-	else if (plan_has_scope(tap->plan, SCOPE_CPU))
+	else if (event_plan_has_scope(tap->plan, SCOPE_CPU))
 		TRY(attach_inherited(tap, cpus, on_exec));
 	return attach_wide(tap, cpus, SCOPE_MACHINE);
 }
@@ -246,7 +246,7 @@ struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_
 	target_list_threads(tap->target, &threads);
 	TRY(check_descriptors(tap, each * MAX(threads.count, 1)));
 	TRY(attach_cpus(tap, online, on_exec));
-	if (plan_has_scope(tap->plan, SCOPE_THREAD)) {
+	if (event_plan_has_scope(tap->plan, SCOPE_THREAD)) {
 		TRY(attach_threads(tap, &threads, on_exec, &attached));
 		/* Until the sideband is on, a birth leaves no record; the first follow finds those.
 		 */

@@ -9,9 +9,9 @@
 #include "daemon/source/duplicates.h"
 
 struct tap {
-	struct plan *plan;     /* borrowed */
-	struct target *target; /* borrowed */
-	int poll_fd;	       /* readable when a channel wants reading or a task has ended */
+	struct event_plan *plan; /* borrowed */
+	struct target *target;	 /* borrowed */
+	int poll_fd;		 /* readable when a channel wants reading or a task has ended */
 	VECTOR(struct channel *) channels;
 	struct flat_map events_by_id;
 	struct flat_map threads; /* channels by tid */
@@ -23,7 +23,7 @@ struct tap {
 	uint64_t changes; /* grows when descriptors come or go */
 };
 
-struct error *tap_new(struct plan *plan, struct target *target, struct tap **ret) MUST_USE;
+struct error *tap_new(struct event_plan *plan, struct target *target, struct tap **ret) MUST_USE;
 void tap_destroy(struct tap *tap);
 
 /* Opens everything, switched off. With `on_exec`, the kernel switches it on at the next exec. */

@@ -94,7 +94,7 @@ static bool is_resting(const struct trigger *trigger, uint64_t now)
 bool trigger_wants_waking(const struct trigger *trigger, uint64_t now)
 {
 	return trigger->watch && (trigger->spec.kind == TRIGGER_SLOW || !is_resting(trigger, now) ||
-				  plan_has_scope(trigger->watch->plan, SCOPE_THREAD));
+				  event_plan_has_scope(trigger->watch->plan, SCOPE_THREAD));
 }
 
 static void fire(void *context, const struct occurrence *occurrence)

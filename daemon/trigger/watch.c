@@ -91,7 +91,7 @@ static struct error *aim_call_probes(struct watch *watch, const struct target *t
 		TRY(probe_in_file(watch->place.fd,
 				  i ? function->exits.items[i - 1].offset : function->offset,
 				  &probe));
-		TRY(plan_set_probe(&watch->plan->events[i], target, probe));
+		TRY(planned_event_set_probe(&watch->plan->events[i], target, probe));
 	}
 	return NULL;
 }
@@ -120,7 +120,7 @@ struct error *watch_new(const struct trigger_spec *spec, struct target *target,
 		TRY(add_call_probes(watch, target, catalog, &specs));
 	else
 		TRY(add_events(spec->event ? spec->event : CRASH_EVENT, target->host, &specs));
-	watch->plan = plan_watch(target, abilities, &specs);
+	watch->plan = event_plan_for_watch(target, abilities, &specs);
 	TRY(spec->symbol ? aim_call_probes(watch, target)
 			 : resolve_names(watch->plan, target, catalog));
 	TRY(tap_new(watch->plan, target, &watch->tap));
@@ -133,7 +133,7 @@ void watch_destroy(struct watch *watch)
 	if (!watch)
 		return;
 	tap_destroy(watch->tap);
-	plan_destroy(watch->plan);
+	event_plan_destroy(watch->plan);
 	place_clear(&watch->place);
 	call_timer_clear(&watch->timer);
 	free(watch);

@@ -22,7 +22,8 @@ struct watch_reader {
 
 struct watch {
 	const struct trigger_spec *spec;
-	struct plan *plan; /* for slow: the entry, and then one probe for each of `place`'s exits */
+	struct event_plan
+		*plan; /* for slow: the entry, and then one probe for each of `place`'s exits */
 	struct tap *tap;
 	struct place place;
 	struct call_timer timer;

@@ -1,5 +1,4 @@
-/* Which events to open, with which attrs and buffers: a session's options, fitted to this kernel.
- */
+/* Which events to open, with which attrs and buffers: the options, fitted to this kernel. */
 #pragma once
 
 #include "common/perfdata/compose.h"
@@ -23,7 +22,7 @@ struct planned_event {
 	VECTOR(int) filter_fds; /* of the files that an address filter names */
 };
 
-struct plan {
+struct event_plan {
 	struct abilities abilities;
 	struct event_specs specs;
 	struct planned_event *events; /* one for each spec */
@@ -36,23 +35,19 @@ struct plan {
 	struct strings warnings;
 };
 
-struct error *plan_session(const struct target *target, struct plan **ret) MUST_USE;
+struct error *event_plan_for_session(const struct target *target, struct event_plan **ret) MUST_USE;
 /* For a trigger: takes the specs, and makes each occurrence a sample that wakes the reader. */
-struct plan *plan_watch(const struct target *target, const struct abilities *abilities,
-			struct event_specs *specs);
-void plan_destroy(struct plan *plan);
-DEFINE_CLEANUP(struct plan, plan_destroy)
+struct event_plan *event_plan_for_watch(const struct target *target,
+					const struct abilities *abilities,
+					struct event_specs *specs);
+void event_plan_destroy(struct event_plan *plan);
+DEFINE_CLEANUP(struct event_plan, event_plan_destroy)
 
-#define PLAN_EACH(event, plan)                                                                     \
+#define EVENT_PLAN_EACH(event, plan)                                                               \
 	for (struct planned_event *event = (plan)->events;                                         \
 	     (event) < (plan)->events + (plan)->specs.count; (event)++)
 
-bool plan_has_scope(const struct plan *plan, enum event_scope scope);
+bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope);
 /* Takes the probe, in place of any that the event had. */
-struct error *plan_set_probe(struct planned_event *event, const struct target *target,
-			     struct probe *probe) MUST_USE;
-
-static inline bool event_is_probe(const struct event_spec *spec)
-{
-	return spec->kind == EVENT_UPROBE || spec->kind == EVENT_KPROBE;
-}
+struct error *planned_event_set_probe(struct planned_event *event, const struct target *target,
+				      struct probe *probe) MUST_USE;

@@ -1,4 +1,4 @@
-#include "daemon/source/plan.h"
+#include "daemon/source/event_plan.h"
 
 #include "common/base/text.h"
 #include "common/base/units.h"
@@ -12,12 +12,12 @@
 /* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
 #define STACK_SIZE_MOST 65528
 
-static void warn(struct plan *plan, char *text)
+static void warn(struct event_plan *plan, char *text)
 {
 	VECTOR_PUSH(&plan->warnings, text);
 }
 
-static struct error *read_events(struct plan *plan, const struct target *target)
+static struct error *read_events(struct event_plan *plan, const struct target *target)
 {
 	const struct strings *events = &target->options->events;
 
@@ -36,7 +36,7 @@ static struct error *read_events(struct plan *plan, const struct target *target)
 	return NULL;
 }
 
-static struct error *read_cpus(struct plan *plan, const struct target *target)
+static struct error *read_cpus(struct event_plan *plan, const struct target *target)
 {
 	struct cpu_set possible, online;
 	bool any_online = false;
@@ -68,7 +68,7 @@ static struct error *read_cpus(struct plan *plan, const struct target *target)
 			  "Online CPUs: %s", available);
 }
 
-static struct error *choose_clock(struct plan *plan, const struct target *target)
+static struct error *choose_clock(struct event_plan *plan, const struct target *target)
 {
 	VECTOR_EACH(spec, &plan->specs) {
 		if (spec->kind != EVENT_AUX)
@@ -145,7 +145,7 @@ static struct error *set_stacks(struct planned_event *event, const struct sessio
 	return NULL;
 }
 
-static void drop_kernel_mode(struct plan *plan, struct event_spec *spec)
+static void drop_kernel_mode(struct event_plan *plan, struct event_spec *spec)
 {
 	/* These fire in the kernel, so without it they would record nothing. */
 	bool needs_kernel =
@@ -161,7 +161,7 @@ static void drop_kernel_mode(struct plan *plan, struct event_spec *spec)
 			     spec->name, plan->abilities.limits.paranoid));
 }
 
-static void add_sideband(struct plan *plan, const struct target *target)
+static void add_sideband(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
 	struct event_spec sideband = sideband_spec();
@@ -196,6 +196,11 @@ static void add_sideband(struct plan *plan, const struct target *target)
 	VECTOR_PUSH(&plan->specs, sideband);
 }
 
+static bool is_probe(const struct event_spec *spec)
+{
+	return spec->kind == EVENT_UPROBE || spec->kind == EVENT_KPROBE;
+}
+
 static enum event_scope scope_of(const struct event_spec *spec, const struct target *target,
 				 bool per_thread)
 {
@@ -206,13 +211,13 @@ static enum event_scope scope_of(const struct event_spec *spec, const struct tar
 	/* A single thread's mappings may be made by any thread of its process. */
 	if (spec->kind == EVENT_SIDEBAND && target->options->tids.count)
 		return SCOPE_CPU;
-	if (per_thread || (event_is_probe(spec) && !probe_can_be_defined(target->host, spec->kind)))
+	if (per_thread || (is_probe(spec) && !probe_can_be_defined(target->host, spec->kind)))
 		return SCOPE_THREAD;
 	return SCOPE_CPU;
 }
 
 /* A group is opened in one place, so one member that needs threads takes the rest along. */
-static void unite_groups(struct plan *plan)
+static void unite_groups(struct event_plan *plan)
 {
 	struct planned_event *events = plan->events;
 
@@ -225,7 +230,7 @@ static void unite_groups(struct plan *plan)
 }
 
 /* After this, the specs stay where they are. */
-static void lay_out(struct plan *plan, const struct target *target, bool per_thread)
+static void lay_out(struct event_plan *plan, const struct target *target, bool per_thread)
 {
 	plan->events = xcalloc(plan->specs.count, sizeof(*plan->events));
 	for (size_t i = 0; i < plan->specs.count; i++) {
@@ -249,7 +254,7 @@ static void lay_out(struct plan *plan, const struct target *target, bool per_thr
 		attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
 	}
 	unite_groups(plan);
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		event->spec->attr.inherit =
 			event->scope == SCOPE_CPU && target->kind == TARGET_TASKS;
 }
@@ -266,7 +271,7 @@ static void settle_precision(const struct host *host, struct event_spec *spec)
 	}
 }
 
-static struct error *fit_event(struct plan *plan, struct planned_event *event,
+static struct error *fit_event(struct event_plan *plan, struct planned_event *event,
 			       const struct target *target)
 {
 	struct perf_event_attr *attr = &event->spec->attr;
@@ -281,9 +286,9 @@ static struct error *fit_event(struct plan *plan, struct planned_event *event,
 	return NULL;
 }
 
-static void warn_of_late_threads(struct plan *plan, const struct target *target)
+static void warn_of_late_threads(struct event_plan *plan, const struct target *target)
 {
-	if (!plan_has_scope(plan, SCOPE_THREAD) || !target->options->pids.count)
+	if (!event_plan_has_scope(plan, SCOPE_THREAD) || !target->options->pids.count)
 		return;
 	warn(plan,
 	     xstrdup(target->options->per_thread && !plan->wake_at_once
@@ -292,9 +297,9 @@ static void warn_of_late_threads(struct plan *plan, const struct target *target)
 			       "defined in tracefs. Mount it, and let the daemon write to it."));
 }
 
-struct error *plan_session(const struct target *target, struct plan **ret)
+struct error *event_plan_for_session(const struct target *target, struct event_plan **ret)
 {
-	AUTO(plan_destroy) struct plan *plan = NEW(struct plan);
+	AUTO(event_plan_destroy) struct event_plan *plan = NEW(struct event_plan);
 
 	TRY(read_events(plan, target));
 	TRY(read_cpus(plan, target));
@@ -304,7 +309,7 @@ struct error *plan_session(const struct target *target, struct plan **ret)
 		drop_kernel_mode(plan, spec);
 	add_sideband(plan, target);
 	lay_out(plan, target, target->options->per_thread);
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		TRY(fit_event(plan, event, target));
 	plan->aux_overwrite = target->options->mode == MODE_RING;
 	TRY(buffer_sizes_for_session(plan, target));
@@ -313,10 +318,11 @@ struct error *plan_session(const struct target *target, struct plan **ret)
 	return NULL;
 }
 
-struct plan *plan_watch(const struct target *target, const struct abilities *abilities,
-			struct event_specs *specs)
+struct event_plan *event_plan_for_watch(const struct target *target,
+					const struct abilities *abilities,
+					struct event_specs *specs)
 {
-	struct plan *plan = NEW(struct plan);
+	struct event_plan *plan = NEW(struct event_plan);
 	bool finds_threads = false;
 
 	plan->abilities = *abilities;
@@ -339,7 +345,7 @@ struct plan *plan_watch(const struct target *target, const struct abilities *abi
 	return plan;
 }
 
-void plan_destroy(struct plan *plan)
+void event_plan_destroy(struct event_plan *plan)
 {
 	if (!plan)
 		return;
@@ -356,16 +362,16 @@ void plan_destroy(struct plan *plan)
 	free(plan);
 }
 
-bool plan_has_scope(const struct plan *plan, enum event_scope scope)
+bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope)
 {
-	PLAN_EACH(event, plan)
+	EVENT_PLAN_EACH(event, plan)
 		if (event->scope == scope)
 			return true;
 	return false;
 }
 
-struct error *plan_set_probe(struct planned_event *event, const struct target *target,
-			     struct probe *probe)
+struct error *planned_event_set_probe(struct planned_event *event, const struct target *target,
+				      struct probe *probe)
 {
 	probe_destroy(event->probe);
 	event->probe = probe;
