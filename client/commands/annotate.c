@@ -1,4 +1,5 @@
 #include "client/commands/reading.h"
+#include "client/terminal/terminal.h"
 #include "client/views/annotation.h"
 #include "client/views/flow_export.h"
 
@@ -23,6 +24,7 @@ static struct error *annotate(struct recording *recording, const struct strings 
 
 	TRY(flow ? flow_export_annotation(flow, annotation) : count_samples(recording, annotation));
 	error = annotation_print(annotation, names, flow ? "instructions" : "samples", json);
+	terminal_end_output();
 	if (flow)
 		flow_print_notes(flow);
 	recording_print_notes(recording);

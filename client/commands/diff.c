@@ -1,5 +1,4 @@
 #include "client/commands/reading.h"
-#include "client/terminal/terminal.h"
 #include "client/views/difference.h"
 #include "client/views/flame_graph.h"
 #include "client/views/output_file.h"
@@ -29,10 +28,11 @@ static struct error *read_sides(struct comparison *comparison, bool inlined)
 		struct recording *recording = comparison->recordings[side];
 
 		TRY(weighted_profile_read(recording, inlined ? PROFILE_INLINED : 0, &sides[side]));
-		if (!sides[side].profile->samples)
-			return error_hint(error_new(ERROR_FAILED, "%s has no %s to compare.",
-						    recording_title(recording), sides[side].unit),
-					  "Check its time range and the filters.");
+		if (!sides[side].profile->samples) {
+			weighted_profile_print_notes(&sides[side]);
+			return error_new(ERROR_FAILED, "%s has no %s to compare.",
+					 recording_title(recording), sides[side].unit);
+		}
 	}
 	if (!text_equal(sides[BEFORE].unit, sides[AFTER].unit))
 		return error_hint(error_new(ERROR_FAILED, "Can't compare %s with %s.",
@@ -44,7 +44,8 @@ static struct error *read_sides(struct comparison *comparison, bool inlined)
 static void write_flame_graph(const struct weighted_profile *sides, bool inlined, FILE *out)
 {
 	AUTO(stack_tree_free)
-	struct stack_tree *tree = stack_tree_new(sides, STACK_SIDES, inlined ? TREE_INLINED : 0);
+	struct stack_tree *tree = stack_tree_new(
+		sides, STACK_SIDES, TREE_SHARED_MODULES | (inlined ? TREE_INLINED : 0));
 	AUTO_FREE char *before = weighted_profile_describe(&sides[BEFORE]);
 	AUTO_FREE char *after = weighted_profile_describe(&sides[AFTER]);
 	AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", before, after);
@@ -74,13 +75,10 @@ static struct error *run(struct invocation *invocation)
 		write_flame_graph(comparison.sides, inlined, graph.stream);
 		TRY(output_file_commit(&graph));
 	}
+	if (graph.stream != stdout)
+		difference_print(comparison.sides, invocation->json);
 	for (int side = 0; side < STACK_SIDES; side++)
 		weighted_profile_print_notes(&comparison.sides[side]);
-	if (graph.stream == stdout)
-		return NULL;
-	if (!invocation->json)
-		terminal_page();
-	difference_print(comparison.sides, invocation->json);
 	return NULL;
 }
 

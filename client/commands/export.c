@@ -21,7 +21,7 @@ static struct error *read_profile(struct export *export, unsigned keys)
 {
 	TRY(weighted_profile_read(export->weighted.recording, keys, &export->weighted));
 	if (!export->weighted.profile->samples)
-		log_warning("The export is empty: nothing in the recording passes the filters.");
+		log_warning("The export is empty.");
 	return NULL;
 }
 
@@ -73,7 +73,7 @@ static struct error *write_timeline(struct export *export)
 	struct weighted_profile *source = &export->weighted;
 	struct error *error;
 
-	if (export->out == stdout && terminal_is_interactive())
+	if (export->out == stdout && terminal_may_show_output())
 		recording_hide_progress(source->recording);
 	source->flow = flow_is_selected(source->recording) ? flow_new(source->recording) : NULL;
 	error = source->flow ? flow_export_timeline(source->flow, timeline)

@@ -14,7 +14,7 @@ const struct verb_option reading_option_table[] = {
 	{"tid", 't', "TID,...", "Only these threads"},
 	{"comm", 0, "NAME,...", "Only threads of these names"},
 	{"cpu", 'C', "LIST", "Only these CPUs, such as 0,2-3"},
-	{"event", 'e', "EVENT", "Only this event; may be repeated"},
+	{"event", 'e', "EVENT,...", "Only these events"},
 	{"no-inline", 0, NULL, "Show no frames for inlined functions"},
 	{"no-download", 0, NULL, "Don't ask debuginfod for missing files"},
 	{"binaries", 0, "DIR", "Look for binaries here first; may be repeated"},
@@ -32,6 +32,31 @@ static void split_values(const struct invocation *invocation, const char *name, 
 	VECTOR_EACH(value, &values)
 		for (char *rest = *value, *item; (item = strsep(&rest, ","));)
 			strings_add(out, item);
+}
+
+/* The commas among a PMU's terms, as in cpu/event=1,umask=2/, and in a filter part nothing. */
+static void split_events(const char *text, struct strings *out)
+{
+	for (const char *end;; text = end + 1) {
+		end = text + strcspn(text, ",:/ ");
+		if (*end == '/')
+			end = strchrnul(end + 1, '/');
+		end += strcspn(end, ", ");
+		if (*end == ' ')
+			end += strlen(end);
+		VECTOR_PUSH(out, xstrndup(text, (size_t)(end - text)));
+		if (!*end)
+			return;
+	}
+}
+
+static void parse_events(const struct invocation *invocation, struct strings *out)
+{
+	AUTO_CLEAR(strings_clear) struct strings values = {0};
+
+	invocation_texts(invocation, "event", &values);
+	VECTOR_EACH(value, &values)
+		split_events(*value, out);
 }
 
 static struct error *parse_ids(const struct invocation *invocation, const char *name,
@@ -99,8 +124,7 @@ struct error *reading_parse(const struct invocation *invocation, struct reading_
 	/* A name may have a comma in it, so each value counts both whole and as a list. */
 	invocation_texts(invocation, "comm", &ret->comms);
 	split_values(invocation, "comm", &ret->comms);
-	invocation_texts(invocation, "event", &ret->events);
-	split_values(invocation, "event", &ret->events);
+	parse_events(invocation, &ret->events);
 
 	ret->no_inline = invocation_has(invocation, "no-inline");
 	ret->no_download = invocation_has(invocation, "no-download");

@@ -1,5 +1,6 @@
 #include "client/views/report.h"
 #include "client/commands/reading.h"
+#include "client/terminal/terminal.h"
 #include "client/views/flow_report.h"
 
 #define TREE_MIN_PERCENT 0.5
@@ -44,6 +45,7 @@ static struct error *report_flow(const struct invocation *invocation, struct rec
 	AUTO(flow_free) struct flow *flow = flow_new(recording);
 
 	TRY(flow_report_print(flow, report, invocation_has(invocation, "tree")));
+	terminal_end_output();
 	flow_print_notes(flow);
 	return NULL;
 }

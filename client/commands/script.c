@@ -1,5 +1,6 @@
 #include "client/views/script.h"
 #include "client/commands/reading.h"
+#include "client/terminal/terminal.h"
 #include "client/views/flow_script.h"
 #include "common/base/log.h"
 
@@ -13,6 +14,7 @@ static struct error *print_flow(struct recording *recording, enum flow_lines lin
 	AUTO(flow_free) struct flow *flow = flow_new(recording);
 
 	TRY(flow_script_print(flow, lines, json));
+	terminal_end_output();
 	flow_print_notes(flow);
 	return NULL;
 }

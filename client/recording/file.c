@@ -66,6 +66,12 @@ static void read_notes(struct open_file *open)
 	if (error)
 		recording_warn(open->recording, error_context(error, "%s", open->file.name));
 	open->file.clock = open->notes.clocks.count ? open->notes.clocks.items[0] : info->clock;
+	open->file.follows_break =
+		open->notes.snapshot
+			? !open->plan->repeated_until
+			: open->notes.sequence &&
+				  open->notes.sequence != open->recording->last_sequence + 1;
+	open->recording->last_sequence = open->notes.sequence;
 	VECTOR_EACH(gap, &open->notes.gaps)
 		if (!open->plan->repeated_until || !is_known_gap(summary, gap))
 			VECTOR_PUSH(&summary->gaps, (struct recorded_gap){xstrdup(gap->cause),
@@ -192,12 +198,16 @@ void recording_file_close(struct recording_file *file)
 	free(open);
 }
 
-struct recorded_event *open_file_event(struct open_file *open, const struct perfdata_event *event)
+const struct recorded_event *recording_file_event(struct recording_file *file,
+						  const struct perfdata_event *event)
 {
+	struct open_file *open = open_file_of(file);
+
 	while (open->events.count <= event->index)
 		VECTOR_PUSH(&open->events, NULL);
 	if (!open->events.items[event->index])
-		open->events.items[event->index] = recording_event(open->recording, event);
+		open->events.items[event->index] =
+			recording_event(open->recording, open->file.info, event);
 	return open->events.items[event->index];
 }
 

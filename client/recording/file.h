@@ -17,6 +17,7 @@ struct recording_file {
 	struct clock_pair clock; /* `wall` or `monotonic` is 0 when the file does not know it */
 	uint64_t since, until;	 /* the selected times, inclusive, as in records */
 	bool filtered;		 /* the user asked for less than all of it */
+	bool follows_break;	 /* it is known not to go on where the file before it ended */
 };
 
 /* Between these two, a bar follows the bytes that are read from the files. */
@@ -43,6 +44,10 @@ const struct perfdata_record *recording_file_next(struct recording_file *file);
 
 /* In place of those two: every record as it is stored. It leaves the task table empty. */
 const struct perfdata_record *recording_file_next_stored(struct recording_file *file);
+
+/* What one of the file's events is in the whole recording. */
+const struct recorded_event *recording_file_event(struct recording_file *file,
+						  const struct perfdata_event *event);
 
 static inline bool recording_file_takes_time(const struct recording_file *file, uint64_t time)
 {

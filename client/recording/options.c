@@ -50,13 +50,17 @@ static bool starts_with_event(const char *name, const char *wanted)
 	return *rest == '\0' || *rest == '/' || *rest == ',' || *rest == ' ';
 }
 
-bool reading_options_take_event(const struct reading_options *options, const char *name)
+bool event_name_matches(const char *name, const char *wanted)
 {
 	const char *inside = strchr(name, '/');
 
+	return starts_with_event(name, wanted) || (inside && starts_with_event(inside + 1, wanted));
+}
+
+bool reading_options_take_event(const struct reading_options *options, const char *name)
+{
 	VECTOR_EACH(wanted, &options->events)
-		if (starts_with_event(name, *wanted) ||
-		    (inside && starts_with_event(inside + 1, *wanted)))
+		if (event_name_matches(name, *wanted))
 			return true;
 	return !options->events.count;
 }

@@ -26,6 +26,7 @@ void reading_options_clear(struct reading_options *options);
 bool reading_options_take_task(const struct reading_options *options, const struct thread *thread,
 			       int32_t cpu);
 /* "cycles" also selects "cycles:u" and "cpu_core/cycles/". */
+bool event_name_matches(const char *name, const char *wanted);
 bool reading_options_take_event(const struct reading_options *options, const char *name);
 /* Whether any filter on tasks, CPUs or events is set. */
 bool reading_options_filter(const struct reading_options *options);

@@ -53,6 +53,14 @@ static bool overlaps(struct time_range a, struct time_range b)
 	return (!both.until || both.since <= both.until) && (!both.last || both.first <= both.last);
 }
 
+static void widen(struct time_range *whole, struct time_range part)
+{
+	whole->since = MIN(whole->since ?: part.since, part.since ?: whole->since);
+	whole->until = MAX(whole->until, part.until);
+	whole->first = MIN(whole->first ?: part.first, part.first ?: whole->first);
+	whole->last = MAX(whole->last, part.last);
+}
+
 static struct error *plan_file(struct recording *recording, const struct source_file *source)
 {
 	AUTO(perfdata_reader_close) struct perfdata_reader *reader = NULL;
@@ -77,9 +85,12 @@ static struct error *plan_file(struct recording *recording, const struct source_
 			"Give the range in seconds, as script prints them, or record with "
 			"tracectl or 'perf record -k monotonic'.");
 	VECTOR_EACH(event, &info->events)
-		recording_event(recording, *event);
-	if (!overlaps(planned.span, source->range))
+		recording_event(recording, info, *event);
+	if (!overlaps(planned.span, source->range)) {
+		if (source->named)
+			widen(&recording->passed_over, planned.span);
 		return NULL;
+	}
 	if (info->aux_type && recording->aux_type != AUXTRACE_INTEL_PT)
 		recording->aux_type = info->aux_type;
 	if (notes.snapshot && notes.clocks.count) {

@@ -1,5 +1,6 @@
 #include "client/recording/stack_maker.h"
 #include "client/recording/state.h"
+#include "client/recording/tracing_data.h"
 #include "client/terminal/progress.h"
 
 #include <uthash.h>
@@ -39,24 +40,39 @@ void recording_free(struct recording *recording)
 	free(recording);
 }
 
+/* The pipes of older versions of perf name a tracepoint in its format alone. */
+static char *name_event(const struct perfdata_info *info, const struct perfdata_event *event)
+{
+	struct tracepoint_format format;
+	char *name = NULL;
+
+	if (!event->name_is_own && event->attr.type == PERF_TYPE_TRACEPOINT &&
+	    tracing_data_find(&info->tracing_data, event->attr.config, &format))
+		name = tracepoint_format_name(&format);
+	return name ?: xstrdup(event->name);
+}
+
 struct recorded_event *recording_event(struct recording *recording,
+				       const struct perfdata_info *info,
 				       const struct perfdata_event *event)
 {
+	AUTO_FREE char *name = name_event(info, event);
 	struct event_entry *entry;
 
-	HASH_FIND_STR(recording->events_by_name, event->name, entry);
-	if (entry)
-		return &entry->event;
-	entry = NEW(struct event_entry);
-	entry->event = (struct recorded_event){
-		.name = xstrdup(event->name),
-		.index = recording->summary.events.count,
-		.attr = event->attr,
-		.selected = reading_options_take_event(recording->options, event->name),
-	};
-	HASH_ADD_KEYPTR(hh, recording->events_by_name, entry->event.name, strlen(event->name),
-			entry);
-	VECTOR_PUSH(&recording->summary.events, &entry->event);
+	HASH_FIND_STR(recording->events_by_name, name, entry);
+	if (!entry) {
+		entry = NEW(struct event_entry);
+		entry->event = (struct recorded_event){
+			.name = xstrdup(name),
+			.index = recording->summary.events.count,
+			.attr = event->attr,
+			.selected = reading_options_take_event(recording->options, name),
+		};
+		HASH_ADD_KEYPTR(hh, recording->events_by_name, entry->event.name, strlen(name),
+				entry);
+		VECTOR_PUSH(&recording->summary.events, &entry->event);
+	}
+	entry->event.knows_cpu |= (event->attr.sample_type & PERF_SAMPLE_CPU) != 0;
 	return &entry->event;
 }
 
@@ -66,20 +82,46 @@ void recording_warn(struct recording *recording, struct error *error)
 	error_free(error);
 }
 
-static struct error *check_event_filter(const struct recording *recording)
+static struct error *check_event(const struct recording *recording, const char *wanted)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
 
 	VECTOR_EACH(event, &recording->summary.events) {
-		if ((*event)->selected)
+		if (event_name_matches((*event)->name, wanted))
 			return NULL;
-		buffer_printf(&names, "%s%s", names.size ? ", " : "", (*event)->name);
+		if (!event_is_sideband(*event))
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", (*event)->name);
 	}
-	if (!names.size)
+	return error_hint(error_new(ERROR_FAILED, "The recording has no event '%s'.", wanted),
+			  "Its events: %s.", names.size ? buffer_text(&names) : "none");
+}
+
+/* A filter that nothing could pass is refused. */
+static struct error *check_filters(struct recording *recording)
+{
+	bool any_selected = false, knows_cpu = recording->aux_type;
+
+	if (!recording->summary.events.count)
 		return NULL;
-	return error_hint(error_new(ERROR_FAILED, "The recording has no event '%s'.",
-				    recording->options->events.items[0]),
-			  "Its events: %s.", buffer_text(&names));
+	VECTOR_EACH(event, &recording->summary.events) {
+		any_selected |= (*event)->selected;
+		knows_cpu |= (*event)->selected && (*event)->knows_cpu;
+	}
+	VECTOR_EACH(wanted, &recording->options->events) {
+		struct error *error = check_event(recording, *wanted);
+
+		if (error && !any_selected)
+			return error;
+		if (error)
+			recording_warn(recording, error);
+	}
+	if (recording->options->has_cpus && !knows_cpu)
+		return error_hint(
+			error_new(ERROR_FAILED,
+				  "The samples of %s don't say which CPU they are from.",
+				  recording->title),
+			"Leave out --cpu, or record with tracectl or 'perf record --sample-cpu'.");
+	return NULL;
 }
 
 static char *join_words(char *const *words, size_t count)
@@ -109,7 +151,7 @@ struct error *recording_open(const struct reading_options *options,
 	recording->stacks = stack_maker_new(recording->symbols);
 	TRY(sources_resolve(sources, count, options->range, daemon, &recording->sources));
 	TRY(recording_plan(recording));
-	TRY(check_event_filter(recording));
+	TRY(check_filters(recording));
 	*ret = MOVE(recording);
 	return NULL;
 }
@@ -143,6 +185,14 @@ uint32_t recording_aux_type(const struct recording *recording)
 const struct recording_summary *recording_summary(const struct recording *recording)
 {
 	return &recording->summary;
+}
+
+bool recording_has_gap(const struct recording *recording, uint64_t since, uint64_t until)
+{
+	VECTOR_EACH(gap, &recording->summary.gaps)
+		if (gap->start < until && gap->end > since)
+			return true;
+	return false;
 }
 
 const struct reading_options *recording_options(const struct recording *recording)

@@ -19,8 +19,15 @@ struct recorded_event {
 	size_t index; /* in the summary's `events` */
 	struct perf_event_attr attr;
 	bool selected;		  /* by --event */
+	bool knows_cpu;		  /* in at least one file */
 	uint64_t samples, period; /* that passed the filters */
 };
+
+/* It has no samples: it is there for mappings, tasks and the like. */
+static inline bool event_is_sideband(const struct recorded_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
 
 /* Nothing was recorded between these wall-clock times. */
 struct recorded_gap {
@@ -101,6 +108,8 @@ void recording_print_notes(struct recording *recording);
 /* Known as soon as it is open: AUXTRACE_INTEL_PT if any file has that, else another type or 0. */
 uint32_t recording_aux_type(const struct recording *recording);
 const struct recording_summary *recording_summary(const struct recording *recording);
+/* Whether the files opened so far have a gap between two wall-clock times. */
+bool recording_has_gap(const struct recording *recording, uint64_t since, uint64_t until);
 const struct reading_options *recording_options(const struct recording *recording);
 struct symbols *recording_symbols(const struct recording *recording);
 /* The sources as the user wrote them, for a title. */

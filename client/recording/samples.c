@@ -116,7 +116,7 @@ static bool load_sample(struct recording *recording, struct open_file *open)
 		return false;
 	}
 	sample->file = &open->file;
-	sample->event = open_file_event(open, record->event);
+	sample->event = recording_file_event(&open->file, record->event);
 	sample->attr = &record->event->attr;
 	sample->thread = task_table_thread(open->file.tasks, origin->pid, origin->tid);
 	sample->wall = origin->time ? recording_file_wall(&open->file, origin->time) : 0;
@@ -173,7 +173,7 @@ static bool load_member(struct sample_merge *merge)
 
 	flat_map_put(&open->counter_values, key, value + 1);
 	sample->data.period = value >= last ? value - last : value;
-	sample->event = open_file_event(open, event);
+	sample->event = recording_file_event(&open->file, event);
 	return sample->data.period != 0;
 }
 
@@ -221,6 +221,7 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 			*ret = &merge->sample;
 			return NULL;
 		}
+		recording->samples_filtered_out++;
 	}
 	recording_end_progress(recording);
 	return NULL;

@@ -6,6 +6,8 @@
 #define CACHE_BITS 15
 /* Linux 6.19: a cookie follows, and the user's frames come in a later record. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
+/* The most calls that an Intel CPU's last branch record holds. */
+#define BRANCH_CALLS_MAX 32
 
 struct cached_location {
 	uint64_t address;
@@ -32,6 +34,7 @@ struct stack_maker {
 	struct cached_location cache[1 << CACHE_BITS];
 	struct symbols *symbols;
 	VECTOR(struct module_rules *) bindings;
+	VECTOR(uint64_t) branch_chain;
 	struct scope scopes[FRAME_FOREIGN + 1]; /* of the last stack, by mode */
 	uint64_t until; /* the last stack's locations all hold before this time */
 	struct stack stack;
@@ -61,6 +64,7 @@ void stack_maker_free(struct stack_maker *maker)
 		free(binding);
 	}
 	VECTOR_CLEAR(&maker->bindings);
+	VECTOR_CLEAR(&maker->branch_chain);
 	free(maker);
 }
 
@@ -107,6 +111,36 @@ static struct address_chain unwind(struct stack_maker *maker, const struct recor
 	return (struct address_chain){chain->entries, chain->length, chain->truncated};
 }
 
+/*
+ * With `--call-graph lbr` the user's callers are in the branch stack, and the chain's own come
+ * from frame pointers that may not exist. Each gets a marker, since it is no return address.
+ */
+static struct address_chain chain_of_branches(struct stack_maker *maker, const struct sample *data)
+{
+	struct cursor branches = data->branches;
+	size_t user = 0, calls = 0;
+
+	maker->branch_chain.count = 0;
+	for (; user < data->callchain_length && data->callchain[user] != PERF_CONTEXT_USER; user++)
+		VECTOR_PUSH(&maker->branch_chain, data->callchain[user]);
+	/* A kernel thread has no user frames. */
+	for (; user < data->callchain_length && branches.left; calls++) {
+		struct perf_branch_entry call;
+
+		cursor_copy(&branches, &call, sizeof(call));
+		if (!calls) {
+			VECTOR_PUSH(&maker->branch_chain, PERF_CONTEXT_USER);
+			VECTOR_PUSH(&maker->branch_chain, user + 1 < data->callchain_length
+								  ? data->callchain[user + 1]
+								  : call.to);
+		}
+		VECTOR_PUSH(&maker->branch_chain, PERF_CONTEXT_USER);
+		VECTOR_PUSH(&maker->branch_chain, call.from);
+	}
+	return (struct address_chain){maker->branch_chain.items, maker->branch_chain.count,
+				      calls >= BRANCH_CALLS_MAX};
+}
+
 struct address_chain stack_maker_chain(struct stack_maker *maker,
 				       const struct recorded_sample *sample)
 {
@@ -115,6 +149,9 @@ struct address_chain stack_maker_chain(struct stack_maker *maker,
 
 	if (data->user_registers && (sample->attr->sample_type & PERF_SAMPLE_STACK_USER))
 		chain = unwind(maker, sample);
+	else if (data->branches.left &&
+		 (sample->attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+		chain = chain_of_branches(maker, data);
 	else if (chain.length >= 2 && chain.entries[chain.length - 2] == CONTEXT_USER_DEFERRED)
 		chain = (struct address_chain){chain.entries, chain.length - 2, true};
 	else if (chain.length && !sample->file->info->notes.size)

@@ -49,6 +49,7 @@ struct recording {
 	char *title;
 	struct source_files sources;
 	VECTOR(struct planned_file) plan;
+	struct time_range passed_over; /* spans the named files that are outside the range */
 	bool all_know_wall_clock;
 	uint32_t aux_type;
 
@@ -61,6 +62,8 @@ struct recording {
 	bool progress_hidden;
 
 	struct recording_summary summary;
+	uint64_t samples_filtered_out;
+	uint64_t last_sequence; /* of the file that was opened last, in its session */
 	struct event_entry *events_by_name;
 	struct strings warnings;
 };
@@ -78,6 +81,7 @@ struct error *recording_plan(struct recording *recording) MUST_USE;
 struct error *source_open(const struct source_file *source, struct perfdata_reader **ret) MUST_USE;
 /* The summary's event of that name, made if it is new. */
 struct recorded_event *recording_event(struct recording *recording,
+				       const struct perfdata_info *info,
 				       const struct perfdata_event *event);
 /* Takes the error, for the closing notes. */
 void recording_warn(struct recording *recording, struct error *error);
@@ -87,5 +91,4 @@ static inline bool open_file_repeats(const struct open_file *open, uint64_t time
 	return time && time <= open->plan->repeated_until;
 }
 
-struct recorded_event *open_file_event(struct open_file *open, const struct perfdata_event *event);
 void sample_merge_free(struct sample_merge *merge);

@@ -1,9 +1,9 @@
 #include "client/recording/time_range.h"
 
 #include "common/base/text.h"
-#include "common/base/units.h"
 
 #include <ctype.h>
+#include <stdio.h>
 
 #define SECONDS_MAX (UINT64_MAX / NS_PER_S - 1)
 
@@ -112,17 +112,43 @@ static bool parse_calendar(const char *text, uint64_t latest, uint64_t *ret)
 	return true;
 }
 
-static bool parse_wall(const char *text, uint64_t now, uint64_t latest, uint64_t *ret)
+/* `rest` is what follows the day's name. */
+static bool parse_named_day(int days_ago, const char *rest, uint64_t now, uint64_t *ret)
 {
+	struct tm day = {.tm_hour = 12};
+
+	take_date(&day, (time_t)(now / NS_PER_S), false, 0);
+	day.tm_mday -= days_ago;
+	timegm(&day); /* which carries into the month and the year */
+
+	AUTO_FREE char *dated =
+		xasprintf("%d-%d-%d%s", day.tm_year + 1900, day.tm_mon + 1, day.tm_mday, rest);
+
+	return (!*rest || *rest == ' ') && parse_calendar(dated, now, ret);
+}
+
+static bool parse_age(const char *text, size_t length, uint64_t now, uint64_t *ret)
+{
+	AUTO_FREE char *duration = xstrndup(text, length);
 	uint64_t age = 0;
-
-	if (*text != '-' && !text_equal(text, "now"))
-		return parse_calendar(text, latest, ret);
-
-	AUTO(error_free) struct error *error = *text == '-' ? duration_parse(text + 1, &age) : NULL;
+	AUTO(error_free) struct error *error = duration_parse(duration, &age);
 
 	*ret = now - MIN(age, now);
 	return !error;
+}
+
+static bool parse_wall(const char *text, uint64_t now, uint64_t latest, uint64_t *ret)
+{
+	const char *today = text_after(text, "today"), *yesterday = text_after(text, "yesterday");
+
+	*ret = now;
+	if (today || yesterday)
+		return parse_named_day(today ? 0 : 1, today ?: yesterday, now, ret);
+	if (*text == '-')
+		return parse_age(text + 1, strlen(text + 1), now, ret);
+	if (text_ends_with(text, " ago"))
+		return parse_age(text, strlen(text) - strlen(" ago"), now, ret);
+	return text_equal(text, "now") || parse_calendar(text, latest, ret);
 }
 
 static struct error *not_a_time(const char *text)
@@ -137,6 +163,20 @@ struct error *moment_parse(const char *text, uint64_t now, uint64_t *ret)
 		return not_a_time(text);
 	*ret = MAX(*ret, 1);
 	return NULL;
+}
+
+struct short_text moment_format(uint64_t wall)
+{
+	time_t seconds = (time_t)(wall / NS_PER_S);
+	struct short_text result = {""};
+	struct tm fields;
+	size_t length = localtime_r(&seconds, &fields)
+				? strftime(result.text, sizeof(result.text), "%F %T", &fields)
+				: 0;
+
+	(void)snprintf(result.text + length, sizeof(result.text) - length, ".%03u",
+		       (unsigned)(wall % NS_PER_S / NS_PER_MS));
+	return result;
 }
 
 struct error *time_range_set(struct time_range *range, enum range_end end, const char *text,

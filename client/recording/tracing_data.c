@@ -1,5 +1,7 @@
 #include "client/recording/tracing_data.h"
 
+#include "common/base/text.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -49,4 +51,12 @@ bool tracing_data_find(const struct buffer *bytes, uint64_t id, struct tracepoin
 	cursor_bytes(&pack, cursor_u32(&pack)); /* kallsyms, which perf leaves empty */
 	ret->strings = cursor_slice(&pack, cursor_u32(&pack));
 	return ret->system != NULL;
+}
+
+char *tracepoint_format_name(const struct tracepoint_format *format)
+{
+	AUTO_FREE char *text = xstrndup((const char *)format->text.at, format->text.left);
+	const char *name = text_after(text, "name: ");
+
+	return name ? xasprintf("%s:%.*s", format->system, (int)strcspn(name, "\n"), name) : NULL;
 }

@@ -14,3 +14,5 @@ struct tracepoint_format {
 
 /* False when the pack has no format with this id before its end, or before any damage. */
 bool tracing_data_find(const struct buffer *pack, uint64_t id, struct tracepoint_format *ret);
+/* "system:name", for the caller to free. NULL when the format does not begin with a name. */
+char *tracepoint_format_name(const struct tracepoint_format *format);

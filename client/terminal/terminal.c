@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,6 +20,15 @@ static struct {
 bool terminal_is_interactive(void)
 {
 	return pager.pid || isatty(STDOUT_FILENO);
+}
+
+bool terminal_may_show_output(void)
+{
+	struct stat status;
+
+	return terminal_is_interactive() ||
+	       (fstat(STDOUT_FILENO, &status) == 0 &&
+		(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)));
 }
 
 size_t terminal_width(void)
@@ -53,7 +64,7 @@ const char *terminal_colour(enum colour colour)
 /* Where the pager is not installed, the output must still arrive. */
 static _Noreturn void become_pager(const char *command, int input)
 {
-	char *script = xasprintf("%s\n[ $? != 127 ] || exec cat", command ?: "less 2>/dev/null");
+	char *script = xasprintf("%s\n[ $? != 127 ] || exec cat", command ?: "less -R 2>/dev/null");
 
 	/* Quit if it fits, keep colours, cut long lines, leave the screen, and quit on Ctrl-C. */
 	setenv("LESS", "FRSXK", false);
@@ -85,20 +96,33 @@ void terminal_page(void)
 	close(ends[1]);
 }
 
+void terminal_page_result(void)
+{
+	terminal_page();
+	if (pager.pid)
+		signal(SIGPIPE, SIG_IGN);
+}
+
+void terminal_end_output(void)
+{
+	(void)fflush(stdout); /* terminal_finish finds a failure in the stream's state */
+	if (!pager.pid)
+		return;
+	clearerr(stdout); /* the user may have quit before the end */
+	dup2(STDERR_FILENO, STDOUT_FILENO);
+	TEMP_FAILURE_RETRY(waitpid(pager.pid, NULL, 0));
+	pager.pid = 0;
+}
+
 struct error *terminal_finish(void)
 {
-	struct error *error = NULL;
-
+	if (pager.pid)
+		terminal_end_output();
 	if (fflush(stdout) != 0)
-		error = errno == EPIPE ? NULL : error_errno("Can't write the output");
-	else if (ferror(stdout))
-		error = error_new(ERROR_FAILED, "Can't write the output. Is the disk full?");
-	if (pager.pid) {
-		close(STDOUT_FILENO);
-		TEMP_FAILURE_RETRY(waitpid(pager.pid, NULL, 0));
-		pager.pid = 0;
-	}
-	return error;
+		return errno == EPIPE ? NULL : error_errno("Can't write the output");
+	if (ferror(stdout))
+		return error_new(ERROR_FAILED, "Can't write the output. Is the disk full?");
+	return NULL;
 }
 
 void terminal_print_json(struct json_object *value)

@@ -20,6 +20,8 @@ enum colour {
 
 /* Whether stdout is a terminal, or a pager on one. */
 bool terminal_is_interactive(void);
+/* Whether someone may be watching it as it comes, also through a pipe. A bar would garble it. */
+bool terminal_may_show_output(void);
 /* Columns; 0 when stdout is not interactive. */
 size_t terminal_width(void);
 /* The escape sequence that selects it, or "" in a pipe and under NO_COLOR. COLOUR_NONE resets. */
@@ -27,7 +29,11 @@ const char *terminal_colour(enum colour colour);
 
 /* On a terminal, sends the rest of stdout through the pager. Call it once progress has ended. */
 void terminal_page(void);
-/* Flushes stdout and waits for the pager. main calls it. */
+/* The same for what is already worked out: the program goes on if the pager quits early. */
+void terminal_page_result(void);
+/* Flushes stdout and waits for the pager, so that the messages that follow are seen. */
+void terminal_end_output(void);
+/* The same, with any write error. main calls it. */
 struct error *terminal_finish(void) MUST_USE;
 
 /* Prints the value as one line. */

@@ -172,7 +172,7 @@ struct error *annotation_print(struct annotation *annotation, const struct strin
 				      copy->focus, VECTOR_LAST(&listings));
 		}
 	if (!json) /* only now: a download shows its progress */
-		terminal_page();
+		terminal_page_result();
 	VECTOR_EACH(listing, &listings) {
 		if (json) {
 			json_object_array_add(functions, listing_json(listing));

@@ -95,6 +95,7 @@ static void print_table(const struct difference *difference)
 	AUTO(table_destroy) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	bool any = false;
 
+	terminal_page_result();
 	for (int side = 0; side < STACK_SIDES; side++) {
 		const struct weighted_profile *weighted = &difference->sides[side];
 		AUTO_FREE char *description = weighted_profile_describe(weighted);
@@ -164,7 +165,8 @@ static void print_json(const struct difference *difference)
 
 void difference_print(const struct weighted_profile *sides, bool json)
 {
-	AUTO(stack_tree_free) struct stack_tree *tree = stack_tree_new(sides, STACK_SIDES, 0);
+	AUTO(stack_tree_free)
+	struct stack_tree *tree = stack_tree_new(sides, STACK_SIDES, TREE_SHARED_MODULES);
 	AUTO_FREE struct change *changes = xcalloc(tree->labels.count, sizeof(*changes));
 	struct difference difference = {sides, changes, 0};
 

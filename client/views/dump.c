@@ -140,14 +140,14 @@ static int32_t thread_of(const struct perfdata_record *record, const struct reco
 	return origin->tid;
 }
 
-static bool is_selected(const struct dump *dump, const struct recording_file *file,
+static bool is_selected(const struct dump *dump, struct recording_file *file,
 			const struct perfdata_record *record)
 {
 	struct record_origin origin;
 
 	if (!record_parse_origin(&record->event->attr, record->header, &origin) ||
 	    !recording_file_takes_time(file, record->time) ||
-	    !reading_options_take_event(dump->options, record->event->name))
+	    !recording_file_event(file, record->event)->selected)
 		return false;
 
 	const struct thread *thread =
@@ -269,7 +269,7 @@ struct error *dump_print(struct recording *recording, bool stats, bool json)
 		dump.packets = packet_dump_new(stats  ? PACKETS_COUNTED
 					       : json ? PACKETS_AS_JSON
 						      : PACKETS_AS_TEXT);
-	if (stats || !terminal_is_interactive())
+	if (stats || !terminal_may_show_output())
 		recording_begin_progress(recording);
 	else
 		terminal_page();

@@ -9,6 +9,7 @@
 struct output_file {
 	FILE *stream;
 	char *path, *temporary; /* NULL for stdout; a device or a pipe has no temporary */
+	bool unnamed;		/* the temporary gets its name only once it is whole */
 };
 
 /* NULL or "-" is stdout. Refuses to replace a recording. */

@@ -8,20 +8,7 @@
 #include <stdio.h>
 
 #define GAPS_SHOWN 5
-
-static struct short_text local_time(uint64_t wall)
-{
-	time_t seconds = (time_t)(wall / NS_PER_S);
-	struct short_text result = {""};
-	struct tm fields;
-	size_t length = localtime_r(&seconds, &fields)
-				? strftime(result.text, sizeof(result.text), "%F %T", &fields)
-				: 0;
-
-	(void)snprintf(result.text + length, sizeof(result.text) - length, ".%03u",
-		       (unsigned)(wall % NS_PER_S / NS_PER_MS));
-	return result;
-}
+#define TRIGGERS_SHOWN 10
 
 PRINTF_LIKE(2) static void print_line(const char *label, const char *format, ...)
 {
@@ -44,8 +31,8 @@ static void print_span(const struct recording_summary *summary)
 	if (summary->first_wall)
 		print_line("Time:", "%s, from %s to %s",
 			   duration_format(summary->last_wall - summary->first_wall).text,
-			   local_time(summary->first_wall).text,
-			   local_time(summary->last_wall).text);
+			   moment_format(summary->first_wall).text,
+			   moment_format(summary->last_wall).text);
 	else if (summary->last_time)
 		print_line("Time:", "%s, from %.6f to %.6f", length.text,
 			   (double)summary->first_time / NS_PER_S,
@@ -82,7 +69,7 @@ static void print_gaps(const struct recording_summary *summary)
 
 		print_line("Gap:", "%s from %s (%s)",
 			   duration_format(gap->end - MIN(gap->start, gap->end)).text,
-			   local_time(gap->start).text, gap->cause);
+			   moment_format(gap->start).text, gap->cause);
 	}
 	if (summary->gaps.count > GAPS_SHOWN)
 		print_line("", "and %zu more", summary->gaps.count - GAPS_SHOWN);
@@ -100,7 +87,7 @@ static void print_trigger(const struct trigger_note *trigger)
 			      trigger->covers_call ? "all of it" : "only its end");
 	if (trigger->suppressed)
 		buffer_printf(&details, "; %" PRIu64 " suppressed before it", trigger->suppressed);
-	print_line("Trigger:", "%s at %s%s", trigger->text, local_time(trigger->wall).text,
+	print_line("Trigger:", "%s at %s%s", trigger->text, moment_format(trigger->wall).text,
 		   buffer_text(&details));
 }
 
@@ -121,8 +108,10 @@ void overview_print_summary(const char *title, const struct recording_summary *s
 		print_line("Trace:", "%s", trace);
 	print_counts(summary);
 	print_gaps(summary);
-	VECTOR_EACH(trigger, &summary->triggers)
-		print_trigger(trigger);
+	for (size_t i = 0; i < MIN(summary->triggers.count, TRIGGERS_SHOWN); i++)
+		print_trigger(&summary->triggers.items[i]);
+	if (summary->triggers.count > TRIGGERS_SHOWN)
+		print_line("", "and %zu more", summary->triggers.count - TRIGGERS_SHOWN);
 	putchar('\n');
 }
 

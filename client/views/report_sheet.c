@@ -66,10 +66,10 @@ struct report_sheet *report_sheet_begin(const struct recording *recording,
 		.has_module = key != BY_MODULE && (tree || !report_key_is_task(key)),
 		.has_detail = !tree && (key == BY_LINE || key == BY_PID || key == BY_TID),
 	};
-	terminal_page();
 	if (options->json) {
 		begin_json(recording);
 	} else {
+		terminal_page_result();
 		overview_print(recording);
 		sheet->table = make_table(sheet);
 	}

@@ -30,10 +30,12 @@ struct syscall {
 /* A thread's call that has not returned yet. */
 struct pending_call {
 	struct syscall *syscall;
-	uint64_t start;
+	uint64_t start, start_wall;
+	size_t file; /* its index */
 };
 
 struct syscall_summary {
+	struct recording *recording;
 	struct tracepoints *tracepoints;
 	VECTOR(struct syscall *) all;
 	struct flat_map by_number, pending_by_thread;
@@ -105,6 +107,16 @@ static void add_duration(struct syscall *syscall, uint64_t duration)
 	syscall->squares += distance * ((double)duration - syscall->mean);
 }
 
+/* Otherwise this may be the end of another call, which began while nothing was recorded. */
+static bool was_recorded_throughout(const struct syscall_summary *summary,
+				    const struct pending_call *call,
+				    const struct recorded_sample *end)
+{
+	return end->data.origin.time >= call->start &&
+	       !(end->file->index != call->file && end->file->follows_break) &&
+	       !recording_has_gap(summary->recording, call->start_wall, end->wall);
+}
+
 static void count_exit(struct syscall_summary *summary, const struct recorded_sample *sample,
 		       int64_t number, int64_t result)
 {
@@ -117,7 +129,7 @@ static void count_exit(struct syscall_summary *summary, const struct recorded_sa
 		return;
 	syscall->exits++;
 	syscall->errors += number != -1 && result < 0 && result >= -ERRNO_MAX;
-	if (syscall == entered && sample->data.origin.time >= call->start)
+	if (syscall == entered && was_recorded_throughout(summary, call, sample))
 		add_duration(syscall, sample->data.origin.time - call->start);
 }
 
@@ -137,7 +149,8 @@ static void count_sample(struct syscall_summary *summary, const struct recorded_
 		struct pending_call *call = find_pending(summary, sample->data.origin.tid);
 
 		*call = (struct pending_call){find_syscall(summary, sample, number),
-					      sample->data.origin.time};
+					      sample->data.origin.time, sample->wall,
+					      sample->file->index};
 		call->syscall->enters++;
 		summary->has_enters = true;
 	} else if (tracepoint_number(fields, "ret", &result)) {
@@ -235,6 +248,7 @@ static void print_table(const struct recording *recording, const struct syscall_
 				  syscall->timed ? duration_format(times_of(syscall).ns[i]).text
 						 : "-");
 	}
+	terminal_page_result();
 	overview_print(recording);
 	table_print(table, stdout);
 }
@@ -253,6 +267,7 @@ struct error *report_print_syscalls(struct recording *recording, bool json)
 {
 	AUTO_CLEAR(syscall_summary_clear)
 	struct syscall_summary summary = {
+		.recording = recording,
 		.tracepoints = tracepoints_new(recording),
 	};
 
@@ -267,7 +282,6 @@ struct error *report_print_syscalls(struct recording *recording, bool json)
 		count_sample(&summary, sample);
 	}
 	VECTOR_SORT(&summary.all, compare_syscalls);
-	terminal_page();
 	(json ? print_json : print_table)(recording, &summary);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 #include "client/views/sample_timeline.h"
 
+#include "client/recording/tracepoints.h"
 #include "client/symbols/symbols.h"
 #include "client/views/weighted_profile.h"
 #include "common/base/flat_map.h"
@@ -20,6 +21,7 @@ struct sampled_thread {
 struct sample_timeline {
 	struct recording *recording;
 	struct timeline *timeline;
+	struct tracepoints *tracepoints;
 	struct flat_map threads;
 	struct function truncated;
 	VECTOR(const struct function *) stack; /* of the sample at hand, root first */
@@ -82,15 +84,36 @@ static struct sampled_thread *thread_of(struct sample_timeline *view,
 	return thread;
 }
 
+/* A hybrid CPU has an event for each kind of core, which the top of the config tells apart. */
+static bool counts_the_same(const struct recorded_event *a, const struct recorded_event *b)
+{
+	return a == b || (a->attr.type == PERF_TYPE_HARDWARE &&
+			  b->attr.type == PERF_TYPE_HARDWARE && a->attr.config != b->attr.config &&
+			  !((a->attr.config ^ b->attr.config) & PERF_HW_EVENT_MASK));
+}
+
+static void add_mark(struct sample_timeline *view, const struct recorded_sample *sample)
+{
+	const struct record_origin *origin = &sample->data.origin;
+	const struct tracepoint *tracepoint = tracepoints_decode(view->tracepoints, sample);
+	AUTO(json_object_put)
+	struct json_object *details =
+		tracepoint ? tracepoint_json(tracepoint) : json_object_new_object();
+
+	if (!tracepoint)
+		json_set_text(details, "symbol", recording_leaf(view->recording)->function->name);
+	timeline_sample(view->timeline, origin->pid, origin->tid, origin->time, sample->event->name,
+			details);
+}
+
 static void add_sample(struct sample_timeline *view, const struct recorded_sample *sample)
 {
 	struct sampled_thread *thread = thread_of(view, sample);
 	uint64_t time = sample->data.origin.time, interval = interval_of(sample);
 	size_t kept = 0;
 
-	if (!interval || (thread->event && thread->event != sample->event)) {
-		timeline_mark(view->timeline, thread->pid, thread->tid, time, "event",
-			      sample->event->name);
+	if (!interval || (thread->event && !counts_the_same(thread->event, sample->event))) {
+		add_mark(view, sample);
 		return;
 	}
 	read_stack(view);
@@ -113,6 +136,7 @@ struct error *sample_timeline_write(struct recording *recording, struct timeline
 	static const struct code_object nowhere = {.name = "[unknown]"};
 	struct sample_timeline view = {.recording = recording,
 				       .timeline = timeline,
+				       .tracepoints = tracepoints_new(recording),
 				       .truncated = {.name = "[truncated]", .object = &nowhere}};
 	const struct recorded_sample *sample;
 	struct error *error;
@@ -127,6 +151,7 @@ struct error *sample_timeline_write(struct recording *recording, struct timeline
 		free(thread);
 	}
 	flat_map_clear(&view.threads);
+	tracepoints_free(view.tracepoints);
 	VECTOR_CLEAR(&view.stack);
 	return error;
 }

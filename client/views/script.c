@@ -149,17 +149,13 @@ static void add_json_sample(struct script *script, const struct recorded_sample 
 	buffer_add_text(out, "}\n");
 }
 
-/* The events that only carry sideband never show, so they take no room. */
 static size_t widest_event_name(const struct recording *recording)
 {
 	size_t width = 0;
 
-	VECTOR_EACH(each, &recording_summary(recording)->events) {
-		const struct perf_event_attr *attr = &(*each)->attr;
-
-		if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
-			width = MAX(width, strlen((*each)->name));
-	}
+	VECTOR_EACH(event, &recording_summary(recording)->events)
+		if (!event_is_sideband(*event))
+			width = MAX(width, strlen((*event)->name));
 	return MIN(width, EVENT_WIDTH_MAX);
 }
 
@@ -176,7 +172,7 @@ struct error *script_print(struct recording *recording, bool json)
 	};
 	bool interactive = terminal_is_interactive();
 
-	if (interactive)
+	if (terminal_may_show_output())
 		recording_hide_progress(recording);
 	terminal_page();
 	for (;;) {

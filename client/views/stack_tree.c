@@ -39,12 +39,18 @@ static enum label_kind kind_of(const struct function *function)
 	return object_is_library(object) ? LABEL_LIBRARY : LABEL_PROGRAM;
 }
 
+static bool keeps_module_apart(const struct stack_tree *tree, const char *module)
+{
+	return (tree->options & TREE_MODULES) || (strings_contain(&tree->modules[BEFORE], module) &&
+						  strings_contain(&tree->modules[AFTER], module));
+}
+
 static uint32_t intern_label(struct stack_tree *tree, const char *name, const char *module,
 			     enum label_kind kind, bool named)
 {
 	struct stack_label label = {text_printable(name), text_printable(module), kind, named};
-	AUTO_FREE char *key =
-		xasprintf("%s\n%s", label.name, tree->options & TREE_MODULES ? label.module : "");
+	AUTO_FREE char *key = xasprintf("%s\n%s", label.name,
+					keeps_module_apart(tree, module) ? label.module : "");
 	size_t length = strlen(key);
 	struct label_entry *entry;
 
@@ -165,6 +171,22 @@ static void add_profile(struct stack_tree *tree, enum stack_side side,
 	VECTOR_CLEAR(&builder.run_of);
 }
 
+static void list_modules(const struct profile *profile, struct strings *out)
+{
+	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
+
+	VECTOR_EACH(stack, &profile->stacks)
+		for (size_t i = 0; i < (*stack)->depth; i++) {
+			const struct code_object *object = (*stack)->frames[i]->function->object;
+
+			if (flat_map_get(&seen, object->index))
+				continue;
+			flat_map_put(&seen, object->index, true);
+			if (!strings_contain(out, object->name))
+				strings_add(out, object->name);
+		}
+}
+
 static int compare_names(const void *left, const void *right, void *context)
 {
 	const struct stack_tree *tree = context;
@@ -225,7 +247,10 @@ struct stack_tree *stack_tree_new(const struct weighted_profile *sides, int coun
 	VECTOR_PUSH(&tree->labels,
 		    (struct stack_label){xstrdup("all"), xstrdup(""), LABEL_THREAD, true});
 	VECTOR_PUSH(&tree->nodes, (struct stack_node){0});
-	for (int side = 0; side < count; side++)
+	for (int side = 0; side < count && (options & TREE_SHARED_MODULES); side++)
+		list_modules(sides[side].profile, &tree->modules[side]);
+	/* A label that both sides share shows the later one's module. */
+	for (int side = count; side-- > 0;)
 		add_profile(tree, (enum stack_side)side, &sides[side]);
 	link_and_add_up(tree);
 	return tree;
@@ -244,6 +269,8 @@ void stack_tree_free(struct stack_tree *tree)
 		free(label->name);
 		free(label->module);
 	}
+	for (int side = 0; side < STACK_SIDES; side++)
+		strings_clear(&tree->modules[side]);
 	VECTOR_CLEAR(&tree->labels);
 	VECTOR_CLEAR(&tree->nodes);
 	free(tree);

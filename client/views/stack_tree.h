@@ -14,6 +14,8 @@ enum stack_tree_option {
 	TREE_COMM = 1 << 0,    /* each stack begins with its thread's name */
 	TREE_INLINED = 1 << 1, /* inlined functions are frames */
 	TREE_MODULES = 1 << 2, /* one name in two modules is two labels */
+	/* The same, but for modules that one side lacks: another version may have another name. */
+	TREE_SHARED_MODULES = 1 << 3,
 };
 
 enum label_kind {
@@ -45,7 +47,8 @@ struct stack_tree {
 	VECTOR(struct stack_node) nodes; /* each after its parent */
 	VECTOR(struct stack_label) labels;
 	struct label_entry *label_index;
-	struct flat_map children; /* a parent and a label -> the node */
+	struct strings modules[STACK_SIDES]; /* their names, for TREE_SHARED_MODULES */
+	struct flat_map children;	     /* a parent and a label -> the node */
 };
 
 /* Of one profile or two. Siblings are in the order of their names. */

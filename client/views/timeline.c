@@ -2,7 +2,6 @@
 
 #include "common/base/buffer.h"
 #include "common/base/flat_map.h"
-#include "common/base/json.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -154,8 +153,8 @@ void timeline_span(struct timeline *timeline, int32_t pid, int32_t tid,
 	end_event(timeline, pid, tid);
 }
 
-void timeline_mark(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
-		   const char *category, const char *text)
+static struct buffer *begin_mark(struct timeline *timeline, int32_t tid, uint64_t time,
+				 const char *category, const char *text)
 {
 	struct buffer *line = begin_event(timeline);
 
@@ -164,6 +163,23 @@ void timeline_mark(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t
 	buffer_add_text(line, ",\"cat\":");
 	add_quoted(line, category);
 	add_microseconds(line, ",\"ts\":", time);
+	return line;
+}
+
+void timeline_mark(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
+		   const char *category, const char *text)
+{
+	begin_mark(timeline, tid, time, category, text);
+	end_event(timeline, pid, tid);
+}
+
+void timeline_sample(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
+		     const char *event, struct json_object *details)
+{
+	struct buffer *line = begin_mark(timeline, tid, time, "event", event);
+
+	buffer_add_text(line, ",\"args\":");
+	buffer_add_text(line, json_line(details));
 	end_event(timeline, pid, tid);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "client/symbols/location.h"
+#include "common/base/json.h"
 
 #include <stdio.h>
 
@@ -23,5 +24,8 @@ void timeline_span(struct timeline *timeline, int32_t pid, int32_t tid,
 /* An instant, such as a trigger or a decode error. A tid of -1 marks every track. */
 void timeline_mark(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
 		   const char *category, const char *text);
+/* The same for a sample, with an object that viewers show when it is selected. */
+void timeline_sample(struct timeline *timeline, int32_t pid, int32_t tid, uint64_t time,
+		     const char *event, struct json_object *details);
 /* A figure for the trace as a whole, such as how much was lost. `name` needs no escaping. */
 void timeline_count(struct timeline *timeline, const char *name, uint64_t value);

@@ -24,9 +24,9 @@ void timeline_add_notes(struct timeline *timeline, const struct weighted_profile
 	VECTOR_EACH(trigger, &summary->triggers)
 		mark_trigger(timeline, trigger);
 	VECTOR_EACH(gap, &summary->gaps) {
-		AUTO_FREE char *text =
-			xasprintf("Nothing recorded for %s: %s",
-				  duration_format(gap->end - gap->start).text, gap->cause);
+		AUTO_FREE char *text = xasprintf(
+			"Nothing recorded for %s: %s",
+			duration_format(gap->end - MIN(gap->start, gap->end)).text, gap->cause);
 
 		if (first_wall && first_time + gap->start >= first_wall)
 			timeline_mark(timeline, -1, -1, first_time + gap->start - first_wall, "gap",

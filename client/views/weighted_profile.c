@@ -1,5 +1,6 @@
 #include "client/views/weighted_profile.h"
 
+#include "client/terminal/terminal.h"
 #include "client/views/flow_export.h"
 #include "common/base/buffer.h"
 #include "common/base/text.h"
@@ -77,6 +78,7 @@ char *weighted_profile_describe(const struct weighted_profile *weighted)
 
 void weighted_profile_print_notes(const struct weighted_profile *weighted)
 {
+	terminal_end_output();
 	if (weighted->flow)
 		flow_print_notes(weighted->flow);
 	recording_print_notes(weighted->recording);

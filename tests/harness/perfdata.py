@@ -46,11 +46,13 @@ class Event:
     read_format: int = 0
     sample_id_all: bool = True
     registers: int = 0
+    branches: int = 0
+    frequency: bool = False
 
     def attr(self, size):
-        known = struct.pack("<IIQQQQQ32xQ8xQ", self.pmu, size, self.config, 1000, self.fields,
-                            self.read_format, self.sample_id_all << 18, self.registers,
-                            self.registers).ljust(128, b"\0")
+        known = struct.pack("<IIQQQQQ24xQQ8xQ", self.pmu, size, self.config, 1000, self.fields,
+                            self.read_format, self.sample_id_all << 18 | self.frequency << 10,
+                            self.branches, self.registers, self.registers).ljust(128, b"\0")
         return (known + b"\xff" * size)[:size]
 
     def sample(self, time, stack=(0x1000,), pid=1, tid=None, cpu=0, period=1000, parts=None):

@@ -3,12 +3,15 @@
 import collections
 import json
 import re
+import shutil
+import signal
 
 import pytest
 
 from harness.binutils import build_id, instructions, source_frames
 from harness.composed import PERIOD, TRUNCATED, Composed, named_stacks, read_folded
-from harness.programs import perf, run, tracectl, tracectl_json, workload
+from harness.perfdata import Event, compose
+from harness.programs import TRACECTL, perf, run, tracectl, tracectl_json, workload
 
 STACKS = {("main", "parse"): 30, ("main", "parse", "parse", "read"): 20, ("main",): 10,
           ("main", "draw"): 35, (TRUNCATED, "deep"): 5}
@@ -130,6 +133,17 @@ def test_a_mistake_is_named_and_loses_nothing(folder, recording, words, status, 
     assert (sorted(folder.iterdir()), recording.path.read_bytes()) == before
 
 
+def test_an_export_that_is_interrupted_leaves_the_old_file_and_nothing_else(folder, spawn):
+    (folder / "out").mkdir()
+    (folder / "out" / "a.svg").write_text("old")
+    export = spawn(TRACECTL, "export", "-", "-o", folder / "out" / "a.svg")
+    # More than a pipe holds, so that it is at work when this returns.
+    export.stdin.buffer.write(compose([Event()], [Event().sample(1)] * 20_000, pipe=True))
+    export.terminate()
+    assert export.wait() == -signal.SIGTERM
+    assert {path.name: path.read_text() for path in (folder / "out").iterdir()} == {"a.svg": "old"}
+
+
 def test_diff_is_normalised_and_counts_recursion_once(folder, recording):
     after = named_stacks(folder / "after.data", {
         ("main", "parse"): 60, ("main", "parse", "parse", "read"): 100, ("main",): 20,
@@ -142,6 +156,24 @@ def test_diff_is_normalised_and_counts_recursion_once(folder, recording):
     assert re.search(r"^ *\+30.00 +20.00% +50.00% .* read$",
                      tracectl("diff", recording.path, after.path).stdout, re.M)
     assert "No function's share has changed" in tracectl("diff", after.path, after.path).stdout
+
+
+def test_diff_keeps_namesakes_apart_and_follows_a_renamed_module(folder):
+    program = workload("inlined.c", "-rdynamic")
+    address = min(instructions(program, "--disassemble=hidden_work"))
+
+    def recording(name, counts):
+        made = Composed(folder / name)
+        for index, (module, count) in enumerate(counts.items(), 1):
+            if not (folder / module).exists():
+                shutil.copy(program, folder / module)
+            made.sample(made.load(program, folder / module, index << 32) + address, count=count)
+        return made.write()
+
+    reply = tracectl_json("diff", recording("a.data", {"x.so": 5, "y.so": 3, "app-1": 2}),
+                          recording("b.data", {"x.so": 1, "y.so": 6, "app-2": 3}))
+    assert [(row["module"], row["self_before"], row["self_after"]) for row in reply["rows"]] == [
+        ("x.so", 5, 1), ("y.so", 3, 6), ("app-2", 2, 3)]
 
 
 def test_diff_refuses_an_empty_side(folder, recording):

@@ -6,7 +6,7 @@ import pytest
 
 from harness import perfdata as p
 from harness.perfdata import ROUND, Event, record, samples, times, words, write
-from harness.programs import json_lines, tracectl, tracectl_json
+from harness.programs import json_lines, perf, tracectl, tracectl_json
 
 CLOCK = Event()
 LAYOUTS = pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
@@ -131,6 +131,32 @@ def test_a_generic_name_selects_the_event_on_every_core_pmu(folder):
     assert "instructions:u" in tracectl("script", path, "--event", "cycle", status=1).stderr
 
 
+def test_the_commas_within_an_event_part_nothing(folder):
+    names = ["cpu/event=1,umask=2/", "cpu/event=1,umask=3/", "a:b if c == \"d,e\"", "uprobe:/bin:f"]
+    events = [Event(name, index + 1) for index, name in enumerate(names)]
+    path = write(folder / "a.data", events, [event.sample(event.id) for event in events])
+    result = tracectl("--json", "script", path, "--event", f"{names[3]},{names[0]},{names[2]}")
+    assert [line["time_ns"] for line in json_lines(result.stdout)] == [1, 3, 4]
+    assert result.stderr == ""
+
+
+def test_the_callers_in_a_branch_call_stack_are_those_that_perf_finds(folder):
+    event = Event(fields=p.USUAL | p.BRANCH_STACK, branches=1 << 11 | 1)
+
+    def sample(time, calls):
+        entries = [word for call in calls for word in (call, 0x1000, 0)]
+        return event.sample(time, (0x1000, 0xbad), parts={
+            p.BRANCH_STACK: words(len(calls), *entries)})
+
+    path = write(folder / "a.data", [event],
+                 [sample(1, [0x2000, 0x3000]), sample(2, [0x2000] * 32)])
+    short, full = samples(path)
+    theirs = perf("script", "-i", path, "-F", "ip").stdout.split()
+    assert [frame["ip"][2:] for frame in short["stack"] + full["stack"]] == theirs
+    assert theirs[:3] == ["1000", "2000", "3000"]
+    assert (short["truncated"], full["truncated"]) == (False, True)
+
+
 def test_perfs_closing_count_of_lost_samples_is_not_added_twice(folder):
     lost = [CLOCK.sideband(2, words(1, 30), time=5), CLOCK.sideband(2, words(1, 10), time=6)]
     by_hardware, in_total = CLOCK.sideband(13, words(2), time=7), CLOCK.sideband(13, words(45))
@@ -155,8 +181,8 @@ FIELDS = [("int count", 8, 4, 1), ("__data_loc char[] path", 12, 4, 0), ("void *
           ("u16 ports[2]", 24, 4, 0), ("char tag[4]", 28, 4, 0)]
 
 
-def tracepoint_file(path, print_format, pipe=False, path_length=5):
-    event = Event("demo:opened", fields=p.USUAL | p.RAW, pmu=2, config=42)
+def tracepoint_file(path, print_format, pipe=False, path_length=5, name="demo:opened"):
+    event = Event(name, fields=p.USUAL | p.RAW, pmu=2, config=42)
     data = struct.pack("<iHHQHH4s5s", -3, 32, path_length, 0xabc, 80, 443, b"full", b"/a\nb\0")
     formats = p.tracing_data({"demo": [p.tracepoint_format("opened", 42, FIELDS, print_format)]})
     return write(path, [event], [event.sample(1, parts=p.raw(data))], {1: formats}, pipe=pipe)
@@ -168,6 +194,26 @@ def test_tracepoint_fields_keep_their_types(folder, pipe):
     assert samples(path)[0]["fields"] == {
         "count": -3, "path": "/a\nb", "where": "0xabc", "ports": [80, 443], "tag": "full"}
     assert "demo:opened: /a\\x0ab=-3\n" in tracectl("script", path).stdout
+
+
+def test_a_tracepoint_that_an_old_pipe_does_not_name_is_named_by_its_format(folder):
+    path = tracepoint_file(folder / "a.data", '""', pipe=True, name="")
+    assert [sample["event"] for sample in samples(path, "-e", "demo:opened")] == ["demo:opened"]
+
+
+def test_a_timeline_has_a_tracepoints_fields(folder):
+    path = tracepoint_file(folder / "a.data", '""')
+    mark = tracectl_json("export", path, "--format", "timeline")["traceEvents"][0]
+    assert mark["name"] == "demo:opened"
+    assert mark["args"].items() >= {"path": "/a\nb", "count": -3}.items()
+
+
+def test_a_timeline_follows_a_thread_between_the_kinds_of_core(folder):
+    core, atom = (Event(f"cpu_{kind}/cycles/", pmu, pmu=0, config=pmu << 32, frequency=True)
+                  for kind, pmu in (("core", 4), ("atom", 8)))
+    path = write(folder / "a.data", [core, atom], [core.sample(10**6), atom.sample(2 * 10**6)])
+    events = tracectl_json("export", path, "--format", "timeline")["traceEvents"]
+    assert [(event["ph"], event["dur"]) for event in events if event["ph"] != "M"] == [("X", 2000)]
 
 
 @pytest.mark.parametrize("print_format", [

@@ -16,6 +16,7 @@ from harness.perfdata import SECOND, Event, samples, times, write
 from harness.programs import TRACECTL, run, tracectl, tracectl_json, wait_until
 
 CLOCK, FAULTS = Event(), Event("page-faults", id=2, config=2)
+SWITCHES = Event("context-switches", config=3)
 NOON = 1_700_000_000 // 86400 * 86400 + 12 * 3600  # 2023-11-14, in UTC
 
 
@@ -80,6 +81,20 @@ def test_each_source_has_its_own_range_within_the_common_one(folder):
     assert json.loads(empty.stdout)["rows"] == [] and "Nothing was recorded" in empty.stderr
 
 
+def test_filters_that_leave_nothing_say_why(folder, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    a, b = stretch(folder / "a.data", "a", [1, 2]), stretch(folder / "b.data", "b", [5, 7])
+    assert "runs from 2023-11-14 12:00:01.000 to 2023-11-14 12:00:07.000." in \
+        tracectl("report", a, b, "--since", "-1h").stderr
+    assert "runs from 5.000000 to 7.000000." in tracectl("report", b, "--until", "1").stderr
+    assert "every sample, of which 2 were read" in tracectl("script", a, "--comm", "b").stderr
+    assert "no event 'cycels'. Its events: cpu-clock." in \
+        tracectl("report", a, "--event", "cpu-clock,cycels").stderr
+    nowhere = Event(fields=p.USUAL & ~p.CPU)
+    write(a, [nowhere], [nowhere.sample(1)])
+    assert "--sample-cpu" in tracectl("report", a, "--cpu", "0", status=1).stderr
+
+
 def test_a_time_can_count_back_from_now(folder):
     path = stretch(folder / "a.data", "a", [1, 3000], boot=int(time.time()) - 3600)
     assert times(path, "--since", "-30m") == [3000 * SECOND]
@@ -92,14 +107,19 @@ COUNTERS = {
                                for row in tracectl_json("report", "--tree", *words)["rows"]),
     "script": lambda *words: len(samples(*words)),
     "export": lambda *words: sum(read_folded(tracectl("export", *words).stdout).values()),
+    "timeline": lambda *words: sum(
+        event.get("cat") == "event" for event in json.loads(
+            tracectl("export", "--format", "timeline", *words).stdout)["traceEvents"]),
+    "diff": lambda path, *words: tracectl_json("diff", path, path, *words)["after"]["total"],
+    "annotate": lambda *words: tracectl_json("annotate", "-s", "[unknown]", *words)["total"],
     "dump": lambda *words: tracectl_json("dump", "--stats", *words)["records"]["SAMPLE"],
 }
 
 
 @pytest.mark.parametrize("verb", COUNTERS)
 def test_every_filter_works_in_every_verb(folder, verb):
-    kinds = [(CLOCK, 1, 1, 0), (CLOCK, 1, 2, 1), (FAULTS, 3, 3, 1), (FAULTS, 3, 3, 2)]
-    path = write(folder / "a.data", [CLOCK, FAULTS], [
+    kinds = [(SWITCHES, 1, 1, 0), (SWITCHES, 1, 2, 1), (FAULTS, 3, 3, 1), (FAULTS, 3, 3, 2)]
+    path = write(folder / "a.data", [SWITCHES, FAULTS], [
         CLOCK.comm("a,b"), CLOCK.comm("a-very-long-nam", tid=2), CLOCK.comm("other", pid=3),
         *(event.sample((index + 1) * SECOND, pid=pid, tid=tid, cpu=cpu) * (1 << index)
           for index, (event, pid, tid, cpu) in enumerate(kinds))], p.wall_clock(NOON * SECOND))
@@ -175,6 +195,18 @@ def test_samples_that_two_snapshots_share_count_once(daemon, spawn):
     apart = [times(file["path"]) for file in files]
     assert apart[0] and set(apart[0]) < set(apart[2])
     assert times("--socket", daemon.socket, "ring") == apart[2]
+
+
+def test_a_range_finds_the_time_that_a_later_snapshot_holds(daemon, spawn):
+    chores = start_chores(spawn)
+    daemon.start("ring", pid=[chores.pid], mode="ring", frequency=999)
+    do_chore(chores)
+    second = int(time.time())
+    wait_until(lambda: int(time.time()) > second, "the next second")
+    path = Path(daemon.call("Snapshot", name="ring")["file"]["path"])
+    whole = tracectl_json("report", path)
+    for source in (path.parent, "ring"):
+        assert daemon.ctl_json("report", source, "--until", whole["start"])["samples"] == 1
 
 
 def test_the_header_shows_gaps_and_the_trigger(daemon, spawn):

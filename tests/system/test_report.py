@@ -5,13 +5,14 @@ import re
 import statistics
 import struct
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import perfdata as p
 from harness.composed import TRUNCATED, Composed, Jitdump, named_stacks
 from harness.perfdata import Event, write
-from harness.programs import tracectl, tracectl_json
+from harness.programs import tracectl, tracectl_json, wait_until
 
 STACKS = {("main", "parse"): 5, ("main", "parse", "parse", "lex"): 3, ("main",): 1,
           (TRUNCATED, "lex"): 2}
@@ -151,6 +152,27 @@ def test_system_calls_are_paired_within_each_thread(folder):
          "avg_ns": None, "max_ns": None, "stddev_ns": None}]
     assert re.search(r"\nread +3 +1 +1\.2us +100ns +400ns +800ns +361ns\n",
                      tracectl("report", "--syscalls", path).stdout)
+
+
+def test_a_pause_does_not_join_two_system_calls_into_one(daemon, spawn):
+    echo = spawn("cat")
+
+    def go_round():
+        print("line", file=echo.stdin)
+        echo.stdout.readline()
+        wait_until(lambda: Path(f"/proc/{echo.pid}/syscall").read_text().startswith("0 "), "read")
+
+    go_round()
+    daemon.start("calls", pid=[echo.pid], event=["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"])
+    go_round()
+    daemon.call("Pause", name="calls")
+    go_round()
+    daemon.call("Resume", name="calls")
+    go_round()
+    daemon.stop("calls")
+    rows = {row["name"]: row for row in daemon.ctl_json("report", "--syscalls", "calls")["rows"]}
+    assert (rows["read"]["calls"], rows["read"]["total_ns"]) == (2, None)
+    assert rows["write"]["calls"] == 2 and rows["write"]["total_ns"]
 
 
 @pytest.mark.parametrize("machine, number, name", [

@@ -20,6 +20,7 @@ TEST(a_time_can_count_back_from_now)
 	assert_int_equal(moment("now"), NOON);
 	assert_int_equal(moment("-10m"), NOON - 10 * MINUTE);
 	assert_int_equal(moment("-1h30m"), NOON - 90 * MINUTE);
+	assert_int_equal(moment("10min ago"), NOON - 10 * MINUTE);
 }
 
 TEST(a_time_of_day_is_the_latest_one_that_has_passed)
@@ -38,12 +39,15 @@ TEST(a_date_is_local_unless_it_says_otherwise)
 	assert_int_equal(moment("2023-11-14T12:00:01.25Z"), NOON + 1250 * NS_PER_MS);
 	assert_int_equal(moment("2023-11-14T06:30:00-05:30"), NOON);
 	assert_int_equal(moment("2023-07-14 14:00"), NOON - HOUR * 24 * 123); /* summer time */
+	assert_int_equal(moment("today"), NOON - 13 * HOUR);
+	assert_int_equal(moment("yesterday"), NOON - 37 * HOUR);
+	assert_int_equal(moment("yesterday 12:05"), NOON - 24 * HOUR - 55 * MINUTE);
 }
 
 TEST(what_is_no_time_is_refused)
 {
-	static const char *const texts[] = {"",	      "-",	    "soon", "25:00",
-					    "12:00x", "2023-02-30", "-1y"};
+	static const char *const texts[] = {"",		  "-",	 "soon",   "25:00", "12:00x",
+					    "2023-02-30", "-1y", "today1", " ago"};
 	uint64_t time;
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
