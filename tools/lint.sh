@@ -15,6 +15,14 @@ lint_format() {
 	sources -name '*.[ch]' -o -name '*.cc' | xargs -0 clang-format --dry-run --Werror
 }
 
+# Each program includes only itself and common/, and no folders include each other in a circle.
+lint_layers() {
+	local pairs
+	pairs=$(grep -rE '^#include "(common|daemon|client)/' common daemon client |
+		sed -E 's|^([a-z]+/[a-z]+)[^"]*"([a-z]+/[a-z]+).*|\1 \2|' | sort -u)
+	! grep -vE '^([a-z]+)/[a-z]+ (\1|common)/' <<<"$pairs" && tsort <<<"$pairs" >/dev/null
+}
+
 # The kernel module is left to the kernel's own warnings, which are errors when it is built.
 lint_project_c() {
 	sources -name '*.c' ! -path './tests/workloads/*' ! -path './tests/guest/pmu/*' |
@@ -43,7 +51,7 @@ dev_lint() {
 	need_to_build "${LINT_PACKAGES[@]}"
 	# clang-tidy reads the build's compiler flags and generated headers.
 	build default
-	for check in format python python_types shell workloads project_c; do
+	for check in format layers python python_types shell workloads project_c; do
 		announce "Linting: $check"
 		"lint_$check" || failed+=("$check")
 	done

@@ -1,7 +1,7 @@
 /* The outer syntax: lists, groups, modifiers and filters. */
 #include "common/base/text.h"
-#include "common/host/event_names.h"
 #include "common/host/event_parser.h"
+#include "common/perfdata/event_names.h"
 
 #include <ctype.h>
 

@@ -1,9 +1,9 @@
 /* The reply of Events. */
 #include "common/host/auxtrace.h"
-#include "common/host/event_names.h"
 #include "common/host/pmu.h"
 #include "common/host/probe.h"
 #include "common/host/tracepoints.h"
+#include "common/perfdata/event_names.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* The part between an event's slashes: "event=0xc0,period=1000,name=retired". */
 #include "common/base/text.h"
-#include "common/host/event_names.h"
 #include "common/host/event_parser.h"
+#include "common/perfdata/event_names.h"
 
 struct term_reader {
 	const struct pmu *pmu;

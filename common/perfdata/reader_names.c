@@ -1,6 +1,6 @@
 #include "common/perfdata/reader_names.h"
 
-#include "common/host/event_names.h"
+#include "common/perfdata/event_names.h"
 
 #define NAME_AT(table, index) ((index) < ARRAY_SIZE(table) ? (table)[index] : NULL)
 

@@ -1,4 +1,4 @@
-#include "common/host/event_names.h"
+#include "common/perfdata/event_names.h"
 
 #include "common/base/text.h"
 
