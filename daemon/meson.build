@@ -56,6 +56,7 @@ daemon_sources = files(
   'session/worker.c',
   'sink/archive.c',
   'sink/file_info.c',
+  'sink/heritage.c',
   'sink/kernel_changes.c',
   'sink/machine.c',
   'sink/needs.c',

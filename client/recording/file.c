@@ -259,6 +259,10 @@ static bool apply_record(struct open_file *open, const struct perfdata_record *r
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		return apply_mapping(open, record);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_COMM:
+		symbols_add_task(open->recording->symbols, record->header, record->time);
+		return task_table_apply(open->file.tasks, record->header, record->time);
 	case PERF_RECORD_KSYMBOL:
 		open->recording->code_changes++;
 		return symbols_add_ksymbol(open->recording->symbols, record->header, record->time);

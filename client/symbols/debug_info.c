@@ -1,17 +1,14 @@
 #include "client/symbols/debug_info.h"
 
 #include "client/symbols/demangle.h"
+#include "client/symbols/dwarf_file.h"
 #include "client/symbols/input_file.h"
 #include "client/symbols/range_index.h"
 #include "common/base/text.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <zstd.h>
 
 #define NESTING_MAX 256
-#define COMPRESSION_ZSTD 2
-#define COMPRESSION_RATIO_MAX 1000
 
 /* A function, or a call that was inlined into one. */
 struct scope {
@@ -21,25 +18,25 @@ struct scope {
 
 struct unit {
 	Dwarf_Die die;
+	bool split; /* its functions are described in a .dwo file */
 	bool read;
 	VECTOR(struct scope) scopes; /* each after its caller */
 	struct range_index scope_ranges;
 };
 
 struct debug_info {
-	const struct elf_image *image;
-	Dwarf *dwarf, *supplement;
+	struct dwarf_file file, supplement;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
-	VECTOR(void *) unpacked_sections;
-	bool warned;
+	bool warned, warned_of_split;
 };
 
 static void warn_of_damage(struct debug_info *info)
 {
 	if (!info->warned)
-		input_file_warn(info->image->path, "has damaged debug information, so some source "
-						   "lines and inlined functions are missing");
+		input_file_warn(info->file.image->path,
+				"has damaged debug information, so some source "
+				"lines and inlined functions are missing");
 	info->warned = true;
 }
 
@@ -52,54 +49,6 @@ bool debug_info_supplement(const struct elf_image *image, const char **path, str
 		return false;
 	*id = build_id_from(link.at, link.left);
 	return true;
-}
-
-/* libelf knows zstd only from version 0.189 on. */
-static void unpack_zstd(struct debug_info *info, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
-{
-	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT), size;
-	GElf_Chdr packing;
-	Elf_Data *data;
-
-	if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSION_ZSTD ||
-	    elf_compress(section, 0, 0) >= 0 || !(data = elf_getdata(section, NULL)) ||
-	    packing.ch_size / COMPRESSION_RATIO_MAX > data->d_size)
-		return;
-	VECTOR_PUSH(&info->unpacked_sections, xmalloc(packing.ch_size + 1));
-	size = ZSTD_decompress(*VECTOR_LAST(&info->unpacked_sections), packing.ch_size,
-			       (char *)data->d_buf + skipped, data->d_size - skipped);
-	if (ZSTD_isError(size))
-		return;
-	data->d_buf = *VECTOR_LAST(&info->unpacked_sections);
-	data->d_size = header->sh_size = size;
-	data->d_type = ELF_T_BYTE;
-	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-	gelf_update_shdr(section, header);
-}
-
-/*
- * libdw decompresses every section that it knows at the start, and would open the supplement
- * without checking its build id. It skips a section that has no contents.
- */
-static Dwarf *begin_dwarf(struct debug_info *info, const struct elf_image *image)
-{
-	static const char *const unwanted[] = {".debug_loc",	 ".debug_mac",
-					       ".debug_pub",	 ".debug_frame",
-					       ".debug_aranges", ".gnu_debugaltlink"};
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	const char *name;
-
-	while ((section = elf_image_next_section(image, section, &header, &name))) {
-		for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
-			if (text_after(name, unwanted[i])) {
-				header.sh_type = SHT_NOBITS;
-				gelf_update_shdr(section, &header);
-			}
-		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED))
-			unpack_zstd(info, image->elf, section, &header);
-	}
-	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }
 
 /* False when the entry has no code. */
@@ -123,12 +72,14 @@ static void list_units(struct debug_info *info)
 	uint8_t type;
 	int status;
 
-	while ((status = dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &die, NULL)) == 0) {
+	while ((status = dwarf_get_units(info->file.dwarf, unit, &unit, NULL, &type, &die, NULL)) ==
+	       0) {
 		if (type != DW_UT_compile && type != DW_UT_skeleton) {
 			if (!type || type > DW_UT_split_type)
 				warn_of_damage(info);
 		} else if (add_ranges(&info->unit_ranges, &die, info->units.count)) {
-			VECTOR_PUSH(&info->units, (struct unit){.die = die});
+			VECTOR_PUSH(&info->units,
+				    (struct unit){.die = die, .split = type == DW_UT_skeleton});
 		}
 	}
 	if (status < 0)
@@ -141,15 +92,12 @@ struct debug_info *debug_info_open(const struct elf_image *image,
 {
 	struct debug_info *info = NEW(struct debug_info);
 
-	info->image = image;
-	info->dwarf = begin_dwarf(info, image);
-	if (!info->dwarf) {
+	if (!dwarf_file_open(image, &info->file)) {
 		warn_of_damage(info);
 		return info;
 	}
-	info->supplement = supplement ? begin_dwarf(info, supplement) : NULL;
-	if (info->supplement)
-		dwarf_setalt(info->dwarf, info->supplement);
+	if (supplement && dwarf_file_open(supplement, &info->supplement))
+		dwarf_setalt(info->file.dwarf, info->supplement.dwarf);
 	list_units(info);
 	return info;
 }
@@ -164,11 +112,8 @@ void debug_info_free(struct debug_info *info)
 	}
 	VECTOR_CLEAR(&info->units);
 	range_index_clear(&info->unit_ranges);
-	dwarf_end(info->dwarf);
-	dwarf_end(info->supplement);
-	VECTOR_EACH(bytes, &info->unpacked_sections)
-		free(*bytes);
-	VECTOR_CLEAR(&info->unpacked_sections);
+	dwarf_file_clear(&info->file);
+	dwarf_file_clear(&info->supplement);
 	free(info);
 }
 
@@ -221,31 +166,62 @@ static bool read_scopes(struct unit *unit, Dwarf_Die *parent, uint32_t caller, u
 	return status > 0;
 }
 
-static const struct scope *innermost_scope(struct debug_info *info, struct unit *unit,
-					   uint64_t address)
-{
-	const struct indexed_range *range;
-	const void *reached = NULL;
-	uint32_t deepest = 0;
-
-	if (!unit->read) {
-		if (!read_scopes(unit, &unit->die, 0, 0, &reached))
-			warn_of_damage(info);
-		range_index_finish(&unit->scope_ranges);
-		unit->read = true;
-	}
-	for (range = range_index_find(&unit->scope_ranges, address); range;
-	     range = range_index_next(&unit->scope_ranges, range, address))
-		deepest = MAX(deepest, range->value + 1);
-	return deepest ? &unit->scopes.items[deepest - 1] : NULL;
-}
-
 static const char *attribute_text(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	const char *text = dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 
 	return text && *text ? text : NULL;
+}
+
+/* libdw checks the unit's id. It would wait for ever on a FIFO, so the path is tried first. */
+static bool find_split_half(struct debug_info *info, struct unit *unit, Dwarf_Die *ret)
+{
+	const char *name = attribute_text(&unit->die, DW_AT_dwo_name)
+				   ?: attribute_text(&unit->die, DW_AT_GNU_dwo_name);
+	const char *directory = attribute_text(&unit->die, DW_AT_comp_dir);
+
+	if (!name)
+		return false;
+
+	AUTO_FREE char *path =
+		*name == '/' || !directory ? xstrdup(name) : xasprintf("%s/%s", directory, name);
+	AUTO_CLOSE int fd = input_file_open(path);
+
+	if (fd >= 0 && dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, ret, NULL, NULL, NULL) == 0 &&
+	    ret->addr)
+		return true;
+	if (!info->warned_of_split)
+		input_file_warn(path, "%s, so some inlined functions count as their callers",
+				fd < 0 ? "is missing" : "is damaged or of another build");
+	info->warned_of_split = true;
+	return false;
+}
+
+static void read_unit(struct debug_info *info, struct unit *unit)
+{
+	const void *reached = NULL;
+	Dwarf_Die root = unit->die;
+
+	if ((!unit->split || find_split_half(info, unit, &root)) &&
+	    !read_scopes(unit, &root, 0, 0, &reached))
+		warn_of_damage(info);
+	range_index_finish(&unit->scope_ranges);
+	unit->read = true;
+}
+
+static const struct scope *innermost_scope(struct debug_info *info, struct unit *unit,
+					   uint64_t address)
+{
+	const struct indexed_range *range;
+	uint32_t deepest = 0;
+
+	if (!unit->read)
+		read_unit(info, unit);
+	for (range = range_index_find(&unit->scope_ranges, address); range;
+	     range = range_index_next(&unit->scope_ranges, range, address))
+		deepest = MAX(deepest, range->value + 1);
+	return deepest ? &unit->scopes.items[deepest - 1] : NULL;
 }
 
 /* Only the mangled name has the class and namespace. In C it is an alias for the linker. */
@@ -295,11 +271,13 @@ static void find_line(struct debug_info *info, struct unit *unit, uint64_t addre
 
 void debug_info_find(struct debug_info *info, uint64_t address, struct source_places *out)
 {
-	const struct indexed_range *range = range_index_find(&info->unit_ranges, address), *other;
+	const struct indexed_range *range, *other;
 	struct source_place place = {0};
 	const struct scope *scope;
 	struct unit *unit;
 
+	address = dwarf_file_address(&info->file, address);
+	range = range_index_find(&info->unit_ranges, address);
 	if (!range)
 		return;
 	/* Of the units that each compiled one shared function, the linker kept the first's copy. */

@@ -34,6 +34,23 @@ static struct placement *place_sections(const struct elf_image *image, size_t co
 	return placements;
 }
 
+size_t elf_module_section(const struct elf_image *image, uint64_t *address)
+{
+	size_t count;
+
+	if (elf_getshdrnum(image->elf, &count) < 0)
+		return 0;
+
+	AUTO_FREE struct placement *placements = place_sections(image, count);
+
+	for (size_t i = 0; i < count; i++)
+		if (placements[i].start <= *address && *address < placements[i].end) {
+			*address -= placements[i].start;
+			return i;
+		}
+	return 0;
+}
+
 static bool names_code(const GElf_Sym *entry, const char *name)
 {
 	unsigned type = GELF_ST_TYPE(entry->st_info);

@@ -11,6 +11,9 @@
 bool elf_symbols_read(const struct elf_image *image, unsigned section_type,
 		      struct symbol_table *table);
 
+/* The section at an address in a kernel module, or 0. The address then counts from its start. */
+size_t elf_module_section(const struct elf_image *image, uint64_t *address);
+
 /* The value of one symbol in .symtab; 0 when there is none. */
 uint64_t elf_symbol_address(const struct elf_image *image, const char *name);
 

@@ -1,15 +1,11 @@
 /* Addresses in code that no ELF file holds: a process's JIT code, and what KSYMBOL records name. */
 #pragma once
 
-#include "client/symbols/jit_file.h"
-#include "client/symbols/search.h"
+#include "client/symbols/jit_sources.h"
 
 struct jit {
 	struct names *names;
-	struct search *search;
-	struct jit_clock clock;
-	struct flat_map dumps; /* a pid -> the struct jit_source that it announced last */
-	struct flat_map maps;  /* a module with a key, or else a pid -> struct jit_source */
+	struct jit_sources sources;
 	struct jit_file ksymbols;
 	struct object *named, *unnamed, *kernel;
 	uint64_t next_key;
@@ -17,7 +13,6 @@ struct jit {
 
 void jit_clear(struct jit *jit);
 
-void jit_add_dump(struct jit *jit, int32_t pid, const struct module *module, uint64_t time);
 bool jit_add_ksymbol(struct jit *jit, const struct perf_event_header *record, uint64_t time);
 
 /* For a user address in anonymous memory. */

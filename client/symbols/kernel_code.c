@@ -69,9 +69,15 @@ static struct site *locate_near(struct site *site, uint64_t address)
 static void find_source(struct site *site, struct source_places *out)
 {
 	struct part *part = site->object->owner;
+	uint64_t offset = site->public.address - part->start;
 
 	if (is_core(part))
 		kernel_boot_find_source(part->kernel->boot, site->public.address, out);
+	/* A kernel that lays sections out in another order shows it by where functions start. */
+	else if (part->file && program_debug(part->file) &&
+		 program_find_function(part->file, offset).start ==
+			 site->public.start - part->start)
+		program_find_source(part->file, offset, out);
 }
 
 static struct cursor function_code(struct site *site)

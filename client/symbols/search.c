@@ -2,6 +2,7 @@
 
 #include "client/symbols/debug_info.h"
 #include "client/symbols/input_file.h"
+#include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/binaries/identity.h"
 
@@ -200,6 +201,43 @@ static void try_vmlinux(const struct hunt *hunt)
 	try_path(hunt, "%s/lib/modules/%s/build/vmlinux", root, release);
 }
 
+/* A module's name has an underscore wherever its file's has that or a dash. */
+static bool is_file_of_module(const char *file, const char *bracketed)
+{
+	const char *name = bracketed + 1;
+
+	for (; *name && (*file == *name || (*file == '-' && *name == '_')); name++)
+		file++;
+	return *name == ']' && text_after(file, ".ko");
+}
+
+/* tracerd records only "[name]". modules.dep starts a line with each installed file. */
+static void try_kernel_module(const struct hunt *hunt)
+{
+	const struct search *search = hunt->search;
+	AUTO_FREE char *installed =
+		xasprintf("%s/lib/modules/%s", search->symfs, search->kernel_release ?: "");
+	AUTO_FREE char *list_path = xasprintf("%s/modules.dep", installed);
+	AUTO_CLEAR(buffer_clear) struct buffer list = {0};
+
+	for (size_t i = 0; i < search->given_count; i++) {
+		AUTO_CLEAR(strings_clear) struct strings names = {0};
+
+		error_free(directory_list(AT_FDCWD, search->directories.items[i], &names));
+		VECTOR_EACH(name, &names)
+			if (is_file_of_module(*name, hunt->wanted->path))
+				try_path(hunt, "%s/%s", search->directories.items[i], *name);
+	}
+	input_file_read(list_path, &list);
+	for (char *rest = (char *)buffer_text(&list), *line; (line = strsep(&rest, "\n"));) {
+		const char *file = strsep(&line, ":");
+
+		if (is_file_of_module(basename(file), hunt->wanted->path) &&
+		    (text_ends_with(file, ".ko") || text_ends_with(file, ".xz")))
+			try_path(hunt, "%s/%s", installed, file);
+	}
+}
+
 /* The vDSO of this process, which is the recording's if the kernel is. */
 static void try_own_vdso(const struct hunt *hunt)
 {
@@ -291,6 +329,8 @@ static void find_identified(const struct hunt *hunt)
 	}
 	if (kernel)
 		try_vmlinux(hunt);
+	if (hunt->wanted->module->kind == MODULE_KERNEL_MODULE && *path == '[')
+		try_kernel_module(hunt);
 	if (*path == '/') {
 		hunt->files->other_at_path = !try_path(hunt, "%s%s", search->symfs, path);
 		try_path(hunt, "%s%s.debug", debug_root, path);

@@ -42,7 +42,8 @@ struct symbols *symbols_new(const struct symbol_options *options)
 	symbols->no_inline = options->no_inline;
 	search_init(&symbols->search, options);
 	symbols->user.names = symbols->kernel.names = symbols->jit.names = &symbols->names;
-	symbols->user.search = symbols->kernel.search = symbols->jit.search = &symbols->search;
+	symbols->user.search = symbols->kernel.search = symbols->jit.sources.search =
+		&symbols->search;
 	return symbols;
 }
 
@@ -63,7 +64,7 @@ void symbols_add_origin(struct symbols *symbols, const struct symbol_origin *ori
 
 	search_add_origin(&symbols->search, origin);
 	kernel_code_add_origin(&symbols->kernel, origin);
-	jit_clock_add_origin(&symbols->jit.clock, origin);
+	jit_clock_add_origin(&symbols->jit.sources.clock, origin);
 }
 
 void symbols_add_mapping(struct symbols *symbols, const struct mmap_record *mmap,
@@ -73,8 +74,15 @@ void symbols_add_mapping(struct symbols *symbols, const struct mmap_record *mmap
 
 	if (module && module->kind == MODULE_KERNEL)
 		kernel_code_add_mapping(&symbols->kernel, module, mmap->offset);
-	else if (module && jit_path_is_dump(module->path))
-		jit_add_dump(&symbols->jit, mmap->pid, module, time);
+	else if (module)
+		jit_sources_add_mapping(&symbols->jit.sources, mmap, module, time);
+}
+
+void symbols_add_task(struct symbols *symbols, const struct perf_event_header *record,
+		      uint64_t time)
+{
+	HOLD_LOCK(symbols);
+	jit_sources_add_task(&symbols->jit.sources, record, time);
 }
 
 bool symbols_add_ksymbol(struct symbols *symbols, const struct perf_event_header *record,

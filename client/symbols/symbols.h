@@ -11,6 +11,7 @@
 
 #include "client/symbols/location.h"
 #include "common/base/memory.h"
+#include "common/binaries/jit.h"
 #include "common/perfdata/clock.h"
 #include "common/tasks/address_space.h"
 
@@ -65,6 +66,9 @@ void symbols_add_origin(struct symbols *symbols, const struct symbol_origin *ori
 /* For each MMAP and MMAP2, with the mapping's module: JIT files and the kernel are found so. */
 void symbols_add_mapping(struct symbols *symbols, const struct mmap_record *mmap,
 			 const struct module *module, uint64_t time);
+/* For each FORK and COMM: a child has its parent's JIT code, until it runs another program. */
+void symbols_add_task(struct symbols *symbols, const struct perf_event_header *record,
+		      uint64_t time);
 /* For each KSYMBOL record. False if it is malformed. */
 bool symbols_add_ksymbol(struct symbols *symbols, const struct perf_event_header *record,
 			 uint64_t time);
@@ -80,9 +84,7 @@ struct source_frames symbols_frames(struct symbols *symbols, const struct locati
 /* False: the location depends on the mapping and the address alone, not on the pid or time. */
 static inline bool mapping_changes_with_time(const struct mapping *mapping)
 {
-	/* Some runtimes keep their code in a memfd, to map it twice. */
-	return !mapping || mapping->module->kind == MODULE_ANONYMOUS ||
-	       strncmp(mapping->module->path, "/memfd:", strlen("/memfd:")) == 0;
+	return !mapping || jit_module_is_memory(mapping->module);
 }
 
 /*

@@ -11,3 +11,14 @@ bool jit_path_is_dump(const char *path)
 	return digits &&
 	       (text_equal(pid + digits, ".dump") || text_equal(pid + digits, ".dump (deleted)"));
 }
+
+bool jit_module_is_claim(const struct module *module)
+{
+	return module->kind == MODULE_OTHER && (text_equal(module->path, JIT_CLAIM_MAP) ||
+						text_equal(module->path, JIT_CLAIM_DUMP));
+}
+
+bool jit_module_is_dump(const struct module *module)
+{
+	return jit_path_is_dump(module->path) || text_equal(module->path, JIT_CLAIM_DUMP);
+}

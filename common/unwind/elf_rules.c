@@ -1,5 +1,6 @@
 #include "common/unwind/elf_rules.h"
 
+#include "common/base/text.h"
 #include "common/binaries/sections.h"
 #include "common/binaries/segments.h"
 #include "common/unwind/cfi.h"
@@ -18,7 +19,7 @@ struct elf_rules {
 	bool is_x86;
 	struct x86_code code;
 
-	/* Opening DWARF unpacks all of it, so that waits until .eh_frame has no answer. */
+	/* .debug_frame may be packed, so it waits until .eh_frame has no answer. */
 	bool dwarf_tried;
 	Dwarf *dwarf;
 
@@ -57,13 +58,31 @@ void elf_rules_free(struct elf_rules *rules)
 	free(rules);
 }
 
+/* libdw unpacks every section that it knows at the start, but skips one that has no contents. */
+static void hide_packed_sections(Elf *elf, const Elf_Scn *kept)
+{
+	GElf_Shdr header;
+	size_t names = 0;
+
+	elf_getshdrstrndx(elf, &names);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (section != kept && gelf_getshdr(section, &header) &&
+		    (header.sh_flags & SHF_COMPRESSED ||
+		     text_after(elf_strptr(elf, names, header.sh_name) ?: "", ".zdebug"))) {
+			header.sh_type = SHT_NOBITS;
+			gelf_update_shdr(section, &header);
+		}
+}
+
 static Dwarf *open_for_debug_frame(Elf *elf)
 {
 	GElf_Shdr header;
+	Elf_Scn *section = section_find(elf, ".debug_frame", &header)
+				   ?: section_find(elf, ".zdebug_frame", &header);
 
-	if (!elf || (!section_find(elf, ".debug_frame", &header) &&
-		     !section_find(elf, ".zdebug_frame", &header)))
+	if (!section)
 		return NULL;
+	hide_packed_sections(elf, section);
 	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 

@@ -33,6 +33,11 @@ int binary_open(struct binary *binary)
 	return MOVE_FD(fd);
 }
 
+bool binary_is_jit(const struct binary *binary)
+{
+	return binary->jit;
+}
+
 static void complain(const struct binary *binary, struct error *error)
 {
 	AUTO_FREE char *path = text_printable(binary->origin.path);
@@ -128,6 +133,8 @@ const struct unwind_rule *binary_find_rule(struct binary *binary, uint64_t key, 
 
 	if (rule)
 		return rule;
+	if (binary->kind == BINARY_JIT_MAP)
+		return &jit_rule;
 	if (binary->unreadable || (binary->kind != BINARY_FILE && binary->kind != BINARY_VDSO))
 		return &unknown_rule;
 	/* Some JITs keep their code in a file, to map it twice. */

@@ -76,7 +76,6 @@ struct catalog {
 };
 
 DEFINE_CLEANUP(struct binary, binary_unref)
-struct binary *binary_ref(struct binary *binary);
 
 /* A new descriptor of the file that was mapped, or -1 if that has gone or has been rewritten. */
 int binary_open(struct binary *binary);

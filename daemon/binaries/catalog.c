@@ -345,6 +345,14 @@ static struct binary *notice_jit(struct catalog *catalog, enum binary_kind kind,
 	return binary;
 }
 
+struct binary *catalog_notice_jit_map(struct catalog *catalog, int32_t pid, uint64_t wall_time)
+{
+	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", pid);
+
+	return notice_jit(catalog, BINARY_JIT_MAP, &(struct mmap_record){.pid = pid, .path = path},
+			  wall_time);
+}
+
 struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap_record *mmap,
 				      uint64_t wall_time)
 {
@@ -357,7 +365,7 @@ struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap
 			       : notice_file(catalog, mmap, wall_time);
 	case MODULE_ANONYMOUS:
 		return mmap->protection & PROT_EXEC
-			       ? notice_jit(catalog, BINARY_JIT_MAP, mmap, wall_time)
+			       ? catalog_notice_jit_map(catalog, mmap->pid, wall_time)
 			       : NULL;
 	case MODULE_VDSO:
 		return notice_vdso(catalog, mmap);

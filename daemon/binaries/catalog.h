@@ -43,7 +43,13 @@ const struct store *catalog_store(const struct catalog *catalog);
  */
 struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap_record *mmap,
 				      uint64_t wall_time);
+/* The same for a process's perf-PID.map, which it need not have written yet. Never NULL. */
+struct binary *catalog_notice_jit_map(struct catalog *catalog, int32_t pid, uint64_t wall_time);
+struct binary *binary_ref(struct binary *binary);
 void binary_unref(struct binary *binary); /* takes NULL */
+
+/* Whether it is a jitdump or a perf-PID.map. */
+bool binary_is_jit(const struct binary *binary);
 
 /*
  * May wait for the child the first time. Size 0 for a file that is not ELF. A file that could not

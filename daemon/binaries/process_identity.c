@@ -6,7 +6,12 @@
 #include <unistd.h>
 
 /* In /proc/PID/stat, counted from the first after the name. */
+#define PARENT_FIELD 2
+#define FLAGS_FIELD 7
 #define START_TIME_FIELD 20
+#define STACK_START_FIELD 26
+
+#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
 
 static char *read_proc(int32_t pid, const char *name)
 {
@@ -15,16 +20,23 @@ static char *read_proc(int32_t pid, const char *name)
 	return file_read_value(AT_FDCWD, path);
 }
 
+/* 0 where there is none. `stat` may be NULL. */
+static uint64_t stat_field(const char *stat, int number)
+{
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+
+	for (int i = 0; field && i < number; i++)
+		field = strchr(field + 1, ' ');
+	return field ? strtoull(field, NULL, 10) : 0;
+}
+
 static bool read_start(int32_t pid, struct process_identity *ret)
 {
 	AUTO_FREE char *stat = read_proc(pid, "stat");
-	const char *field = stat ? strrchr(stat, ')') : NULL;
 
-	for (int i = 0; field && i < START_TIME_FIELD; i++)
-		field = strchr(field + 1, ' ');
-	if (!field)
+	if (!stat)
 		return false;
-	ret->start_ticks = strtoull(field, NULL, 10);
+	ret->start_ticks = stat_field(stat, START_TIME_FIELD);
 	ret->start_wall = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) +
 			  ret->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 	return true;
@@ -53,4 +65,19 @@ bool process_identity_owns(const struct process_identity *identity, uid_t owner)
 		if (identity->users[i] == owner)
 			return true;
 	return false;
+}
+
+int32_t process_copied_from(int32_t pid)
+{
+	AUTO_FREE char *stat = read_proc(pid, "stat");
+	int32_t parent = (int32_t)stat_field(stat, PARENT_FIELD);
+	uint64_t stack = stat_field(stat, STACK_START_FIELD);
+
+	if (!stack || !(stat_field(stat, FLAGS_FIELD) & FORKED_WITHOUT_EXEC))
+		return 0;
+
+	/* An adoptive parent, or one that has run another program since, has another stack. */
+	AUTO_FREE char *parents_stat = read_proc(parent, "stat");
+
+	return stat_field(parents_stat, STACK_START_FIELD) == stack ? parent : 0;
 }

@@ -15,3 +15,6 @@ struct process_identity {
 /* False if it has gone. */
 bool process_identity_read(int32_t pid, struct process_identity *ret);
 bool process_identity_owns(const struct process_identity *identity, uid_t owner);
+
+/* Its parent, if both still run the program that they ran at the fork; else 0. */
+int32_t process_copied_from(int32_t pid);

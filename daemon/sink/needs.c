@@ -1,5 +1,6 @@
 #include "daemon/sink/needs.h"
 
+#include "common/binaries/jit.h"
 #include "daemon/binaries/catalog.h"
 
 void needs_clear(struct needs *needs)
@@ -21,6 +22,12 @@ void needs_add_module(struct needs *needs, struct module *module)
 	perfdata_writer_note_binary(needs->writer, &module->build_id);
 }
 
+static void add_claims(struct needs *needs, const struct address_space *user)
+{
+	for (size_t i = user->count; i-- && user->mappings[i].start >= JIT_CLAIM_ADDRESS;)
+		needs_add_module(needs, user->mappings[i].module);
+}
+
 void needs_look_up(struct needs *needs, const struct address_space *user,
 		   const struct address_space *kernel, uint64_t address)
 {
@@ -28,6 +35,8 @@ void needs_look_up(struct needs *needs, const struct address_space *user,
 
 	if (!mapping)
 		mapping = address_space_find(kernel, address);
+	else if (jit_module_is_memory(mapping->module))
+		add_claims(needs, user);
 	if (!mapping)
 		return;
 	needs_add_module(needs, mapping->module);

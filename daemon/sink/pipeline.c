@@ -26,6 +26,17 @@ static const struct perf_event_header *refine(struct pipeline *pipeline, struct 
 	return refiner_mapping(pipeline->refiner, record, binary);
 }
 
+static void add_sequel(struct pipeline *pipeline, const struct perf_event_header *cause)
+{
+	for (struct cursor rest = refiner_sequel(pipeline->refiner, cause, &pipeline->now);
+	     rest.left;) {
+		const struct perf_event_header *record = (const void *)rest.at;
+
+		cursor_bytes(&rest, record->size);
+		pipeline->output->add(pipeline->output, record);
+	}
+}
+
 static void process_records(struct pipeline *pipeline, struct progress *progress, size_t end)
 {
 	while (progress->records < end) {
@@ -33,9 +44,13 @@ static void process_records(struct pipeline *pipeline, struct progress *progress
 			(const void *)(progress->batch->records.data + progress->records);
 
 		progress->records += record->size;
-		record = refine(pipeline, progress, record);
-		if (record)
-			pipeline->output->add(pipeline->output, record);
+		const struct perf_event_header *refined = refine(pipeline, progress, record);
+
+		if (!refined)
+			continue;
+		pipeline->output->add(pipeline->output, refined);
+		if (record->type != PERF_RECORD_SAMPLE)
+			add_sequel(pipeline, record);
 	}
 }
 
@@ -97,6 +112,6 @@ void pipeline_process(struct pipeline *pipeline, struct batch *batch)
 	process_traces(pipeline, &progress, batch->commands.count);
 	while (progress.binaries < batch->binaries.count)
 		binary_unref(batch->binaries.items[progress.binaries++]);
-	if (pipeline->output->flush)
+	if (batch->flush && pipeline->output->flush)
 		pipeline->output->flush(pipeline->output);
 }

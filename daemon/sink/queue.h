@@ -36,6 +36,7 @@ struct batch {
 	struct buffer records, trace;
 	VECTOR(struct sink_command) commands;
 	VECTOR(struct binary *) binaries; /* a reference or NULL for each MMAP2 among the records */
+	bool flush;			  /* all that has come so far is then due in the file */
 	struct batch *prev, *next;
 };
 

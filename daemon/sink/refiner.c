@@ -1,7 +1,11 @@
 #include "daemon/sink/refiner.h"
 
+#include "common/binaries/jit.h"
 #include "daemon/binaries/batch_unwinder.h"
 #include "daemon/binaries/catalog.h"
+#include "daemon/sink/heritage.h"
+
+#include <sys/mman.h>
 
 #define FIELDS_BEFORE_CHAIN                                                                        \
 	(COMPOSED_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |        \
@@ -14,6 +18,7 @@ struct refiner {
 	struct task_table *tasks; /* as of the newest record */
 	struct batch_unwinder *unwinder;
 	struct address_space *no_space; /* for a task that the table does not know */
+	struct heritage heritage;
 	struct buffer refined;
 };
 
@@ -40,6 +45,7 @@ struct refiner *refiner_new(const struct sink_config *config)
 	refiner->config = config;
 	refiner->modules = module_set_new(&(struct module_hooks){.unbind = release_binary});
 	refiner->tasks = task_table_new(refiner->modules);
+	refiner->heritage = (struct heritage){.config = config, .tasks = refiner->tasks};
 	refiner->no_space = address_space_new(UINT64_MAX);
 	return refiner;
 }
@@ -195,6 +201,13 @@ const struct perf_event_header *refiner_mapping(struct refiner *refiner,
 	}
 	if (binary)
 		mmap.build_id = binary_identify(binary);
+	/* It is no ELF file, so the process's map is what names its code. */
+	if (binary && !mmap.build_id.size && mmap.protection & PROT_EXEC &&
+	    jit_path_is_memfd(mmap.path)) {
+		binary_unref(binary);
+		binary = catalog_notice_jit_map(refiner->config->catalog, mmap.pid, 0);
+		mmap.build_id = binary_identify(binary);
+	}
 	refiner->refined.size = 0;
 	compose_mmap(&refiner->refined, &mmap, &origin);
 	record = (const void *)refiner->refined.data;
@@ -217,4 +230,12 @@ bool refiner_sideband(struct refiner *refiner, const struct perf_event_header *r
 	return record->type != PERF_RECORD_AUX && record->type < RECORD_ATTR &&
 	       record->size >= sizeof(*record) + sizeof(struct record_trailer) &&
 	       task_table_apply(refiner->tasks, record, composed_time(record));
+}
+
+struct cursor refiner_sequel(struct refiner *refiner, const struct perf_event_header *record,
+			     const struct clock_pair *now)
+{
+	refiner->refined.size = 0;
+	heritage_follow(&refiner->heritage, record, now, &refiner->refined);
+	return cursor_over(refiner->refined.data, refiner->refined.size);
 }

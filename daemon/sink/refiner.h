@@ -31,3 +31,7 @@ const struct perf_event_header *refiner_mapping(struct refiner *refiner,
 						struct binary *binary);
 /* Any other record stays as it is. False for one that has no place in a file. */
 bool refiner_sideband(struct refiner *refiner, const struct perf_event_header *record);
+
+/* The records that are to follow one of the kernel's, other than a sample, once it is refined. */
+struct cursor refiner_sequel(struct refiner *refiner, const struct perf_event_header *record,
+			     const struct clock_pair *now);

@@ -54,7 +54,8 @@ void scribe_add_name(struct scribe *scribe, const struct comm_record *comm, uint
 static void need_if_mapped(struct scribe *scribe, const struct mapping *mapping)
 {
 	struct module *module = mapping->module;
-	bool may_run = scribe->plan->needs_all_mappings && mapping->protection & PROT_EXEC;
+	bool may_run = scribe->plan->needs_all_mappings &&
+		       (mapping->protection & PROT_EXEC || jit_module_is_claim(module));
 	bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
 
 	if (in_kernel ? scribe->plan->traces_kernel : may_run || jit_path_is_dump(module->path))

@@ -9,9 +9,10 @@
 
 /* A storm fills this in a fifth of a second. Memory is taken only as it is needed. */
 #define QUEUE_SIZE (64 * MIB)
-/* The sink's thread is woken for this many bytes, or when the oldest have waited this long. */
+/* The sink's thread is woken for this many bytes. */
 #define BATCH_SIZE (256 * KIB)
-#define BATCH_AGE (400 * NS_PER_MS)
+/* Each flush ends a compressed block, which costs bytes and a write, so they are this far apart. */
+#define FLUSH_INTERVAL (400 * NS_PER_MS)
 /* A program that has just started may soon be overwritten, so its first samples do not wait. */
 #define NEW_MAPPING_HASTE NS_PER_S
 
@@ -27,7 +28,8 @@ struct sink {
 	/* The collector's side. */
 	struct batch *batch;
 	struct clock_pair now;
-	uint64_t handed_over, hasty_until; /* CLOCK_MONOTONIC */
+	uint64_t flushed, hasty_until; /* CLOCK_MONOTONIC */
+	bool unflushed;		       /* something has been handed over since */
 };
 
 static void *sink_run(void *argument)
@@ -111,17 +113,20 @@ static struct sink_command *add_command(struct sink *sink, enum command_kind kin
 	return VECTOR_LAST(&batch->commands);
 }
 
-static void hand_over(struct sink *sink)
+static void hand_over(struct sink *sink, bool flush)
 {
+	sink->batch->flush = flush;
 	sink->batch = queue_exchange(&sink->queue, sink->batch);
-	sink->handed_over = sink->now.monotonic;
+	sink->unflushed = !flush;
+	if (flush)
+		sink->flushed = sink->now.monotonic;
 }
 
 void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot)
 {
 	if (snapshot || sink->plan.config.options->mode == MODE_STREAM)
 		add_command(sink, COMMAND_LAST_CUT)->cut = (struct sink_cut){.reason = reason};
-	hand_over(sink);
+	hand_over(sink, true);
 	sink_stop(sink);
 }
 
@@ -174,15 +179,16 @@ void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t
 	snprintf(gap->cause, sizeof(gap->cause), "%s", cause);
 }
 
-static bool is_worth_waking(const struct sink *sink, uint64_t now)
+static void hand_over_if_due(struct sink *sink, uint64_t now)
 {
 	const struct batch *batch = sink->batch;
+	bool has_news = batch_size(batch) || batch->commands.count > 1;
 
-	if (batch_size(batch) >= BATCH_SIZE || now >= sink->status.deadline)
-		return true;
-	if (!batch_size(batch) && batch->commands.count == 1)
-		return false;
-	return now < sink->hasty_until || now - sink->handed_over >= BATCH_AGE;
+	if (now >= sink->status.deadline ||
+	    ((has_news || sink->unflushed) && now - sink->flushed >= FLUSH_INTERVAL))
+		hand_over(sink, true);
+	else if (batch_size(batch) >= BATCH_SIZE || (has_news && now < sink->hasty_until))
+		hand_over(sink, false);
 }
 
 static bool ends_with_round(const struct batch *batch)
@@ -197,20 +203,19 @@ void sink_end_round(struct sink *sink, const struct clock_pair *now)
 	if (!ends_with_round(sink->batch))
 		add_command(sink, COMMAND_ROUND);
 	VECTOR_LAST(&sink->batch->commands)->now = sink->now = *now;
-	if (is_worth_waking(sink, now->monotonic))
-		hand_over(sink);
+	hand_over_if_due(sink, now->monotonic);
 }
 
 void sink_cut(struct sink *sink, const struct sink_cut *cut)
 {
 	add_command(sink, COMMAND_CUT)->cut = *cut;
-	hand_over(sink);
+	hand_over(sink, true);
 }
 
 void sink_resume(struct sink *sink)
 {
 	add_command(sink, COMMAND_RESUME);
-	hand_over(sink);
+	hand_over(sink, true);
 }
 
 bool sink_open_file(struct sink *sink, struct file_info *ret)

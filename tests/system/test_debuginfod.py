@@ -10,12 +10,17 @@ import pytest
 
 from harness.binutils import build_id, instructions, symbol_addresses
 from harness.composed import Composed
+from harness.network import is_up, private_network
 from harness.programs import WORKLOADS, run, tracectl_json, wait_until, workload
 
 
 @pytest.fixture(autouse=True)
-def no_proxy(monkeypatch):
+def loopback_only(monkeypatch):
+    """debuginfod listens on every address that there is, so it gets no other."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with private_network():
+        assert [name for _, name in socket.if_nameindex() if is_up(name)] == ["lo"]
+        yield
 
 
 def recording_of(folder, program):
@@ -44,8 +49,7 @@ def test_names_code_and_source_come_from_the_server(folder, spawn, monkeypatch):
     run("gcc", "-O2", "-g", f"-fdebug-prefix-map={package}=", package / "usr/src/app/inlined.c",
         "-o", program)
     run("tar", "-C", package, "-cf", folder / "served/app.tar", "app", "usr")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = 8002
     spawn("debuginfod", "-p", port, "-d", folder / "index", "-Z", ".tar", "-c", 1,
           folder / "served", stderr=subprocess.DEVNULL)
     url = f"http://127.0.0.1:{port}"

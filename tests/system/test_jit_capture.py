@@ -17,8 +17,8 @@ def start_jit(daemon, spawn):
     """Records toy_jit from its start in session "s". `prefix` ends by executing it."""
     maps = []
 
-    def start(*arguments, prefix=""):
-        words = " ".join(map(str, (workload("toy_jit.c"), *arguments)))
+    def start(*arguments, prefix="", flags=()):
+        words = " ".join(map(str, (workload("toy_jit.c", *flags), *arguments)))
         process = spawn("sh", "-ec", f"read go; {prefix} {words}")
         maps.append(Path(f"/tmp/perf-{process.pid}.map"))
         process.map = maps[-1]
@@ -49,11 +49,13 @@ def jit_names(stacks):
         stack[1] for stack in stacks if stack[:1] == ["spin"])]
 
 
-def test_a_map_names_jit_frames_after_it_and_its_process_have_gone(daemon, start_jit):
-    process = start_jit(prefix="exec")
+@pytest.mark.parametrize("flags", [[], ["-DIN_MEMFD"]], ids=["anonymous", "memfd"])
+def test_a_map_names_jit_frames_after_it_and_its_process_have_gone(daemon, start_jit, flags):
+    process = start_jit(prefix="exec", flags=flags)
     ask(process, "made_up")
     (path,) = end(daemon, process)
-    assert_chain(perf_stacks(path, daemon.binaries), "spin", "made_up", "main")
+    if not flags:
+        assert_chain(perf_stacks(path, daemon.binaries), "spin", "made_up", "main")
     process.map.unlink()
     assert_chain(our_stacks(path), "spin", "made_up", "main")
 
@@ -84,6 +86,42 @@ def test_each_file_has_the_name_of_its_time_from_one_growing_map(daemon, start_j
     (copy,) = stored(daemon, "jitmap")
     assert [line.split()[2] for line in copy.splitlines() if not line.startswith(b"@")] == [
         b"first", b"second", b"written_anew"]
+
+
+def map_of_child(process):
+    (pid,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    return Path(f"/tmp/perf-{pid}.map")
+
+
+@pytest.mark.parametrize("kind", ["map", "dump"])
+def test_a_child_has_its_parents_names_as_of_the_fork_and_then_its_own(folder, daemon, start_jit,
+                                                                       kind):
+    process = start_jit(*[folder][:kind == "dump"], prefix="exec")
+    for lines in (["before"], ["fork"], ["child:"], ["after", "child:"], ["child:own"]):
+        for line in lines:
+            ask(process, line)
+        daemon.call("Rotate", name="s")
+    map_of_child(process).unlink()
+    paths = end(daemon, process)
+    process.map.unlink(missing_ok=True)
+    assert [jit_names(our_stacks(path)) for path in paths[2:5]] == [
+        ["before"], ["after", "before"], ["own"]]
+    assert jit_names(our_stacks(*paths)) == ["before", "after", "before", "own"]
+
+
+def test_a_child_forked_before_the_attach_has_its_parents_names(daemon, spawn):
+    process = spawn(workload("toy_jit.c"))
+    process.stdout.readline()
+    for line in ("inherited", "fork"):
+        ask(process, line)
+    child = int(map_of_child(process).stem.removeprefix("perf-"))
+    try:
+        daemon.start("s", pid=[child], frequency=999)
+        ask(process, "child:")
+        daemon.stop("s")
+    finally:
+        os.unlink(f"/tmp/perf-{process.pid}.map")
+    assert jit_names(our_stacks(daemon.files("s")[0]["path"])) == ["inherited"]
 
 
 def test_a_map_reaches_the_store_while_its_file_is_open(daemon, start_jit):

@@ -40,6 +40,26 @@ def test_an_address_has_the_name_that_it_had_at_the_time(folder, recording):
     assert recording.messages == ""
 
 
+def test_descendants_have_the_code_of_their_fork_until_they_exec(folder, recording):
+    dump = Jitdump()
+    for time, name in [(100, "first"), (300, "second")]:
+        dump.load(time, BASE, name, bytes(16))
+    (folder / f"root{folder}").mkdir(parents=True)
+    (folder / f"root{folder}/jit-1.dump").write_bytes(dump.data)
+    (folder / "root/tmp").mkdir(exist_ok=True)
+    (folder / "root/tmp/perf-3.map").write_text(f"{BASE + 16:x} 10 own\n")
+    for recording.time, child, parent in [(200, 2, 1), (400, 3, 2), (400, 4, 1)]:
+        recording.sideband(7, 0, struct.pack("<4iQ", child, parent, child, parent, 0), child)
+    for pid, offset in [(1, 0), (2, 0), (3, 0), (4, 0), (3, 16), (2, 16)]:
+        recording.sample(BASE + offset, pid=pid)
+    recording.sideband(3, 1 << 13, struct.pack("<ii8s", 4, 4, b"other"), 4)  # COMM of an exec
+    recording.map("//anon", BASE, 1 << 20, pid=4)
+    recording.sample(BASE, pid=4)
+    assert [name if name and "+0x" not in name else None
+            for name in recording.names("--symfs", folder / "root")] == [
+        "second", "first", "first", "second", "own", None, None]
+
+
 def test_counter_stamps_are_converted(folder, recording):
     dump = Jitdump(flags=1)
     dump.load(100, BASE, "first", bytes(16))

@@ -80,6 +80,43 @@ def test_a_modules_file_gives_its_names(folder):
     assert leaves(recording) == [("first", "[demo]"), ("second", "[demo]")]
 
 
+MODULE_SOURCE = """static volatile int sink;
+static inline __attribute__((always_inline)) void poke(void) { sink = 1; }
+__attribute__((section(".init.text"))) void freed(void) { sink = 2; }
+void hot(void) { sink = 3; }
+__attribute__((section(".text.unlikely"), aligned(64))) void cold(void) {
+    poke();
+}
+"""
+
+
+@pytest.mark.parametrize("place", ["snd-demo.ko", "snd-demo.ko.xz", "snd-demo.ko.debug"])
+def test_a_modules_file_gives_lines_in_each_section_of_its_code(folder, place):
+    """The kernel loads `cold` at 64, after `hot`, and `freed` somewhere else."""
+    source, module = folder / "demo.c", folder / "snd-demo.ko"
+    source.write_text(MODULE_SOURCE)
+    run("gcc", "-O2", "-g", "-r", "-Wl,--build-id", source, "-o", module)
+    identity = build_id(module)
+    if place.endswith(".xz"):
+        run("xz", module)
+    elif place.endswith(".debug"):
+        run("objcopy", "--only-keep-debug", "--compress-debug-sections", module, folder / place)
+        module.unlink()
+    recording = kernel_recording(folder / "perf.data")
+    recording.map("[snd_demo]", MODULE, 0x1000, identity=identity, pid=-1)
+    recording.sample(MODULE)
+    recording.sample(MODULE + 64)
+
+    def frames(names):
+        store_item(folder / "home/.debug", identity, "kallsyms", names)
+        return [[(frame["symbol"], frame["file"], frame["line"]) for frame in stack]
+                for stack in recording.script("--binaries", folder)]
+
+    assert frames("0 t hot\n40 t cold\n") == [
+        [("hot", str(source), 4)], [("poke", str(source), 2), ("cold", str(source), 6)]]
+    assert frames("0 t cold\n20 t hot\n")[1] == [("hot", None, None)]
+
+
 def test_ksymbol_records_name_code_while_it_is_loaded(folder):
     recording = kernel_recording(folder / "perf.data")
     for name in ("bpf_prog_one", "bpf_prog_two"):

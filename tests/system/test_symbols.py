@@ -80,6 +80,34 @@ def test_clangs_dwarf_needs_no_address_table(folder, version):
         ["innermost", "sink = si"], ["middle", "innermost"], ["hidden_work", "middle(co"]]
 
 
+@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_split_dwarf_gives_the_frames_of_the_same_code_unsplit(folder, compiler, version):
+    for name, flags in [("whole", []), ("split", ["-gsplit-dwarf"])]:
+        run(compiler, "-O2", f"-gdwarf-{version}", *flags, "-c", WORKLOADS / "inlined.c", "-o",
+            f"{name}.o", cwd=folder)
+        run(compiler, f"{name}.o", "-o", name, cwd=folder)
+    addresses = addresses_in(folder / "whole", OWN_FUNCTIONS.__contains__)
+    expected = frames_of(sampled(folder, folder / "whole", addresses))
+    assert ["innermost", "middle", "hidden_work"] in [[f[0] for f in stack] for stack in expected]
+    recording = sampled(folder, folder / "split", addresses)
+    assert frames_of(recording) == expected and recording.messages == ""
+
+
+@pytest.mark.parametrize("stand_in, problem", [("fifo", "missing"), ("stale", "another build")])
+def test_without_its_own_dwo_file_a_function_keeps_its_lines(folder, stand_in, problem):
+    for name, level in [("app", "-O2"), ("other", "-O1")]:
+        run("gcc", level, "-g", "-gsplit-dwarf", WORKLOADS / "inlined.c", "-o", name, cwd=folder)
+    addresses = addresses_in(folder / "app", "hidden_work".__eq__)
+    recording = sampled(folder, folder / "app", addresses)
+    expected = [[("hidden_work", *stack[0][1:])] for stack in frames_of(recording)]
+    dwo = folder / "app-inlined.dwo"
+    dwo.unlink()
+    os.mkfifo(dwo) if stand_in == "fifo" else os.rename(folder / "other-inlined.dwo", dwo)
+    assert frames_of(recording) == expected
+    assert recording.messages.count(str(dwo)) == 1 and problem in recording.messages
+
+
 def test_names_that_dwz_moved_are_found_or_left_out(folder, program):
     for name in ("app", "twin"):
         shutil.copy(program, folder / name)

@@ -2,6 +2,9 @@
  * For each line of input, makes a function of that name, always at one address, announces it in
  * perf-PID.map or, given a directory, in a jitdump there, and runs it. The function has a frame
  * pointer and calls spin(). A name that starts with "!" replaces the whole map.
+ *
+ * The line "fork" makes a child, which waits. "child:" has it run the function that it has, and
+ * "child:NAME" has it make its own first, which goes into its own map.
  */
 #include "workload.h"
 
@@ -66,20 +69,71 @@ static void add_to_map(const void *address, const char *name)
 	}
 }
 
+static void *map_code(void)
+{
+	int protection = PROT_READ | PROT_WRITE | PROT_EXEC;
+#ifdef IN_MEMFD
+	int fd = memfd_create("code", 0);
+
+	return ftruncate(fd, 4096) < 0 ? NULL : mmap(NULL, 4096, protection, MAP_SHARED, fd, 0);
+#else
+	return mmap(NULL, 4096, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#endif
+}
+
+static inline __attribute__((always_inline)) void run(void *memory)
+{
+	((void (*)(void (*)(void)))memory)(spin);
+}
+
+/* Returns the pipe for the child's orders. */
+static FILE *start_child(void *memory)
+{
+	int ends[2];
+	char order[256];
+
+	if (pipe(ends) < 0)
+		return NULL;
+
+	bool is_child = fork() == 0;
+
+	close(ends[is_child]);
+
+	FILE *orders = fdopen(ends[!is_child], is_child ? "r" : "w");
+
+	if (!is_child)
+		return orders;
+	for (; fscanf(orders, " child%255s", order) == 1; say("done")) {
+		if (order[1])
+			add_to_map(memory, order + 1);
+		run(memory);
+	}
+	_exit(0);
+}
+
 int main(int count, char **arguments)
 {
-	FILE *dump = count > 1 ? open_dump(arguments[1]) : NULL;
-	void *memory = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	FILE *dump = count > 1 ? open_dump(arguments[1]) : NULL, *child = NULL;
+	void *memory = map_code();
 	char name[256];
 
 	memcpy(memory, code, sizeof(code));
-	for (say("ready"); scanf("%255s", name) == 1; say("done")) {
-		if (dump)
-			add_to_dump(dump, memory, name);
-		else
-			add_to_map(memory, name);
-		((void (*)(void (*)(void)))memory)(spin);
+	for (say("ready"); scanf("%255s", name) == 1;) {
+		if (child && strncmp(name, "child:", strlen("child:")) == 0) {
+			fprintf(child, "%s\n", name);
+			fflush(child);
+			continue;
+		}
+		if (strcmp(name, "fork") == 0) {
+			child = start_child(memory);
+		} else {
+			if (dump)
+				add_to_dump(dump, memory, name);
+			else
+				add_to_map(memory, name);
+			run(memory);
+		}
+		say("done");
 	}
 	return 0;
 }

@@ -1,0 +1,118 @@
+#include "client/symbols/dwarf_file.h"
+
+#include "client/symbols/elf_symbols.h"
+#include "common/base/text.h"
+
+#include <zstd.h>
+
+#define COMPRESSION_ZSTD 2
+#define COMPRESSION_RATIO_MAX 1000
+
+/* libelf knows zstd only from version 0.189 on. */
+static void unpack_zstd(struct dwarf_file *file, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT), size;
+	GElf_Chdr packing;
+	Elf_Data *data;
+
+	if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSION_ZSTD ||
+	    elf_compress(section, 0, 0) >= 0 || !(data = elf_getdata(section, NULL)) ||
+	    packing.ch_size / COMPRESSION_RATIO_MAX > data->d_size)
+		return;
+	VECTOR_PUSH(&file->unpacked_sections, xmalloc(packing.ch_size + 1));
+	size = ZSTD_decompress(*VECTOR_LAST(&file->unpacked_sections), packing.ch_size,
+			       (char *)data->d_buf + skipped, data->d_size - skipped);
+	if (ZSTD_isError(size))
+		return;
+	data->d_buf = *VECTOR_LAST(&file->unpacked_sections);
+	data->d_size = header->sh_size = size;
+	data->d_type = ELF_T_BYTE;
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	gelf_update_shdr(section, header);
+}
+
+/*
+ * libdw decompresses every section that it knows at the start, and would open the supplement
+ * without checking its build id. It skips a section that has no contents.
+ */
+static Dwarf *begin_linked(struct dwarf_file *file, const struct elf_image *image)
+{
+	static const char *const unwanted[] = {".debug_loc",	 ".debug_mac",
+					       ".debug_pub",	 ".debug_frame",
+					       ".debug_aranges", ".gnu_debugaltlink"};
+	Elf_Scn *section = NULL;
+	GElf_Shdr header;
+	const char *name;
+
+	while ((section = elf_image_next_section(image, section, &header, &name))) {
+		for (size_t i = 0; i < ARRAY_SIZE(unwanted); i++)
+			if (text_after(name, unwanted[i])) {
+				header.sh_type = SHT_NOBITS;
+				gelf_update_shdr(section, &header);
+			}
+		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED))
+			unpack_zstd(file, image->elf, section, &header);
+	}
+	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}
+
+#define UNUSED __attribute__((unused))
+
+static int find_no_other_file(UNUSED Dwfl_Module *module, UNUSED void **context,
+			      UNUSED const char *name, UNUSED Dwarf_Addr base,
+			      UNUSED const char *path, UNUSED const char *link,
+			      UNUSED GElf_Word checksum, UNUSED char **ret_path)
+{
+	return -1;
+}
+
+/* A module has not been linked. libdwfl gives its sections addresses, and applies relocations. */
+static Dwarf *begin_relocated(struct dwarf_file *file, const struct elf_image *image)
+{
+	static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_no_other_file,
+						 .section_address = dwfl_offline_section_address};
+	Dwarf_Addr bias;
+
+	file->relocated = dwfl_begin(&callbacks);
+
+	Dwfl_Module *module = dwfl_report_offline(file->relocated, "", image->path, -1);
+
+	if (!module || dwfl_report_end(file->relocated, NULL, NULL) != 0)
+		return NULL;
+	return dwfl_module_getdwarf(module, &bias);
+}
+
+bool dwarf_file_open(const struct elf_image *image, struct dwarf_file *ret)
+{
+	/* A dwz file is of that type too, but has no addresses. */
+	bool is_module = image->header.e_type == ET_REL && image->symtab_size;
+
+	*ret = (struct dwarf_file){.image = image};
+	ret->dwarf = is_module ? begin_relocated(ret, image) : begin_linked(ret, image);
+	return ret->dwarf;
+}
+
+void dwarf_file_clear(struct dwarf_file *file)
+{
+	if (file->relocated)
+		dwfl_end(file->relocated);
+	else
+		dwarf_end(file->dwarf);
+	VECTOR_EACH(bytes, &file->unpacked_sections)
+		free(*bytes);
+	VECTOR_CLEAR(&file->unpacked_sections);
+}
+
+uint64_t dwarf_file_address(const struct dwarf_file *file, uint64_t address)
+{
+	GElf_Shdr header;
+
+	if (!file->relocated || !file->dwarf)
+		return address;
+
+	size_t section = elf_module_section(file->image, &address);
+
+	return section && gelf_getshdr(elf_getscn(dwarf_getelf(file->dwarf), section), &header)
+		       ? header.sh_addr + address
+		       : 0;
+}
