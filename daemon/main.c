@@ -60,8 +60,11 @@ static void prepare_process(bool private)
 static struct error *load_config(const struct daemon_arguments *arguments, struct config **ret)
 {
 	if (arguments->config)
-		return config_load(arguments->config, arguments->config_given, ret);
-	*ret = config_new();
+		TRY(config_load(arguments->config, arguments->config_given, ret));
+	else
+		*ret = config_new();
+	VECTOR_EACH(warning, &(*ret)->warnings)
+		log_warning("%s", *warning);
 	if (arguments->private)
 		(*ret)->daemon.min_free = 0;
 	return NULL;
@@ -137,8 +140,7 @@ static struct error *run(struct daemon_arguments *arguments)
 	if (listener.fd < 0)
 		TRY(listener_bind(&listener, arguments->socket, &storage->group));
 
-	/* Connections rely on epoll's edge triggering, so no variable may choose another backend.
-	 */
+	/* Connections rely on epoll's edge triggering, so no other backend may be chosen. */
 	unsetenv("EVENT_NOEPOLL");
 
 	AUTO(event_base_free) struct event_base *base = event_base_new();
@@ -163,6 +165,14 @@ static struct error *check(const struct daemon_arguments *arguments)
 
 	TRY(load_config(arguments, &config));
 	TRY(config_check_events(config, host));
+	/* Which files apply depends on who asks. */
+	if (arguments->config && !config->files.count)
+		log_warning("%s does not exist, so the defaults apply.", arguments->config);
+	VECTOR_EACH(file, &config->files) {
+		AUTO_FREE char *path = text_printable(*file);
+
+		printf("Read %s.\n", path);
+	}
 	printf("The configuration is valid, with %zu session%s.\n", config->sessions.count,
 	       config->sessions.count == 1 ? "" : "s");
 	return NULL;

@@ -49,6 +49,7 @@ daemon_sources = files(
   'session/recorder.c',
   'session/reload.c',
   'session/restore.c',
+  'session/retry.c',
   'session/run.c',
   'session/saved_state.c',
   'session/service.c',

@@ -15,6 +15,9 @@ static void print_reply(struct json_object *reply)
 	       json_length(json_get(reply, "files", json_type_array)), binaries,
 	       binaries == 1 ? "binary" : "binaries",
 	       size_format(json_get_u64(reply, "copied_bytes")).text);
+	if (json_get_time(reply, "open_since"))
+		puts("The newest file is still open, so it is left out. 'tracectl rotate' closes "
+		     "it.");
 }
 
 static struct error *run(struct invocation *invocation)
@@ -47,6 +50,7 @@ static struct error *run(struct invocation *invocation)
 	json_set_u64(reply, "copied_files", result.files);
 	json_set_u64(reply, "copied_binaries", result.binaries);
 	json_set_u64(reply, "copied_bytes", result.bytes);
+	json_set_time(reply, "open_since", result.open_since);
 	control_print(invocation, reply, print_reply);
 	return NULL;
 }

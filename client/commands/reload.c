@@ -1,5 +1,6 @@
 #include "client/commands/control.h"
 #include "client/terminal/table.h"
+#include "client/views/sessions.h"
 #include "common/base/log.h"
 
 static void print_reply(struct json_object *reply)
@@ -29,6 +30,7 @@ static struct error *run(struct invocation *invocation)
 	AUTO(json_object_put) struct json_object *reply = NULL;
 
 	TRY(control_call(invocation, "Reload", NULL, &reply));
+	session_print_warnings(reply);
 	control_print(invocation, reply, print_reply);
 
 	struct json_object *failed = json_get(reply, "failed", json_type_array);

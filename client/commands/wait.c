@@ -28,6 +28,17 @@ static struct error *timed_out(const struct awaited *awaited, uint64_t files)
 	return error_new(ERROR_FAILED, "After %s, %s has not ended.", waited.text, awaited->name);
 }
 
+/* One that has stopped for new options, or for the daemon's restart, goes on afterwards. */
+static bool has_ended(struct json_object *session)
+{
+	const char *state = json_get_text(session, "state"),
+		   *reason = json_get_text(session, "reason");
+
+	return text_equal(state, "failed") ||
+	       (text_equal(state, "stopped") && !text_equal(reason, "restart") &&
+		!text_equal(reason, "shutdown"));
+}
+
 /* The state of a session that has ended comes before its files, and counts them itself. */
 static struct error *check_end(const struct awaited *awaited, struct json_object *session,
 			       uint64_t files)
@@ -59,8 +70,7 @@ static struct error *follow(const struct invocation *invocation, struct link *li
 			return timed_out(awaited, files);
 
 		struct json_object *session = json_get(change, "session", json_type_object);
-		const char *state = json_get_text(session, "state");
-		bool ended = text_equal(state, "stopped") || text_equal(state, "failed");
+		bool ended = has_ended(session);
 
 		files += text_equal(json_get_text(change, "type"), "file");
 		if (ended)
@@ -78,9 +88,10 @@ static struct error *run(struct invocation *invocation)
 	AUTO(link_close) struct link *link = NULL;
 
 	TRY(invocation_number(invocation, "files", 1, INT64_MAX, &awaited.files));
-	TRY(invocation_duration(invocation, "timeout", &awaited.timeout));
-	if (invocation_has(invocation, "timeout"))
+	if (!text_equal(invocation_text(invocation, "timeout") ?: "none", "none")) {
+		TRY(invocation_duration(invocation, "timeout", &awaited.timeout));
 		awaited.deadline = clock_now(CLOCK_MONOTONIC) + awaited.timeout;
+	}
 	TRY(link_open(&invocation->address, &link));
 
 	struct json_object *parameters = link_parameters(awaited.name);

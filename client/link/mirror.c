@@ -40,7 +40,7 @@ void mirror_result_clear(struct mirror_result *result)
 
 /* An array of the files in the range, oldest first. */
 static struct error *list_files(struct link *link, const struct mirror_request *request,
-				struct json_object **ret)
+				struct json_object **ret, uint64_t *ret_open_since)
 {
 	AUTO(json_object_put) struct json_object *reply = NULL;
 	struct json_object *parameters = link_parameters(request->session);
@@ -53,6 +53,7 @@ static struct error *list_files(struct link *link, const struct mirror_request *
 
 	*ret = json_object_get(json_get(reply, "files", json_type_array))
 		       ?: json_object_new_array();
+	*ret_open_since = json_get_time(open, "start");
 	if (open && request->open_file)
 		json_object_array_add(*ret, json_object_get(open));
 	return NULL;
@@ -186,7 +187,7 @@ struct error *mirror_update(struct link *link, const struct mirror_request *requ
 	for (int attempt = 1;; attempt++) {
 		AUTO(json_object_put) struct json_object *files = NULL;
 
-		TRY(list_files(link, request, &files));
+		TRY(list_files(link, request, &files, &ret->open_since));
 		if (!mirror.store)
 			TRY(open_destination(&mirror));
 
@@ -266,7 +267,7 @@ struct error *mirror_update_cache(struct link *link, const struct link_address *
 
 	*ret = (struct mirror_result){0};
 	TRY(cache_directory(address, request->session, &directory));
-	TRY(list_files(link, &cached, &files));
+	TRY(list_files(link, &cached, &files, &ret->open_since));
 	cached.directory = buffer_text(&directory);
 	cached.since = request->since;
 	cached.until = request->until;

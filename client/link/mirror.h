@@ -18,6 +18,7 @@ struct mirror_result {
 	struct strings paths;	/* the local files in the range, oldest first */
 	size_t files, binaries; /* how many were copied this time */
 	uint64_t bytes;
+	uint64_t open_since; /* the start of a file in the range that is being written, or 0 */
 };
 
 struct error *mirror_update(struct link *link, const struct mirror_request *request,

@@ -119,7 +119,7 @@ static struct json_object *trigger_json(const struct trigger_note *trigger)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_set_text(object, "trigger", trigger->text);
+	json_set_text(object, "text", trigger->text);
 	json_set_time(object, "time", trigger->wall);
 	json_set_u64(object, "time_ns", trigger->time);
 	json_set(object, "pid", trigger->pid < 0 ? NULL : json_object_new_int(trigger->pid));

@@ -120,7 +120,7 @@ static void table_add_events(struct table *table, struct json_object *options)
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
 
 	add_values(&text, json_get(options, "event", json_type_array));
-	table_add(table, "%s", text.size ? buffer_text(&text) : "cpu-clock");
+	table_add(table, "%s", buffer_text(&text));
 }
 
 static void table_add_lost(struct table *table, uintmax_t lost)
@@ -299,9 +299,13 @@ static void add_trigger(struct buffer *out, struct json_object *trigger)
 	buffer_add_text(out, text_of(trigger, "text"));
 	if (json_get_int(trigger, "tid") > 0)
 		buffer_printf(out, " in thread %ju", count_of(trigger, "tid"));
-	if (text_after(text_of(trigger, "text"), "slow:"))
-		buffer_add_text(out, json_get_bool(trigger, "covers_call") ? ", the whole call"
-									   : ", part of the call");
+
+	struct json_object *call = json_get(trigger, "call_duration", json_type_double);
+
+	if (call)
+		buffer_printf(
+			out, ", took %s",
+			duration_format((uint64_t)(json_object_get_double(call) * NS_PER_S)).text);
 }
 
 static void add_file_reason(struct buffer *out, struct json_object *file)
@@ -312,6 +316,9 @@ static void add_file_reason(struct buffer *out, struct json_object *file)
 		add_trigger(out, trigger);
 	else
 		buffer_add_text(out, json_get_text(file, "reason") ?: "still open");
+	if (json_get(trigger, "covers_call", json_type_boolean))
+		buffer_add_text(out, json_get_bool(trigger, "covers_call") ? ", the whole call"
+									   : ", part of the call");
 }
 
 static void table_add_file(struct table *table, struct json_object *file)

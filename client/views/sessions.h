@@ -8,7 +8,7 @@ void session_print_status(struct json_object *session);
 void session_print_descriptors(struct json_object *descriptors);
 /* One sentence: "web is stopped (duration): 1200 samples in 3 files (48K)." */
 void session_print_summary(struct json_object *session);
-/* To stderr. */
+/* To stderr. Any reply with `warnings` will do. */
 void session_print_warnings(struct json_object *session);
 /* `open` may be NULL. */
 void session_print_files(struct json_object *files, struct json_object *open);

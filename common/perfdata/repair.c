@@ -13,6 +13,7 @@
 #include <zstd.h>
 
 #define WINDOW_SIZE (256 * KIB)
+#define SECTOR_SIZE 512
 
 /* A walk over the records of a file, which ends at the first that is not whole. */
 struct scan {
@@ -101,6 +102,30 @@ static bool scan_take(struct scan *scan, const struct perf_event_header *record)
 	return true;
 }
 
+static bool has_notes(int fd)
+{
+	AUTO_CLEAR(notes_clear) struct notes notes = {0};
+	AUTO(error_free) struct error *error = notes_read(fd, &notes);
+
+	return !error;
+}
+
+/* After a power cut, sectors that were never written read as zeros, also from mid-record on. */
+static bool stopped_in_hole(const struct scan *scan)
+{
+	static const char zeros[SECTOR_SIZE + sizeof(struct perf_event_header)];
+	char bytes[sizeof(zeros)];
+	uint64_t sector = (scan->at - 1) / SECTOR_SIZE * SECTOR_SIZE;
+	size_t size = scan->at - sector + sizeof(struct perf_event_header);
+
+	if (sector + size > scan->end)
+		return false;
+
+	AUTO(error_free) struct error *error = file_read_range(scan->fd, bytes, size, sector);
+
+	return !error && memcmp(bytes, zeros, size) == 0;
+}
+
 /* Keeps the records that end by `limit`. `size` is what the file then needs, also on failure. */
 static struct error *repair_within(int fd, const char *reason, uint64_t limit, uint64_t *data_end,
 				   uint64_t *size)
@@ -119,6 +144,11 @@ static struct error *repair_within(int fd, const char *reason, uint64_t limit, u
 	do
 		TRY(scan_peek(&scan, &record));
 	while (record && scan_take(&scan, record));
+	/* A power cut can spare a file's header and ending, and leave a hole between them. */
+	if (scan.at == outline->header.data.offset + outline->header.data.size && has_notes(fd))
+		return NULL;
+	if (stopped_in_hole(&scan))
+		return repair_within(fd, reason, scan.at - 1, data_end, size);
 	if (!notes->clocks.count)
 		return error_new(ERROR_FAILED, "The file ends before its first record.");
 
@@ -130,14 +160,6 @@ static struct error *repair_within(int fd, const char *reason, uint64_t limit, u
 	if (!outline_finish(outline, fd, scan.at, size))
 		return error_errno("Can't finish the file");
 	return NULL;
-}
-
-static bool is_finished(int fd)
-{
-	AUTO_CLEAR(notes_clear) struct notes notes = {0};
-	AUTO(error_free) struct error *error = notes_read(fd, &notes);
-
-	return !error;
 }
 
 bool perfdata_needs_repair(int fd)
@@ -153,8 +175,6 @@ struct error *perfdata_repair_as(int fd, const char *reason)
 	uint64_t data_end = 0, needed = 0;
 	struct stat status;
 
-	if (is_finished(fd))
-		return NULL;
 	if (fstat(fd, &status) < 0)
 		return error_errno("Can't read the file");
 

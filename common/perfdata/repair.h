@@ -10,7 +10,7 @@
 /* Whether tracerd began the file and did not finish it. False for anybody else's file. */
 bool perfdata_needs_repair(int fd);
 /*
- * In place, without fsync; a finished file is left alone. It may itself be interrupted and run
+ * In place, without fsync; a whole file is left alone. It may itself be interrupted and run
  * again. An error with `number` 0 means that the file ends before its first record, so that
  * nothing in it is worth keeping. On a full disk, the last records make way for the features.
  */

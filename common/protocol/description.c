@@ -37,6 +37,7 @@ static const char record_types[] =
 	"  time: ?string,\n"
 	"  pid: ?int,\n"
 	"  tid: ?int,\n"
+	"  call_duration: ?float,\n"
 	"  covers_call: ?bool,\n"
 	"  suppressed: int,\n"
 	"  freeze_delay: float\n"

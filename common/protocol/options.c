@@ -66,9 +66,24 @@ static bool same_texts(const struct strings *a, const struct strings *b)
 	return a->count == b->count;
 }
 
+static bool has_default_event(const struct session_options *options)
+{
+	return !options->events.count ||
+	       (options->events.count == 1 && text_equal(options->events.items[0], DEFAULT_EVENT));
+}
+
+static uint64_t frequency_in_force(const struct session_options *options)
+{
+	return options->frequency ?: DEFAULT_FREQUENCY;
+}
+
 bool option_equal(const struct option_row *row, const struct session_options *a,
 		  const struct session_options *b)
 {
+	if (row->offset == offsetof(struct session_options, frequency))
+		return frequency_in_force(a) == frequency_in_force(b);
+	if (row->offset == offsetof(struct session_options, events) && has_default_event(a))
+		return has_default_event(b);
 	switch (row->type) {
 	case OPTION_SWITCH:
 		return *OPTION_FIELD(bool, a, row) == *OPTION_FIELD(bool, b, row);

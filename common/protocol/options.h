@@ -5,6 +5,9 @@
 #include "common/base/error.h"
 #include "common/base/json.h"
 
+#define DEFAULT_EVENT "cpu-clock"
+#define DEFAULT_FREQUENCY 99 /* Hz, for clocks and counters */
+
 enum stacks_mode { STACKS_AUTOMATIC, STACKS_NONE, STACKS_FP, STACKS_DWARF, STACKS_RAW };
 enum session_mode { MODE_STREAM, MODE_RING };
 enum tristate { TRISTATE_AUTOMATIC, TRISTATE_OFF, TRISTATE_ON };
@@ -24,7 +27,7 @@ struct session_options {
 	bool per_thread;
 	bool on_exec; /* begin when the target next calls exec */
 
-	struct strings events;	    /* empty means cpu-clock */
+	struct strings events;	    /* empty means DEFAULT_EVENT */
 	uint64_t frequency, period; /* both 0: as suits each event */
 	enum stacks_mode stacks;
 	uint64_t stack_size;

@@ -186,7 +186,15 @@ static struct json_object *options_json(const struct session_options *options, b
 
 struct json_object *session_options_to_json(const struct session_options *options)
 {
-	return options_json(options, false);
+	struct json_object *object = options_json(options, false);
+
+	if (!options->events.count) {
+		struct json_object *events = json_object_new_array();
+
+		json_object_array_add(events, json_text(DEFAULT_EVENT));
+		json_set(object, "event", events);
+	}
+	return object;
 }
 
 struct json_object *session_options_given_json(const struct session_options *options)

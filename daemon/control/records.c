@@ -48,6 +48,8 @@ struct json_object *trigger_record(const struct trigger_note *trigger)
 	json_set_time(record, "time", trigger->wall);
 	json_set(record, "pid", id_or_null(trigger->pid));
 	json_set(record, "tid", id_or_null(trigger->tid));
+	json_set(record, "call_duration",
+		 trigger->call_start ? seconds(trigger->time - trigger->call_start) : NULL);
 	json_set(record, "covers_call",
 		 trigger->call_start ? json_object_new_boolean(trigger->covers_call) : NULL);
 	json_set_u64(record, "suppressed", trigger->suppressed);

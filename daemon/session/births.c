@@ -1,6 +1,10 @@
 #include "daemon/session/births.h"
 
 #include "common/base/text.h"
+#include "common/base/units.h"
+#include "daemon/source/procfs.h"
+
+#include <unistd.h>
 
 #define START_TIME_FIELD 22 /* of /proc/PID/stat, counted from 1 */
 
@@ -41,6 +45,8 @@ void births_record(const struct host *host, const struct session_options *option
 		   struct births *out)
 {
 	out->boot_id = read_boot_id(host);
+	out->recorded_ticks =
+		clock_now(CLOCK_BOOTTIME) / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 	record_tasks(host, &options->pids, out);
 	record_tasks(host, &options->tids, out);
 }
@@ -77,6 +83,38 @@ size_t births_drop_strangers(const struct host *host, const struct births *birth
 	       drop_from(host, births, same_boot, &options->tids);
 }
 
+static void list_children(int32_t pid, struct task_ids *out)
+{
+	struct task_ids tids = {0};
+
+	procfs_threads(pid, &tids);
+	VECTOR_EACH(tid, &tids)
+		procfs_children(pid, *tid, out);
+	VECTOR_CLEAR(&tids);
+}
+
+void births_follow_descendants(const struct births *births, struct target *target)
+{
+	struct task_ids parents = {0}, children = {0};
+	struct birth birth;
+
+	if (!births->recorded_ticks)
+		return;
+	VECTOR_EACH(pid, &target->options->pids)
+		VECTOR_PUSH(&parents, *pid);
+	for (size_t i = 0; i < parents.count; i++) {
+		children.count = 0;
+		list_children(parents.items[i], &children);
+		VECTOR_EACH(child, &children)
+			if (read_birth(target->host, *child, &birth) &&
+			    birth.ticks >= births->recorded_ticks &&
+			    target_note_fork(target, parents.items[i], *child))
+				VECTOR_PUSH(&parents, *child);
+	}
+	VECTOR_CLEAR(&parents);
+	VECTOR_CLEAR(&children);
+}
+
 struct json_object *births_to_json(const struct births *births)
 {
 	struct json_object *object = json_object_new_object(), *tasks = json_object_new_array();
@@ -89,6 +127,7 @@ struct json_object *births_to_json(const struct births *births)
 		json_object_array_add(tasks, task);
 	}
 	json_set_text(object, "boot_id", births->boot_id);
+	json_set_u64(object, "recorded_ticks", births->recorded_ticks);
 	json_set(object, "tasks", tasks);
 	return object;
 }
@@ -98,6 +137,7 @@ void births_from_json(struct json_object *object, struct births *out)
 	struct json_object *tasks = json_get(object, "tasks", json_type_array);
 
 	out->boot_id = xstrdup(json_get_text(object, "boot_id"));
+	out->recorded_ticks = json_get_u64(object, "recorded_ticks");
 	for (size_t i = 0; i < json_length(tasks); i++) {
 		struct json_object *task = json_object_array_get_idx(tasks, i);
 

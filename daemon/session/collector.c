@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "daemon/session/births.h"
 #include "daemon/source/resolve.h"
 
 #define WARNINGS_MOST 16
@@ -120,6 +121,8 @@ static struct error *make_parts(struct collector *collector)
 	const struct recorder_config *config = collector->config;
 
 	TRY(target_open(config->host, config->options, &collector->target));
+	if (config->births)
+		births_follow_descendants(config->births, collector->target);
 	TRY(hotplug_init(&collector->hotplug, config->host));
 	TRY(event_plan_for_session(collector->target, &collector->plan));
 	TRY(tap_new(collector->plan, collector->target, &collector->tap));

@@ -9,7 +9,9 @@
 #include "daemon/session/config_syntax.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <strings.h>
+#include <unistd.h>
 
 #define LARGEST_FILE (4 * MIB)
 #define FIELD(name) offsetof(struct daemon_settings, name)
@@ -131,8 +133,11 @@ void config_destroy(struct config *config)
 		free(session->name);
 		free(session->place);
 		session_options_clear(&session->options);
+		strings_clear(&session->event_places);
 	}
 	VECTOR_CLEAR(&config->sessions);
+	strings_clear(&config->files);
+	strings_clear(&config->warnings);
 	free(config->daemon.socket);
 	free(config->daemon.data_dir);
 	free(config->daemon.group);
@@ -185,7 +190,19 @@ static struct error *on_section(void *context, char *title, const char *place)
 			  "The sections are [daemon] and [session NAME].");
 }
 
-static struct error *on_setting(void *context, const char *key, const char *value)
+static struct error *set_option(struct configured_session *session, const char *key,
+				const char *value, const char *place)
+{
+	TRY(session_options_set(&session->options, key, value));
+	if (!session->options.events.count)
+		strings_clear(&session->event_places);
+	if (session->event_places.count < session->options.events.count)
+		strings_add(&session->event_places, place);
+	return NULL;
+}
+
+static struct error *on_setting(void *context, const char *key, const char *value,
+				const char *place)
 {
 	struct section *section = context;
 	const struct setting *setting = setting_find(key);
@@ -198,7 +215,7 @@ static struct error *on_setting(void *context, const char *key, const char *valu
 			error_new(ERROR_INVALID_OPTION, "'%s' is not a session option.", key),
 			"It belongs in the [daemon] section.");
 	if (section->session)
-		return session_options_set(&section->session->options, key, value);
+		return set_option(section->session, key, value, place);
 	if (!setting)
 		return unknown_setting(key);
 	return error_context(setting_store(&section->config->daemon, setting, value), "%s",
@@ -213,11 +230,6 @@ struct error *config_parse(struct config *config, const char *path, const char *
 	return config_syntax_read(path, text, size, &listener);
 }
 
-static struct error *about_session(struct error *error, const struct configured_session *session)
-{
-	return error_context(error, "%s: [session %s]", session->place, session->name);
-}
-
 struct error *config_check(const struct config *config)
 {
 	uint64_t count = 0, limit = config->daemon.max_sessions;
@@ -230,7 +242,7 @@ struct error *config_check(const struct config *config)
 						     "There may be only %ju sessions.",
 						     (uintmax_t)limit),
 					   "Raise max-sessions in [daemon].");
-		TRY(about_session(error, session));
+		TRY(error_context(error, "%s: [session %s]", session->place, session->name));
 	}
 	return NULL;
 }
@@ -240,9 +252,10 @@ struct error *config_check_events(const struct config *config, const struct host
 	AUTO_CLEAR(event_specs_clear) struct event_specs specs = {0};
 
 	VECTOR_EACH(session, &config->sessions)
-		VECTOR_EACH(event, &session->options.events) {
-			struct error *error =
-				about_session(event_parse(host, *event, &specs), session);
+		for (size_t i = 0; i < session->options.events.count; i++) {
+			struct error *error = error_context(
+				event_parse(host, session->options.events.items[i], &specs),
+				"%s: event", session->event_places.items[i]);
 
 			if (error && error->kind == ERROR_INVALID_OPTION)
 				return error;
@@ -265,7 +278,30 @@ static struct error *read_file(struct config *config, const char *path)
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
 
 	TRY(file_read(AT_FDCWD, path, LARGEST_FILE, &text));
+	strings_add(&config->files, path);
 	return config_parse(config, path, buffer_text(&text), text.size);
+}
+
+/* Takes the error. */
+static void add_warning(struct config *config, struct error *error)
+{
+	VECTOR_PUSH(&config->warnings, error_text(error));
+	error_free(error);
+}
+
+/* These may be mended at any time, so they keep no session from recording. */
+static void look_at_paths(struct config *config)
+{
+	const char *program = config->daemon.on_file;
+	AUTO_FREE char *metrics = xstrdup(config->daemon.metrics_file);
+
+	if (program && access(program, X_OK) < 0)
+		add_warning(config,
+			    error_hint(error_errno("Can't run the on-file program %s", program),
+				       "It is one executable's path, with no arguments."));
+	if (metrics && access(dirname(metrics), W_OK) < 0)
+		add_warning(config, error_errno("Can't write the metrics-file %s",
+						config->daemon.metrics_file));
 }
 
 struct error *config_load(const char *path, bool required, struct config **ret)
@@ -284,6 +320,7 @@ struct error *config_load(const char *path, bool required, struct config **ret)
 			TRY(read_file(config, drop_in));
 	}
 	TRY(config_check(config));
+	look_at_paths(config);
 	*ret = MOVE(config);
 	return NULL;
 }

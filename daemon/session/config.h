@@ -19,11 +19,14 @@ struct configured_session {
 	char *name;
 	char *place; /* "FILE:LINE" of the first of them, for messages */
 	struct session_options options;
+	struct strings event_places; /* "FILE:LINE" of each of the options' events */
 };
 
 struct config {
 	struct daemon_settings daemon;
 	VECTOR(struct configured_session) sessions; /* in order of appearance */
+	struct strings files;			    /* those that were read */
+	struct strings warnings;		    /* of paths that will not work as things are */
 };
 
 /* The defaults, and no sessions. */

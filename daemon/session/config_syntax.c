@@ -63,9 +63,14 @@ struct error *config_syntax_unwrap(char *text, char **ret)
 			 "%s does not end with the quote that it starts with.", text);
 }
 
+static char *present_place(const struct reading *reading)
+{
+	return xasprintf("%s:%d", reading->path, reading->line);
+}
+
 static struct error *take_heading(struct reading *reading, const char *line)
 {
-	AUTO_FREE char *place = xasprintf("%s:%d", reading->path, reading->line);
+	AUTO_FREE char *place = present_place(reading);
 	AUTO_FREE char *title = xstrdup(line + 1);
 	char *closing = strchr(title, ']');
 
@@ -131,11 +136,13 @@ static int take_setting(void *context, __attribute__((unused)) const char *secti
 {
 	struct reading *reading = context;
 	AUTO_FREE char *copy = xstrdup(value);
+	AUTO_FREE char *place = present_place(reading);
 	char *bare = NULL;
 
 	reading->error = config_syntax_unwrap(copy, &bare);
 	if (!reading->error)
-		reading->error = reading->listener->setting(reading->listener->context, key, bare);
+		reading->error =
+			reading->listener->setting(reading->listener->context, key, bare, place);
 	return !reading->error;
 }
 

@@ -6,7 +6,8 @@
 struct config_listener {
 	/* `title` is what stands between the brackets, and `place` is "FILE:LINE". */
 	struct error *(*section)(void *context, char *title, const char *place);
-	struct error *(*setting)(void *context, const char *key, const char *value);
+	struct error *(*setting)(void *context, const char *key, const char *value,
+				 const char *place);
 	void *context;
 };
 

@@ -1,9 +1,11 @@
 #include "daemon/session/launch.h"
 
+#include "common/base/text.h"
 #include "daemon/session/disk_watch.h"
 #include "daemon/session/intake.h"
 #include "daemon/session/notices.h"
 #include "daemon/session/pruner.h"
+#include "daemon/session/retry.h"
 
 #include <inttypes.h>
 
@@ -67,6 +69,7 @@ static struct error *start_recorder(struct session *session, struct preparation 
 		.notifier = session_notifier(session),
 		.started = run->started,
 		.interrupted = run->ended,
+		.births = preparation->resuming ? &run->births : NULL,
 		.paused = run->paused || session->disk.trouble,
 	};
 
@@ -245,17 +248,28 @@ static void on_abandoned(void *context, struct error *error)
 	operation_finish(context, error);
 }
 
+/* A retry that fails as the last attempt did is no news. */
+static bool fails_as_before(const struct session *session, const struct error *error)
+{
+	AUTO_FREE char *message = error_text(error);
+
+	return operation_current(session)->retry && text_equal(session->run->message, message);
+}
+
 void launch_fail(struct session *session, struct error *error)
 {
 	struct operation *operation = operation_current(session);
 	bool resuming = session->launching == session->run;
 	bool falls_back = operation->outcome.restarted && !resuming;
+	/* No client is waiting for these errors, so the status has to show them. */
+	bool unattended = resuming || (operation->from_config && !falls_back);
 
 	free(MOVE(session->disk.trouble));
 	if (error->kind == ERROR_BUSY)
 		error = name_pmu_holders(session, error);
-	/* No client is waiting for these errors, so the status has to show them. */
-	if (resuming || (operation->from_config && !falls_back)) {
+	if (unattended)
+		retry_later(session, error);
+	if (unattended && !fails_as_before(session, error)) {
 		launch_commit(session);
 		run_end(session->run, REASON_ERROR, error);
 		session_announce_state(session);

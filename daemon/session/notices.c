@@ -5,6 +5,7 @@
 #include "daemon/session/intake.h"
 #include "daemon/session/launch.h"
 #include "daemon/session/pruner.h"
+#include "daemon/session/retry.h"
 #include "daemon/session/saved_state.h"
 
 struct posted_notice {
@@ -95,6 +96,8 @@ static void on_ended(struct session *session, struct notice *notice)
 	}
 	if (launching)
 		launch_commit(session);
+	if (notice->error && !operation)
+		retry_later(session, notice->error);
 	run_end(session->run, reason, notice->error);
 	session_announce_state(session);
 	pruner_apply(session);

@@ -5,6 +5,7 @@
 #include "daemon/session/notices.h"
 #include "daemon/session/on_file.h"
 #include "daemon/session/pruner.h"
+#include "daemon/session/retry.h"
 #include "daemon/session/saved_state.h"
 
 #include <utlist.h>
@@ -54,6 +55,7 @@ static uint64_t await_recorder(struct session *session, struct operation *operat
 
 static void begin_stop(struct session *session, struct operation *operation)
 {
+	retry_cancel(session);
 	if (!session->recorder)
 		return;
 	operation->phase = OPERATION_WORKING;
@@ -85,7 +87,7 @@ static struct error *begin_cut(struct session *session, struct operation *operat
 	if (session->disk.trouble)
 		return error_new(ERROR_FAILED, "Session '%s' can't write a file now: %s",
 				 session->name, session->disk.trouble);
-	recorder_cut(session->recorder, await_recorder(session, operation));
+	recorder_cut(session->recorder, FILE_REASON_REQUEST, await_recorder(session, operation));
 	return NULL;
 }
 

@@ -32,7 +32,8 @@ struct operation {
 	struct session_options options; /* OPERATION_START */
 	bool ensure;			/* OPERATION_START */
 	bool from_config;		/* the configuration asks for it, not a client */
-	operation_done *done;		/* may be NULL */
+	bool retry;	      /* OPERATION_START of a configured session that has failed */
+	operation_done *done; /* may be NULL */
 	void *context;
 
 	enum { OPERATION_QUEUED, OPERATION_WORKING, OPERATION_SAVING } phase;

@@ -7,6 +7,9 @@
 #define STATE_ALLOWANCE (4 * KIB) /* for one session's saved state */
 /* A ring lets go of binaries without a word. */
 #define SWEEP_INTERVAL (60 * NS_PER_S)
+/* Under max-size, so many of each active session's files must fit, the open one included. */
+#define FILES_THAT_FIT 4
+#define SMALLEST_SHARE (64 * KIB)
 /* The wall clock can be set, so a long wait is made in steps. */
 #define LONGEST_WAIT (3600 * NS_PER_S)
 
@@ -272,8 +275,34 @@ static void on_expiry(int fd, short what, void *context)
 	pruner_apply_all(context);
 }
 
+/* An open file can't be deleted, so none may grow until it alone breaks max-size. */
+static void close_large_files(const struct service *service)
+{
+	uint64_t limit = service->config->daemon.max_size, active = sessions_active(service);
+
+	if (!limit || !active)
+		return;
+
+	uint64_t store = catalog_store_size(service->catalog);
+	uint64_t share = (limit - MIN(limit, store)) / (FILES_THAT_FIT * active);
+
+	SESSIONS_EACH(session, service) {
+		struct file_info open;
+
+		if (!session->recorder || !recorder_open_file(session->recorder, &open))
+			continue;
+		if (open.bytes > MAX(share, SMALLEST_SHARE) && !session->disk.trouble &&
+		    open.sequence != session->disk.cut_sequence) {
+			session->disk.cut_sequence = open.sequence;
+			recorder_cut(session->recorder, FILE_REASON_SIZE, 0);
+		}
+		file_info_clear(&open);
+	}
+}
+
 void pruner_tick(struct pruner *pruner)
 {
+	close_large_files(pruner->service);
 	if (clock_now(CLOCK_MONOTONIC) - pruner->swept_at >= SWEEP_INTERVAL)
 		pruner_request_sweep(pruner);
 	apply_max_size(pruner);

@@ -19,7 +19,8 @@ enum command_kind {
 struct command {
 	enum command_kind kind;
 	uint64_t request;
-	const char *ending; /* COMMAND_STOP */
+	enum file_reason reason; /* COMMAND_CUT */
+	const char *ending;	 /* COMMAND_STOP */
 };
 
 struct commands {
@@ -116,7 +117,7 @@ static void post_state(const struct collector *collector, uint64_t request)
 static void obey(struct collector *collector, const struct command *command)
 {
 	if (command->kind == COMMAND_CUT) {
-		collector_cut(collector, FILE_REASON_REQUEST, command->request);
+		collector_cut(collector, command->reason, command->request);
 		return;
 	}
 	if (command->kind == COMMAND_RESUME)
@@ -257,9 +258,10 @@ void recorder_resume(struct recorder *recorder, uint64_t request)
 	send_command(recorder, (struct command){.kind = COMMAND_RESUME, .request = request});
 }
 
-void recorder_cut(struct recorder *recorder, uint64_t request)
+void recorder_cut(struct recorder *recorder, enum file_reason reason, uint64_t request)
 {
-	send_command(recorder, (struct command){.kind = COMMAND_CUT, .request = request});
+	send_command(recorder,
+		     (struct command){.kind = COMMAND_CUT, .request = request, .reason = reason});
 }
 
 void recorder_stop(struct recorder *recorder, enum file_reason reason)

@@ -11,6 +11,7 @@
 #include "common/protocol/options.h"
 #include "daemon/sink/notice.h"
 
+struct births;
 struct catalog;
 struct host;
 struct recorder;
@@ -27,7 +28,8 @@ struct recorder_config {
 	struct notifier notifier;
 	uint64_t started;     /* wall clock; `duration` counts from here */
 	uint64_t interrupted; /* wall clock, or 0: when an earlier daemon last recorded; a gap */
-	bool paused;	      /* open the events but leave them off */
+	const struct births *births; /* of a run that is resumed; else NULL */
+	bool paused;		     /* open the events but leave them off */
 };
 
 struct descriptor_info {
@@ -52,7 +54,7 @@ void recorder_pause(struct recorder *recorder, bool for_disk, uint64_t request);
 /* Answered by NOTICE_RUNNING or NOTICE_WAITING. */
 void recorder_resume(struct recorder *recorder, uint64_t request);
 /* Rotates, or in ring mode takes a snapshot. Answered by NOTICE_FILE. */
-void recorder_cut(struct recorder *recorder, uint64_t request);
+void recorder_cut(struct recorder *recorder, enum file_reason reason, uint64_t request);
 /* `reason` is FILE_REASON_STOP or FILE_REASON_SHUTDOWN. Answered by NOTICE_ENDED. */
 void recorder_stop(struct recorder *recorder, enum file_reason reason);
 

@@ -163,6 +163,12 @@ static void stop_unconfigured(struct reload *reload)
 	}
 }
 
+static void report_warning(struct reload *reload, const char *warning)
+{
+	log_warning("%s", warning);
+	report(reload, "warnings", json_text(warning));
+}
+
 /* The value in force stays, so that each reload says so until the restart. */
 static void keep_setting(struct reload *reload, const char *key, char **wanted,
 			 const char *in_force)
@@ -172,8 +178,7 @@ static void keep_setting(struct reload *reload, const char *key, char **wanted,
 
 	AUTO_FREE char *warning = xasprintf("The new %s takes effect when tracerd restarts.", key);
 
-	log_warning("%s", warning);
-	report(reload, "warnings", json_text(warning));
+	report_warning(reload, warning);
 	free(*wanted);
 	*wanted = xstrdup(in_force);
 }
@@ -184,6 +189,8 @@ static void apply_settings(struct reload *reload)
 	struct daemon_settings *now = &service->config->daemon;
 	const struct daemon_settings *before = &reload->config->daemon;
 
+	VECTOR_EACH(warning, &service->config->warnings)
+		report_warning(reload, *warning);
 	keep_setting(reload, "socket", &now->socket, before->socket);
 	keep_setting(reload, "data-dir", &now->data_dir, before->data_dir);
 	keep_setting(reload, "group", &now->group, before->group);

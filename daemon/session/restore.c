@@ -18,7 +18,7 @@ static void adopt_without_state(struct session *session, struct error *cause)
 	options.keep_size = 0;
 	session->run = run_new(&options);
 	session->run->started = 0;
-	run_end(session->run, "state-lost", error);
+	run_end(session->run, REASON_STATE_LOST, error);
 	session_announce_state(session);
 }
 
@@ -61,7 +61,8 @@ static void resume_if_wanted(struct session *session)
 		config_find_session(session->service->config, session->name);
 	struct run *run = session->run;
 
-	if (!text_equal(run->reason, REASON_SHUTDOWN))
+	/* A restart that was saved halfway was never answered, so the earlier options stand. */
+	if (!text_equal(run->reason, REASON_SHUTDOWN) && !text_equal(run->reason, REASON_RESTART))
 		return;
 	if (section && !session_options_equal(&section->options, &run->options))
 		run_end(run, REASON_RESTART, NULL);
@@ -129,7 +130,7 @@ struct error *service_restore(struct service *service, void (*progress)(const ch
 
 		resume_if_wanted(session);
 		session->configured = config_find_session(service->config, session->name) != NULL;
-		if (was_configured != session->configured && session->run->started)
+		if (was_configured != session->configured)
 			saved_state_update(session);
 		pruner_apply(session);
 	}

@@ -20,6 +20,7 @@ enum session_state {
 #define REASON_UNCONFIGURED "unconfigured"
 #define REASON_TARGET_EXITED "target-exited"
 #define REASON_ERROR "error"
+#define REASON_STATE_LOST "state-lost"
 
 struct run {
 	struct session_options options;

@@ -1,5 +1,6 @@
 #include "daemon/session/saved_state.h"
 
+#include "common/base/text.h"
 #include "common/protocol/strict_json.h"
 #include "daemon/session/disk_watch.h"
 #include "daemon/session/operation.h"
@@ -94,12 +95,20 @@ static void on_written(void *context, struct error *error)
 	operations_advance(session);
 }
 
+static bool is_worth_saving(const struct session *session)
+{
+	/* A save behind the removal would bring the session back. */
+	if (!session->run || session->removing || session->service->setup.private)
+		return false;
+	/* The state that this daemon could not use may suit another version. */
+	return !text_equal(session->run->reason, REASON_STATE_LOST);
+}
+
 static void begin_save(struct session *session)
 {
 	if (session->saving.busy || session->saving.done == session->saving.wanted)
 		return;
-	/* A save behind the removal would bring the session back. */
-	if (!session->run || session->removing || session->service->setup.private) {
+	if (!is_worth_saving(session)) {
 		session->saving.done = session->saving.wanted;
 		return;
 	}

@@ -29,6 +29,8 @@ struct session *session_obtain(struct service *service, const char *name)
 void session_destroy(struct session *session)
 {
 	DL_DELETE(session->service->sessions, session);
+	if (session->retry.timer)
+		event_free(session->retry.timer);
 	archive_clear(&session->archive);
 	run_destroy(session->run);
 	free(session->disk.trouble);

@@ -24,10 +24,11 @@ struct session {
 	bool removing;
 
 	struct {
-		char *trouble;	   /* why it is paused for the disk, or NULL */
-		unsigned faults;   /* write errors since a file last closed well */
-		uint64_t retry_at; /* CLOCK_MONOTONIC */
-		bool leftovers;	   /* a write error may have left a file open */
+		char *trouble;	       /* why it is paused for the disk, or NULL */
+		unsigned faults;       /* write errors since a file last closed well */
+		uint64_t retry_at;     /* CLOCK_MONOTONIC */
+		uint64_t cut_sequence; /* the last file that max-size has asked to be closed */
+		bool leftovers;	       /* a write error may have left a file open */
 	} disk;
 	struct {
 		uint64_t delivered; /* on-file is done with the files up to this sequence number */
@@ -42,6 +43,10 @@ struct session {
 		uint64_t time;	       /* CLOCK_MONOTONIC, of the last attempt */
 		bool busy, failed;
 	} saving;
+	struct {
+		struct event *timer; /* NULL until it first fails */
+		unsigned attempts;
+	} retry;
 
 	struct session *prev, *next;
 };

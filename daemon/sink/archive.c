@@ -3,6 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 void archive_file_free(struct file_info *file)
@@ -85,8 +86,9 @@ static void load_file(struct archive *archive, int dir_fd, const char *name, uin
 		strings_add(problems, error->message);
 		file_info_clear(&file);
 		file = (struct file_info){0};
+		/* One that tracerd did not write will never be repaired, and needs no binaries. */
 		if (is_open)
-			archive->unrecovered = true;
+			archive->unrecovered |= error->number != EINVAL;
 		else
 			describe_by_status(dir_fd, name, sequence, &file);
 	}

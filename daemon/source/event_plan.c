@@ -7,8 +7,6 @@
 
 #include <inttypes.h>
 
-#define DEFAULT_EVENT "cpu-clock"
-#define DEFAULT_FREQUENCY 99
 /* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
 #define STACK_SIZE_MOST 65528
 

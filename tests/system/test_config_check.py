@@ -31,12 +31,20 @@ def test_a_wrong_drop_in_gives_its_place_and_the_nearest_key(folder):
 
 @pytest.mark.parametrize("line, place, cause", [
     ("trigger = crush", "t.conf:3: ", "crush"),
-    ("event = page-fualts", "t.conf:1: [session web]", "page-faults"),
+    ("event = page-fualts", "t.conf:3: ", "page-faults"),
 ])
 def test_a_wrong_trigger_or_event_is_found_before_it_is_needed(folder, line, place, cause):
     (folder / "t.conf").write_text(f"[session web]\nunit = web.service\n{line}\n")
     message = check(folder / "t.conf", status=1).stderr
     assert place in message and cause in message
+
+
+def test_it_names_what_it_read_and_the_paths_that_will_not_work(folder):
+    (folder / "t.conf").write_text(
+        f"[daemon]\non-file = /bin/cp -t {folder}\nmetrics-file = {folder}/absent/m.prom\n")
+    result = check(folder / "t.conf")
+    assert f"Read {folder}/t.conf.\n" in result.stdout
+    assert "no arguments" in result.stderr and "absent/m.prom: No such file" in result.stderr
 
 
 def test_escape_codes_in_a_file_do_not_reach_the_terminal(folder):

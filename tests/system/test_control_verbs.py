@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 from harness.chores import do_chore, record_files, start_chores
-from harness.programs import TRACECTL, json_lines, perf, tracectl, tracectl_json, workload
+from harness.programs import (TRACECTL, json_lines, perf, tracectl, tracectl_json,
+                              wait_until, workload)
+from harness.resources import holdings
 
 
 @pytest.fixture
@@ -77,6 +79,16 @@ def test_wait_returns_on_files_or_on_the_end(daemon, chores, spawn):
     assert "of 9 files" in daemon.ctl("wait", "web", "--files", 9, status=1).stderr
 
 
+def test_wait_takes_no_restart_for_the_end(daemon, chores, spawn):
+    daemon.start("web", pid=[chores.pid])
+    before = holdings(daemon)["descriptors"]
+    wait = spawn(TRACECTL, "--socket", daemon.socket, "wait", "web", "--timeout", "none")
+    wait_until(lambda: holdings(daemon)["descriptors"] > before, "its connection")
+    daemon.start("web", pid=[chores.pid], frequency=50, ensure=True)
+    daemon.terminate()
+    assert wait.wait() == 3
+
+
 def test_watch_prints_each_change_at_once_and_ends_with_the_session(daemon, chores, spawn):
     daemon.start("web", pid=[chores.pid], mode="ring", frequency=999)
     watch = spawn(TRACECTL, "--socket", daemon.socket, "watch", "web")
@@ -96,6 +108,8 @@ def test_reload_names_what_changed_and_fails_on_a_wrong_file(make_daemon, folder
     daemon = make_daemon(arguments=["--config", config])
     config.write_text(f"[session web]\npid = {chores.pid}\n")
     assert daemon.ctl("reload").stdout == "started  web\n"
+    config.write_text("[daemon]\ngroup = other\n")
+    assert "takes effect when tracerd restarts" in daemon.ctl("reload").stderr
     config.write_text("[session web]\npidd = 1\n")
     assert "tracerd.conf:2" in daemon.ctl("reload", status=1).stderr
 
@@ -131,7 +145,7 @@ def test_fetch_resumes_and_never_deletes_or_overwrites(daemon, chores, folder):
     first, second = record_files(daemon, chores, "web", 2)
     copy = folder / "copy"
     assert daemon.ctl_json("fetch", "web@..-1h", copy)["files"] == []
-    daemon.ctl("fetch", "session:web", copy)
+    assert "still open" in daemon.ctl("fetch", "session:web", copy).stdout
     (copy / "notes").write_text("mine")
     original = Path(second["path"]).read_bytes()
     (copy / second["name"]).unlink()

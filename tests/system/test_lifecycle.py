@@ -1,9 +1,10 @@
 """Starting, restarting and removing sessions, by request and from the configuration."""
 
+import shutil
 import signal
 
 from harness.numbered import BATCH, NumberedCalls, configured_daemon, numbers_in
-from harness.programs import wait_until
+from harness.programs import wait_until, workload
 
 NO_CHANGES = {"started": [], "stopped": [], "restarted": [], "failed": [], "warnings": []}
 
@@ -127,3 +128,16 @@ def test_stopping_a_configured_session_lasts_until_a_start_or_a_restart(make_dae
     daemon.terminate()
     daemon.launch()
     assert daemon.status("a")["state"] == "running"
+
+
+def test_a_configured_session_that_failed_starts_once_it_can(make_daemon, folder):
+    program = folder / "installed-later"
+    daemon = configured_daemon(make_daemon, folder, "".join(
+        f"[session {name}]\nunit = tracerd-test-absent.service\nevent = uprobe:{program}:main\n"
+        for name in ("a", "stopped")))
+    assert {session["state"] for session in daemon.call("List")["sessions"]} == {"failed"}
+    daemon.stop("stopped")
+    shutil.copy(workload("numbered_calls.c"), folder / "draft")
+    (folder / "draft").rename(program)
+    daemon.wait_for("a", lambda status: status["state"] == "waiting")
+    assert daemon.stop("stopped")["state"] == "failed"

@@ -222,5 +222,5 @@ def test_the_header_shows_gaps_and_the_trigger(daemon, spawn):
     assert re.search(rf"(?m)^Trigger: function:do_chore at .* in thread {chores.pid} ", text)
     report = daemon.ctl_json("report", "web")
     assert [gap["cause"] for gap in report["gaps"]] == ["pause"]
-    assert [(each["trigger"], each["tid"]) for each in report["triggers"]] == [
+    assert [(each["text"], each["tid"]) for each in report["triggers"]] == [
         ("function:do_chore", chores.pid)]

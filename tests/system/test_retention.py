@@ -109,3 +109,22 @@ def test_max_size_takes_the_oldest_files_and_counts_their_binaries(make_daemon, 
     wait_until(lambda: "above max-size" in daemon.log.read_text(), "the warning")
     wait_until(lambda: len(names_on_disk(daemon, "old")) == 1, "the files to go")
     assert [sequences(daemon, name) for name in ("old", "middle", "new")] == [[3], [], []]
+
+
+def test_max_size_holds_when_rotate_size_is_larger(make_daemon, folder, spawn):
+    daemon = configured_daemon(make_daemon, folder, "")
+    target = NumberedCalls(spawn)
+    daemon.start("a", compress=0, **target.options)
+    first = target.fill_file(daemon, "a")
+    limit = data_size(daemon) + (1 << 20)
+    daemon.config.write_text(f"[daemon]\nmax-size = {limit}\n")
+    daemon.call("Reload")
+    for _ in range(2):
+        last = daemon.files("a")[-1]["sequence"]
+        for _ in range(80):  # two thirds of the room
+            target.call()
+        wait_until(lambda: daemon.files("a")[-1]["sequence"] > last, "the file to be closed")
+    assert daemon.files("a")[-1]["reason"] == "size"
+    wait_until(lambda: first["name"] not in names_on_disk(daemon, "a"), "the oldest file to go")
+    daemon.terminate()
+    assert data_size(daemon) <= limit

@@ -40,7 +40,22 @@ TEST(the_defaults_leave_out_what_is_automatic)
 		"\"stack_size\":32768,\"mode\":\"stream\",\"ring_size\":33554432,"
 		"\"trigger_delay\":0,\"trigger_gap\":10,\"trigger_count\":0,\"compress\":1,"
 		"\"rotate_size\":67108864,\"rotate_every\":300,\"keep_size\":1073741824,"
-		"\"keep_for\":0,\"keep_files\":0,\"duration\":0,\"max_samples\":0}");
+		"\"keep_for\":0,\"keep_files\":0,\"duration\":0,\"max_samples\":0,"
+		"\"event\":[\"cpu-clock\"]}");
+}
+
+TEST(a_default_equals_the_same_value_spelled_out)
+{
+	OPTIONS(plain);
+	OPTIONS(spelled);
+
+	assert_ok(session_options_set(&spelled, "event", "cpu-clock"));
+	assert_ok(session_options_set(&spelled, "frequency", "99"));
+	assert_true(session_options_equal(&plain, &spelled));
+	assert_true(session_options_equal(&spelled, &plain));
+	assert_ok(session_options_set(&spelled, "event", "page-faults"));
+	assert_false(session_options_equal(&plain, &spelled));
+	assert_false(session_options_equal(&spelled, &plain));
 }
 
 TEST(the_three_spellings_agree)
@@ -189,6 +204,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_defaults_leave_out_what_is_automatic),
+		cmocka_unit_test(a_default_equals_the_same_value_spelled_out),
 		cmocka_unit_test(the_three_spellings_agree),
 		cmocka_unit_test(every_option_counts_in_a_comparison_and_a_copy),
 		cmocka_unit_test(bad_values_name_the_option_and_the_cause),
