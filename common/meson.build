@@ -22,6 +22,7 @@ common_sources = files(
   'binaries/segments.c',
   'binaries/stamp.c',
   'binaries/store.c',
+  'host/address_filter_syntax.c',
   'host/auxtrace.c',
   'host/cgroup.c',
   'host/cpu_set.c',

@@ -81,6 +81,7 @@ daemon_sources = files(
   'sink/trace_sync.c',
   'source/abilities.c',
   'source/address_filter.c',
+  'source/anchors.c',
   'source/aux_ring.c',
   'source/buffer_sizes.c',
   'source/channel.c',

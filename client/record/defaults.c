@@ -1,6 +1,7 @@
 #include "client/record/defaults.h"
 
 #include "common/base/text.h"
+#include "common/host/address_filter_syntax.h"
 #include "common/host/auxtrace.h"
 #include "common/host/limits.h"
 
@@ -21,7 +22,7 @@ struct error *record_set_defaults(struct session_options *options)
 	static const char *const limits[] = {"rotate-size", "rotate-every", "keep-size", "keep-for",
 					     "keep-files"};
 	static const char hint[] = "For several files, use 'tracectl start'.";
-	bool processes = options->pids.count || options->tids.count;
+	bool can_end = options->pids.count || options->tids.count || options->cgroup;
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		if (session_options_given(options, limits[i]))
@@ -39,7 +40,7 @@ struct error *record_set_defaults(struct session_options *options)
 	if (!options->triggers.count)
 		return NULL;
 	/* A ring with triggers is not saved when its target ends, unless that is a trigger too. */
-	if (options->mode == MODE_RING && processes)
+	if (options->mode == MODE_RING && can_end)
 		TRY(session_options_set(options, "trigger", "exit"));
 	return session_options_set(options, "trigger-count", "1");
 }
@@ -51,27 +52,6 @@ static char *name_in_trigger(const char *trigger, const char *path)
 	if (!symbol || *symbol == '/')
 		return NULL;
 	return xasprintf("%.*s%s:%s", (int)(symbol - trigger), trigger, path, symbol);
-}
-
-static bool starts_address_filter(const char *text)
-{
-	static const char *const actions[] = {"filter ", "start ", "stop ", "tracestop "};
-
-	for (size_t i = 0; i < ARRAY_SIZE(actions); i++)
-		if (text_after(text, actions[i]))
-			return true;
-	return false;
-}
-
-/* One filter runs to a comma, a group's end or the next filter. */
-static size_t address_filter_length(const char *filter)
-{
-	const char *at = strchr(filter, ' ');
-
-	at += strspn(at, " ");
-	while (*at && *at != ',' && *at != '}' && !(*at == ' ' && starts_address_filter(at + 1)))
-		at++;
-	return (size_t)(at - filter);
 }
 
 /* Without a file, a filter is about the kernel; that stands if only the kernel is traced. */
@@ -88,12 +68,12 @@ static char *name_in_event(const char *event, const char *path)
 		return NULL;
 	buffer_add(&text, event, (size_t)(at - event));
 	while (*at) {
-		if (!text.size || !strchr(" ,", at[-1]) || !starts_address_filter(at)) {
+		if (!text.size || !strchr(" ,", at[-1]) || !address_filter_starts(at)) {
 			buffer_add_char(&text, *at++);
 			continue;
 		}
 
-		size_t length = address_filter_length(at);
+		size_t length = MIN(address_filter_length(at), strcspn(at, "}"));
 		const char *start = strchr(at, ' ') + strspn(strchr(at, ' '), " ");
 
 		buffer_add(&text, at, length);

@@ -24,6 +24,16 @@ static char *find_binaries(void)
 	return NULL;
 }
 
+/* Such a link may lead to a regular file, but renaming it would break the whole machine's. */
+static bool names_descriptor(const char *path)
+{
+	struct stat status;
+
+	return (text_after(path, "/dev/std") || text_after(path, "/dev/fd/") ||
+		text_after(path, "/proc/")) &&
+	       lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 struct error *output_prepare(struct output *output, const char *path)
 {
 	AUTO_FREE char *copy = xstrdup(path);
@@ -40,7 +50,7 @@ struct error *output_prepare(struct output *output, const char *path)
 	if (errno)
 		return error_errno("Can't write %s", path);
 	output->path = path;
-	output->special = exists && !S_ISREG(status.st_mode);
+	output->special = (exists && !S_ISREG(status.st_mode)) || names_descriptor(path);
 
 	AUTO_FREE char *parent =
 		realpath(output->special ? getenv("TMPDIR") ?: P_tmpdir : dirname(copy), NULL);

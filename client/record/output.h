@@ -7,7 +7,7 @@ struct output {
 	const char *path; /* borrowed */
 	char *workspace;  /* absolute */
 	char *binaries;	  /* ~/.debug, or NULL if that can't be written */
-	bool special;	  /* a device or a named pipe, which is written to rather than replaced */
+	bool special;	  /* a device, pipe or descriptor, which is written to, not replaced */
 	bool keep;	  /* the workspace holds a recording that is nowhere else */
 };
 

@@ -14,16 +14,18 @@ static struct error *lacks(const char *what)
 static struct error *parse_function(char *text, struct trigger_spec *spec)
 {
 	if (text[0] == '/') {
-		/* A C++ name has pairs of colons, so the path ends at the last single one. */
+		/* It ends at the last single colon. C++ has them in pairs, or in "[abi:cxx11]". */
 		char *end = NULL;
 
-		for (char *at = text + 1; *at; at++)
+		for (char *at = text + 1; *at && !text_after(at, "[abi:"); at++)
 			if (at[0] == ':' && at[-1] != ':' && at[1] != ':')
 				end = at;
 		if (!end)
 			return lacks("a symbol after the path");
 		spec->path = xstrndup(text, (size_t)(end - text));
 		text = end + 1;
+	} else if (text[strcspn(text, "/:")] == '/' && strchr(text, ':')) {
+		return error_new(ERROR_INVALID_OPTION, "its path does not start with '/'.");
 	}
 	spec->symbol = xstrdup(text_trim(text));
 	return *spec->symbol ? NULL : lacks("a symbol");

@@ -135,6 +135,20 @@ static struct error *make_parts(struct collector *collector)
 	return NULL;
 }
 
+/* A server's work is often done by children that it started long ago. */
+static void warn_of_elders(struct collector *collector)
+{
+	size_t count = target_count_elders(collector->target);
+
+	if (count)
+		collector_warn(collector,
+			       error_hint(error_new(ERROR_FAILED,
+						    "The target already has %zu child process%s, "
+						    "and only later ones are traced.",
+						    count, count == 1 ? "" : "es"),
+					  "Add each with --pid, or use --cgroup or --unit."));
+}
+
 static uint64_t count_losses(const struct session_totals *totals)
 {
 	return totals->lost + totals->lost_sideband + totals->aux_lost;
@@ -160,6 +174,7 @@ struct error *collector_open(struct collector *collector, const struct recorder_
 		TRY(check_something_is_open(collector));
 	TRY(start_sink(collector));
 	pass_on_warnings(collector, collector->plan);
+	warn_of_elders(collector);
 	if (config->paused)
 		feed_note_pause(&collector->feed, true);
 	if (target_is_present(collector->target))
@@ -182,6 +197,8 @@ static bool in_ring_mode(const struct collector *collector)
 static void round_for_cut(struct collector *collector)
 {
 	feed_round(&collector->feed, in_ring_mode(collector) ? ROUND_SNAPSHOT : ROUND_WHOLE);
+	/* An ordinary round takes in the new tasks that this one has heard of. */
+	collector->next_round = 0;
 }
 
 void collector_cut(struct collector *collector, enum file_reason reason, uint64_t request)
@@ -249,6 +266,13 @@ void collector_notice_losses(struct collector *collector, uint64_t now)
 					     "faster than kernel.perf_event_max_sample_rate."),
 				   "Lower --frequency, or raise --period."));
 	collector->feed.throttled = false;
+	if (collector->target->escaped && !collector->escape_noticed)
+		collector_warn(collector,
+			       error_hint(error_new(ERROR_FAILED,
+						    "A process ran a set-user-ID or set-group-ID "
+						    "program, so the kernel stopped tracing it."),
+					  "Record its cgroup, or start it as that user."));
+	collector->escape_noticed = collector->target->escaped;
 	if (losses == collector->losses_noticed || now < collector->next_loss_notice)
 		return;
 	collector->losses_noticed = losses;

@@ -32,6 +32,7 @@ struct collector {
 	bool rings_ready;   /* the last wait ended for the tap */
 	bool triggers_busy; /* the last wait ended at once, for a trigger */
 	uint64_t losses_noticed;
+	bool escape_noticed;
 };
 
 /* The collector must be closed after a failure too. */

@@ -87,8 +87,6 @@ static const char *limit_reached(const struct collector *collector, uint64_t now
 static bool run_round(struct collector *collector, uint64_t now)
 {
 	struct tap *tap = collector->tap;
-	bool follows = event_plan_has_scope(collector->plan, SCOPE_THREAD) &&
-		       collector->config->options->pids.count;
 
 	if (collector->rings_ready)
 		tap_poll(tap);
@@ -99,9 +97,9 @@ static bool run_round(struct collector *collector, uint64_t now)
 
 	collector_warn(collector,
 		       error_context(feed_follow(&collector->feed), "A new thread is not traced"));
-	collector->next_round = now + (!complete ? BACKLOG_INTERVAL
-				       : follows ? FOLLOWING_INTERVAL
-						 : ROUND_INTERVAL);
+	collector->next_round = now + (!complete	? BACKLOG_INTERVAL
+				       : tap->following ? FOLLOWING_INTERVAL
+							: ROUND_INTERVAL);
 	collector_notice_losses(collector, now);
 	if (!ended || !tap_tasks_have_ended(tap))
 		return false;
@@ -128,18 +126,15 @@ struct error *collector_work(struct collector *collector, const char **ret_endin
 	return NULL;
 }
 
-static uint64_t time_to_wait(const struct collector *collector)
+/* `trigger_now` is by the clock of the records. */
+static uint64_t time_to_wait(const struct collector *collector, uint64_t trigger_now)
 {
 	uint64_t now = clock_now(CLOCK_MONOTONIC),
 		 next = MIN(collector->next_round, collector->deadline);
 	uint64_t wait = next - MIN(now, next);
 
-	VECTOR_EACH(trigger, &collector->triggers) {
-		if (!trigger->pending)
-			continue;
-		now = abilities_now(&collector->plan->abilities);
-		wait = MIN(wait, trigger_due(trigger) - MIN(now, trigger_due(trigger)));
-	}
+	VECTOR_EACH(trigger, &collector->triggers)
+		wait = MIN(wait, trigger_next_change(trigger, trigger_now) - trigger_now);
 	return wait;
 }
 
@@ -154,7 +149,7 @@ static bool sleep_until_work(struct collector *collector, struct pollfd *own, si
 {
 	VECTOR(struct pollfd) fds = {0};
 	uint64_t now = abilities_now(&collector->plan->abilities);
-	struct timespec timeout = timespec_of(time_to_wait(collector));
+	struct timespec timeout = timespec_of(time_to_wait(collector, now));
 	bool by_trigger = false;
 
 	for (size_t i = 0; i < own_count; i++)
@@ -174,11 +169,12 @@ static bool sleep_until_work(struct collector *collector, struct pollfd *own, si
 
 bool collector_wait(struct collector *collector, int wake_fd)
 {
-	enum { WAKE, RINGS, ARRIVAL };
+	enum { WAKE, RINGS, ARRIVAL, POPULATION };
 	struct pollfd fds[] = {
 		[WAKE] = {wake_fd, POLLIN, 0},
 		[RINGS] = {collector->tap->poll_fd, POLLIN, 0},
 		[ARRIVAL] = {collector->target->arrival_fd, POLLIN, 0},
+		[POPULATION] = {collector->target->cgroup_events_fd, POLLPRI, 0},
 	};
 	struct timespec batch = timespec_of(TRIGGER_BATCH);
 	char discarded[4096];
@@ -191,7 +187,8 @@ bool collector_wait(struct collector *collector, int wake_fd)
 	collector->triggers_busy = sleep_until_work(collector, fds, ARRAY_SIZE(fds)) &&
 				   clock_now(CLOCK_MONOTONIC) - start < TRIGGER_BATCH / 4;
 	collector->rings_ready = fds[RINGS].revents;
-	if (fds[ARRIVAL].revents && read(fds[ARRIVAL].fd, discarded, sizeof(discarded)) > 0)
+	if (fds[POPULATION].revents ||
+	    (fds[ARRIVAL].revents && read(fds[ARRIVAL].fd, discarded, sizeof(discarded)) > 0))
 		collector->next_round = 0;
 	return fds[WAKE].revents;
 }

@@ -49,6 +49,10 @@ struct error *abilities_probe(const struct host *host, struct abilities *ret)
 	attr.read_format = PERF_FORMAT_LOST;
 	ret->counts_lost = kernel_takes(host, &attr) || errno != EINVAL;
 	attr = dummy_attr();
+	attr.inherit = 1;
+	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	ret->keeps_events_apart = kernel_takes(host, &attr);
+	attr = dummy_attr();
 	attr.exclude_kernel = 0;
 	ret->kernel_mode = kernel_takes(host, &attr) || (errno != EACCES && errno != EPERM);
 	return NULL;
@@ -79,6 +83,16 @@ struct error *abilities_use_counter(struct abilities *abilities, const struct ho
 		.zero = ring.control->time_zero,
 	};
 	return NULL;
+}
+
+/* The kernel gives the lowest number that is free, so a high one means that few are left. */
+int abilities_spare(const struct abilities *abilities, int fd)
+{
+	if (fd < 0 || (uint64_t)fd + SPARE_DESCRIPTORS < abilities->limits.descriptors)
+		return fd;
+	close(fd);
+	errno = EMFILE;
+	return -1;
 }
 
 uint64_t abilities_now(const struct abilities *abilities)

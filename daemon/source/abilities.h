@@ -4,10 +4,15 @@
 #include "common/host/auxtrace.h"
 #include "common/host/limits.h"
 
+/* Left for the socket's clients and the other sessions' files. */
+#define SPARE_DESCRIPTORS 32
+
 struct abilities {
 	struct host_limits limits;
-	bool kernel_mode;		   /* events may count in the kernel */
-	bool counts_lost;		   /* PERF_FORMAT_LOST */
+	bool kernel_mode;	 /* events may count in the kernel */
+	bool counts_lost;	 /* PERF_FORMAT_LOST */
+	bool keeps_events_apart; /* on request, tasks do not trade inherited events; see anchors.h
+				  */
 	struct time_conversion conversion; /* valid when times are not CLOCK_MONOTONIC */
 	const struct aux_driver *counter;  /* reads the counter that `conversion` converts */
 };
@@ -16,6 +21,9 @@ struct error *abilities_probe(const struct host *host, struct abilities *ret) MU
 /* Moves to the kernel's own clock, the only one that a trace's timestamps can be converted to. */
 struct error *abilities_use_counter(struct abilities *abilities, const struct host *host,
 				    const struct aux_driver *driver) MUST_USE;
+
+/* Gives back `fd`, or closes it and fails with EMFILE if it is one of the spare ones. */
+int abilities_spare(const struct abilities *abilities, int fd);
 
 /* The time as records have it. */
 uint64_t abilities_now(const struct abilities *abilities);

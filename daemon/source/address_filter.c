@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/binaries/kernel.h"
+#include "common/host/address_filter_syntax.h"
 #include "common/host/auxtrace.h"
 
 #include <inttypes.h>
@@ -151,13 +152,16 @@ struct error *address_filter_translate(struct planned_event *event, const struct
 {
 	AUTO_CLEAR(buffer_clear) struct buffer out = {0};
 	AUTO_CLEAR(buffer_clear) struct buffer shown = {0};
-	AUTO_FREE char *text = xstrdup(event->spec->filter);
 	size_t count = 0, ranges = aux_address_ranges(target->host, event->spec->aux);
 
-	for (char *rest = text, *part; (part = strsep(&rest, ",")); count++) {
+	for (const char *at = event->spec->filter; *at; at += strspn(at, " ,"), count++) {
+		AUTO_FREE char *part = xstrndup(at, address_filter_length(at));
 		struct clause clause = {target, catalog, !event->spec->attr.exclude_kernel, NULL,
 					-1};
-		struct error *error = add_clause(&clause, text_trim(part), &out, &shown);
+
+		at += strlen(part);
+
+		struct error *error = add_clause(&clause, part, &out, &shown);
 
 		if (clause.fd >= 0)
 			VECTOR_PUSH(&event->filter_fds, clause.fd);

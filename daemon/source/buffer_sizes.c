@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define FITTED_LEAST (128 * KIB)
+#define LATE_LEAST (64 * KIB)
 #define FITTED_MOST (32 * MIB)
 /* For all of a session's data buffers together, and as much again for its AUX buffers. */
 #define FITTED_TOTAL (256 * MIB)
@@ -91,30 +92,49 @@ static size_t shrink_to(size_t size, uint64_t share, size_t least)
 	return size;
 }
 
+static struct buffer_size fitted(size_t wanted, uint64_t total, size_t count, size_t least)
+{
+	size_t bytes = shrink_to(wanted, total / count, least);
+
+	return (struct buffer_size){.bytes = bytes, .first = bytes, .total = MAX(total, 1)};
+}
+
+static struct buffer_size given(uint64_t size)
+{
+	return (struct buffer_size){.bytes = round_up(size), .first = round_up(size)};
+}
+
+void buffer_size_refit(struct buffer_size *size, size_t buffers, uint64_t mapped, size_t least)
+{
+	uint64_t left = size->total - MIN(mapped, size->total);
+
+	if (size->total)
+		size->bytes =
+			shrink_to(size->first, left / MAX(buffers, 8), MAX(least, LATE_LEAST));
+}
+
 struct error *buffer_sizes_for_session(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
 	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
 	/* Half of the limit is left for the user's other sessions. */
-	uint64_t share = MIN(plan->abilities.limits.lockable / 2, FITTED_TOTAL) / count;
+	uint64_t total = MIN(plan->abilities.limits.lockable / 2, FITTED_TOTAL);
 
-	plan->aux_size_fitted = !options->aux_size;
-	plan->data_size_fitted = !options->buffer_size;
 	if (plan->aux) {
 		size_t wanted = plan->aux_overwrite ? AUX_OVERWRITE_SIZE : AUX_STREAM_SIZE;
 
-		plan->aux_size = options->aux_size ? round_up(options->aux_size)
-						   : shrink_to(wanted, share, FITTED_LEAST);
-		share /= 2;
+		plan->aux_size = options->aux_size ? given(options->aux_size)
+						   : fitted(wanted, total, count, FITTED_LEAST);
+		total /= 2;
 	}
-	plan->data_size = options->buffer_size ? round_up(options->buffer_size)
-					       : shrink_to(wanted_data_size(plan), share,
-							   MAX(least, FITTED_LEAST));
-	if (plan->data_size >= least)
+	plan->data_size = options->buffer_size ? given(options->buffer_size)
+					       : fitted(wanted_data_size(plan), total, count,
+							MAX(least, FITTED_LEAST));
+	if (plan->data_size.bytes >= least)
 		return NULL;
 	return error_hint(error_new(ERROR_INVALID_OPTION,
 				    "A buffer of %s can't hold one sample with its stack.",
-				    size_format(plan->data_size).text),
+				    size_format(plan->data_size.bytes).text),
 			  "Raise --buffer-size to %s, or lower --stack-size.",
 			  size_format(least).text);
 }
@@ -123,6 +143,5 @@ void buffer_sizes_for_watch(struct event_plan *plan, const struct target *target
 {
 	uint64_t total = MIN(plan->abilities.limits.lockable / 8, FITTED_TOTAL / 4);
 
-	plan->data_size = shrink_to(WATCH_SIZE, total / buffer_count(plan, target), 16 * KIB);
-	plan->data_size_fitted = true;
+	plan->data_size = fitted(WATCH_SIZE, total, buffer_count(plan, target), 16 * KIB);
 }

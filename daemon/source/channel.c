@@ -16,7 +16,8 @@ struct channel *channel_new(uint32_t index, int32_t cpu, int32_t tid)
 {
 	struct channel *channel = NEW(struct channel);
 
-	*channel = (struct channel){.index = index, .cpu = cpu, .tid = tid, .mapped_fd = -1};
+	*channel = (struct channel){
+		.index = index, .cpu = cpu, .tid = tid, .present_tid = tid, .mapped_fd = -1};
 	return channel;
 }
 
@@ -73,9 +74,13 @@ static struct perf_event_attr attr_at(const struct planned_event *event,
 	attr.read_format = plan->abilities.counts_lost ? PERF_FORMAT_LOST : 0;
 	attr.watermark = 1;
 	attr.wakeup_watermark =
-		plan->wake_at_once ? 1 : (uint32_t)MIN(plan->data_size / 2, WAKE_BYTES_MOST);
+		plan->wake_at_once ? 1 : (uint32_t)MIN(plan->data_size.bytes / 2, WAKE_BYTES_MOST);
 	if (event->spec->kind == EVENT_AUX && !plan->aux_overwrite)
-		attr.aux_watermark = (uint32_t)MIN(plan->aux_size / 4, WAKE_BYTES_MOST);
+		attr.aux_watermark = (uint32_t)MIN(plan->aux_size.bytes / 4, WAKE_BYTES_MOST);
+	/* An inherited event whose samples would carry its count stays with its own task. */
+	if (event->spec->kind == EVENT_SIDEBAND && plan->inherits_uprobes &&
+	    plan->abilities.keeps_events_apart)
+		attr.sample_type |= PERF_SAMPLE_READ;
 	if (event->probe)
 		probe_aim(event->probe, &attr);
 	return attr;
@@ -149,8 +154,10 @@ static struct error *open_events(struct channel *channel, const struct event_pla
 			continue;
 
 		struct perf_event_attr attr = attr_at(event, plan, site, channel->cpu);
-		int fd = host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid, channel->cpu,
-					  leader, by_cgroup ? PERF_FLAG_PID_CGROUP : 0);
+		int fd = abilities_spare(&plan->abilities,
+					 host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid,
+							  channel->cpu, leader,
+							  by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 		int number = errno;
 
 		if (fd < 0 && number == EBUSY && site->may_be_covered)
@@ -202,8 +209,9 @@ static bool may_shrink(bool fitted, size_t size, size_t least)
 /* A CPU that is not traced has only sideband, and needs little room. */
 static size_t data_size_for(const struct channel *channel, const struct event_plan *plan)
 {
-	return set_allows(&plan->cpus, channel->cpu) ? plan->data_size
-						     : MIN(plan->data_size, 2 * WAKE_BYTES_MOST);
+	return set_allows(&plan->cpus, channel->cpu)
+		       ? plan->data_size.bytes
+		       : MIN(plan->data_size.bytes, 2 * WAKE_BYTES_MOST);
 }
 
 /* Only an AUX event can map an AUX buffer, so that is the one to hold the ring. */
@@ -222,17 +230,17 @@ static struct error *map(struct channel *channel, struct event_plan *plan, bool 
 	size_t data_size = data_size_for(channel, plan);
 
 	if (!ring_map(&channel->ring, holder->fd, data_size)) {
-		*ret_again = may_shrink(plan->data_size_fitted, data_size, buffer_size_least(plan));
+		*ret_again = may_shrink(plan->data_size.total, data_size, buffer_size_least(plan));
 		if (!*ret_again)
 			return explain_mapping(channel, plan, data_size, "buffer-size");
-		plan->data_size = data_size / 2;
+		plan->data_size.bytes = data_size / 2;
 	} else if (holder->event->spec->kind == EVENT_AUX &&
-		   !aux_ring_map(&channel->aux, &channel->ring, holder->fd, plan->aux_size,
+		   !aux_ring_map(&channel->aux, &channel->ring, holder->fd, plan->aux_size.bytes,
 				 plan->aux_overwrite)) {
-		*ret_again = may_shrink(plan->aux_size_fitted, plan->aux_size, AUX_SIZE_LEAST);
+		*ret_again = may_shrink(plan->aux_size.total, plan->aux_size.bytes, AUX_SIZE_LEAST);
 		if (!*ret_again)
-			return explain_mapping(channel, plan, plan->aux_size, "aux-size");
-		plan->aux_size /= 2;
+			return explain_mapping(channel, plan, plan->aux_size.bytes, "aux-size");
+		plan->aux_size.bytes /= 2;
 	}
 	channel->mapped_fd = holder->fd;
 	return NULL;

@@ -15,7 +15,8 @@ struct descriptor {
 
 struct channel {
 	uint32_t index;
-	int32_t cpu, tid; /* one of them is -1 */
+	int32_t cpu, tid;    /* one of them is -1 */
+	int32_t present_tid; /* a thread that calls exec takes its leader's id */
 	struct ring ring;
 	struct aux_ring aux;
 	int mapped_fd; /* borrowed from a descriptor */

@@ -74,11 +74,11 @@ static void note_task(struct tap *tap, const struct perf_event_header *record)
 	if (!task_record_parse(record, &task))
 		return;
 	duplicates_forget(&tap->duplicates, task.tid);
+	tap->processes_changed |= task.pid == task.tid;
 	if (record->type == PERF_RECORD_EXIT) {
 		if (task.pid == task.tid)
 			target_note_exit(tap->target, task.pid);
-	} else if (target_note_fork(tap->target, task.parent_pid, task.pid) &&
-		   event_plan_has_scope(tap->plan, SCOPE_THREAD)) {
+	} else if (target_note_fork(tap->target, task.parent_pid, task.pid) && tap->following) {
 		VECTOR_PUSH(&tap->newborn, task.pid);
 	}
 }
@@ -91,6 +91,7 @@ static void note_lost(struct pass *pass, struct channel *channel,
 
 	cursor_u64(&body);
 	channel->may_have_lost = true;
+	pass->tap->births_unknown |= !pass->tap->plan->abilities.counts_lost;
 	if (pass->reader->broken)
 		pass->reader->broken(pass->reader->context);
 	if (!pass->tap->plan->abilities.counts_lost)
@@ -125,6 +126,8 @@ static bool deliver_sideband(struct pass *pass, struct channel *channel,
 		return true;
 	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
 		note_task(pass->tap, record);
+	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		tap_note_exec(pass->tap, channel, trailer->pid);
 	return pass->reader->record(pass->reader->context, event, record);
 }
 
@@ -213,8 +216,10 @@ void drain_losses(struct tap *tap, bool everywhere, const struct drain_reader *r
 		VECTOR_EACH(descriptor, &channel->descriptors) {
 			uint64_t count = descriptor_take_lost(descriptor);
 
-			if (count)
-				reader->lost(reader->context, descriptor->event, channel, count);
+			if (!count)
+				continue;
+			tap->births_unknown |= descriptor->event->spec->kind == EVENT_SIDEBAND;
+			reader->lost(reader->context, descriptor->event, channel, count);
 		}
 	}
 }

@@ -143,15 +143,24 @@ static struct error *set_stacks(struct planned_event *event, const struct sessio
 	return NULL;
 }
 
+/* Without kernel mode, such an event would open and record nothing. */
+static bool fires_only_in_kernel(const struct event_spec *spec)
+{
+	uint64_t config = spec->attr.config;
+
+	if (spec->kind == EVENT_TRACEPOINT)
+		return !text_equal(spec->trace_system, "syscalls");
+	if (spec->attr.type == PERF_TYPE_SOFTWARE)
+		return config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		       config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		       config == PERF_COUNT_SW_CGROUP_SWITCHES;
+	return spec->kind == EVENT_KPROBE;
+}
+
 static void drop_kernel_mode(struct event_plan *plan, struct event_spec *spec)
 {
-	/* These fire in the kernel, so without it they would record nothing. */
-	bool needs_kernel =
-		spec->kind == EVENT_KPROBE ||
-		(spec->kind == EVENT_TRACEPOINT && !text_equal(spec->trace_system, "syscalls"));
-
 	if (plan->abilities.kernel_mode || spec->attr.exclude_kernel || spec->modes_given ||
-	    needs_kernel)
+	    fires_only_in_kernel(spec))
 		return;
 	spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
 	warn(plan, xasprintf("'%s' leaves out the kernel, which takes CAP_PERFMON while "
@@ -252,9 +261,12 @@ static void lay_out(struct event_plan *plan, const struct target *target, bool p
 		attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
 	}
 	unite_groups(plan);
-	EVENT_PLAN_EACH(event, plan)
-		event->spec->attr.inherit =
-			event->scope == SCOPE_CPU && target->kind == TARGET_TASKS;
+	EVENT_PLAN_EACH(event, plan) {
+		struct event_spec *spec = event->spec;
+
+		spec->attr.inherit = event->scope == SCOPE_CPU && target->kind == TARGET_TASKS;
+		plan->inherits_uprobes |= spec->attr.inherit && spec->kind == EVENT_UPROBE;
+	}
 }
 
 /* For :P, whose highest level only the PMU knows. */
@@ -321,7 +333,7 @@ struct event_plan *event_plan_for_watch(const struct target *target,
 					struct event_specs *specs)
 {
 	struct event_plan *plan = NEW(struct event_plan);
-	bool finds_threads = false;
+	bool finds_threads = false, has_uprobes = false;
 
 	plan->abilities = *abilities;
 	plan->specs = *specs;
@@ -332,8 +344,9 @@ struct event_plan *event_plan_for_watch(const struct target *target,
 			spec->attr.sample_period = 1;
 		drop_kernel_mode(plan, spec);
 		finds_threads |= scope_of(spec, target, false) == SCOPE_THREAD;
+		has_uprobes |= spec->kind == EVENT_UPROBE;
 	}
-	if (finds_threads && target->options->pids.count) {
+	if ((finds_threads || has_uprobes) && target->options->pids.count) {
 		VECTOR_PUSH(&plan->specs, sideband_spec());
 		VECTOR_LAST(&plan->specs)->attr.task = 1;
 	}

@@ -22,15 +22,22 @@ struct planned_event {
 	VECTOR(int) filter_fds; /* of the files that an address filter names */
 };
 
+/* Of each data buffer, or of each AUX buffer. */
+struct buffer_size {
+	size_t bytes;	/* for the next one that is mapped */
+	size_t first;	/* what the first ones got */
+	uint64_t total; /* what all may take together; 0 when the user gave the size */
+};
+
 struct event_plan {
 	struct abilities abilities;
 	struct event_specs specs;
 	struct planned_event *events; /* one for each spec */
-	struct cpu_set cpus;	    /* where events other than sideband count; empty: everywhere */
-	size_t data_size, aux_size; /* of each buffer */
-	bool data_size_fitted, aux_size_fitted; /* so they may shrink to what can be locked */
+	struct cpu_set cpus; /* where events other than sideband count; empty: everywhere */
+	struct buffer_size data_size, aux_size;
 	bool aux_overwrite;
 	bool wake_at_once;
+	bool inherits_uprobes;
 	const struct aux_driver *aux; /* NULL without an AUX event */
 	struct strings warnings;
 };

@@ -241,9 +241,8 @@ static void close_finished(struct feed *feed, enum round_kind kind)
 	}
 }
 
-static void tend_roster(struct feed *feed)
+static void doubt_roster_after_loss(struct feed *feed)
 {
-	roster_sweep(&feed->roster, feed->now.monotonic);
 	if (!feed->sideband_lost || feed->now.monotonic - feed->last_distrust < NS_PER_S)
 		return;
 	roster_distrust(&feed->roster);
@@ -289,9 +288,11 @@ bool feed_round(struct feed *feed, enum round_kind kind)
 		copy_traces(feed, kind);
 	if (freeze)
 		tap_switch(feed->tap, SWITCH_AUX, true);
-	if (complete)
+	doubt_roster_after_loss(feed);
+	if (complete) {
 		close_finished(feed, kind);
-	tend_roster(feed);
+		roster_sweep(&feed->roster, &feed->now);
+	}
 
 	struct clock_pair reached = feed->now;
 	uint64_t behind = reached.time - MIN(feed->last_time, reached.time);

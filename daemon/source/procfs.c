@@ -4,9 +4,14 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #define LISTING_LIMIT (256 * MIB)
+#define FLAGS_FIELD 9 /* of /proc/PID/stat, counted from 1 */
+#define FLAG_EXITING 4
 
 static bool read_text(int dir_fd, const char *path, struct buffer *out)
 {
@@ -93,6 +98,37 @@ int32_t procfs_process_of(int32_t tid)
 	AUTO_FREE char *pid = labelled_line(tid, "status", "Tgid:");
 
 	return pid ? (int32_t)strtol(pid, NULL, 10) : -1;
+}
+
+bool procfs_task_exists(int32_t tid)
+{
+	return kill(tid, 0) == 0 || errno != ESRCH;
+}
+
+static bool is_exiting(int32_t pid)
+{
+	AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
+	AUTO_FREE char *text = file_read_value(AT_FDCWD, path);
+	/* The second field is the task's name, which may hold anything. */
+	const char *at = text ? strrchr(text, ')') : NULL;
+
+	for (int field = 2; at && field < FLAGS_FIELD; field++)
+		at = strchr(at + 1, ' ');
+	return !at || strtoull(at, NULL, 10) & FLAG_EXITING;
+}
+
+bool procfs_runs_set_id_program(int32_t pid)
+{
+	if (!procfs_task_exists(pid))
+		return false;
+
+	AUTO_FREE char *path = xasprintf("/proc/%d/exe", pid);
+	struct stat status;
+	/* Such a process hides its program from the user who started it. */
+	bool set_id =
+		stat(path, &status) == 0 ? status.st_mode & (S_ISUID | S_ISGID) : errno == EACCES;
+
+	return set_id && !is_exiting(pid);
 }
 
 char *procfs_thread_name(int32_t pid, int32_t tid)

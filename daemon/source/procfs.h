@@ -14,6 +14,9 @@ void procfs_cgroup_processes(int cgroup_fd, struct task_ids *out);
 
 /* The process that a thread belongs to, or -1. */
 int32_t procfs_process_of(int32_t tid);
+bool procfs_task_exists(int32_t tid);
+/* Whether the process lives, and runs a program that gave it another user or group. */
+bool procfs_runs_set_id_program(int32_t pid);
 /* The caller frees these. NULL when unknown. */
 char *procfs_thread_name(int32_t pid, int32_t tid);
 char *procfs_cgroup_of(int32_t pid);

@@ -4,18 +4,29 @@
 #include "daemon/binaries/catalog.h"
 #include "daemon/source/procfs.h"
 
+#define AUDIT_INTERVAL (30 * NS_PER_S)
+
+/* A thread's entry is its process's id, with these bits above it. */
+#define DOUBTED (1ULL << 32)
+#define EXITED (1ULL << 33)
+
 void roster_clear(struct roster *roster)
 {
-	roster_distrust(roster);
-	VECTOR_CLEAR(&roster->leaving[0]);
-	VECTOR_CLEAR(&roster->leaving[1]);
+	flat_map_clear(&roster->threads);
+	flat_map_clear(&roster->processes);
+	for (size_t i = 0; i < 2; i++) {
+		VECTOR_CLEAR(&roster->leaving[i]);
+		VECTOR_CLEAR(&roster->missing[i]);
+	}
 }
 
 void roster_distrust(struct roster *roster)
 {
-	flat_map_clear(&roster->threads);
+	FLAT_MAP_EACH(slot, &roster->threads)
+		slot->value |= DOUBTED;
 	flat_map_clear(&roster->processes);
 	roster->last_tid = 0;
+	roster->next_audit = 0;
 }
 
 static struct record_origin origin_of(const struct roster *roster, int32_t pid, int32_t tid,
@@ -71,12 +82,12 @@ static void describe_name(struct roster *roster, int32_t pid, int32_t tid, uint6
 	AUTO_FREE char *name = procfs_thread_name(pid, tid);
 	struct record_origin origin = origin_of(roster, pid, tid, time);
 
-	flat_map_put(&roster->threads, (uint64_t)tid, 1);
+	flat_map_put(&roster->threads, (uint64_t)tid, (uint64_t)pid);
 	if (name)
 		compose_comm(sink_batch(roster->sink),
 			     &(struct comm_record){.pid = pid, .tid = tid, .name = name}, &origin);
 	else
-		VECTOR_PUSH(&roster->leaving[0], tid);
+		VECTOR_PUSH(&roster->missing[0], tid);
 }
 
 static bool knows_process(const struct roster *roster, int32_t pid)
@@ -105,7 +116,9 @@ void roster_describe_thread(struct roster *roster, int32_t pid, int32_t tid, uin
 
 void roster_meet(struct roster *roster, int32_t pid, int32_t tid, uint64_t time)
 {
-	if (pid > 0 && tid > 0 && !flat_map_get(&roster->threads, (uint64_t)tid)) {
+	uint64_t entry = flat_map_get(&roster->threads, (uint64_t)tid);
+
+	if (pid > 0 && tid > 0 && (!entry || entry & DOUBTED)) {
 		describe_name(roster, pid, tid, time);
 		if (!knows_process(roster, pid))
 			describe_mappings(roster, pid, tid, time);
@@ -113,36 +126,78 @@ void roster_meet(struct roster *roster, int32_t pid, int32_t tid, uint64_t time)
 	roster->last_tid = tid;
 }
 
+static void note_exit(struct roster *roster, int32_t tid)
+{
+	flat_map_put(&roster->threads, (uint64_t)tid,
+		     flat_map_get(&roster->threads, (uint64_t)tid) | EXITED);
+	VECTOR_PUSH(&roster->leaving[0], tid);
+}
+
 void roster_note_task(struct roster *roster, const struct perf_event_header *record)
 {
 	struct task_record task;
 
-	if (!task_record_parse(record, &task) || task.tid <= 0)
+	if (!task_record_parse(record, &task) || task.pid <= 0 || task.tid <= 0)
 		return;
 	if (record->type == PERF_RECORD_EXIT) {
-		VECTOR_PUSH(&roster->leaving[0], task.tid);
+		note_exit(roster, task.tid);
 		return;
 	}
-	flat_map_put(&roster->threads, (uint64_t)task.tid, 1);
+	flat_map_put(&roster->threads, (uint64_t)task.tid, (uint64_t)task.pid);
 	if (task.pid == task.tid)
 		flat_map_put(&roster->processes, (uint64_t)task.pid, 1);
 }
 
-/* Forgetting a new task that has taken over an id only costs another look at /proc. */
-void roster_sweep(struct roster *roster, uint64_t now)
+/* Empties the older list, and makes it the newer. */
+static void age(struct task_ids lists[static 2])
 {
-	if (now < roster->next_sweep)
-		return;
+	struct task_ids older = lists[1];
 
-	struct task_ids gone = roster->leaving[1];
+	older.count = 0;
+	lists[1] = lists[0];
+	lists[0] = older;
+}
 
-	VECTOR_EACH(tid, &gone) {
+static void forget_ended(struct roster *roster)
+{
+	VECTOR_EACH(tid, &roster->leaving[1]) {
+		/* Otherwise a new task has taken over the id. */
+		if (!(flat_map_get(&roster->threads, (uint64_t)*tid) & EXITED))
+			continue;
 		flat_map_remove(&roster->threads, (uint64_t)*tid);
 		flat_map_remove(&roster->processes, (uint64_t)*tid);
 	}
-	gone.count = 0;
-	roster->leaving[1] = roster->leaving[0];
-	roster->leaving[0] = gone;
+	age(roster->leaving);
 	roster->last_tid = 0;
-	roster->next_sweep = now + NS_PER_S;
+}
+
+/* They were gone before the last round began, so any EXIT record has been read by now. */
+static void end_missing(struct roster *roster, uint64_t time)
+{
+	VECTOR_EACH(tid, &roster->missing[1]) {
+		uint64_t entry = flat_map_get(&roster->threads, (uint64_t)*tid);
+		struct task_record task = {.pid = (int32_t)entry, .tid = *tid, .time = time};
+		struct record_origin origin = origin_of(roster, task.pid, task.tid, time);
+
+		if (!entry || entry & EXITED || procfs_task_exists(*tid))
+			continue;
+		compose_task(sink_batch(roster->sink), PERF_RECORD_EXIT, &task, &origin);
+		note_exit(roster, *tid);
+	}
+}
+
+void roster_sweep(struct roster *roster, const struct clock_pair *now)
+{
+	end_missing(roster, now->time);
+	if (now->monotonic >= roster->next_audit) {
+		FLAT_MAP_EACH(slot, &roster->threads)
+			if (!(slot->value & EXITED) && !procfs_task_exists((int32_t)slot->key))
+				VECTOR_PUSH(&roster->missing[0], (int32_t)slot->key);
+		roster->next_audit = now->monotonic + AUDIT_INTERVAL;
+	}
+	age(roster->missing);
+	if (now->monotonic >= roster->next_sweep) {
+		forget_ended(roster);
+		roster->next_sweep = now->monotonic + NS_PER_S;
+	}
 }

@@ -15,7 +15,9 @@ struct roster {
 	struct flat_map processes;  /* by pid: a hash of the mappings last read from /proc, or 1 */
 	int32_t last_tid;	    /* known; saves the lookup in a run of one thread's samples */
 	struct task_ids leaving[2]; /* tids to forget: this second's, and the one's before */
-	uint64_t next_sweep;
+	struct task_ids
+		missing[2]; /* gone, with no EXIT record yet: this round's, and the last one's */
+	uint64_t next_sweep, next_audit;
 };
 
 void roster_clear(struct roster *roster);
@@ -39,5 +41,9 @@ static inline void roster_require(struct roster *roster, int32_t pid, int32_t ti
 void roster_note_task(struct roster *roster, const struct perf_event_header *record);
 /* Sideband was lost, so each task is read again when it next appears. */
 void roster_distrust(struct roster *roster);
-/* Forgets the tasks that ended a while ago. */
-void roster_sweep(struct roster *roster, uint64_t now);
+/*
+ * After a round that has read everything up to `now`. Forgets the tasks that ended a while ago, and
+ * writes the EXIT records of those that ended unseen: outside the cgroup, or while records were
+ * lost.
+ */
+void roster_sweep(struct roster *roster, const struct clock_pair *now);

@@ -1,6 +1,7 @@
 #include "daemon/source/tap.h"
 
 #include "common/base/file.h"
+#include "daemon/source/buffer_sizes.h"
 #include "daemon/source/procfs.h"
 
 #include <inttypes.h>
@@ -12,8 +13,6 @@
  * more generation, and the children of a covered thread inherit.
  */
 #define ATTACH_PASSES 8
-/* Left for the socket's clients and the other sessions' files. */
-#define SPARE_DESCRIPTORS 32
 
 struct error *tap_new(struct event_plan *plan, struct target *target, struct tap **ret)
 {
@@ -37,6 +36,7 @@ void tap_destroy(struct tap *tap)
 	flat_map_clear(&tap->events_by_id);
 	flat_map_clear(&tap->threads);
 	duplicates_clear(&tap->duplicates);
+	anchors_clear(&tap->anchors);
 	close(tap->poll_fd);
 	free(tap);
 }
@@ -194,6 +194,9 @@ static struct error *attach_inherited(struct tap *tap, const struct cpu_set *cpu
 		size_t before = seen.count;
 
 		site.may_be_covered = pass > 0;
+		/* A child that was forked meanwhile has only the events that were open by then. */
+		if (pass > 0)
+			target_refresh(tap->target);
 		TRY(inherit_pass(tap, cpus, site, &seen));
 		if (seen.count == before)
 			break;
@@ -201,18 +204,31 @@ static struct error *attach_inherited(struct tap *tap, const struct cpu_set *cpu
 	return NULL;
 }
 
-static struct error *attach_cpus(struct tap *tap, const struct cpu_set *cpus, bool on_exec)
+static struct error *attach_target(struct tap *tap, const struct cpu_set *cpus, bool on_exec)
 {
 	if (tap->target->kind != TARGET_TASKS)
-		TRY(attach_wide(tap, cpus, SCOPE_CPU));
-	else if (event_plan_has_scope(tap->plan, SCOPE_CPU))
-		TRY(attach_inherited(tap, cpus, on_exec));
-	return attach_wide(tap, cpus, SCOPE_MACHINE);
+		return attach_wide(tap, cpus, SCOPE_CPU);
+	return event_plan_has_scope(tap->plan, SCOPE_CPU) ? attach_inherited(tap, cpus, on_exec)
+							  : NULL;
 }
 
 struct error *tap_attach_cpus(struct tap *tap, const struct cpu_set *cpus)
 {
-	return attach_cpus(tap, cpus, false);
+	TRY(attach_target(tap, cpus, false));
+	return attach_wide(tap, cpus, SCOPE_MACHINE);
+}
+
+static void refit_sizes(struct tap *tap)
+{
+	struct event_plan *plan = tap->plan;
+	uint64_t data = 0, aux = 0;
+
+	VECTOR_EACH(channel, &tap->channels) {
+		data += (*channel)->ring.data_size;
+		aux += (*channel)->aux.size;
+	}
+	buffer_size_refit(&plan->data_size, tap->channels.count, data, buffer_size_least(plan));
+	buffer_size_refit(&plan->aux_size, tap->channels.count, aux, 0);
 }
 
 /* Appends the threads that got a channel to `out`. */
@@ -229,11 +245,20 @@ static struct error *attach_threads(struct tap *tap, const struct target_threads
 
 		if (!thread->traced || (old && !old->closing))
 			continue;
+		if (tap->following)
+			refit_sizes(tap);
 		TRY(open_site(tap, -1, &site));
 		if (tap->channels.count > before)
 			VECTOR_PUSH(out, *thread);
 	}
 	return NULL;
+}
+
+static struct error *update_anchors(struct tap *tap)
+{
+	tap->processes_changed = false;
+	return anchors_are_needed(tap->plan) ? anchors_update(&tap->anchors, tap->plan, tap->target)
+					     : NULL;
 }
 
 struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_exec)
@@ -245,17 +270,18 @@ struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_
 
 	target_list_threads(tap->target, &threads);
 	TRY(check_descriptors(tap, each * MAX(threads.count, 1)));
-	TRY(attach_cpus(tap, online, on_exec));
+	TRY(update_anchors(tap));
+	TRY(attach_target(tap, online, on_exec));
 	if (event_plan_has_scope(tap->plan, SCOPE_THREAD)) {
 		TRY(attach_threads(tap, &threads, on_exec, &attached));
-		/* Until the sideband is on, a birth leaves no record; the first follow finds those.
-		 */
-		FLAT_MAP_EACH(slot, &tap->target->processes)
-			VECTOR_PUSH(&tap->newborn, (int32_t)slot->key);
+		tap->following = tap->target->options->pids.count;
 	}
+	/* Until the sideband is on, a birth leaves no record. */
+	tap->births_unknown = true;
 	if (on_exec)
 		tap->switched_on = SWITCH_ALL;
-	return NULL;
+	/* No exec switches these on, so they start as `switched_on` says. */
+	return attach_wide(tap, online, SCOPE_MACHINE);
 }
 
 /* What a thread started before it had a channel left no record. */
@@ -269,8 +295,22 @@ static void look_for_offspring(struct tap *tap, const struct target_thread *thre
 	VECTOR_PUSH(&tap->newborn, thread->pid);
 }
 
+static void recover_births(struct tap *tap)
+{
+	target_refresh(tap->target);
+	tap->processes_changed = true;
+	if (tap->following)
+		FLAT_MAP_EACH(slot, &tap->target->processes)
+			VECTOR_PUSH(&tap->newborn, (int32_t)slot->key);
+}
+
 struct error *tap_follow(struct tap *tap, struct target_threads *out)
 {
+	if (tap->births_unknown && (tap->following || anchors_are_needed(tap->plan)))
+		recover_births(tap);
+	tap->births_unknown = false;
+	if (tap->processes_changed)
+		TRY(update_anchors(tap));
 	for (int pass = 0; pass < ATTACH_PASSES && tap->newborn.count; pass++) {
 		AUTO_CLEAR(threads_clear) struct target_threads threads = {0};
 		AUTO_CLEAR(flat_map_clear) struct flat_map listed = {0};
@@ -312,6 +352,23 @@ void tap_retire(struct tap *tap, const struct cpu_set *cpus)
 	duplicates_clear(&tap->duplicates);
 }
 
+static void forget_thread(struct tap *tap, const struct channel *channel)
+{
+	if (flat_map_get_pointer(&tap->threads, (uint64_t)channel->present_tid) == channel)
+		flat_map_remove(&tap->threads, (uint64_t)channel->present_tid);
+}
+
+void tap_note_exec(struct tap *tap, struct channel *channel, int32_t pid)
+{
+	/* Unless that was the leader, the leader's end has passed for the process's. */
+	tap->processes_changed |= target_note_fork(tap->target, pid, pid);
+	if (channel->tid < 0)
+		return;
+	forget_thread(tap, channel);
+	channel->present_tid = pid;
+	flat_map_put_pointer(&tap->threads, (uint64_t)pid, channel);
+}
+
 void tap_close_channel(struct tap *tap, size_t position)
 {
 	struct channel *channel = tap->channels.items[position];
@@ -319,20 +376,33 @@ void tap_close_channel(struct tap *tap, size_t position)
 	stop_polling(tap, channel);
 	VECTOR_EACH(descriptor, &channel->descriptors)
 		flat_map_remove(&tap->events_by_id, descriptor->id);
-	if (flat_map_get_pointer(&tap->threads, (uint64_t)channel->tid) == channel)
-		flat_map_remove(&tap->threads, (uint64_t)channel->tid);
+	forget_thread(tap, channel);
 	channel_destroy(channel);
 	memmove(tap->channels.items + position, tap->channels.items + position + 1,
 		(--tap->channels.count - position) * sizeof(channel));
 	tap->changes++;
 }
 
+static bool has_threads(const struct target *target)
+{
+	AUTO_CLEAR(threads_clear) struct target_threads threads = {0};
+
+	target_list_threads(target, &threads);
+	return threads.count;
+}
+
 bool tap_tasks_have_ended(struct tap *tap)
 {
+	bool any = false;
+
 	VECTOR_EACH(channel, &tap->channels)
-		VECTOR_EACH(descriptor, &(*channel)->descriptors)
-			if (descriptor->event->spec->kind != EVENT_SIDEBAND &&
-			    !descriptor_has_hung_up(descriptor))
+		VECTOR_EACH(descriptor, &(*channel)->descriptors) {
+			if (descriptor->event->spec->kind == EVENT_SIDEBAND)
+				continue;
+			if (!descriptor_has_hung_up(descriptor))
 				return false;
-	return true;
+			any = true;
+		}
+	/* While every traced CPU is offline, no descriptor can tell. */
+	return any || event_plan_has_scope(tap->plan, SCOPE_THREAD) || !has_threads(tap->target);
 }

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/source/anchors.h"
 #include "daemon/source/channel.h"
 #include "daemon/source/duplicates.h"
 
@@ -15,7 +16,11 @@ struct tap {
 	VECTOR(struct channel *) channels;
 	struct flat_map events_by_id;
 	struct flat_map threads; /* channels by tid */
+	bool following;		 /* new threads inherit nothing, and must be found */
+	bool births_unknown;	 /* some may have left no FORK record */
 	struct task_ids newborn; /* processes with threads that need a channel */
+	bool processes_changed;	 /* since the anchors were brought up to date */
+	struct anchors anchors;
 	struct duplicates duplicates;
 	bool overlaps; /* some thread may have an event twice */
 	unsigned switched_on;
@@ -37,6 +42,8 @@ struct error *tap_follow(struct tap *tap, struct target_threads *out) MUST_USE;
 void tap_switch(struct tap *tap, unsigned kinds, bool on);
 /* Switches off the channels of these CPUs, or all for NULL, and marks them as closing. */
 void tap_retire(struct tap *tap, const struct cpu_set *cpus);
+/* The thread behind a record of this channel has called exec. */
+void tap_note_exec(struct tap *tap, struct channel *channel, int32_t pid);
 /* Takes a channel out. It must have been read to its end. */
 void tap_close_channel(struct tap *tap, size_t position);
 

@@ -32,6 +32,32 @@ static struct error *check_tasks(struct target *target)
 	return NULL;
 }
 
+/* False if the process is gone. */
+static bool list_children(int32_t pid, struct task_ids *out)
+{
+	struct task_ids tids = {0};
+
+	procfs_threads(pid, &tids);
+	VECTOR_EACH(tid, &tids)
+		procfs_children(pid, *tid, out);
+
+	bool exists = tids.count;
+
+	VECTOR_CLEAR(&tids);
+	return exists;
+}
+
+static void note_elders(struct target *target)
+{
+	struct task_ids children = {0};
+
+	VECTOR_EACH(pid, &target->options->pids)
+		list_children(*pid, &children);
+	VECTOR_EACH(child, &children)
+		flat_map_put(&target->elders, (uint64_t)*child, 1);
+	VECTOR_CLEAR(&children);
+}
+
 static struct error *open_cgroup(struct target *target, char *path)
 {
 	free(target->cgroup_path);
@@ -99,6 +125,7 @@ struct error *target_open(const struct host *host, const struct session_options 
 	if (options->pids.count || options->tids.count) {
 		target->kind = TARGET_TASKS;
 		TRY(check_tasks(target));
+		note_elders(target);
 	} else if (options->unit) {
 		target->kind = TARGET_CGROUP;
 		TRY(open_unit(target));
@@ -120,6 +147,7 @@ void target_destroy(struct target *target)
 	target_drop_cgroup(target);
 	fd_close(&target->arrival_fd);
 	flat_map_clear(&target->processes);
+	flat_map_clear(&target->elders);
 	free(target->cgroup_path);
 	free(target);
 }
@@ -160,7 +188,41 @@ bool target_note_fork(struct target *target, int32_t parent_pid, int32_t pid)
 
 void target_note_exit(struct target *target, int32_t pid)
 {
+	/* Running such a program costs a process its events, and leaves an EXIT record. */
+	if (!target->escaped && flat_map_get(&target->processes, (uint64_t)pid))
+		target->escaped = procfs_runs_set_id_program(pid);
 	flat_map_remove(&target->processes, (uint64_t)pid);
+}
+
+void target_refresh(struct target *target)
+{
+	struct task_ids pids = {0}, children = {0};
+
+	FLAT_MAP_EACH(slot, &target->processes)
+		VECTOR_PUSH(&pids, (int32_t)slot->key);
+	for (size_t i = 0; i < pids.count; i++) {
+		children.count = 0;
+		if (!list_children(pids.items[i], &children))
+			flat_map_remove(&target->processes, (uint64_t)pids.items[i]);
+		VECTOR_EACH(child, &children) {
+			if (flat_map_get(&target->elders, (uint64_t)*child) ||
+			    flat_map_get(&target->processes, (uint64_t)*child))
+				continue;
+			flat_map_put(&target->processes, (uint64_t)*child, 1);
+			VECTOR_PUSH(&pids, *child);
+		}
+	}
+	VECTOR_CLEAR(&pids);
+	VECTOR_CLEAR(&children);
+}
+
+size_t target_count_elders(const struct target *target)
+{
+	size_t count = 0;
+
+	FLAT_MAP_EACH(slot, &target->elders)
+		count += !flat_map_get(&target->processes, slot->key);
+	return count;
 }
 
 static void add_threads(int32_t pid, bool followed, struct target_threads *out)

@@ -23,8 +23,10 @@ struct target {
 	const struct host *host;
 	const struct session_options *options;
 	struct flat_map processes; /* the live ones that are followed, by pid */
-	char *cgroup_path;	   /* the last one seen */
-	int cgroup_fd;		   /* -1 while a unit has none */
+	struct flat_map elders;	   /* the children that those had at the start, by pid */
+	bool escaped;	   /* the kernel has taken the events away from a process that lives on */
+	char *cgroup_path; /* the last one seen */
+	int cgroup_fd;	   /* -1 while a unit has none */
 	int cgroup_events_fd;
 	int arrival_fd; /* readable when a unit's cgroup may have come; else -1 */
 };
@@ -46,6 +48,10 @@ void target_drop_cgroup(struct target *target);
 /* Takes in a new process if its parent is followed. Returns whether the process is followed. */
 bool target_note_fork(struct target *target, int32_t parent_pid, int32_t pid);
 void target_note_exit(struct target *target, int32_t pid);
+/* Makes up for FORK and EXIT records that were never written, or were lost. */
+void target_refresh(struct target *target);
+/* The children that are not traced because they were there first. */
+size_t target_count_elders(const struct target *target);
 
 /* These append. The first is for TARGET_TASKS, and the second for one followed process. */
 void target_list_threads(const struct target *target, struct target_threads *out);

@@ -81,12 +81,19 @@ static void suppress(struct trigger *trigger, uint64_t count)
 	trigger->context->totals->triggers_suppressed += count;
 }
 
+static uint64_t rest_end(const struct trigger *trigger)
+{
+	uint64_t allowance = (BURST - 1) * NS_PER_S;
+
+	return MAX(trigger->quiet_until,
+		   trigger->spent_until - MIN(trigger->spent_until, allowance));
+}
+
 static bool is_resting(const struct trigger *trigger, uint64_t now)
 {
 	uint64_t limit = options_of(trigger)->trigger_count;
 
-	return trigger->pending || now < trigger->quiet_until ||
-	       now + (BURST - 1) * NS_PER_S < trigger->spent_until ||
+	return trigger->pending || now < rest_end(trigger) ||
 	       (limit && trigger->context->totals->triggers >= limit);
 }
 
@@ -94,7 +101,7 @@ static bool is_resting(const struct trigger *trigger, uint64_t now)
 bool trigger_wants_waking(const struct trigger *trigger, uint64_t now)
 {
 	return trigger->watch && (trigger->spec.kind == TRIGGER_SLOW || !is_resting(trigger, now) ||
-				  event_plan_has_scope(trigger->watch->plan, SCOPE_THREAD));
+				  trigger->watch->tap->following);
 }
 
 static void fire(void *context, const struct occurrence *occurrence)
@@ -158,4 +165,11 @@ void trigger_note_exit(struct trigger *trigger)
 uint64_t trigger_due(const struct trigger *trigger)
 {
 	return trigger->note.time + options_of(trigger)->trigger_delay;
+}
+
+uint64_t trigger_next_change(const struct trigger *trigger, uint64_t now)
+{
+	if (trigger->pending)
+		return MAX(trigger_due(trigger), now);
+	return now < rest_end(trigger) ? rest_end(trigger) : UINT64_MAX;
 }

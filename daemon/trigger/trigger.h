@@ -47,3 +47,5 @@ void trigger_note_exit(struct trigger *trigger);
 bool trigger_wants_waking(const struct trigger *trigger, uint64_t now);
 /* When a pending trigger's file should be closed. */
 uint64_t trigger_due(const struct trigger *trigger);
+/* When it falls due or its rest ends, which no ring tells; UINT64_MAX for never. */
+uint64_t trigger_next_change(const struct trigger *trigger, uint64_t now);

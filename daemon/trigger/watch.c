@@ -96,14 +96,27 @@ static struct error *aim_call_probes(struct watch *watch, const struct target *t
 	return NULL;
 }
 
+static bool counts_without_pause(const struct event_spec *spec)
+{
+	return spec->kind == EVENT_COUNTER && (spec->attr.type != PERF_TYPE_SOFTWARE ||
+					       spec->attr.config <= PERF_COUNT_SW_TASK_CLOCK);
+}
+
 static struct error *add_events(const char *text, const struct host *host,
 				struct event_specs *specs)
 {
 	TRY(event_parse(host, text, specs));
-	VECTOR_EACH(spec, specs)
+	VECTOR_EACH(spec, specs) {
 		if (spec->kind == EVENT_AUX)
 			return error_new(ERROR_INVALID_OPTION,
 					 "A hardware trace is not an event that occurs.");
+		if (counts_without_pause(spec) && !spec->attr.sample_period)
+			return error_hint(
+				error_new(ERROR_INVALID_OPTION,
+					  "'%s' would interrupt the target without pause.",
+					  spec->name),
+				"Give it a period, as in 'task-clock/period=1000000000/'.");
+	}
 	return NULL;
 }
 
@@ -121,6 +134,9 @@ struct error *watch_new(const struct trigger_spec *spec, struct target *target,
 	else
 		TRY(add_events(spec->event ? spec->event : CRASH_EVENT, target->host, &specs));
 	watch->plan = event_plan_for_watch(target, abilities, &specs);
+	/* Where the CPUs are the target. A timed call may end on another one than it began on. */
+	if (target->kind == TARGET_MACHINE && target->options->cpu && spec->kind != TRIGGER_SLOW)
+		TRY(cpu_set_parse(target->options->cpu, &watch->plan->cpus));
 	TRY(spec->symbol ? aim_call_probes(watch, target)
 			 : resolve_names(watch->plan, target, catalog));
 	TRY(tap_new(watch->plan, target, &watch->tap));

@@ -1,11 +1,13 @@
 """Targets and events that need the whole machine, a trace PMU, or CPUs that come and go."""
 
+import json
 import signal
 
 import pytest
 
 from harness.programs import wait_until, workload
-from harness.targets import GETPPID, ask, buffers, descriptors, ready, tally, tell
+from harness.targets import (GETPPID, ask, buffers, descriptors, probe_hits_in_pairs, ready, tally,
+                             tell)
 
 PT = "intel_pt//u"
 CPU1 = "/sys/devices/system/cpu/cpu1/online"
@@ -72,6 +74,28 @@ def test_an_address_filter_keeps_one_function(machine):
 
     assert errors == []
     assert symbols - {"[unknown]"} == {"make_calls"}
+
+
+def test_spaces_separate_address_filters_as_commas_do(machine):
+    program = workload("caller.c")
+    daemon = machine.daemon()
+    target = caller(machine)
+    daemon.start("pt", pid=[target.pid],
+                 event=[f"{PT} if filter make_calls @ {program} filter main @ {program}"])
+    ask(target, 3)
+    daemon.stop("pt")
+
+    assert branch_sources(daemon, "pt")[0] - {"[unknown]"} == {"make_calls", "main"}
+
+
+@pytest.mark.guest
+def test_record_keeps_changes_to_the_kernels_code(machine):
+    setting = "/proc/sys/kernel/sched_schedstats"
+    machine.set(setting, 0)
+    machine.tracectl("record", "-e", "intel_pt//k", "--", "sh", "-c", f"echo 1 >{setting}")
+    records = json.loads(machine.tracectl("--json", "dump", "--stats", "perf.data").stdout)
+
+    assert records["records"]["TEXT_POKE"] > 0
 
 
 def test_a_full_trace_buffer_is_counted_marked_and_recovered_from(machine):
@@ -180,6 +204,11 @@ def test_a_kprobe_counts_in_a_forking_threaded_target(machine):
 
 
 @pytest.mark.guest
+def test_a_uprobe_outlasts_the_end_of_a_sibling_process_on_debians_kernel(machine):
+    assert probe_hits_in_pairs(machine.daemon(), machine.spawn) == [20, 20]
+
+
+@pytest.mark.guest
 def test_every_kind_of_session_follows_a_cpu_that_comes_and_goes(machine):
     daemon = machine.daemon()
     target = caller(machine)
@@ -201,9 +230,12 @@ def test_every_kind_of_session_follows_a_cpu_that_comes_and_goes(machine):
                                for name in ("all", "pid", "pt")), "the CPU to be traced")
         pin(machine, target, 1)
         ask(target, 10)
+    daemon.start("away", pid=[target.pid], cpu="1")
     machine.write(CPU1, 0)
-    wait_until(lambda: {entry["cpu"] for entry in descriptors(daemon, "all")} == {0})
+    for name in ("all", "away"):
+        wait_until(lambda: {entry["cpu"] for entry in descriptors(daemon, name)} == {0})
     ask(target, 5)
+    assert daemon.stop("away")["reason"] == "request"
     ended = {name: daemon.stop(name) for name in sessions}
 
     for name in ("all", "pid", "thread"):

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from .programs import workload
+
 GETPPID = "syscalls:sys_enter_getppid"
 
 
@@ -26,6 +28,23 @@ def tally(daemon, name, field, *words):
     """How many of the session's samples stock perf shows with each value of one field."""
     return Counter(line.strip() for file in daemon.files(name) if file["samples"]
                    for line in daemon.perf_script(file, "-G", "-F", field, *words))
+
+
+def probe_hits_in_pairs(daemon, spawn):
+    """What a uprobe event, and then a trigger, count of the 20 calls in lineage.c's pairs."""
+    program, counts = workload("lineage.c"), []
+    for name, value in (("event", f"uprobe:{program}:touch"), ("trigger", "function:touch")):
+        target = ready(spawn(program, "pairs"))
+        daemon.start(name, pid=[target.pid], **{"event": ["dummy"], name: [value]})
+        tell(target)
+        ready(target)
+        # After the second, the daemon has dealt with every birth before the first.
+        for _ in range(2):
+            daemon.call("Rotate", name=name)
+        tell(target)
+        session = daemon.wait_ended(name)
+        counts.append(session["samples"] + session["triggers"] + session["triggers_suppressed"])
+    return counts
 
 
 def descriptors(daemon, name):

@@ -7,7 +7,7 @@ import pytest
 
 from harness.programs import workload
 from harness.resources import holdings
-from harness.targets import GETPPID, ask, descriptors, ready, tally, tell
+from harness.targets import GETPPID, ask, descriptors, probe_hits_in_pairs, ready, tally, tell
 
 NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 WITHOUT_TRACEFS = ("unshare", "-m", "sh", "-c", 'umount -l /sys/kernel/tracing; exec "$@"', "-")
@@ -57,6 +57,10 @@ def test_without_tracefs_a_uprobe_still_harms_nothing_and_says_what_it_misses(ma
 
     assert "first moments" in " ".join(session["warnings"])
     assert 25 <= session["samples"] <= 150
+
+
+def test_a_uprobe_outlasts_the_end_of_a_sibling_process(daemon, spawn):
+    assert probe_hits_in_pairs(daemon, spawn) == [20, 20]
 
 
 def test_a_period_takes_every_nth_occurrence(daemon, spawn):
@@ -139,6 +143,8 @@ def test_without_privileges_it_traces_what_is_allowed_and_explains_the_rest(unpr
     assert "Can't lock 64M" in result.stderr and "ulimit -l" in result.stderr
     reply = daemon.request("Start", name="theirs", pid=[stranger.pid])
     assert reply["error"] == "io.tracerd.PermissionDenied"
+    result = daemon.ctl("start", "silent", "--pid", target.pid, "-e", "context-switches", status=1)
+    assert "forbids tracing the kernel" in result.stderr
     assert held(daemon) == (0, 0)
 
     session = daemon.start("own", pid=[target.pid], frequency=999)

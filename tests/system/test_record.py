@@ -140,6 +140,12 @@ def test_a_device_is_written_to_and_not_replaced(work, spawn):
     assert (work / "copy").read_bytes().startswith(b"PERFILE2")
 
 
+def test_a_descriptor_that_leads_to_a_file_is_written_through(work):
+    run("sh", "-c", '"$0" record -o /proc/self/fd/3 true 3>copy', TRACECTL)
+    assert os.listdir() == ["copy"]
+    assert (work / "copy").read_bytes().startswith(b"PERFILE2")
+
+
 def test_it_needs_no_environment_and_takes_any_directory_name(folder):
     place = folder / os.fsdecode(b"\xff" + b"long " * 40)
     place.mkdir()

@@ -1,13 +1,14 @@
 """Each target is recorded exactly, as stock perf counts it, and ends when it should."""
 
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
 
-from harness.programs import wait_until, workload
+from harness.programs import run, wait_until, workload
 from harness.targets import GETPPID, ask, buffers, descriptors, ready, tally, tell
 
 
@@ -18,6 +19,11 @@ def caller(spawn):
 
 def threads_of(process):
     return sorted(int(tid) for tid in os.listdir(f"/proc/{process.pid}/task"))
+
+
+def children_of(process):
+    text = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text()
+    return [int(word) for word in text.split()]
 
 
 def test_n_system_calls_give_n_samples_across_rotations(daemon, caller):
@@ -116,13 +122,142 @@ def test_per_thread_buffers_pick_up_later_threads_and_children(daemon, spawn):
     tell(target)
     for _ in range(5):
         tid = int(target.stdout.readline())
-        wait_until(lambda: {entry["tid"] for entry in descriptors(daemon, "late")}
-                   == {target.pid, tid}, "a buffer for the new thread alone")
+        wait_until(lambda: traced_threads(daemon, "late") == {target.pid, tid},
+                   "a buffer for the new thread alone")
         tell(target)
     daemon.wait_ended("late")
 
     assert list(tally(daemon, "late", "tid").values()) == [25] * 6
     assert tally(daemon, "late", "comm") == {"family": 150}
+
+
+def traced_threads(daemon, name):
+    return {entry["tid"] for entry in descriptors(daemon, name)}
+
+
+def start_late_caller(spawn, threads):
+    """A process that turns into a caller with that many threads when it is told to."""
+    return ready(spawn("sh", "-c", f'echo ready; read x; exec "$0" {threads}',
+                       workload("caller.c")))
+
+
+def test_the_buffers_of_later_threads_share_a_bounded_total(daemon, spawn):
+    target = start_late_caller(spawn, 100)
+    daemon.start("many", pid=[target.pid], per_thread=True, event=[GETPPID])
+    tell(target)
+    ready(target)
+    wait_until(lambda: len(traced_threads(daemon, "many")) == 100, "a buffer for each thread")
+    ranges = [[int(address, 16) for address in line.split()[0].split("-")]
+              for line in Path(f"/proc/{daemon.process.pid}/maps").read_text().splitlines()
+              if line.endswith("[perf_event]")]
+    ask(target, 10)
+
+    assert sum(end - start for start, end in ranges) <= 257 << 20
+    assert daemon.stop("many")["samples"] == 1000
+
+
+def test_later_threads_leave_descriptors_for_the_rest_of_the_daemon(make_daemon, spawn):
+    daemon = make_daemon(prefix=("prlimit", "--nofile=120:120"))
+    target = start_late_caller(spawn, 100)
+    daemon.start("many", pid=[target.pid], per_thread=True, event=[GETPPID], buffer_size=65536)
+    tell(target)
+    ready(target)
+    session = daemon.wait_for("many", lambda status: len(status["warnings"]) > 1)
+    traced = traced_threads(daemon, "many")
+    ask(target, 1)
+
+    assert "A new thread is not traced" in session["warnings"][1]
+    assert len(os.listdir(f"/proc/{daemon.process.pid}/fd")) < 100
+    assert daemon.call("Rotate", name="many")["file"]["samples"] >= len(traced) > 10
+
+
+def test_a_thread_whose_birth_was_lost_still_gets_a_buffer(daemon, spawn):
+    target = ready(spawn("sh", "-c", 'echo ready; read x; for i in $(seq 200); do (:); done; '
+                         'exec "$0" 3', workload("caller.c")))
+    daemon.start("blind", pid=[target.pid], per_thread=True, event=[GETPPID], buffer_size=4096)
+    daemon.process.send_signal(signal.SIGSTOP)
+    tell(target)
+    ready(target)
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_until(lambda: traced_threads(daemon, "blind") == set(threads_of(target)), "the threads")
+    ask(target, 5)
+
+    assert daemon.stop("blind")["samples"] == 15
+
+
+def test_a_thread_that_calls_exec_keeps_its_one_buffer(daemon, spawn):
+    target = ready(spawn(workload("lineage.c"), "exec", workload("caller.c"), 2))
+    daemon.start("exec", pid=[target.pid], per_thread=True, event=[GETPPID])
+    tell(target)
+    wait_until(lambda: len(traced_threads(daemon, "exec")) == 2, "the second thread's buffer")
+    tell(target)
+    ready(target)
+    (newest,) = set(threads_of(target)) - {target.pid}
+    wait_until(lambda: newest in traced_threads(daemon, "exec"), "the third thread's buffer")
+    ask(target, 7)
+    daemon.stop("exec")
+
+    assert tally(daemon, "exec", "tid") == {str(target.pid): 7, str(newest): 7}
+
+
+def test_a_child_that_is_forked_during_the_attach_is_traced_on_every_cpu(daemon, spawn):
+    target = ready(spawn(workload("lineage.c"), "brood"))
+    daemon.start("brood", pid=[target.pid], event=[GETPPID])
+    before = set(children_of(target))
+    wait_until(lambda: set(children_of(target)) - before, "another child")
+    tell(target)
+    daemon.wait_ended("brood")
+
+    assert set(tally(daemon, "brood", "tid").values()) == {2}
+
+
+def test_children_that_were_there_first_are_said_to_be_left_out(daemon, spawn):
+    target = ready(spawn("sh", "-c", "sleep 999 & sleep 999 & echo ready; wait"))
+    first, second = children_of(target)
+
+    assert "has 1 child process," in daemon.start("some", pid=[target.pid, first])["warnings"][0]
+    assert daemon.start("all", pid=[target.pid, first, second])["warnings"] == []
+
+
+@pytest.mark.parametrize("mode, warned", [(0o4755, True), (0o755, False)], ids=["setuid", "plain"])
+def test_a_set_user_id_program_is_said_to_end_the_tracing(daemon, spawn, folder, mode, warned):
+    run("mount", "-t", "tmpfs", "tmpfs", folder / "home")
+    try:
+        program = shutil.copy(workload("caller.c"), folder / "home")
+        os.chown(program, 65534, 65534)
+        os.chmod(program, mode)
+        target = ready(spawn("sh", "-c", 'echo ready; read x; exec "$0"', program))
+        daemon.start("other", pid=[target.pid], event=[GETPPID])
+        tell(target)
+        ask(ready(target), 3)
+        if not warned:
+            target.stdin.close()
+        session = daemon.wait_ended("other")
+    finally:
+        run("umount", "--lazy", folder / "home")
+
+    assert session["samples"] == (0 if warned else 3)
+    assert ("set-user-ID" in " ".join(session["warnings"])) == warned
+
+
+def test_tasks_whose_ends_were_lost_are_still_seen_to_end(daemon, spawn):
+    target = start_late_caller(spawn, 100)
+    other = ready(spawn(workload("caller.c")))
+    tell(target)
+    threads = threads_of(ready(target))
+    for tid in threads:
+        os.sched_setaffinity(tid, {min(os.sched_getaffinity(0))})
+    daemon.start("blind", pid=[target.pid, other.pid], event=[GETPPID], buffer_size=4096)
+    daemon.process.send_signal(signal.SIGSTOP)
+    target.communicate()
+    daemon.process.send_signal(signal.SIGCONT)
+    daemon.wait_for("blind", lambda status: status["lost_sideband"])
+    daemon.call("Rotate", name="blind")
+    daemon.stop("blind")
+    ends = [line for file in daemon.files("blind")
+            for line in daemon.perf_script(file, "--show-task-events") if "RECORD_EXIT" in line]
+
+    assert sorted(int(line.split(":")[-3].rstrip(")")) for line in ends) == threads
 
 
 def test_a_session_outlives_one_target_and_ends_after_the_last(daemon, caller):

@@ -168,6 +168,7 @@ def test_tasks_that_wait_for_a_cpu_fire_pressure(daemon, spawn):
     ("function:operator()", "operator()"),
     ("slow:handle", "duration"),
     ("slow:handle>soon", "'soon' is not a duration"),
+    ("event:cpu-clock", "Give it a period"),
     ("crush", "crash"),
     ("pressure:disk>5%", "cpu, memory and io"),
     ("event:sched:sched_swich", "sched_switch"),
