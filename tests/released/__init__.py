@@ -1,0 +1,1 @@
+"""What each release offered and stored. Later ones are held to it."""
