@@ -158,10 +158,16 @@ size_t text_distance(const char *a, const char *b)
 
 const char *text_nearest(const char *word, const char *const *candidates, size_t count)
 {
-	size_t best_distance = MAX(strlen(word) / 3, 2) + 1;
+	size_t length = strlen(word), best_distance = MAX(length / 3, 2) + 1;
 	const char *best = NULL;
 
 	for (size_t i = 0; i < count; i++) {
+		size_t other = strlen(candidates[i]);
+
+		/* It takes at least that many edits to make the lengths equal. */
+		if (MAX(length, other) - MIN(length, other) >= best_distance)
+			continue;
+
 		size_t distance = text_distance(word, candidates[i]);
 
 		if (distance < best_distance) {
