@@ -48,6 +48,7 @@ static struct error *start_sink(struct collector *collector)
 		.catalog = config->catalog,
 		.dir_fd = config->dir_fd,
 		.first_sequence = config->first_sequence,
+		.awaits_disk = config->awaits_disk,
 		.totals = config->totals,
 		.notifier = config->notifier,
 		.per_cpu = !config->options->per_thread,

@@ -65,6 +65,8 @@ static struct error *start_recorder(struct session *session, struct preparation 
 		.catalog = service->catalog,
 		.dir_fd = preparation->dir_fd,
 		.first_sequence = session->archive.last_sequence + 1,
+		.awaits_disk = preparation->resuming || operation_current(session)->from_config ||
+			       session->disk.trouble,
 		.totals = &run->totals,
 		.notifier = session_notifier(session),
 		.started = run->started,

@@ -24,6 +24,7 @@ struct recorder_config {
 	struct catalog *catalog;
 	int dir_fd;
 	uint64_t first_sequence;
+	bool awaits_disk;	       /* as in struct sink_config */
 	struct session_totals *totals; /* max-samples and trigger-count apply to these */
 	struct notifier notifier;
 	uint64_t started;     /* wall clock; `duration` counts from here */

@@ -33,6 +33,8 @@ struct sink_config {
 	struct catalog *catalog;
 	int dir_fd; /* the session's directory */
 	uint64_t first_sequence;
+	bool awaits_disk; /* failing to create the first file is a NOTICE_DISK_FAULT, not an error
+			   */
 	struct session_totals *totals; /* the sink adds `truncated`, and what it has to drop */
 	struct notifier notifier;
 

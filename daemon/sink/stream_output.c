@@ -281,6 +281,8 @@ struct error *stream_output_open(const struct output_setup *setup, struct sink_o
 
 	struct error *error = open_file(stream);
 
+	if (error && config->awaits_disk)
+		publisher_report_fault(setup->publisher, MOVE(error), 0);
 	if (error) {
 		stream_destroy(&stream->output);
 		return error;
