@@ -10,7 +10,9 @@
 #define WRITE_SIZE (64 * KIB)
 /* Records repeat their neighbours, so the fast levels gain little from a larger window. */
 #define SMALL_WINDOW_LOG 17
-#define SMALL_WINDOW_LEVELS 3
+#define LARGE_WINDOW_LOG 21
+#define FAST_LEVELS 4
+#define HIGH_RATE 500 /* Hz */
 #define EMPTY_ZSTD_BLOCK_SIZE 3
 
 struct perfdata_writer {
@@ -79,13 +81,55 @@ static void add_notes(struct perfdata_writer *writer, const struct notes *notes)
 	perfdata_writer_add_all(writer, &record);
 }
 
-static struct error *start_compressor(struct perfdata_writer *writer, int level)
+/*
+ * The samples a second and CPU that have call chains. 0 also where a fixed period, or stack
+ * memory, may bring bytes too fast for anything but speed.
+ */
+static uint64_t call_chain_rate(const struct writer_config *config)
 {
+	uint64_t rate = 0;
+
+	for (size_t i = 0; i < config->event_count; i++) {
+		const struct perf_event_attr *attr = &config->events[i].attr;
+		bool is_dummy =
+			attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+
+		if ((!attr->freq && !is_dummy) || attr->sample_type & PERF_SAMPLE_STACK_USER)
+			return 0;
+		if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+			rate += attr->sample_freq;
+	}
+	return rate;
+}
+
+/*
+ * The fast levels try only the latest place that starts alike. Many chains start alike, and
+ * trying several finds the one that goes on alike. Only a high rate is worth the memory for more.
+ */
+static void search_for_call_chains(ZSTD_CCtx *compressor, uint64_t rate)
+{
+	int window_log = rate < HIGH_RATE ? SMALL_WINDOW_LOG : LARGE_WINDOW_LOG;
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_strategy, ZSTD_greedy);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog, window_log);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, window_log - 3);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_searchLog, 4);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 5);
+}
+
+static struct error *start_compressor(struct perfdata_writer *writer,
+				      const struct writer_config *config)
+{
+	int level = config->compression;
+	uint64_t rate = call_chain_rate(config);
+
 	writer->compressor = ZSTD_createCCtx();
 	if (!writer->compressor)
 		return error_new(ERROR_FAILED, "Can't compress %s: out of memory.", writer->name);
 	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, level);
-	if (level <= SMALL_WINDOW_LEVELS)
+	if (level <= FAST_LEVELS && rate)
+		search_for_call_chains(writer->compressor, rate);
+	else if (level <= FAST_LEVELS)
 		ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, SMALL_WINDOW_LOG);
 	return NULL;
 }
@@ -106,7 +150,7 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 	first.clocks.count = 1;
 	add_notes(writer, &first);
 	if (config->compression)
-		TRY(start_compressor(writer, config->compression));
+		TRY(start_compressor(writer, config));
 	TRY(perfdata_writer_flush(writer));
 	*ret = MOVE(writer);
 	return NULL;

@@ -15,11 +15,14 @@ void needs_add_module(struct needs *needs, struct module *module)
 	if (flat_map_get(&needs->modules, (uintptr_t)module))
 		return;
 	flat_map_put_pointer(&needs->modules, (uintptr_t)module, module_ref(module));
-	if (!module->binding || !module->build_id.size ||
-	    notes_list_binary(perfdata_writer_notes(needs->writer), &module->build_id))
+	if (!module->binding || !module->build_id.size)
 		return;
 	binary_pin(module->binding);
-	perfdata_writer_note_binary(needs->writer, &module->build_id);
+	/* The file holds one pin for an id, but a second binary with it may be the better copy. */
+	if (notes_list_binary(perfdata_writer_notes(needs->writer), &module->build_id))
+		catalog_unpin(needs->catalog, &module->build_id);
+	else
+		perfdata_writer_note_binary(needs->writer, &module->build_id);
 }
 
 static void add_claims(struct needs *needs, const struct address_space *user)

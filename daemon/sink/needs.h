@@ -5,7 +5,10 @@
 #include "common/perfdata/writer.h"
 #include "common/tasks/task_table.h"
 
+struct catalog;
+
 struct needs {
+	struct catalog *catalog;
 	struct perfdata_writer *writer;
 	struct flat_map modules; /* those seen so far, each with a reference */
 	/* The last mapping that an address fell in, and the versions of the spaces at that time. */

@@ -18,7 +18,7 @@ void scribe_begin(struct scribe *scribe, const struct sink_plan *plan,
 		.writer = writer,
 		.tasks = tasks,
 		.mark = mark,
-		.needs.writer = writer,
+		.needs = {.catalog = plan->config.catalog, .writer = writer},
 	};
 	perfdata_writer_add_all(writer, &plan->opening);
 	scribe_add_mappings(scribe, -1, task_table_kernel(tasks), NULL, 0);

@@ -30,7 +30,11 @@ def test_sampled_kernel_addresses_have_perfs_names_and_the_bytes_of_kcore(machin
     samples = json_lines(tracectl("--json", "script", *source).stdout)
     leaves = [sample["stack"][0] for sample in samples]
     lines = daemon.perf_script(file, "--no-itrace", "-F", "ip,sym")
-    assert [[leaf["ip"][2:], leaf["symbol"]] for leaf in leaves] == [line.split() for line in lines]
+    assert [leaf["ip"][2:] for leaf in leaves] == [line.split()[0] for line in lines]
+    # perf loses a function that shares its address with a label, as the retpoline thunks do.
+    pairs = [(leaf["symbol"], line.split()[1]) for leaf, line in zip(leaves, lines)
+             if "[unknown]" not in line]
+    assert len(pairs) > 0.9 * len(leaves) and [pair for pair in pairs if pair[0] != pair[1]] == []
     assert len({leaf["module"] for leaf in leaves}) > 1
 
     names = {f"--symbol={leaf['symbol']}" for leaf in leaves}

@@ -241,8 +241,10 @@ while (process.cpuUsage().user < 700000) fibonacci(23) + shuffle();
 def test_nodes_stacks_reach_their_root_through_named_jit_code(folder):
     (folder / "app.js").write_text(JAVASCRIPT)
     node = shutil.which("node") or "nodejs"
-    found = assert_nearly_all_whole(record(folder, node, "--perf-prof", "app.js",
-                                           options=["-F", 3000]))
+    # V8 may never compile `shuffle`, and otherwise describes no code that it interprets.
+    found = assert_nearly_all_whole(record(
+        folder, node, "--perf-prof", "--interpreted-frames-native-stack", "app.js",
+        options=["-F", 3000]))
     for function in ("fibonacci", "shuffle"):
         assert sum(any(function in name_of(frame) for frame in sample["stack"])
                    for sample in found if not sample["truncated"]) > 50
