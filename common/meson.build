@@ -54,6 +54,7 @@ common_sources = files(
   'perfdata/writer.c',
   'perfdata/writer_features.c',
   'perfdata/writer_outline.c',
+  'protocol/base64.c',
   'protocol/description.c',
   'protocol/errors.c',
   'protocol/framing.c',

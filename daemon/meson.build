@@ -35,6 +35,7 @@ daemon_sources = files(
   'session/collector_loop.c',
   'session/config.c',
   'session/config_syntax.c',
+  'session/deletions.c',
   'session/disk_watch.c',
   'session/intake.c',
   'session/launch.c',

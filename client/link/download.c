@@ -1,37 +1,11 @@
 #include "client/link/download.h"
 
 #include "common/base/file.h"
+#include "common/protocol/base64.h"
 #include "common/protocol/framing.h"
 
 #include <sys/file.h>
 #include <unistd.h>
-
-static int base64_digit(char digit)
-{
-	if (digit >= 'A' && digit <= 'Z')
-		return digit - 'A';
-	if (digit >= 'a' && digit <= 'z')
-		return digit - 'a' + 26;
-	if (digit >= '0' && digit <= '9')
-		return digit - '0' + 52;
-	return digit == '+' ? 62 : digit == '/' ? 63 : -1;
-}
-
-static bool base64_decode(const char *text, struct buffer *out)
-{
-	uint32_t bits = 0;
-	int count = 0;
-
-	for (int digit; (digit = base64_digit(*text)) >= 0; text++) {
-		bits = bits << 6 | (uint32_t)digit;
-		count += 6;
-		if (count >= 8) {
-			count -= 8;
-			buffer_add_char(out, (char)(bits >> count));
-		}
-	}
-	return !text[strspn(text, "=")];
-}
 
 static struct error *call_read(struct download *download, uint64_t offset, uint64_t length,
 			       struct json_object **ret)

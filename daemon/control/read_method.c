@@ -1,6 +1,7 @@
 /* Read: a piece of a session's file or of a stored binary, and of nothing else. */
 #include "daemon/control/handlers.h"
 
+#include "common/protocol/base64.h"
 #include "common/protocol/framing.h"
 #include "daemon/binaries/catalog.h"
 #include "daemon/control/errand.h"
@@ -8,25 +9,6 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
-
-static struct json_object *base64(const uint8_t *bytes, size_t size)
-{
-	static const char digits[] =
-		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-	size_t length = (size + 2) / 3 * 4;
-	AUTO_FREE char *text = xmalloc(length + 1);
-
-	for (size_t in = 0, out = 0; in < size; in += 3) {
-		size_t count = MIN(size - in, 3);
-		uint32_t group = 0;
-
-		for (size_t i = 0; i < count; i++)
-			group |= (uint32_t)bytes[in + i] << (16 - 8 * i);
-		for (size_t i = 0; i < 4; i++)
-			text[out++] = i <= count ? digits[group >> (18 - 6 * i) & 63] : '=';
-	}
-	return json_object_new_string_len(text, (int)length);
-}
 
 static struct error *open_source(const struct call *call, int *ret_fd)
 {
@@ -63,7 +45,11 @@ static struct error *read_piece(const struct call *call, struct json_object **re
 
 	if (got < 0)
 		return error_errno("Can't read the file");
-	*ret_reply = record_with("data", base64(bytes, (size_t)got));
+
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+
+	base64_encode(bytes, (size_t)got, &text);
+	*ret_reply = record_with("data", json_object_new_string(buffer_text(&text)));
 	json_set_u64(*ret_reply, "size", size);
 	json_set_bool(*ret_reply, "eof", offset + (uint64_t)got >= size);
 	return NULL;

@@ -1,8 +1,11 @@
 #include "daemon/session/disk_watch.h"
 
 #include "daemon/session/notices.h"
+#include "daemon/session/operation.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/saved_state.h"
+
+#include <errno.h>
 
 #define INTERVAL NS_PER_S
 #define LONGEST_BACKOFF_SHIFT 6 /* a second, doubled this many times */
@@ -136,6 +139,12 @@ void disk_watch_fault(struct session *session, const struct error *error)
 	/* A private daemon's client waits for the end, and would rather hear of it now. */
 	if (session->service->setup.private) {
 		session_stop_recorder(session, "disk");
+		return;
+	}
+	/* Somebody has deleted the open file, or its directory, and no wait brings that back. */
+	if (error->number == ENOENT) {
+		if (!session->stop_reason)
+			operation_submit(session, operation_new(OPERATION_REOPEN, NULL, NULL));
 		return;
 	}
 	session->disk.faults++;

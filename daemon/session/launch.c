@@ -1,6 +1,7 @@
 #include "daemon/session/launch.h"
 
 #include "common/base/text.h"
+#include "daemon/session/deletions.h"
 #include "daemon/session/disk_watch.h"
 #include "daemon/session/intake.h"
 #include "daemon/session/notices.h"
@@ -98,6 +99,7 @@ static void on_prepared(void *context, struct error *error)
 		launch_fail(session, error);
 		return;
 	}
+	deletions_watch(session, preparation->dir_fd);
 	intake_recovered(session, &preparation->recovered, &preparation->problems);
 	if (!preparation->resuming) {
 		session->launching->births = preparation->births;
@@ -190,9 +192,20 @@ void launch_restore(struct session *session, struct operation *operation)
 	launch(session, session->run);
 }
 
+void launch_reopen(struct session *session, struct operation *operation)
+{
+	if (!session->recorder)
+		return;
+	operation->phase = OPERATION_WORKING;
+	session_stop_recorder(session, REASON_RESTART);
+}
+
 void launch_replacement(struct session *session)
 {
-	launch(session, run_new(&operation_current(session)->options));
+	const struct operation *operation = operation_current(session);
+
+	launch(session,
+	       operation->kind == OPERATION_REOPEN ? session->run : run_new(&operation->options));
 }
 
 void launch_commit(struct session *session)

@@ -8,7 +8,8 @@
 
 struct error *launch_start(struct session *session, struct operation *operation) MUST_USE;
 void launch_restore(struct session *session, struct operation *operation);
-/* Goes on with a start, now that the run that it replaces has ended. */
+void launch_reopen(struct session *session, struct operation *operation);
+/* Goes on with a start or a reopening, now that the earlier recorder has ended. */
 void launch_replacement(struct session *session);
 
 /* The recorder has begun: the launching run becomes the session's. */

@@ -105,7 +105,8 @@ static void on_ended(struct session *session, struct notice *notice)
 
 	if (!operation)
 		saved_state_update(session);
-	else if (!launching && operation->kind == OPERATION_START)
+	else if (!launching &&
+		 (operation->kind == OPERATION_START || operation->kind == OPERATION_REOPEN))
 		launch_replacement(session);
 	else
 		operation_finish(session, operation->request ? error_session_ended(session) : NULL);

@@ -145,6 +145,9 @@ static struct error *begin(struct session *session, struct operation *operation)
 	case OPERATION_RESTORE:
 		launch_restore(session, operation);
 		break;
+	case OPERATION_REOPEN:
+		launch_reopen(session, operation);
+		break;
 	case OPERATION_STOP:
 		begin_stop(session, operation);
 		break;

@@ -9,6 +9,7 @@
 enum operation_kind {
 	OPERATION_START,
 	OPERATION_RESTORE, /* goes on with the run that an earlier daemon left */
+	OPERATION_REOPEN,  /* goes on with the present run, in a directory that is made anew */
 	OPERATION_STOP,
 	OPERATION_PAUSE,
 	OPERATION_RESUME,

@@ -73,6 +73,15 @@ void pruner_list_file(struct session *session, struct file_info *file)
 	archive_add(&session->archive, file);
 }
 
+void pruner_forget_file(struct session *session, size_t index)
+{
+	struct file_info *file = archive_take(&session->archive, index);
+
+	if (binary_needs_drop(&session->service->pruner->needs, file))
+		pruner_request_sweep(session->service->pruner);
+	archive_file_free(file);
+}
+
 void pruner_forget_files(struct session *session)
 {
 	struct pruner *pruner = session->service->pruner;

@@ -10,6 +10,8 @@ void pruner_destroy(struct pruner *pruner); /* takes NULL */
 void pruner_list_file(struct session *session, struct file_info *file);
 /* Drops the pins that came with a file from a sink. List the file before returning to the loop. */
 void pruner_release_pins(struct pruner *pruner, const struct file_info *file);
+/* Takes a file that is gone out of the archive. */
+void pruner_forget_file(struct session *session, size_t index);
 /* Empties the archive of a session whose files are gone. */
 void pruner_forget_files(struct session *session);
 

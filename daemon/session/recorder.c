@@ -158,6 +158,8 @@ static struct error *record_until_end(struct recorder *recorder, const char **re
 	publish(recorder);
 	post_state(collector, 0);
 	for (;;) {
+		sink_set_resting(collector->sink, collector_state(collector) != NOTICE_RUNNING);
+
 		bool has_commands = collector_wait(collector, recorder->wake_fd);
 
 		TRY(collector_work(collector, ret_ending));

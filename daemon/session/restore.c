@@ -1,6 +1,7 @@
 #include "daemon/session/restore.h"
 
 #include "common/base/text.h"
+#include "daemon/session/deletions.h"
 #include "daemon/session/on_file.h"
 #include "daemon/session/operation.h"
 #include "daemon/session/pruner.h"
@@ -72,12 +73,13 @@ static void resume_if_wanted(struct session *session)
 		operation_submit(session, operation_new(OPERATION_RESTORE, NULL, NULL));
 }
 
-static struct error *load_files(const struct session *session, struct archive *found,
+static struct error *load_files(struct session *session, struct archive *found,
 				struct strings *problems)
 {
 	AUTO_CLOSE int dir_fd = -1;
 
 	TRY(storage_open_session(session->service->storage, session->name, &dir_fd));
+	deletions_watch(session, dir_fd);
 	return archive_load(found, dir_fd, problems);
 }
 

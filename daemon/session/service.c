@@ -1,6 +1,7 @@
 #include "daemon/session/service.h"
 
 #include "daemon/binaries/catalog.h"
+#include "daemon/session/deletions.h"
 #include "daemon/session/disk_watch.h"
 #include "daemon/session/metrics_file.h"
 #include "daemon/session/on_file.h"
@@ -30,6 +31,7 @@ struct error *service_new(struct event_base *base, const struct storage *storage
 	service->errands = worker_new(service->mailbox, "errands");
 	service->pruner = pruner_new(service);
 	service->disk_watch = disk_watch_new(service);
+	service->deletions = deletions_new(service);
 	service->on_file = on_file_new(service);
 	service->metrics_file = metrics_file_new(service);
 	*ret = MOVE(service);
@@ -42,6 +44,7 @@ void service_destroy(struct service *service)
 		session_destroy(service->sessions);
 	metrics_file_destroy(service->metrics_file);
 	on_file_destroy(service->on_file);
+	deletions_destroy(service->deletions);
 	disk_watch_destroy(service->disk_watch);
 	pruner_destroy(service->pruner);
 	worker_destroy(service->errands);

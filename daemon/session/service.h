@@ -40,6 +40,7 @@ struct service {
 
 	struct pruner *pruner;
 	struct disk_watch *disk_watch;
+	struct deletions *deletions; /* may be NULL */
 	struct on_file *on_file;
 	struct metrics_file *metrics_file;
 };

@@ -12,6 +12,7 @@ struct session {
 	bool configured;
 	struct run *run; /* NULL until the first start succeeds, and no client sees it till then */
 	struct archive archive;
+	int directory_watch; /* inotify's number for it, which is positive */
 
 	struct run *launching; /* the run that is being started, or `run` when it is resumed */
 	struct recorder *recorder;

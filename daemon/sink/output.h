@@ -13,6 +13,7 @@ struct output_status {
 	bool has_file;
 	struct file_info file;
 	_Atomic uint64_t deadline; /* CLOCK_MONOTONIC: when it next needs a round, even if idle */
+	atomic_bool resting;	   /* set by the collector */
 };
 
 /* All of it outlives the output. */

@@ -212,6 +212,11 @@ void sink_cut(struct sink *sink, const struct sink_cut *cut)
 	hand_over(sink, true);
 }
 
+void sink_set_resting(struct sink *sink, bool resting)
+{
+	sink->status.resting = resting;
+}
+
 void sink_resume(struct sink *sink)
 {
 	add_command(sink, COMMAND_RESUME);

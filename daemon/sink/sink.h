@@ -94,6 +94,8 @@ void sink_end_round(struct sink *sink, const struct clock_pair *now);
  * there is no file until sink_resume.
  */
 void sink_cut(struct sink *sink, const struct sink_cut *cut);
+/* While nothing is being recorded, time closes no empty file: those would push out full ones. */
+void sink_set_resting(struct sink *sink, bool resting);
 /* Goes on in a new file after NOTICE_DISK_FAULT. Harmless at other times. */
 void sink_resume(struct sink *sink);
 

@@ -114,6 +114,17 @@ static void rotate(struct stream *stream, enum file_reason reason)
 	close_file(stream, &(struct sink_cut){.reason = reason}, false);
 }
 
+static void rotate_for_time(struct stream *stream)
+{
+	const struct notes *notes = perfdata_writer_notes(stream->segment->writer);
+	struct output_status *status = stream->setup.status;
+
+	if (status->resting && !notes->samples && !notes->aux_bytes && !notes->lost)
+		status->deadline = stream->now.monotonic + stream->options->rotate_every;
+	else
+		rotate(stream, FILE_REASON_TIME);
+}
+
 static bool is_full(const struct stream *stream)
 {
 	return stream->segment &&
@@ -192,7 +203,7 @@ static void stream_end_round(struct sink_output *output, const struct clock_pair
 	if (perfdata_writer_failure(writer))
 		rotate(stream, FILE_REASON_DISK);
 	else if (now->monotonic >= stream->setup.status->deadline)
-		rotate(stream, FILE_REASON_TIME);
+		rotate_for_time(stream);
 	else if (is_full(stream))
 		rotate(stream, FILE_REASON_SIZE);
 }

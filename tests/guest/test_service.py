@@ -1,5 +1,6 @@
 """The .deb, installed under real systemd: each feature works inside the shipped sandbox."""
 
+import json
 import os
 import shutil
 import signal
@@ -208,3 +209,34 @@ def test_a_killed_daemon_comes_back_with_its_sessions(machine, service):
     assert service.files("crash")[0]["reason"] == "recovered"
     assert len(service.samples("crash")) >= seen
     service.stop("crash")
+
+
+def test_the_sandbox_takes_no_ability_away(machine, service):
+    def verdicts(probe):
+        return {check["name"]: check["status"] for check in probe["checks"]}
+
+    as_root = json.loads(machine.run("tracectl", "--json", "doctor", "--local").stdout)
+    assert verdicts(service.call("Probe")) == verdicts(as_root)
+
+
+def test_an_upgrade_keeps_a_session_whose_files_go_to_on_file(machine, service, package):
+    shipped = "/var/lib/tracerd/shipped"
+    machine.write("/usr/bin/ship",
+                  f'#!/bin/sh\necho "$1" $(grep CapEff /proc/$$/status) >>{shipped}')
+    machine.run("busybox", "chmod", "755", "/usr/bin/ship")
+    machine.write(DROP_IN, "[daemon]\non-file = /usr/bin/ship\n")
+    service.call("Reload")
+    before = service.start("machine", all=True, frequency=19, stacks="fp")
+    old = service.pid()
+    machine.run("dpkg", "--force-depends", "--install", shutil.copy(package, machine.folder),
+                timeout=600)
+
+    assert service.pid() not in (0, old)
+    after = service.wait_for("machine", lambda status: status["state"] == "running")
+    assert (after["started"], after["gaps"]) == (before["started"], 1)
+    assert service.stop("machine")["samples"] == len(service.samples("machine")) > 0
+    files = service.files("machine")
+    assert [file["reason"] for file in files] == ["shutdown", "stop"]
+    wait_until(lambda: files[-1]["path"] in machine.shell(f"cat {shipped} || :").stdout, "on-file")
+    assert f"{files[0]['path']} CapEff: {0:016}\n" in machine.read(shipped)
+    assert machine.run(*as_user(MEMBER, "head", "-c8", files[0]["path"])).stdout == "PERFILE2"

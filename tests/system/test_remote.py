@@ -56,6 +56,22 @@ def test_reading_verbs_and_fetch_work_over_ssh(remote, daemon, spawn, folder):
     assert (folder / "copy" / first["name"]).read_bytes() == Path(first["path"]).read_bytes()
 
 
+@pytest.mark.no_sanitizer
+def test_the_other_verbs_say_over_ssh_what_they_say_here(remote, daemon, spawn):
+    chores = start_chores(spawn)
+    record_files(daemon, chores, "web", 1)
+    for verb in ("pause", "resume", "rotate", "snapshot", "stop"):
+        assert json.loads(tracectl(*remote, "--json", verb, "web").stdout)
+    assert [file["reason"] for file in daemon.files("web")] == ["request"] * 3 + ["stop"]
+    for line in ("list", "status web", "files web", "wait web", "metrics", "events cpu-clock",
+                 "script web", "annotate web --symbol do_chore", "diff web web",
+                 "dump web --stats"):
+        assert tracectl(*remote, *line.split()).stdout == daemon.ctl(*line.split()).stdout, line
+    assert "no configuration" in tracectl(*remote, "reload", status=1).stderr
+    tracectl(*remote, "remove", "web")
+    assert daemon.call("List") == {"sessions": []}
+
+
 def test_record_over_ssh_survives_ctrl_c_and_brings_the_file_home(remote, daemon, spawn, folder):
     chores = start_chores(spawn)
     record = spawn(TRACECTL, *remote, "record", "-p", chores.pid, cwd=folder)

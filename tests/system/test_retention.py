@@ -128,3 +128,42 @@ def test_max_size_holds_when_rotate_size_is_larger(make_daemon, folder, spawn):
     wait_until(lambda: first["name"] not in names_on_disk(daemon, "a"), "the oldest file to go")
     daemon.terminate()
     assert data_size(daemon) <= limit
+
+
+def test_a_paused_session_does_not_push_its_files_out_with_empty_ones(daemon, spawn):
+    target = NumberedCalls(spawn)
+    daemon.start("clock", rotate_every=0.05, **target.options)
+    daemon.start("a", rotate_every=0.05, **target.options)
+    daemon.call("Pause", name="a")
+
+    def count_after_some_periods():
+        daemon.ctl("wait", "clock", "--files", len(daemon.files("clock")) + 4)
+        return len(daemon.files("a"))
+
+    count = count_after_some_periods()
+    assert count_after_some_periods() == count
+    daemon.call("Resume", name="a")
+    daemon.ctl("wait", "a", "--files", count + 1)
+
+
+def test_files_that_others_take_away_are_no_longer_listed(daemon, folder, spawn):
+    target = NumberedCalls(spawn)
+    daemon.start("a", **target.options)
+    deleted, kept, moved = (target.fill_file(daemon, "a") for _ in range(3))
+    os.unlink(deleted["path"])
+    os.rename(moved["path"], folder / "moved")
+    assert daemon.wait_for("a", lambda status: status["files"] == 1)["bytes"] == kept["bytes"]
+    assert daemon.files("a") == [kept]
+
+
+def test_a_session_goes_on_when_its_directory_is_deleted(daemon, spawn):
+    target = NumberedCalls(spawn)
+    started = daemon.start("a", **target.options)["started"]
+    target.fill_file(daemon, "a")
+    directory = daemon.data / "sessions/a"
+    shutil.rmtree(directory, ignore_errors=True)
+    daemon.wait_for("a", lambda status: status["gaps"] == 1 and status["state"] == "running")
+    target.call()
+    status = daemon.stop("a")
+    assert status["started"] == started and "No such file" in " ".join(status["warnings"])
+    assert numbers_in(daemon, daemon.files("a")) == list(range(BATCH, 2 * BATCH))

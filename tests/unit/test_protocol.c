@@ -1,4 +1,5 @@
 /* Framing, strict JSON, and errors on their way to a client and back. */
+#include "common/protocol/base64.h"
 #include "common/protocol/errors.h"
 #include "common/protocol/framing.h"
 #include "common/protocol/strict_json.h"
@@ -116,12 +117,34 @@ TEST(an_error_keeps_its_kind_and_hint_on_the_way_to_the_client)
 	assert_fails(protocol_reply_error(reply), "The daemon has no method 'Lsit'.");
 }
 
+TEST(base64_matches_the_vectors_of_its_rfc)
+{
+	static const char *const texts[] = {"",		"Zg==",	    "Zm8=",    "Zm9v",
+					    "Zm9vYg==", "Zm9vYmE=", "Zm9vYmFy"};
+	static const char *const wrong[] = {
+		"Zg", "Z===", "Zg==Zg==", "Zm9\n", "Zm=v", "\xffm9vYmFy"};
+	AUTO_CLEAR(buffer_clear) struct buffer out = {0};
+
+	for (size_t size = 0; size < ARRAY_SIZE(texts); size++) {
+		out.size = 0;
+		base64_encode("foobar", size, &out);
+		assert_string_equal(buffer_text(&out), texts[size]);
+		out.size = 0;
+		assert_true(base64_decode(texts[size], &out));
+		assert_int_equal(out.size, size);
+		assert_memory_equal(buffer_text(&out), "foobar", size);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
+		assert_false(base64_decode(wrong[i], &out));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(messages_end_in_the_same_places_however_they_arrive),
 		cmocka_unit_test(what_the_json_standard_allows_is_taken),
 		cmocka_unit_test(what_json_c_would_let_through_is_refused),
+		cmocka_unit_test(base64_matches_the_vectors_of_its_rfc),
 		cmocka_unit_test(json_may_be_32_levels_deep),
 		cmocka_unit_test(an_error_keeps_its_kind_and_hint_on_the_way_to_the_client),
 	};
