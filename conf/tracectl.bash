@@ -1,6 +1,19 @@
 # shellcheck shell=bash
 # bash completion for tracectl. Verbs and options come from its own help, so they match it.
 
+_tracectl_choices() {
+	case $1 in
+	--by) printf '%s\n' symbol module line comm pid tid cpu ;;
+	--flow) printf '%s\n' calls branches instructions ;;
+	--format) printf '%s\n' folded svg pprof timeline ;;
+	--mode) printf '%s\n' stream ring ;;
+	--stacks) printf '%s\n' dwarf fp raw none ;;
+	--unit) systemctl list-units --plain --no-legend 2>/dev/null | cut -d ' ' -f 1 ;;
+	-H | --host) compgen -A hostname ;;
+	*) return 1 ;;
+	esac
+}
+
 _tracectl() {
 	local program=$1 current=$2 previous=$3 verb='' daemon=() help words='' word i
 
@@ -23,8 +36,8 @@ _tracectl() {
 	done
 	help=$("$program" ${verb:+"$verb"} --help 2>/dev/null)
 
-	if [[ $previous == --unit ]]; then
-		words=$(systemctl list-units --plain --no-legend 2>/dev/null | cut -d ' ' -f 1)
+	if words=$(_tracectl_choices "$previous"); then
+		help=''
 	elif [[ $previous == -* ]] && grep -qE -e "^ +(-., )?$previous(, --[a-z-]+)? [A-Z[]" <<<"$help"; then
 		return
 	elif [[ $current == -* ]]; then

@@ -3,6 +3,13 @@
 
 local program=$words[1] verb line
 local -a daemon help choices expl match mbegin mend
+local -A values=(
+	--by 'symbol module line comm pid tid cpu'
+	--flow 'calls branches instructions'
+	--format 'folded svg pprof timeline'
+	--mode 'stream ring'
+	--stacks 'dwarf fp raw none'
+)
 integer i
 
 for (( i = 2; i < CURRENT; i++ )); do
@@ -26,6 +33,8 @@ if [[ $words[CURRENT-1] == (-H|--host) ]]; then
 	_hosts
 elif [[ $words[CURRENT-1] == (-p|--pid) ]]; then
 	_pids
+elif (( $+values[$words[CURRENT-1]] )); then
+	_wanted values expl value compadd ${=values[$words[CURRENT-1]]}
 elif [[ $words[CURRENT-1] == --unit ]]; then
 	choices=(${${(f)"$(systemctl list-units --plain --no-legend 2>/dev/null)"}%% *})
 	_wanted units expl unit compadd -a choices

@@ -28,8 +28,8 @@ These may come before or after the verb.
 *--user*
 	Talk to your own daemon.
 
-*-H*, *--host* [_USER_@]_HOST_
-	Work on another machine, over ssh.
+*-H*, *--host* [_USER_@]_HOST_[:_PORT_]
+	Work on another machine, over ssh. *--socket* and *--user* apply there.
 
 *--json*
 	Print JSON.
@@ -269,7 +269,17 @@ failures, as *env*(1) does.
 
 # ENVIRONMENT
 
-*TRACERD_SOCKET*, *DEBUGINFOD_URLS*, *PAGER* and *NO_COLOR*.
+*TRACERD_SOCKET*
+	The daemon's socket.
+
+*TRACERD_SSH*
+	A program for *--host* to run instead of *ssh*(1).
+
+*DEBUGINFOD_URLS*
+	Servers to download binaries and debug information from.
+
+*PAGER*, *NO_COLOR*
+	On a terminal, the pager for long output; and if set, no colour.
 
 # EXAMPLES
 

@@ -32,7 +32,7 @@ second is refused.
 	socket defaults to _DIR_/tracerd.sock.
 
 *--check*
-	Validate the configuration and exit.
+	Validate the configuration, name the files that it comes from, and exit.
 
 *--help*, *--version*
 	Print that and exit.
@@ -44,6 +44,10 @@ second is refused.
 
 *SIGHUP*
 	Reload the configuration. If it is wrong, the old one stays in force.
+
+# EXIT STATUS
+
+0 after SIGTERM or a check that passes, 1 after a failure and 2 for wrong usage.
 
 # FILES
 

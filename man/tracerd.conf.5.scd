@@ -23,7 +23,8 @@ Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h
 or d. Switches take *yes* or *no*. *none* turns a limit off. Paths are absolute.
 
 *tracerd --check* validates the files. A reload starts, stops or restarts only
-the sessions that changed, and changes nothing if a file is wrong.
+the sessions that changed, and changes nothing if a file is wrong. A new
+*socket*, *data-dir* or *group* needs a restart.
 
 # [daemon]
 
@@ -46,7 +47,7 @@ the sessions that changed, and changes nothing if a file is wrong.
 	within this. The default is none.
 
 *max-sessions =* _N_
-	The default is 256.
+	How many sessions may be active. The default is 256.
 
 *on-file =* _PATH_
 	A program to run, without a shell, with the path of each closed file. The
@@ -63,7 +64,8 @@ the sessions that changed, and changes nothing if a file is wrong.
 
 A session that the daemon keeps up. The keys are the session options of
 *tracectl*(1), without their dashes, and a target is required. Removing the
-section stops the session and keeps its files.
+section stops the session and keeps its files. One that fails is tried again,
+at growing intervals, unless its target is a pid or tid.
 
 # EXAMPLE
 

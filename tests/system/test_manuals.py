@@ -67,6 +67,15 @@ def test_bash_completes_verbs_options_and_sessions(daemon, session):
     assert bash_offers("--socket", daemon.socket, "start", "x", "-F", "") == []
 
 
+@pytest.mark.parametrize("line", ["report x --by", "script x --flow", "export x --format",
+                                  "start x --mode", "start x --stacks"])
+def test_both_shells_offer_the_values_that_an_option_takes(line):
+    refusal = tracectl(*line.split(), "?", status=2).stderr
+    taken = set(re.findall(r"\w+", re.split("one of|takes", refusal)[1])) - {"auto", "or"}
+    in_zsh = re.search(rf"{line.split()[-1]} '(.*)'", (ROOT / "conf/tracectl.zsh").read_text())[1]
+    assert set(bash_offers(*line.split(), "")) == set(in_zsh.split()) == taken
+
+
 def test_zsh_completes_verbs_options_and_sessions(daemon, session, folder, spawn):
     (folder / "_tracectl").symlink_to(ROOT / "conf/tracectl.zsh")
     terminal, far_end = pty.openpty()
@@ -86,5 +95,6 @@ def test_zsh_completes_verbs_options_and_sessions(daemon, session, folder, spawn
     os.write(terminal, f"bindkey -e; fpath+={folder}; autoload compinit; compinit -u\n".encode())
     assert completed("tracectl anno") == "annotate"
     assert completed("tracectl start x --keep-s") == "--keep-size"
+    assert completed("tracectl start x --stacks dw") == "dwarf"
     assert completed(f"tracectl --socket {daemon.socket} stop web") == session
     os.close(terminal)
