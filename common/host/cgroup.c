@@ -77,12 +77,13 @@ struct error *host_cgroup_directory(const struct host *host, const char *path, c
 }
 
 /* Only slices hold units. What a service or a user's manager keeps below itself is its own. */
-static char *search_slices(const char *directory, const char *unit, int depth)
+static char *search_slices(const struct host *host, const char *directory, const char *unit,
+			   int depth)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 	char *found = NULL;
 
-	error_free(directory_list(AT_FDCWD, directory, &names));
+	host_list(host, AT_FDCWD, directory, &names);
 	/* systemd puts '_' before a name that could be taken for a controller's file. */
 	VECTOR_EACH(name, &names)
 		if (text_equal(*name + (**name == '_'), unit))
@@ -93,7 +94,7 @@ static char *search_slices(const char *directory, const char *unit, int depth)
 
 		AUTO_FREE char *slice = xasprintf("%s/%s", directory, *name);
 
-		found = search_slices(slice, unit, depth + 1);
+		found = search_slices(host, slice, unit, depth + 1);
 	}
 	return found;
 }
@@ -122,6 +123,6 @@ struct error *host_unit_directory(const struct host *host, const char *unit, cha
 	AUTO_FREE char *name =
 		xasprintf("%s%s", unit, ends_with_any(unit, with_cgroup) ? "" : ".service");
 
-	*ret = text_equal(name, "-.slice") ? MOVE(root) : search_slices(root, name, 0);
+	*ret = text_equal(name, "-.slice") ? MOVE(root) : search_slices(host, root, name, 0);
 	return NULL;
 }

@@ -109,7 +109,7 @@ struct json_object *host_list_events(const struct host *host)
 	if (no_tracefs)
 		VECTOR_PUSH(&warnings, error_text(no_tracefs));
 	else
-		tracepoints_match(tracefs, "*", "*", &tracepoints);
+		tracepoints_match(host, tracefs, "*", "*", &tracepoints);
 	VECTOR_EACH(name, &tracepoints)
 		add(events, *name, "tracepoint", NULL);
 	json_set(reply, "events", events);

@@ -39,7 +39,7 @@ struct error *event_add_tracepoints(struct event_parser *parser, const struct ev
 	AUTO_FREE char *tracefs = NULL;
 
 	TRY(host_tracefs(parser->host, &tracefs));
-	tracepoints_match(tracefs, system, text->name + strlen(system) + 1, &names);
+	tracepoints_match(parser->host, tracefs, system, text->name + strlen(system) + 1, &names);
 	VECTOR_EACH(name, &names)
 		TRY(add_tracepoint(parser, tracefs, *name, text));
 	if (names.count)

@@ -2,11 +2,14 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 #include <errno.h>
 #include <mntent.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define FILE_SIZE_MOST (256 * MIB)
 
 DEFINE_CLEANUP(FILE, endmntent)
 
@@ -38,13 +41,62 @@ void host_destroy(struct host *host)
 	free(host);
 }
 
+/* After a failure. Keeps errno. */
+static void note_failure(const struct host *host, const char *path)
+{
+	int number = errno;
+
+	if (host->shortage && !*host->shortage &&
+	    (number == EMFILE || number == ENFILE || number == ENOMEM))
+		*host->shortage = error_errno("Can't read %s", path);
+	errno = number;
+}
+
+static bool went_well(const struct host *host, const char *path, struct error *error)
+{
+	if (!error)
+		return true;
+
+	int number = error->number;
+
+	error_free(error);
+	errno = number;
+	note_failure(host, path);
+	return false;
+}
+
+int host_open(const struct host *host, int dir_fd, const char *path, int flags)
+{
+	int fd = openat(dir_fd, path, flags | O_CLOEXEC);
+
+	if (fd < 0)
+		note_failure(host, path);
+	return fd;
+}
+
+bool host_read_file(const struct host *host, int dir_fd, const char *path, struct buffer *out)
+{
+	struct error *error = file_read(dir_fd, path, FILE_SIZE_MOST, out);
+
+	buffer_text(out);
+	return went_well(host, path, error);
+}
+
+bool host_list(const struct host *host, int dir_fd, const char *path, struct strings *out)
+{
+	return went_well(host, path, directory_list(dir_fd, path, out));
+}
+
 static __attribute__((format(printf, 2, 0))) char *read_value(const struct host *host,
 							      const char *format, va_list arguments)
 {
 	AUTO_FREE char *below = xvasprintf(format, arguments);
 	AUTO_FREE char *path = xasprintf("%s%s", host->root, below);
+	char *value = file_read_value(AT_FDCWD, path);
 
-	return file_read_value(AT_FDCWD, path);
+	if (!value)
+		note_failure(host, path);
+	return value;
 }
 
 char *host_read(const struct host *host, const char *format, ...)
@@ -80,6 +132,8 @@ char *host_read_field(const struct host *host, const char *path, const char *key
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
+	if (!file)
+		note_failure(host, whole_path);
 	while (file && getline(&line, &capacity, file) > 0) {
 		char *colon = strchr(line, ':');
 
@@ -127,30 +181,33 @@ char *host_cpuid(const struct host *host)
 	return buffer_take(&text);
 }
 
-char *host_find_mount(const struct host *host, const char *type, bool (*accept)(const char *path))
+char *host_find_mount(const struct host *host, const char *type,
+		      bool (*accept)(const struct host *host, const char *path))
 {
 	AUTO_FREE char *table = xasprintf("%s/proc/self/mounts", host->root);
 	AUTO(endmntent) FILE *mounts = setmntent(table, "re");
 	struct mntent mount;
 	char line[8192];
 
+	if (!mounts)
+		note_failure(host, table);
 	while (mounts && getmntent_r(mounts, &mount, line, sizeof(line))) {
 		if (!text_equal(mount.mnt_type, type))
 			continue;
 
 		AUTO_FREE char *path = xasprintf("%s%s", host->root, mount.mnt_dir);
 
-		if (!accept || accept(path))
+		if (!accept || accept(host, path))
 			return MOVE(path);
 	}
 	return NULL;
 }
 
 /* Opening, unlike access(), honours the capabilities of a service that is not root. */
-static bool has_readable_events(const char *path)
+static bool has_readable_events(const struct host *host, const char *path)
 {
 	AUTO_FREE char *events = xasprintf("%s/events", path);
-	AUTO_CLOSE int fd = open(events, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = host_open(host, AT_FDCWD, events, O_RDONLY | O_DIRECTORY);
 
 	return fd >= 0;
 }
@@ -162,7 +219,7 @@ struct error *host_tracefs(const struct host *host, char **ret)
 	for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
 		AUTO_FREE char *path = xasprintf("%s%s", host->root, usual[i]);
 
-		if (has_readable_events(path)) {
+		if (has_readable_events(host, path)) {
 			*ret = MOVE(path);
 			return NULL;
 		}

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/base/buffer.h"
 #include "common/host/cpu_set.h"
 
 #include <linux/perf_event.h>
@@ -17,12 +18,24 @@ struct host {
 	/* How the kernel is asked what it supports: perf_open, unless a test replaces it. */
 	int (*open_event)(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
 			  unsigned long flags);
+	/*
+	 * Most readers take a file that they can't read for one that is not there. If this is set,
+	 * it gets the first such read that failed for want of descriptors or memory, and the host
+	 * is for one thread alone.
+	 */
+	struct error **shortage;
 };
 
 /* NULL is this machine. Reads nothing. */
 struct host *host_new(const char *root);
 void host_destroy(struct host *host);
 DEFINE_CLEANUP(struct host, host_destroy)
+
+/* As openat, with close-on-exec. Like the next two, it takes a whole path and notes a shortage. */
+int host_open(const struct host *host, int dir_fd, const char *path, int flags);
+/* These append. The text ends in a NUL. False with errno set. */
+bool host_read_file(const struct host *host, int dir_fd, const char *path, struct buffer *out);
+bool host_list(const struct host *host, int dir_fd, const char *path, struct strings *out);
 
 /* A value below the root, such as "/sys/devices/system/cpu/online", or NULL with errno set. */
 char *host_read(const struct host *host, const char *format, ...) PRINTF_LIKE(2);
@@ -42,6 +55,7 @@ struct error *host_tracefs(const struct host *host, char **ret) MUST_USE;
  * Calls `accept` with each place where a file system of this type is mounted, the root included,
  * and returns the first that it accepts, or NULL.
  */
-char *host_find_mount(const struct host *host, const char *type, bool (*accept)(const char *path));
+char *host_find_mount(const struct host *host, const char *type,
+		      bool (*accept)(const struct host *host, const char *path));
 /* The first value of a "KEY: value" line in a file such as /proc/cpuinfo, or NULL. */
 char *host_read_field(const struct host *host, const char *path, const char *key);

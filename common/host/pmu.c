@@ -23,7 +23,7 @@ static void list(const struct host *host, const char *pmu, const char *directory
 {
 	AUTO_FREE char *path = xasprintf("%s" DEVICES "/%s/%s", host->root, pmu, directory);
 
-	error_free(directory_list(AT_FDCWD, path, out));
+	host_list(host, AT_FDCWD, path, out);
 }
 
 static struct error *no_such_pmu(const struct host *host, const char *name)

@@ -7,12 +7,13 @@
 #include <sys/stat.h>
 
 /* A name without wildcards needs no listing. */
-static void match_names(int dir_fd, const char *directory, const char *glob, struct strings *out)
+static void match_names(const struct host *host, int dir_fd, const char *directory,
+			const char *glob, struct strings *out)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 
 	if (strpbrk(glob, "*?["))
-		error_free(directory_list(dir_fd, directory, &names));
+		host_list(host, dir_fd, directory, &names);
 	else if (*glob != '.' && !strchr(glob, '/'))
 		strings_add(&names, glob);
 	VECTOR_EACH(name, &names)
@@ -20,20 +21,20 @@ static void match_names(int dir_fd, const char *directory, const char *glob, str
 			strings_add(out, *name);
 }
 
-void tracepoints_match(const char *tracefs, const char *system, const char *event,
-		       struct strings *out)
+void tracepoints_match(const struct host *host, const char *tracefs, const char *system,
+		       const char *event, struct strings *out)
 {
 	AUTO_CLEAR(strings_clear) struct strings systems = {0};
 	AUTO_FREE char *path = xasprintf("%s/events", tracefs);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO_CLOSE int fd = host_open(host, AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
 
 	if (fd < 0)
 		return;
-	match_names(fd, ".", system, &systems);
+	match_names(host, fd, ".", system, &systems);
 	VECTOR_EACH(directory, &systems) {
 		AUTO_CLEAR(strings_clear) struct strings events = {0};
 
-		match_names(fd, *directory, event, &events);
+		match_names(host, fd, *directory, event, &events);
 		VECTOR_EACH(name, &events) {
 			AUTO_FREE char *id = xasprintf("%s/%s/id", *directory, *name);
 			struct stat status;
@@ -52,7 +53,7 @@ char *tracepoint_nearest(const struct host *host, const char *name)
 
 	if (error)
 		return NULL;
-	tracepoints_match(tracefs, "*", "*", &all);
+	tracepoints_match(host, tracefs, "*", "*", &all);
 
 	const char *colon = strchr(name, ':'), *event = colon ? colon + 1 : name;
 

@@ -4,7 +4,7 @@
 #include "common/host/host.h"
 
 /* Appends SYSTEM:EVENT for each one that matches both globs, in order. */
-void tracepoints_match(const char *tracefs, const char *system, const char *event,
-		       struct strings *out);
+void tracepoints_match(const struct host *host, const char *tracefs, const char *system,
+		       const char *event, struct strings *out);
 /* The SYSTEM:EVENT that a name, with or without a system, is most likely meant as; or NULL. */
 char *tracepoint_nearest(const struct host *host, const char *name);

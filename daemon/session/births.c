@@ -21,15 +21,8 @@ static char *read_boot_id(const struct host *host)
 
 static bool read_birth(const struct host *host, int32_t id, struct birth *ret)
 {
-	AUTO_FREE char *status = host_read(host, "/proc/%d/task/%d/stat", id, id);
-	/* The second field is the task's name, which may hold anything. */
-	const char *at = status ? strrchr(status, ')') : NULL;
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		*ret = (struct birth){.id = id, .ticks = strtoull(at, NULL, 10)};
-	return at != NULL;
+	ret->id = id;
+	return procfs_stat_field(host, id, START_TIME_FIELD, &ret->ticks);
 }
 
 static void record_tasks(const struct host *host, const struct task_ids *ids, struct births *out)
@@ -83,16 +76,6 @@ size_t births_drop_strangers(const struct host *host, const struct births *birth
 	       drop_from(host, births, same_boot, &options->tids);
 }
 
-static void list_children(int32_t pid, struct task_ids *out)
-{
-	struct task_ids tids = {0};
-
-	procfs_threads(pid, &tids);
-	VECTOR_EACH(tid, &tids)
-		procfs_children(pid, *tid, out);
-	VECTOR_CLEAR(&tids);
-}
-
 void births_follow_descendants(const struct births *births, struct target *target)
 {
 	struct task_ids parents = {0}, children = {0};
@@ -104,7 +87,7 @@ void births_follow_descendants(const struct births *births, struct target *targe
 		VECTOR_PUSH(&parents, *pid);
 	for (size_t i = 0; i < parents.count; i++) {
 		children.count = 0;
-		list_children(parents.items[i], &children);
+		procfs_process_children(target->host, parents.items[i], &children);
 		VECTOR_EACH(child, &children)
 			if (read_birth(target->host, *child, &birth) &&
 			    birth.ticks >= births->recorded_ticks &&

@@ -5,6 +5,8 @@
 #include "daemon/session/births.h"
 #include "daemon/source/resolve.h"
 
+#include <errno.h>
+
 #define WARNINGS_MOST 16
 
 void collector_post(const struct collector *collector, struct notice notice)
@@ -121,10 +123,10 @@ static struct error *make_parts(struct collector *collector)
 {
 	const struct recorder_config *config = collector->config;
 
-	TRY(target_open(config->host, config->options, &collector->target));
+	TRY(target_open(&collector->host, config->options, &collector->target));
 	if (config->births)
 		births_follow_descendants(config->births, collector->target);
-	TRY(hotplug_init(&collector->hotplug, config->host));
+	TRY(hotplug_init(&collector->hotplug, &collector->host));
 	TRY(event_plan_for_session(collector->target, &collector->plan));
 	TRY(tap_new(collector->plan, collector->target, &collector->tap));
 	collector->trigger_context = (struct trigger_context){
@@ -134,6 +136,13 @@ static struct error *make_parts(struct collector *collector)
 		TRY(trigger_init(&collector->triggers.items[collector->triggers.count++],
 				 &collector->trigger_context, *text));
 	return NULL;
+}
+
+static struct error *attach(struct collector *collector, bool on_exec)
+{
+	TRY(make_parts(collector));
+	TRY(open_events(collector, on_exec));
+	return target_is_present(collector->target) ? check_something_is_open(collector) : NULL;
 }
 
 /* A server's work is often done by children that it started long ago. */
@@ -164,15 +173,18 @@ struct error *collector_open(struct collector *collector, const struct recorder_
 
 	*collector = (struct collector){
 		.config = config,
+		.host = *config->host,
 		.paused = config->paused,
 		.paused_at = wall,
 		.losses_noticed = count_losses(config->totals),
 	};
-	TRY(make_parts(collector));
-	on_exec &= collector->target->kind == TARGET_TASKS;
-	TRY(open_events(collector, on_exec));
-	if (target_is_present(collector->target))
-		TRY(check_something_is_open(collector));
+	collector->host.shortage = &collector->shortage;
+
+	AUTO(error_free) struct error *error = attach(collector, on_exec);
+
+	/* After a shortage, neither a success nor the error's reason can be believed. */
+	if (collector->shortage || error)
+		return collector->shortage ? MOVE(collector->shortage) : MOVE(error);
 	TRY(start_sink(collector));
 	pass_on_warnings(collector, collector->plan);
 	warn_of_elders(collector);
@@ -255,6 +267,16 @@ void collector_check_triggers(struct collector *collector)
 	serve_triggers(collector, false);
 }
 
+void collector_recover_from_shortage(struct collector *collector)
+{
+	if (!collector->shortage)
+		return;
+	collector->feed.sideband_lost = collector->tap->births_unknown = true;
+	errno = collector->shortage->number;
+	collector_warn(collector, error_errno("Some tasks may lack their names for a while"));
+	error_free(MOVE(collector->shortage));
+}
+
 void collector_notice_losses(struct collector *collector, uint64_t now)
 {
 	uint64_t losses = count_losses(collector->config->totals);
@@ -312,6 +334,7 @@ void collector_close(struct collector *collector)
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);
 	strings_clear(&collector->warnings);
+	error_free(collector->shortage);
 }
 
 void collector_leave_unit(struct collector *collector)

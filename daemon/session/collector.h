@@ -11,6 +11,8 @@
 
 struct collector {
 	const struct recorder_config *config;
+	struct host host; /* the daemon's, but noting shortages in the next field */
+	struct error *shortage;
 	struct target *target;
 	struct hotplug hotplug;
 	struct event_plan *plan;
@@ -28,6 +30,7 @@ struct collector {
 	struct strings warnings; /* those already given */
 
 	/* By the monotonic clock. */
+	uint64_t eager_until; /* rounds come often, since the target has been changing */
 	uint64_t next_round, last_survey, next_loss_notice, deadline;
 	bool rings_ready;   /* the last wait ended for the tap */
 	bool triggers_busy; /* the last wait ended at once, for a trigger */
@@ -60,4 +63,6 @@ void collector_post(const struct collector *collector, struct notice notice);
 void collector_warn(struct collector *collector, struct error *error);
 /* From `start`, by the wall clock, until now. */
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start);
+/* Has whatever a shortage of descriptors or memory kept from being read looked at again. */
+void collector_recover_from_shortage(struct collector *collector);
 void collector_notice_losses(struct collector *collector, uint64_t now);

@@ -5,7 +5,11 @@
 #include <poll.h>
 #include <unistd.h>
 
-#define ROUND_INTERVAL (100 * NS_PER_MS)
+/* The sooner a new mapping is read, the likelier its file is still there to be kept. */
+#define EAGER_INTERVAL (100 * NS_PER_MS)
+#define EAGER_SPELL (2 * NS_PER_S)
+/* At other times waking is most of what a session costs, and a ring that fills wakes it anyway. */
+#define CALM_INTERVAL (300 * NS_PER_MS)
 /* Where a new thread has no events until its FORK record has been read. */
 #define FOLLOWING_INTERVAL (10 * NS_PER_MS)
 /* While the sink's queue is full. */
@@ -83,6 +87,28 @@ static const char *limit_reached(const struct collector *collector, uint64_t now
 	return now >= collector->deadline ? "duration" : NULL;
 }
 
+/* Whether it has something to do on time, or to watch, for which nothing would wake it. */
+static bool must_keep_time(const struct collector *collector)
+{
+	uint64_t rotate_every = collector->config->options->rotate_every;
+
+	VECTOR_EACH(trigger, &collector->triggers)
+		if (trigger->spec.kind == TRIGGER_PRESSURE)
+			return true;
+	return !collector->attached || (rotate_every && rotate_every < 30 * CALM_INTERVAL);
+}
+
+static uint64_t round_interval(struct collector *collector, uint64_t now)
+{
+	if (collector->feed.tasks_changed)
+		collector->eager_until = now + EAGER_SPELL;
+	collector->feed.tasks_changed = false;
+	if (collector->tap->following)
+		return FOLLOWING_INTERVAL;
+	return now < collector->eager_until || must_keep_time(collector) ? EAGER_INTERVAL
+									 : CALM_INTERVAL;
+}
+
 /* Returns whether the target has ended. */
 static bool run_round(struct collector *collector, uint64_t now)
 {
@@ -97,9 +123,9 @@ static bool run_round(struct collector *collector, uint64_t now)
 
 	collector_warn(collector,
 		       error_context(feed_follow(&collector->feed), "A new thread is not traced"));
-	collector->next_round = now + (!complete	? BACKLOG_INTERVAL
-				       : tap->following ? FOLLOWING_INTERVAL
-							: ROUND_INTERVAL);
+	collector->next_round =
+		now + (complete ? round_interval(collector, now) : BACKLOG_INTERVAL);
+	collector_recover_from_shortage(collector);
 	collector_notice_losses(collector, now);
 	if (!ended || !tap_tasks_have_ended(tap))
 		return false;

@@ -50,7 +50,7 @@ static uint64_t known_rate(const struct perf_event_attr *attr)
 	return 0;
 }
 
-/* A fifth of a second: twice the time between two drains. */
+/* A fifth of a second. The collector is woken halfway, which leaves it 100 ms to come. */
 static size_t wanted_data_size(const struct event_plan *plan)
 {
 	uint64_t size = 0, unknown = 0;

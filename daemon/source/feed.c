@@ -14,7 +14,7 @@ void feed_init(struct feed *feed, struct tap *tap, struct sink *sink, struct ses
 		.tap = tap,
 		.sink = sink,
 		.totals = totals,
-		.roster = {.sink = sink},
+		.roster = {.host = tap->target->host, .sink = sink},
 		.samples_allowed = limit ? limit - MIN(taken, limit) : UINT64_MAX,
 		.now = abilities_clock_pair(&tap->plan->abilities),
 	};
@@ -41,6 +41,7 @@ void feed_begin(struct feed *feed, bool on_exec)
 		kernel |= !event->spec->attr.exclude_kernel;
 	if (kernel)
 		roster_describe_kernel(&feed->roster);
+	feed->tasks_changed = true;
 	roster_distrust(&feed->roster);
 	target_list_processes(feed->tap->target, &pids);
 	VECTOR_EACH(pid, &pids)
@@ -129,8 +130,10 @@ static size_t add_sideband(struct feed *feed, const struct planned_event *event,
 		feed->throttled = true;
 	} else if (record->type == PERF_RECORD_MMAP2) {
 		sink_notice_mapping(feed->sink, record);
+		feed->tasks_changed = true;
 	} else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
 		roster_note_task(&feed->roster, record);
+		feed->tasks_changed = true;
 	}
 	return record->size;
 }

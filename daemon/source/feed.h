@@ -12,6 +12,7 @@ struct feed {
 	uint64_t samples_allowed; /* what is left of max-samples */
 	uint64_t paused_since,
 		paused_until; /* the sideband stays on, but its switches are dropped */
+	bool tasks_changed;   /* a task or a mapping has come or gone; the collector resets this */
 	bool throttled;	      /* the kernel has held an event back */
 
 	/* Of the present round. */

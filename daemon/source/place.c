@@ -25,6 +25,7 @@ struct candidate {
 struct candidates {
 	struct candidate *items;
 	size_t count, capacity;
+	const struct host *host;
 };
 
 static void candidates_clear(struct candidates *candidates)
@@ -39,7 +40,7 @@ static void candidates_clear(struct candidates *candidates)
 /* Opening a device or a FIFO could do harm or wait, so the file is looked at first. */
 static bool add_candidate(struct candidates *out, int32_t pid, const char *way, const char *path)
 {
-	AUTO_CLOSE int handle = open(way, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int handle = host_open(out->host, AT_FDCWD, way, O_PATH);
 	struct stat status;
 
 	if (handle < 0 || fstat(handle, &status) < 0)
@@ -53,7 +54,7 @@ static bool add_candidate(struct candidates *out, int32_t pid, const char *way, 
 			return true;
 
 	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", handle);
-	int fd = open(own, O_RDONLY | O_CLOEXEC);
+	int fd = host_open(out->host, AT_FDCWD, own, O_RDONLY);
 
 	if (fd >= 0)
 		VECTOR_PUSH(out, (struct candidate){fd, pid, xstrdup(path), status.st_dev,
@@ -82,7 +83,7 @@ static void add_mapped(struct candidates *out, int32_t pid, const char *wanted)
 {
 	AUTO_CLEAR(procfs_maps_clear) struct procfs_maps maps = {0};
 
-	procfs_maps_read(&maps, pid, pid);
+	procfs_maps_read(out->host, &maps, pid, pid);
 	VECTOR_EACH(mmap, &maps.records) {
 		const char *rest = wanted ? text_after(mmap->path, wanted) : "";
 
@@ -112,7 +113,7 @@ static void task_ids_clear(struct task_ids *ids)
 struct error *place_open_file(const struct target *target, const char *path, int *ret_fd,
 			      int32_t *ret_pid)
 {
-	AUTO_CLEAR(candidates_clear) struct candidates files = {0};
+	AUTO_CLEAR(candidates_clear) struct candidates files = {.host = target->host};
 	AUTO_CLEAR(task_ids_clear) struct task_ids pids = {0};
 
 	list_processes(target, &pids);
@@ -176,7 +177,7 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 static struct error *find_in_target(const struct target *target, struct catalog *catalog,
 				    struct function_query query, struct place *ret)
 {
-	AUTO_CLEAR(candidates_clear) struct candidates files = {0};
+	AUTO_CLEAR(candidates_clear) struct candidates files = {.host = target->host};
 	AUTO_CLEAR(task_ids_clear) struct task_ids pids = {0};
 
 	list_processes(target, &pids);

@@ -20,19 +20,19 @@ struct probe {
 };
 
 /* Opening this file with O_TRUNC would delete everybody's probes. */
-static int open_list(const char *tracefs, enum event_kind kind)
+static int open_list(const struct host *host, const char *tracefs, enum event_kind kind)
 {
 	AUTO_FREE char *path =
 		xasprintf("%s/%cprobe_events", tracefs, kind == EVENT_UPROBE ? 'u' : 'k');
 
-	return open(path, O_RDWR | O_APPEND | O_CLOEXEC);
+	return host_open(host, AT_FDCWD, path, O_RDWR | O_APPEND);
 }
 
 bool probe_can_be_defined(const struct host *host, enum event_kind kind)
 {
 	AUTO_FREE char *tracefs = NULL;
 	AUTO(error_free) struct error *error = host_tracefs(host, &tracefs);
-	AUTO_CLOSE int fd = error ? -1 : open_list(tracefs, kind);
+	AUTO_CLOSE int fd = error ? -1 : open_list(host, tracefs, kind);
 
 	return fd >= 0;
 }
@@ -133,7 +133,8 @@ struct error *probe_define(struct probe *probe, const struct host *host, bool on
 	AUTO_FREE char *tracefs = NULL;
 
 	TRY(host_tracefs(host, &tracefs));
-	probe->list_fd = open_list(tracefs, probe->file_fd >= 0 ? EVENT_UPROBE : EVENT_KPROBE);
+	probe->list_fd =
+		open_list(host, tracefs, probe->file_fd >= 0 ? EVENT_UPROBE : EVENT_KPROBE);
 	if (probe->list_fd < 0)
 		return error_errno("Can't define a probe in %s", tracefs);
 

@@ -2,40 +2,32 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define LISTING_LIMIT (256 * MIB)
 #define FLAGS_FIELD 9 /* of /proc/PID/stat, counted from 1 */
 #define FLAG_EXITING 4
 
-static bool read_text(int dir_fd, const char *path, struct buffer *out)
+static void add_numbered_entries(const struct host *host, const char *path, struct task_ids *out)
 {
-	AUTO(error_free) struct error *error = file_read(dir_fd, path, LISTING_LIMIT, out);
-
-	buffer_text(out);
-	return !error;
-}
-
-static void add_numbered_entries(const char *path, struct task_ids *out)
-{
-	AUTO(closedir) DIR *directory = opendir(path);
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
 	uint64_t id;
 
-	for (struct dirent *entry; directory && (entry = readdir(directory));)
-		if (text_to_u64(entry->d_name, &id))
+	host_list(host, AT_FDCWD, path, &names);
+	VECTOR_EACH(name, &names)
+		if (text_to_u64(*name, &id))
 			VECTOR_PUSH(out, (int32_t)id);
 }
 
-static void add_listed_ids(int dir_fd, const char *path, struct task_ids *out)
+static void add_listed_ids(const struct host *host, int dir_fd, const char *path,
+			   struct task_ids *out)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
 
-	if (!read_text(dir_fd, path, &text))
+	if (!host_read_file(host, dir_fd, path, &text))
 		return;
 	for (char *at = text.data, *end;; at = end) {
 		long id = strtol(at, &end, 10);
@@ -48,44 +40,53 @@ static void add_listed_ids(int dir_fd, const char *path, struct task_ids *out)
 	}
 }
 
-void procfs_processes(struct task_ids *out)
+void procfs_processes(const struct host *host, struct task_ids *out)
 {
-	add_numbered_entries("/proc", out);
+	add_numbered_entries(host, "/proc", out);
 }
 
-void procfs_threads(int32_t pid, struct task_ids *out)
+void procfs_threads(const struct host *host, int32_t pid, struct task_ids *out)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
 
-	add_numbered_entries(path, out);
+	add_numbered_entries(host, path, out);
 }
 
-void procfs_children(int32_t pid, int32_t tid, struct task_ids *out)
+void procfs_children(const struct host *host, int32_t pid, int32_t tid, struct task_ids *out)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/children", pid, tid);
 
-	add_listed_ids(AT_FDCWD, path, out);
+	add_listed_ids(host, AT_FDCWD, path, out);
 }
 
-void procfs_cgroup_processes(int cgroup_fd, struct task_ids *out)
+void procfs_process_children(const struct host *host, int32_t pid, struct task_ids *out)
+{
+	struct task_ids tids = {0};
+
+	procfs_threads(host, pid, &tids);
+	VECTOR_EACH(tid, &tids)
+		procfs_children(host, pid, *tid, out);
+	VECTOR_CLEAR(&tids);
+}
+
+void procfs_cgroup_processes(const struct host *host, int cgroup_fd, struct task_ids *out)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 
-	add_listed_ids(cgroup_fd, "cgroup.procs", out);
-	error_free(directory_list(cgroup_fd, ".", &names));
+	add_listed_ids(host, cgroup_fd, "cgroup.procs", out);
+	host_list(host, cgroup_fd, ".", &names);
 	VECTOR_EACH(name, &names) {
-		AUTO_CLOSE int child = openat(cgroup_fd, *name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		AUTO_CLOSE int child = host_open(host, cgroup_fd, *name, O_RDONLY | O_DIRECTORY);
 
 		if (child >= 0)
-			procfs_cgroup_processes(child, out);
+			procfs_cgroup_processes(host, child, out);
 	}
 }
 
 /* The rest of the line that starts with `label`, in a file of /proc/ID. */
-static char *labelled_line(int32_t id, const char *file, const char *label)
+static char *labelled_line(const struct host *host, int32_t id, const char *file, const char *label)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/%s", id, file);
-	AUTO_FREE char *text = file_read_value(AT_FDCWD, path);
+	AUTO_FREE char *text = host_read(host, "/proc/%d/%s", id, file);
 
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
 		if (text_after(line, label))
@@ -93,9 +94,9 @@ static char *labelled_line(int32_t id, const char *file, const char *label)
 	return NULL;
 }
 
-int32_t procfs_process_of(int32_t tid)
+int32_t procfs_process_of(const struct host *host, int32_t tid)
 {
-	AUTO_FREE char *pid = labelled_line(tid, "status", "Tgid:");
+	AUTO_FREE char *pid = labelled_line(host, tid, "status", "Tgid:");
 
 	return pid ? (int32_t)strtol(pid, NULL, 10) : -1;
 }
@@ -105,42 +106,43 @@ bool procfs_task_exists(int32_t tid)
 	return kill(tid, 0) == 0 || errno != ESRCH;
 }
 
-static bool is_exiting(int32_t pid)
+bool procfs_stat_field(const struct host *host, int32_t tid, int number, uint64_t *ret)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/stat", pid);
-	AUTO_FREE char *text = file_read_value(AT_FDCWD, path);
+	AUTO_FREE char *text = host_read(host, "/proc/%d/task/%d/stat", tid, tid);
 	/* The second field is the task's name, which may hold anything. */
 	const char *at = text ? strrchr(text, ')') : NULL;
 
-	for (int field = 2; at && field < FLAGS_FIELD; field++)
+	for (int field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
-	return !at || strtoull(at, NULL, 10) & FLAG_EXITING;
+	if (at)
+		*ret = strtoull(at, NULL, 10);
+	return at;
 }
 
-bool procfs_runs_set_id_program(int32_t pid)
+bool procfs_runs_set_id_program(const struct host *host, int32_t pid)
 {
 	if (!procfs_task_exists(pid))
 		return false;
 
 	AUTO_FREE char *path = xasprintf("/proc/%d/exe", pid);
 	struct stat status;
+	uint64_t flags;
 	/* Such a process hides its program from the user who started it. */
 	bool set_id =
 		stat(path, &status) == 0 ? status.st_mode & (S_ISUID | S_ISGID) : errno == EACCES;
 
-	return set_id && !is_exiting(pid);
+	return set_id && procfs_stat_field(host, pid, FLAGS_FIELD, &flags) &&
+	       !(flags & FLAG_EXITING);
 }
 
-char *procfs_thread_name(int32_t pid, int32_t tid)
+char *procfs_thread_name(const struct host *host, int32_t pid, int32_t tid)
 {
-	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/comm", pid, tid);
-
-	return file_read_value(AT_FDCWD, path);
+	return host_read(host, "/proc/%d/task/%d/comm", pid, tid);
 }
 
-char *procfs_cgroup_of(int32_t pid)
+char *procfs_cgroup_of(const struct host *host, int32_t pid)
 {
-	return labelled_line(pid, "cgroup", "0::");
+	return labelled_line(host, pid, "cgroup", "0::");
 }
 
 /* Reads a number and the one character after it. */
@@ -184,11 +186,11 @@ static bool parse_mapping(char *line, struct mmap_record *out)
 	return true;
 }
 
-void procfs_maps_read(struct procfs_maps *maps, int32_t pid, int32_t tid)
+void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t pid, int32_t tid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid);
 
-	if (!read_text(AT_FDCWD, path, &maps->text))
+	if (!host_read_file(host, AT_FDCWD, path, &maps->text))
 		return;
 	for (char *rest = maps->text.data, *line; (line = strsep(&rest, "\n"));) {
 		struct mmap_record mmap = {.pid = pid, .tid = tid, .misc = PERF_RECORD_MISC_USER};

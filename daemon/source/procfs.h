@@ -2,24 +2,28 @@
 #pragma once
 
 #include "common/base/buffer.h"
+#include "common/host/host.h"
 #include "common/perfdata/record.h"
 #include "common/protocol/options.h"
 
 /* These append. */
-void procfs_processes(struct task_ids *out);
-void procfs_threads(int32_t pid, struct task_ids *out);
-void procfs_children(int32_t pid, int32_t tid, struct task_ids *out);
+void procfs_processes(const struct host *host, struct task_ids *out);
+void procfs_threads(const struct host *host, int32_t pid, struct task_ids *out);
+void procfs_children(const struct host *host, int32_t pid, int32_t tid, struct task_ids *out);
+void procfs_process_children(const struct host *host, int32_t pid, struct task_ids *out);
 /* The processes of a cgroup and its descendants. */
-void procfs_cgroup_processes(int cgroup_fd, struct task_ids *out);
+void procfs_cgroup_processes(const struct host *host, int cgroup_fd, struct task_ids *out);
 
 /* The process that a thread belongs to, or -1. */
-int32_t procfs_process_of(int32_t tid);
+int32_t procfs_process_of(const struct host *host, int32_t tid);
+/* A number in the task's stat file, counted from 1, that comes after its name. */
+bool procfs_stat_field(const struct host *host, int32_t tid, int number, uint64_t *ret);
 bool procfs_task_exists(int32_t tid);
 /* Whether the process lives, and runs a program that gave it another user or group. */
-bool procfs_runs_set_id_program(int32_t pid);
+bool procfs_runs_set_id_program(const struct host *host, int32_t pid);
 /* The caller frees these. NULL when unknown. */
-char *procfs_thread_name(int32_t pid, int32_t tid);
-char *procfs_cgroup_of(int32_t pid);
+char *procfs_thread_name(const struct host *host, int32_t pid, int32_t tid);
+char *procfs_cgroup_of(const struct host *host, int32_t pid);
 
 /* The executable mappings of a process. The records point into `text`. */
 struct procfs_maps {
@@ -29,5 +33,5 @@ struct procfs_maps {
 };
 
 /* Reads through the thread, since a leader that has exited shows no mappings. */
-void procfs_maps_read(struct procfs_maps *maps, int32_t pid, int32_t tid);
+void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t pid, int32_t tid);
 void procfs_maps_clear(struct procfs_maps *maps);

@@ -64,7 +64,7 @@ static void describe_mappings(struct roster *roster, int32_t pid, int32_t tid, u
 	struct record_origin origin = origin_of(roster, pid, tid, time);
 	uint64_t hash = 0;
 
-	procfs_maps_read(&maps, pid, tid);
+	procfs_maps_read(roster->host, &maps, pid, tid);
 	VECTOR_EACH(mmap, &maps.records)
 		hash = hash_u64(hash_u64(hash_u64(hash + mmap->start) + mmap->length) +
 				mmap->inode);
@@ -79,7 +79,7 @@ static void describe_mappings(struct roster *roster, int32_t pid, int32_t tid, u
 
 static void describe_name(struct roster *roster, int32_t pid, int32_t tid, uint64_t time)
 {
-	AUTO_FREE char *name = procfs_thread_name(pid, tid);
+	AUTO_FREE char *name = procfs_thread_name(roster->host, pid, tid);
 	struct record_origin origin = origin_of(roster, pid, tid, time);
 
 	flat_map_put(&roster->threads, (uint64_t)tid, (uint64_t)pid);
@@ -99,7 +99,7 @@ void roster_describe_process(struct roster *roster, int32_t pid, bool with_mappi
 {
 	struct task_ids tids = {0};
 
-	procfs_threads(pid, &tids);
+	procfs_threads(roster->host, pid, &tids);
 	VECTOR_EACH(tid, &tids) {
 		describe_name(roster, pid, *tid, 0);
 		if (with_mappings && !knows_process(roster, pid))

@@ -5,9 +5,11 @@
 #pragma once
 
 #include "common/base/flat_map.h"
+#include "common/host/host.h"
 #include "daemon/sink/sink.h"
 
 struct roster {
+	const struct host *host;
 	struct sink *sink; /* borrowed */
 	bool with_data_mappings;
 	uint64_t sideband_id;	    /* for the records that it makes */

@@ -289,7 +289,7 @@ static void look_for_offspring(struct tap *tap, const struct target_thread *thre
 {
 	size_t first = tap->newborn.count;
 
-	procfs_children(thread->pid, thread->tid, &tap->newborn);
+	procfs_children(tap->target->host, thread->pid, thread->tid, &tap->newborn);
 	for (size_t i = first; i < tap->newborn.count; i++)
 		target_note_fork(tap->target, thread->pid, tap->newborn.items[i]);
 	VECTOR_PUSH(&tap->newborn, thread->pid);
@@ -318,7 +318,7 @@ struct error *tap_follow(struct tap *tap, struct target_threads *out)
 
 		VECTOR_EACH(pid, &tap->newborn) {
 			if (!flat_map_get(&listed, (uint64_t)*pid))
-				target_list_threads_of(*pid, &threads);
+				target_list_threads_of(tap->target, *pid, &threads);
 			flat_map_put(&listed, (uint64_t)*pid, 1);
 		}
 		tap->newborn.count = 0;

@@ -11,7 +11,7 @@
 static struct error *check_tasks(struct target *target)
 {
 	VECTOR_EACH(pid, &target->options->pids) {
-		int32_t process = procfs_process_of(*pid);
+		int32_t process = procfs_process_of(target->host, *pid);
 
 		if (process < 0)
 			return error_hint(
@@ -25,26 +25,11 @@ static struct error *check_tasks(struct target *target)
 		flat_map_put(&target->processes, (uint64_t)*pid, 1);
 	}
 	VECTOR_EACH(tid, &target->options->tids)
-		if (procfs_process_of(*tid) < 0)
+		if (procfs_process_of(target->host, *tid) < 0)
 			return error_hint(
 				error_new(ERROR_INVALID_OPTION, "No thread has the id %d.", *tid),
 				"It may have ended; 'ps -T -p PID' lists a process's threads.");
 	return NULL;
-}
-
-/* False if the process is gone. */
-static bool list_children(int32_t pid, struct task_ids *out)
-{
-	struct task_ids tids = {0};
-
-	procfs_threads(pid, &tids);
-	VECTOR_EACH(tid, &tids)
-		procfs_children(pid, *tid, out);
-
-	bool exists = tids.count;
-
-	VECTOR_CLEAR(&tids);
-	return exists;
 }
 
 static void note_elders(struct target *target)
@@ -52,7 +37,7 @@ static void note_elders(struct target *target)
 	struct task_ids children = {0};
 
 	VECTOR_EACH(pid, &target->options->pids)
-		list_children(*pid, &children);
+		procfs_process_children(target->host, *pid, &children);
 	VECTOR_EACH(child, &children)
 		flat_map_put(&target->elders, (uint64_t)*child, 1);
 	VECTOR_CLEAR(&children);
@@ -66,7 +51,8 @@ static struct error *open_cgroup(struct target *target, char *path)
 	if (target->cgroup_fd < 0)
 		return error_errno("Can't open the cgroup %s", path);
 	/* The root has no such file, and never goes. */
-	target->cgroup_events_fd = openat(target->cgroup_fd, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	target->cgroup_events_fd =
+		host_open(target->host, target->cgroup_fd, "cgroup.events", O_RDONLY);
 	return NULL;
 }
 
@@ -190,7 +176,7 @@ void target_note_exit(struct target *target, int32_t pid)
 {
 	/* Running such a program costs a process its events, and leaves an EXIT record. */
 	if (!target->escaped && flat_map_get(&target->processes, (uint64_t)pid))
-		target->escaped = procfs_runs_set_id_program(pid);
+		target->escaped = procfs_runs_set_id_program(target->host, pid);
 	flat_map_remove(&target->processes, (uint64_t)pid);
 }
 
@@ -202,7 +188,8 @@ void target_refresh(struct target *target)
 		VECTOR_PUSH(&pids, (int32_t)slot->key);
 	for (size_t i = 0; i < pids.count; i++) {
 		children.count = 0;
-		if (!list_children(pids.items[i], &children))
+		procfs_process_children(target->host, pids.items[i], &children);
+		if (!procfs_task_exists(pids.items[i]))
 			flat_map_remove(&target->processes, (uint64_t)pids.items[i]);
 		VECTOR_EACH(child, &children) {
 			if (flat_map_get(&target->elders, (uint64_t)*child) ||
@@ -225,50 +212,51 @@ size_t target_count_elders(const struct target *target)
 	return count;
 }
 
-static void add_threads(int32_t pid, bool followed, struct target_threads *out)
+static void add_threads(const struct target *target, int32_t pid, bool followed,
+			struct target_threads *out)
 {
 	struct task_ids tids = {0};
 
-	procfs_threads(pid, &tids);
+	procfs_threads(target->host, pid, &tids);
 	VECTOR_EACH(tid, &tids)
 		VECTOR_PUSH(out, (struct target_thread){pid, *tid, followed, followed});
 	VECTOR_CLEAR(&tids);
 }
 
-void target_list_threads_of(int32_t pid, struct target_threads *out)
+void target_list_threads_of(const struct target *target, int32_t pid, struct target_threads *out)
 {
-	add_threads(pid, true, out);
+	add_threads(target, pid, true, out);
 }
 
 /* A thread may be listed twice; its first entry is the one that counts. */
 void target_list_threads(const struct target *target, struct target_threads *out)
 {
 	FLAT_MAP_EACH(slot, &target->processes)
-		add_threads((int32_t)slot->key, true, out);
+		add_threads(target, (int32_t)slot->key, true, out);
 
 	size_t first = out->count;
 
 	VECTOR_EACH(tid, &target->options->tids) {
-		int32_t pid = procfs_process_of(*tid);
+		int32_t pid = procfs_process_of(target->host, *tid);
 
 		if (pid > 0)
 			VECTOR_PUSH(out, (struct target_thread){
 						 .pid = pid, .tid = *tid, .traced = true});
 	}
 	for (size_t i = first, past = out->count; i < past; i++)
-		add_threads(out->items[i].pid, false, out);
+		add_threads(target, out->items[i].pid, false, out);
 }
 
 void target_list_processes(const struct target *target, struct task_ids *out)
 {
 	if (target->kind == TARGET_MACHINE)
-		procfs_processes(out);
+		procfs_processes(target->host, out);
 	if (target->cgroup_fd >= 0)
-		procfs_cgroup_processes(target->cgroup_fd, out);
+		procfs_cgroup_processes(target->host, target->cgroup_fd, out);
 	FLAT_MAP_EACH(slot, &target->processes)
 		VECTOR_PUSH(out, (int32_t)slot->key);
 	VECTOR_EACH(tid, &target->options->tids) {
-		int32_t pid = procfs_process_of(*tid);
+		int32_t pid = procfs_process_of(target->host, *tid);
 
 		if (pid > 0)
 			VECTOR_PUSH(out, pid);

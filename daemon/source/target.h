@@ -55,5 +55,5 @@ size_t target_count_elders(const struct target *target);
 
 /* These append. The first is for TARGET_TASKS, and the second for one followed process. */
 void target_list_threads(const struct target *target, struct target_threads *out);
-void target_list_threads_of(int32_t pid, struct target_threads *out);
+void target_list_threads_of(const struct target *target, int32_t pid, struct target_threads *out);
 void target_list_processes(const struct target *target, struct task_ids *out);

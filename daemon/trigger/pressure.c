@@ -29,8 +29,9 @@ static char *cgroup_directory(const struct target *target)
 	if (target->kind != TARGET_TASKS)
 		return xstrdup(target->cgroup_path);
 
-	AUTO_FREE char *path = procfs_cgroup_of(options->pids.count ? options->pids.items[0]
-								    : options->tids.items[0]);
+	AUTO_FREE char *path =
+		procfs_cgroup_of(target->host, options->pids.count ? options->pids.items[0]
+								   : options->tids.items[0]);
 
 	if (path)
 		error_free(host_cgroup_directory(target->host, path, &directory));
@@ -46,9 +47,9 @@ struct error *pressure_open(struct pressure *pressure, const struct target *targ
 	uint64_t total;
 
 	pressure->count = 0;
-	pressure->fd = own ? open(own, O_RDONLY | O_CLOEXEC) : -1;
+	pressure->fd = own ? host_open(target->host, AT_FDCWD, own, O_RDONLY) : -1;
 	if (pressure->fd < 0)
-		pressure->fd = open(shared, O_RDONLY | O_CLOEXEC);
+		pressure->fd = host_open(target->host, AT_FDCWD, shared, O_RDONLY);
 	if (pressure->fd >= 0 && read_total(pressure->fd, &total))
 		return NULL;
 	return error_hint(
