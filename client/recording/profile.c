@@ -2,9 +2,12 @@
 
 #include "common/base/text.h"
 
+#include <sys/mman.h>
 #include <uthash.h>
 
 #define MIX 0x9e3779b97f4a7c15ULL
+#define RECENT_BITS 17
+#define HUGE_PAGE_SIZE (2 * MIB)
 
 struct comm_entry {
 	UT_hash_handle hh;
@@ -16,6 +19,12 @@ struct profile_storage {
 	struct comm_entry *comms;
 };
 
+/* Most samples repeat an earlier one address for address, and so need no frames looked up. */
+struct recent_stack {
+	uint64_t hash; /* of the addresses, what they mean, and the keys */
+	struct profile_stack *stack;
+};
+
 struct builder {
 	struct profile_storage *storage;
 	struct recording *recording;
@@ -24,6 +33,7 @@ struct builder {
 	VECTOR(const struct location *) stand_ins; /* by location index; NULL until it is seen */
 	struct flat_map stand_ins_by_names;
 	struct flat_map stacks_by_hash;
+	struct recent_stack *recent; /* by the top RECENT_BITS of the hash */
 	/* The sample at hand. Its root is last, so that frames it shares stay where they are. */
 	const struct location **frames; /* STACK_FRAMES_MAX of them */
 	uint64_t *hashes;		/* of each frame with its callers, and then a 0 */
@@ -50,11 +60,24 @@ void profile_free(struct profile *profile)
 	free(storage);
 }
 
+/* Lookups land all over the table, so small pages would cost each one a TLB miss. */
+static struct recent_stack *recent_stacks_new(void)
+{
+	size_t size = sizeof(struct recent_stack) << RECENT_BITS;
+	void *table = aligned_alloc(HUGE_PAGE_SIZE, size);
+
+	if (!table)
+		return xcalloc(size, 1);
+	madvise(table, size, MADV_HUGEPAGE);
+	return memset(table, 0, size);
+}
+
 static void builder_clear(struct builder *builder)
 {
 	VECTOR_CLEAR(&builder->stand_ins);
 	free(builder->frames);
 	free(builder->hashes);
+	free(builder->recent);
 	flat_map_clear(&builder->stand_ins_by_names);
 	flat_map_clear(&builder->stacks_by_hash);
 }
@@ -121,29 +144,17 @@ static inline const struct location *stand_in(struct builder *builder,
 	return builder->stand_ins.items[frame->index];
 }
 
-/* Fills builder->frames and the key's depth. Returns the index of the leaf. */
-static size_t gather_frames(struct builder *builder, struct profile_stack *key)
+/* Fills builder->frames. Returns the index of the leaf. */
+static size_t gather_frames(struct builder *builder, const struct stack *stack)
 {
-	struct stack_frame leaf = {0};
-	struct stack stack = {.frames = &leaf, .depth = 1};
+	size_t first = STACK_FRAMES_MAX - stack->depth;
 
-	if (builder->keys & PROFILE_LEAF_ONLY) {
-		leaf.location = recording_leaf(builder->recording);
-		leaf.index = leaf.location->index;
-	} else {
-		stack = *recording_stack(builder->recording);
-	}
-
-	size_t first = STACK_FRAMES_MAX - stack.depth;
-
-	for (size_t at = STACK_FRAMES_MAX - stack.shared; at-- > first;) {
-		const struct location *location = stand_in(builder, &stack.frames[at - first]);
+	for (size_t at = STACK_FRAMES_MAX - stack->shared; at-- > first;) {
+		const struct location *location = stand_in(builder, &stack->frames[at - first]);
 
 		builder->frames[at] = location;
 		builder->hashes[at] = hash_u64(builder->hashes[at + 1] + (uintptr_t)location);
 	}
-	key->depth = stack.depth;
-	key->truncated = stack.truncated;
 	return first;
 }
 
@@ -156,24 +167,22 @@ static bool is_same_stack(const struct profile_stack *stack, const struct profil
 	       memcmp(stack->frames, frames, key->depth * sizeof(*frames)) == 0;
 }
 
-static struct profile_stack *find_stack(struct builder *builder,
-					const struct recorded_sample *sample)
+static uint64_t hash_with_key(uint64_t hash, const struct profile_stack *key)
 {
-	unsigned keys = builder->keys;
-	struct profile_stack key = {
-		.comm = keys & PROFILE_COMM ? intern_comm(builder, sample->comm) : NULL,
-		.event = keys & PROFILE_EVENT ? sample->event : NULL,
-		.pid = keys & PROFILE_PID ? sample->data.origin.pid : -1,
-		.tid = keys & PROFILE_TID ? sample->data.origin.tid : -1,
-		.cpu = keys & PROFILE_CPU ? sample->data.origin.cpu : -1,
-	};
-	size_t first = gather_frames(builder, &key);
-	uint64_t hash = builder->hashes[first] + key.truncated;
+	hash = hash_u64(hash ^ (uintptr_t)key->comm) + (uintptr_t)key->event;
+	hash = hash_u64(hash) + ((uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
+	return hash_u64(hash_u64(hash) + (uint32_t)key->cpu);
+}
+
+static struct profile_stack *intern_stack(struct builder *builder, struct profile_stack key,
+					  const struct stack *frames)
+{
+	size_t first = gather_frames(builder, frames);
+	uint64_t hash = hash_with_key(builder->hashes[first] + frames->truncated, &key);
 	struct profile_stack *stack;
 
-	hash = hash_u64(hash ^ (uintptr_t)key.comm) + (uintptr_t)key.event;
-	hash = hash_u64(hash ^ ((uint64_t)(uint32_t)key.pid << 32 | (uint32_t)key.tid)) +
-	       (uint32_t)key.cpu;
+	key.depth = frames->depth;
+	key.truncated = frames->truncated;
 	for (; (stack = flat_map_get_pointer(&builder->stacks_by_hash, hash)); hash += MIX)
 		if (is_same_stack(stack, &key, builder->frames + first))
 			return stack;
@@ -188,6 +197,32 @@ static struct profile_stack *find_stack(struct builder *builder,
 	return stack;
 }
 
+static struct profile_stack *find_stack(struct builder *builder,
+					const struct recorded_sample *sample)
+{
+	unsigned keys = builder->keys;
+	struct profile_stack key = {
+		.comm = keys & PROFILE_COMM ? intern_comm(builder, sample->comm) : NULL,
+		.event = keys & PROFILE_EVENT ? sample->event : NULL,
+		.pid = keys & PROFILE_PID ? sample->data.origin.pid : -1,
+		.tid = keys & PROFILE_TID ? sample->data.origin.tid : -1,
+		.cpu = keys & PROFILE_CPU ? sample->data.origin.cpu : -1,
+	};
+	uint64_t hash = hash_with_key(recording_stack_hash(builder->recording), &key);
+	struct recent_stack *recent = &builder->recent[hash >> (64 - RECENT_BITS)];
+
+	if (recent->hash == hash && recent->stack)
+		return recent->stack;
+
+	const struct stack *frames = keys & PROFILE_LEAF_ONLY ? recording_leaf(builder->recording)
+							      : recording_stack(builder->recording);
+	struct profile_stack *stack = intern_stack(builder, key, frames);
+
+	if (frames->lasting)
+		*recent = (struct recent_stack){hash, stack};
+	return stack;
+}
+
 struct error *profile_build(struct recording *recording, unsigned keys, struct profile **ret)
 {
 	AUTO(profile_free) struct profile *profile = profile_new();
@@ -196,6 +231,7 @@ struct error *profile_build(struct recording *recording, unsigned keys, struct p
 		.storage = (struct profile_storage *)profile,
 		.recording = recording,
 		.keys = keys,
+		.recent = recent_stacks_new(),
 		.frames = xcalloc(STACK_FRAMES_MAX, sizeof(*builder.frames)),
 		.hashes = xcalloc(STACK_FRAMES_MAX + 1, sizeof(*builder.hashes)),
 	};

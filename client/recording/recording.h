@@ -79,6 +79,7 @@ struct stack {
 	size_t depth;
 	size_t shared;	/* its last frames are those of the stack that was given before it */
 	bool truncated; /* it did not reach its root */
+	bool lasting;	/* none of its code is replaced later, as JIT code may be */
 };
 
 /*
@@ -96,8 +97,10 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 	MUST_USE;
 /* Of the sample just given: its call chain, its unwound stack memory, or its address alone. */
 const struct stack *recording_stack(struct recording *recording);
-/* The first frame of that stack, for less work. */
-const struct location *recording_leaf(struct recording *recording);
+/* A hash of all that decides that stack, if it is `lasting`. It is far less work than the stack. */
+uint64_t recording_stack_hash(const struct recording *recording);
+/* That stack without its callers. */
+const struct stack *recording_leaf(struct recording *recording);
 /* What a kernel address meant at the time of that sample. */
 const struct location *recording_kernel_location(struct recording *recording, uint64_t address);
 /* For a view that writes to the terminal as it reads. */

@@ -239,9 +239,14 @@ const struct stack *recording_stack(struct recording *recording)
 	return locate_frames(recording, SIZE_MAX);
 }
 
-const struct location *recording_leaf(struct recording *recording)
+uint64_t recording_stack_hash(const struct recording *recording)
 {
-	return locate_frames(recording, 1)->frames[0].location;
+	return stack_maker_hash(&recording->merge->sample, &recording->merge->chain);
+}
+
+const struct stack *recording_leaf(struct recording *recording)
+{
+	return locate_frames(recording, 1);
 }
 
 const struct location *recording_kernel_location(struct recording *recording, uint64_t address)

@@ -4,6 +4,7 @@
 #include "common/unwind/unwinder.h"
 
 #define CACHE_BITS 15
+#define MIX 0x9e3779b97f4a7c15ULL
 /* Linux 6.19: a cookie follows, and the user's frames come in a later record. */
 #define CONTEXT_USER_DEFERRED ((uint64_t)-640)
 /* The most calls that an Intel CPU's last branch record holds. */
@@ -163,20 +164,55 @@ struct address_chain stack_maker_chain(struct stack_maker *maker,
 	return chain;
 }
 
+static inline struct scope user_scope(const struct recorded_sample *sample)
+{
+	const struct process *process = sample->thread->process;
+
+	return (struct scope){process->space, hash_u64(process->space->version) + process->serial};
+}
+
+static inline struct scope kernel_scope(const struct recorded_sample *sample)
+{
+	const struct open_file *open = (const struct open_file *)sample->file;
+	const struct address_space *kernel = task_table_kernel(sample->file->tasks);
+
+	return (struct scope){kernel, hash_u64(kernel->version) + open->recording->code_changes};
+}
+
+/* Both halves of the product, so that every bit of either word reaches every bit. */
+static inline uint64_t hash_pair(uint64_t a, uint64_t b, uint64_t salt)
+{
+	unsigned __int128 product = (unsigned __int128)(a ^ salt) * (b ^ (salt >> 32 | salt << 32));
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* A hash for bytes, such as XXH3, takes three times the instructions at these lengths. */
+uint64_t stack_maker_hash(const struct recorded_sample *sample, const struct address_chain *chain)
+{
+	uint64_t flags =
+		2U * (sample->data.misc & PERF_RECORD_MISC_CPUMODE_MASK) + chain->truncated;
+	uint64_t salt = MIX,
+		 hash = hash_pair(user_scope(sample).tag, kernel_scope(sample).tag, salt);
+	size_t at = chain->length % 2;
+
+	hash += hash_pair(sample->data.ip, chain->length << 8 | flags, salt += MIX);
+	hash += hash_pair(at ? chain->entries[0] : 0, 0, salt += MIX);
+	for (; at < chain->length; at += 2)
+		hash += hash_pair(chain->entries[at], chain->entries[at + 1], salt += MIX);
+	return hash;
+}
+
 /* Returns whether addresses may mean something else than in the last stack. */
 static bool enter_scopes(struct stack_maker *maker, const struct recorded_sample *sample)
 {
-	const struct open_file *open = (const struct open_file *)sample->file;
-	const struct process *process = sample->thread->process;
-	const struct address_space *kernel = task_table_kernel(sample->file->tasks);
-	uint64_t user_tag = hash_u64(process->space->version) + process->serial;
-	uint64_t kernel_tag = hash_u64(kernel->version) + open->recording->code_changes;
-	bool changed = user_tag != maker->scopes[FRAME_USER].tag ||
-		       kernel_tag != maker->scopes[FRAME_KERNEL].tag ||
+	struct scope user = user_scope(sample), kernel = kernel_scope(sample);
+	bool changed = user.tag != maker->scopes[FRAME_USER].tag ||
+		       kernel.tag != maker->scopes[FRAME_KERNEL].tag ||
 		       sample->data.origin.time >= maker->until;
 
-	maker->scopes[FRAME_USER] = (struct scope){process->space, user_tag};
-	maker->scopes[FRAME_KERNEL] = (struct scope){kernel, kernel_tag};
+	maker->scopes[FRAME_USER] = user;
+	maker->scopes[FRAME_KERNEL] = kernel;
 	return changed;
 }
 
@@ -219,8 +255,7 @@ static inline const struct cached_location *locate(struct stack_maker *maker,
 						   enum frame_mode mode, uint64_t address)
 {
 	uint64_t tag = maker->scopes[mode].tag;
-	struct cached_location *entry =
-		&maker->cache[(address ^ tag) * 0x9e3779b97f4a7c15ULL >> (64 - CACHE_BITS)];
+	struct cached_location *entry = &maker->cache[(address ^ tag) * MIX >> (64 - CACHE_BITS)];
 
 	if (entry->address != address || entry->tag != (uint32_t)tag ||
 	    sample->data.origin.time >= entry->until)
@@ -312,7 +347,8 @@ const struct stack *stack_maker_locate(struct stack_maker *maker,
 		frame->location = entry->location;
 		frame->index = entry->index;
 	}
-	maker->stack = (struct stack){frames, count, shared, chain->truncated};
+	maker->stack =
+		(struct stack){frames, count, shared, chain->truncated, maker->until == UINT64_MAX};
 	return &maker->stack;
 }
 

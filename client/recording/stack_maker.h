@@ -17,6 +17,7 @@ void stack_maker_free(struct stack_maker *maker);
 /* The sample's own chain, or what unwinding its stack memory gives. Valid until the next. */
 struct address_chain stack_maker_chain(struct stack_maker *maker,
 				       const struct recorded_sample *sample);
+uint64_t stack_maker_hash(const struct recorded_sample *sample, const struct address_chain *chain);
 /* At most `depth` frames. Valid until the next. */
 const struct stack *stack_maker_locate(struct stack_maker *maker,
 				       const struct recorded_sample *sample,

@@ -101,7 +101,8 @@ static void add_mark(struct sample_timeline *view, const struct recorded_sample 
 		tracepoint ? tracepoint_json(tracepoint) : json_object_new_object();
 
 	if (!tracepoint)
-		json_set_text(details, "symbol", recording_leaf(view->recording)->function->name);
+		json_set_text(details, "symbol",
+			      recording_leaf(view->recording)->frames->location->function->name);
 	timeline_sample(view->timeline, origin->pid, origin->tid, origin->time, sample->event->name,
 			details);
 }

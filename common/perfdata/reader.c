@@ -194,11 +194,17 @@ const struct perfdata_info *perfdata_reader_info(const struct perfdata_reader *r
 /* Finds a kernel record's event and time. Without them it is of no use. */
 static bool identify(struct perfdata_reader *reader, struct perfdata_record *record)
 {
+	const struct perfdata_event *event = perfdata_info_event_of(&reader->info, record->header);
 	struct record_origin origin;
 
-	record->event = perfdata_info_event_of(&reader->info, record->header);
-	if (!record->event || !record_parse_origin(&record->event->attr, record->header, &origin))
+	if (!event)
 		return false;
+	if (record->header->type == PERF_RECORD_SAMPLE && event->time_word &&
+	    event->time_word < record->header->size / sizeof(uint64_t))
+		origin.time = ((const uint64_t *)record->header)[event->time_word];
+	else if (!record_parse_origin(&event->attr, record->header, &origin))
+		return false;
+	record->event = event;
 	record->time = origin.time == UINT64_MAX ? 0 : origin.time;
 	return true;
 }

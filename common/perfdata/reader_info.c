@@ -7,6 +7,7 @@
 #define EVENT_COUNT_MAX 65536
 #define EVENT_UPDATE_NAME 2
 #define BUILD_ID_HAS_SIZE (1 << 15)
+#define BEFORE_TIME (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID)
 /* The words of a sample that can precede its id, and of a trailer that can follow it. */
 #define BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
@@ -51,6 +52,9 @@ bool perfdata_info_add_event(struct perfdata_info *info, struct cursor attr, str
 	struct perfdata_event *event = NEW(struct perfdata_event);
 
 	memcpy(&event->attr, attr.at, MIN(attr.left, sizeof(event->attr)));
+	if (event->attr.sample_type & PERF_SAMPLE_TIME)
+		event->time_word =
+			1 + (size_t)__builtin_popcountll(event->attr.sample_type & BEFORE_TIME);
 	event->index = info->events.count;
 	event->name = perfdata_name_attr(&event->attr);
 	VECTOR_PUSH(&info->events, event);

@@ -12,6 +12,7 @@
 struct perfdata_event {
 	struct perf_event_attr attr; /* cut, or extended with zeros, to the size known here */
 	size_t index;
+	size_t time_word; /* where a sample has its time; the header is word 0, which means none */
 	char *name;	  /* never NULL; made up from the attr when the file has none */
 	bool name_is_own; /* the file gave the name */
 };

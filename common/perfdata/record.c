@@ -35,8 +35,10 @@ static inline void read_id_and_cpu(struct cursor *body, uint64_t type, struct re
 		out->cpu = (int32_t)(uint32_t)cursor_u64(body);
 }
 
-static inline void read_sample_head(struct cursor *body, uint64_t type,
-				    struct record_origin *origin, uint64_t *ip, uint64_t *address)
+static inline __attribute__((always_inline)) void read_sample_head(struct cursor *body,
+								   uint64_t type,
+								   struct record_origin *origin,
+								   uint64_t *ip, uint64_t *address)
 {
 	*origin = unknown_origin;
 	origin->id = word_if(body, type & PERF_SAMPLE_IDENTIFIER);

@@ -54,6 +54,18 @@ def test_callers_that_stay_are_named_anew_when_their_code_changes(folder):
     for time in (10, 20, 30):
         recording.sample(0x5001, 0x6005, time=time)
     assert rows(recording.write()) == [("leaf", 3, 3), ("first", 0, 2), ("second", 0, 1)]
+    assert recording.folded() == {"app;first;leaf": 2, "app;second;leaf": 1}
+
+
+def test_the_same_addresses_are_another_stack_after_a_mapping_or_in_another_process(folder):
+    path = write(folder / "a.data", [CLOCK], [
+        CLOCK.comm("app"), CLOCK.map("/old", 0x1000, 0x1000), CLOCK.comm("app", pid=2),
+        CLOCK.map("/other", 0x1000, 0x1000, pid=2), CLOCK.sample(1) * 2, CLOCK.sample(2, pid=2),
+        CLOCK.map("/new", 0x1000, 0x1000, time=3), CLOCK.sample(4) * 3,
+        CLOCK.comm("renamed", time=5), CLOCK.sample(6), CLOCK.sample(7, (0x1000, TRUNCATED))])
+    assert tracectl("export", path).stdout.splitlines() == [
+        "app;new+0x0 3", "app;old+0x0 2", "app;other+0x0 1", "renamed;[truncated];new+0x0 1",
+        "renamed;new+0x0 1"]
 
 
 def test_the_tree_has_each_path_from_its_root(folder):
