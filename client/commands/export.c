@@ -1,7 +1,7 @@
 #include "client/commands/reading.h"
 #include "client/terminal/terminal.h"
 #include "client/views/flame_graph.h"
-#include "client/views/flow_export.h"
+#include "client/views/flow_timeline.h"
 #include "client/views/folded.h"
 #include "client/views/output_file.h"
 #include "client/views/pprof.h"
@@ -76,7 +76,7 @@ static struct error *write_timeline(struct export *export)
 	if (export->out == stdout && terminal_may_show_output())
 		recording_hide_progress(source->recording);
 	source->flow = flow_is_selected(source->recording) ? flow_new(source->recording) : NULL;
-	error = source->flow ? flow_export_timeline(source->flow, timeline)
+	error = source->flow ? flow_timeline_write(source->flow, timeline)
 			     : sample_timeline_write(source->recording, timeline);
 	timeline_add_notes(timeline, source);
 	timeline_end(timeline);

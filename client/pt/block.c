@@ -1,8 +1,8 @@
 #include "client/pt/block.h"
 
+#include "client/pt/instruction.h"
 #include "common/base/text.h"
 
-#include <Zydis/Zydis.h>
 #include <pthread.h>
 
 #define BLOCK_INSTRUCTIONS_MAX 128
@@ -33,81 +33,25 @@ void block_store_free(struct block_store *store)
 	free(store);
 }
 
-static enum block_end effect_of(const ZydisDecodedInstruction *instruction)
-{
-	bool far = instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
-	bool direct = instruction->raw.imm[0].is_relative;
-
-	switch (instruction->mnemonic) {
-	case ZYDIS_MNEMONIC_JMP:
-		return far ? BLOCK_FAR_JUMP : direct ? BLOCK_JUMP : BLOCK_INDIRECT_JUMP;
-	case ZYDIS_MNEMONIC_CALL:
-		return far ? BLOCK_FAR_CALL : direct ? BLOCK_CALL : BLOCK_INDIRECT_CALL;
-	case ZYDIS_MNEMONIC_RET:
-		return far ? BLOCK_FAR_RETURN : BLOCK_RETURN;
-	case ZYDIS_MNEMONIC_SYSCALL:
-	case ZYDIS_MNEMONIC_SYSENTER:
-	case ZYDIS_MNEMONIC_INT:
-	case ZYDIS_MNEMONIC_INT1:
-	case ZYDIS_MNEMONIC_INT3:
-	case ZYDIS_MNEMONIC_VMCALL:
-		return BLOCK_FAR_CALL;
-	case ZYDIS_MNEMONIC_SYSRET:
-	case ZYDIS_MNEMONIC_SYSEXIT:
-	case ZYDIS_MNEMONIC_IRET:
-	case ZYDIS_MNEMONIC_IRETD:
-	case ZYDIS_MNEMONIC_IRETQ:
-	case ZYDIS_MNEMONIC_UIRET:
-		return BLOCK_FAR_RETURN;
-	case ZYDIS_MNEMONIC_VMLAUNCH:
-	case ZYDIS_MNEMONIC_VMRESUME:
-		return BLOCK_FAR_JUMP;
-	case ZYDIS_MNEMONIC_PTWRITE:
-		return BLOCK_PTWRITE;
-	/* Zydis counts these as conditional branches, but they have no TNT bit. */
-	case ZYDIS_MNEMONIC_XBEGIN:
-	case ZYDIS_MNEMONIC_XEND:
-		return BLOCK_CONTINUES;
-	default:
-		return instruction->meta.category == ZYDIS_CATEGORY_COND_BR ? BLOCK_CONDITIONAL
-									    : BLOCK_CONTINUES;
-	}
-}
-
-static void decoder_init(ZydisDecoder *decoder, uint8_t bits)
-{
-	if (bits == 64)
-		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	else if (bits == 32)
-		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
-	else
-		ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16);
-}
-
 /* Fills in the instructions' part of `block`, and their sizes. */
 static void decode(struct block *block, const struct code_window *code, uint8_t *sizes)
 {
 	const struct location *location = block->location;
 	uint64_t left = location->size ? location->start + location->size - location->address : 0;
-	ZydisDecoder decoder;
 
-	decoder_init(&decoder, block->bits);
 	do {
-		ZydisDecodedInstruction instruction;
-		ZyanStatus status =
-			ZydisDecoderDecodeInstruction(&decoder, NULL, code->bytes + block->size,
-						      code->size - block->size, &instruction);
+		struct instruction instruction = instruction_decode(
+			code->bytes + block->size, code->size - block->size, block->bits);
 
-		if (!ZYAN_SUCCESS(status)) {
+		if (!instruction.size) {
 			if (!block->count)
-				block->end = status == ZYDIS_STATUS_NO_MORE_DATA ? BLOCK_MISSING
-										 : BLOCK_INVALID;
+				block->end = instruction.effect;
 			return;
 		}
-		sizes[block->count++] = instruction.length;
-		block->size += instruction.length;
-		block->end = effect_of(&instruction);
-		block->displacement = (int32_t)instruction.raw.imm[0].value.s;
+		sizes[block->count++] = instruction.size;
+		block->size += instruction.size;
+		block->end = instruction.effect;
+		block->displacement = instruction.displacement;
 	} while (block->end == BLOCK_CONTINUES && block->count < BLOCK_INSTRUCTIONS_MAX &&
 		 (!left || block->size < left));
 }
@@ -146,9 +90,31 @@ static bool block_equal(const struct block *a, const struct block *b)
 	       memcmp(block_code(a), block_code(b), a->size) == 0;
 }
 
+/* Only a block that ends in a branch is the same whatever bytes follow it. */
+static const struct block *find_decoded(struct block_store *store, const struct location *location,
+					const struct code_window *code, uint8_t bits)
+{
+	pthread_mutex_lock(&store->lock);
+
+	const struct block *block = flat_map_get_pointer(&store->by_location, (uintptr_t)location);
+
+	pthread_mutex_unlock(&store->lock);
+	for (; block; block = block->next_version)
+		if (block->count && block->end != BLOCK_CONTINUES && block->bits == bits &&
+		    block->size <= code->size &&
+		    memcmp(block_code(block), code->bytes, block->size) == 0)
+			break;
+	return block;
+}
+
 const struct block *block_store_get(struct block_store *store, const struct location *location,
 				    const struct code_window *code, uint8_t bits)
 {
+	const struct block *known = find_decoded(store, location, code, bits);
+
+	if (known)
+		return known;
+
 	struct block *fresh = block_new(location, code, bits);
 
 	pthread_mutex_lock(&store->lock);

@@ -2,8 +2,7 @@
 
 #include "client/pt/call_stack.h"
 
-/* A thread's own tree, until its stack empties: a return may yet reveal a caller above all of it.
- */
+/* A thread's own tree, until its stack empties: a return may yet reveal a caller above it all. */
 struct growing_tree {
 	struct call_tree tree;
 	uint32_t root;

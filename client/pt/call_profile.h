@@ -23,8 +23,7 @@ struct call_profile {
 	struct cost total;
 };
 
-/* Reads the flow. With STEPS_BY_BLOCK, it fills `counts` too. Clear *ret after a failure as well.
- */
+/* Reads the flow. With STEPS_BY_BLOCK, it fills `counts` too. Clear *ret even on failure. */
 struct error *call_profile_build(struct flow *flow, enum step_detail detail,
 				 struct call_profile *ret) MUST_USE;
 void call_profile_clear(struct call_profile *profile);

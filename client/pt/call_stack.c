@@ -21,6 +21,11 @@ static inline bool is_in_kernel(const struct block *block)
 	return block->location->function->object->kernel;
 }
 
+static inline bool is_filtered(const struct move *move)
+{
+	return move->run->file->setup.ranges.count;
+}
+
 static inline size_t depth(const struct move *move)
 {
 	return move->stack->frames.count;
@@ -83,16 +88,23 @@ static void replace_top(const struct move *move, const struct block *block, enum
 	push(move, block, entry, old.return_address, old.far);
 }
 
-/* Leaves the innermost frame that returns to `address`, and all above it. */
+/* The index of the innermost frame that returns to `address`, or 0. */
+static inline size_t find_return(const struct move *move, uint64_t address)
+{
+	for (size_t i = depth(move); address && i-- > 1;)
+		if (move->stack->frames.items[i].return_address == address)
+			return i;
+	return 0;
+}
+
+/* Leaves that frame, and all above it. */
 static inline bool unwind_to_address(const struct move *move, uint64_t address)
 {
-	for (size_t i = depth(move); address && i-- > 1;) {
-		if (move->stack->frames.items[i].return_address == address) {
-			unwind(move, i);
-			return true;
-		}
-	}
-	return false;
+	size_t index = find_return(move, address);
+
+	if (index)
+		unwind(move, index);
+	return index;
 }
 
 /* Leaves all above the innermost frame of the block's function, as longjmp and exceptions do. */
@@ -178,7 +190,7 @@ static bool follows_on(const struct move *move)
 static void resume(const struct move *move, uint64_t expected)
 {
 	const struct block *target = move->step->target;
-	bool whole = follows_on(move), filtered = move->run->file->setup.filtered;
+	bool whole = follows_on(move), filtered = is_filtered(move);
 
 	if (!depth(move)) {
 		bool called =
@@ -237,7 +249,7 @@ static inline void spend(const struct move *move, bool time_counts)
 	struct call_stack *stack = move->stack;
 	const struct recording_file *file = move->run->file->source;
 	uint64_t now = MAX(move->step->time, stack->time);
-	uint64_t from = MAX(time_counts && stack->time ? stack->time : now, file->since);
+	uint64_t from = MAX(time_counts && stack->time ? stack->time : now, file->range_since);
 	uint64_t until = MIN(now, file->until);
 
 	if (time_counts || !depth(move))
@@ -260,6 +272,7 @@ static inline void take_branch(const struct move *move)
 	land(move, step->block);
 	spend(move, true);
 	move->stack->resume = step->target ? step->to : step->address + step->block->size;
+	move->stack->outside = step->ends && step->target;
 	if (step->kind == STEP_FAR_RETURN) {
 		take_far_return(move);
 	} else if (!step->target) {
@@ -286,27 +299,65 @@ static void take_diversion(const struct move *move)
 	land(move, step->block);
 	spend(move, true);
 	move->stack->resume = step->target ? step->to : step->address;
+	move->stack->outside = false;
 	if (step->target && step->kind == STEP_ABORT)
 		land(move, step->target);
 	else if (step->target)
 		push(move, step->target, ENTRY_INTERRUPT, step->address, true);
 }
 
+/*
+ * Whether the kernel alone can have brought the thread here: by skipping or restarting an
+ * instruction, or with a signal. If not, it has run unseen, as on a CPU that is not traced.
+ */
+static bool is_explained(const struct move *move)
+{
+	const struct step *step = move->step;
+	uint64_t distance = step->to - move->stack->resume;
+
+	return MIN(distance, -distance) <= pt_max_insn_size || is_filtered(move) ||
+	       step->target->starts_function || !step->target->bounded ||
+	       is_in_kernel(step->target) || find_return(move, step->to);
+}
+
+/*
+ * Code outside the filter calls into it. Of the frames out there, only those that traced code
+ * called are known to be live: the rest were reached by a return or a tail call.
+ */
+static void leave_untraced(const struct move *unseen)
+{
+	const struct frame *frames = unseen->stack->frames.items;
+	size_t live = depth(unseen);
+
+	while (live && !frames[live - 1].return_address && !frames[live - 1].block->cold)
+		live--;
+	if (live)
+		unwind(unseen, live);
+	else
+		empty(unseen, false);
+}
+
 static void take_begin(const struct move *move)
 {
 	struct call_stack *stack = move->stack;
+	const struct step *step = move->step;
+	const struct move unseen = {move->observer, move->run, stack, NULL};
+
+	stack->lost |= depth(move) && !is_explained(move);
+
 	bool whole = follows_on(move);
 
 	/* Across a gap, frames that it may have left end where it was last seen. */
-	if (!whole && depth(move) && move->step->to != stack->resume &&
-	    !unwind_to_function(&(struct move){move->observer, move->run, stack, NULL},
-				move->step->target))
+	if (!whole && depth(move) && step->to != stack->resume &&
+	    !unwind_to_function(&unseen, step->target))
 		empty(move, false);
+	if (whole && stack->outside && step->target->starts_function && is_filtered(move))
+		leave_untraced(&unseen);
 	spend(move, whole && depth(move));
 	stack->time = MAX(stack->time, move->step->time);
 	resume(move, stack->resume);
 	stack->resume = move->step->to;
-	stack->lost = false;
+	stack->lost = stack->outside = false;
 }
 
 /* The idle task has tid 0 on every CPU. */
@@ -319,6 +370,7 @@ static struct call_stack *stack_of(struct call_stacks *stacks, const struct run 
 	if (!stack) {
 		stack = NEW(struct call_stack);
 		stack->snapshot = run->snapshot;
+		stack->gaps = run->gaps;
 		flat_map_put_pointer(&stacks->by_thread, key, stack);
 		VECTOR_PUSH(&stacks->all, stack);
 	}
@@ -339,8 +391,9 @@ void call_stacks_follow(void *context, const struct run *run)
 	stack->task = *run->task;
 	stack->task.born = born;
 	stack->task.process = NULL;
-	stack->lost |= run->snapshot != stack->snapshot;
+	stack->lost |= run->snapshot != stack->snapshot || run->gaps != stack->gaps;
 	stack->snapshot = run->snapshot;
+	stack->gaps = run->gaps;
 
 	for (; move.step < run->steps + run->count; move.step++) {
 		if (step_ran_code(move.step)) {

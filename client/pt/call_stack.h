@@ -39,6 +39,8 @@ struct call_stack {
 
 	uint64_t resume;   /* the address at which the thread should go on */
 	uint64_t snapshot; /* of its last run */
+	size_t gaps;	   /* likewise */
+	bool outside;	   /* it has branched out of the address filter */
 	bool lost;	   /* some of its steps are missing */
 };
 
@@ -68,11 +70,6 @@ struct call_stacks {
 void call_stacks_follow(void *context, const struct run *run);
 /* Leaves every frame, and frees the stacks. */
 void call_stacks_finish(struct call_stacks *stacks);
-
-static inline bool run_is_selected(const struct run *run)
-{
-	return run->takes_task && run->takes_time;
-}
 
 static inline bool frame_was_called(const struct frame *frame)
 {

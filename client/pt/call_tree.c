@@ -44,8 +44,7 @@ void call_tree_merge(struct call_tree *tree, uint32_t below, const struct call_t
 {
 	const struct call_node *nodes = other->nodes.items;
 	AUTO_FREE uint32_t *places = xcalloc(other->nodes.count + 1, sizeof(*places));
-	VECTOR(const struct call_node *) path = {
-		0}; /* of nodes that have no place yet, innermost first */
+	VECTOR(const struct call_node *) path = {0}; /* with no place yet, innermost first */
 
 	for (uint32_t i = 0; i < other->nodes.count; i++)
 		places[i] = nodes[i].location ? NO_NODE : below;

@@ -83,8 +83,7 @@ static inline bool run_untraced(struct decoder *decoder)
 	if (site->block->end == BLOCK_JUMP) {
 		walker_run(walker, STEP_JUMP, site_target(site));
 	} else if (site->block->end == BLOCK_CALL) {
-		/* The CPU leaves out a call of the next instruction, which only reads the address.
-		 */
+		/* The CPU leaves out a call of the next instruction, made to read its address. */
 		if (site->block->displacement)
 			walker_push_return(walker, site_end(site));
 		walker_run(walker, STEP_CALL, site_target(site));
@@ -159,6 +158,20 @@ static void run_return(struct decoder *decoder)
 	}
 }
 
+/* What runs in the page of uprobes is not always known. It is short, and has at most one branch. */
+static void leave_probe_slot(struct decoder *decoder)
+{
+	uint64_t to;
+
+	if (!answered(decoder, pt_qry_indirect_branch(decoder->query, &to)))
+		return;
+	read_time(decoder);
+	if (decoder->status & pts_ip_suppressed)
+		fail(decoder, DECODE_MISMATCH);
+	else
+		walker_begin(&decoder->walker, STEP_BEGIN, to);
+}
+
 /* The hot loop: runs for as long as the next packet is a branch's. */
 static void run_branches(struct decoder *decoder)
 {
@@ -179,6 +192,8 @@ static void run_branches(struct decoder *decoder)
 			run_return(decoder);
 		} else if (end > BLOCK_CONDITIONAL && end < BLOCK_MISSING) {
 			run_indirect(decoder);
+		} else if (site->probe_slot) {
+			leave_probe_slot(decoder);
 		} else if (!run_untraced(decoder)) {
 			fail_here(decoder);
 		}
@@ -187,7 +202,7 @@ static void run_branches(struct decoder *decoder)
 
 static bool try_reach(struct decoder *decoder, uint64_t address)
 {
-	while (!walker_run_until(&decoder->walker, address))
+	while (!walker_run_until(&decoder->walker, address) && !decoder->walker.site->probe_slot)
 		if (!run_untraced(decoder))
 			return false;
 	return true;
@@ -213,8 +228,17 @@ static void take_disable(struct decoder *decoder, uint64_t to)
 		uint8_t end = site->block->end;
 		uint64_t next = end < BLOCK_JUMP ? site_end(site) : site_target(site);
 
+		/* Erratum SKL014, from Skylake on: a direct branch out of a filter has no address.
+		 */
+		if (!to && (end == BLOCK_JUMP || end == BLOCK_CALL) && !walker_traces(walker, next))
+			to = next;
 		if (end > BLOCK_CALL ? end < BLOCK_MISSING : next == to)
 			break;
+		if (site->probe_slot) {
+			read_time(decoder);
+			walker_divert(walker, STEP_INTERRUPT, to, true);
+			return;
+		}
 		if (!run_untraced(decoder)) {
 			fail_here(decoder);
 			return;
@@ -238,7 +262,7 @@ static void take_enable(struct decoder *decoder, uint64_t address)
 	struct walker *walker = &decoder->walker;
 
 	/* A function outside the address filter has returned. */
-	if (decoder->setup->filtered && address == walker_peek_return(walker) &&
+	if (decoder->setup->ranges.count && address == walker_peek_return(walker) &&
 	    address != walker->last_address)
 		walker_pop_return(walker);
 	read_time(decoder);
@@ -367,8 +391,7 @@ static void follow_packets(struct decoder *decoder)
 	}
 }
 
-/* `next` is NULL at the end of the trace, where nothing is known to have run after the last packet.
- */
+/* `next` is NULL at the end of the trace: nothing is known to have run after its last packet. */
 static void decode_segment(struct decoder *decoder, const char *bytes, size_t end,
 			   const struct sync_point *start, const struct sync_point *next)
 {
@@ -444,8 +467,7 @@ void decode_piece(const struct decode_request *request, struct site_cache *cache
 
 	walker_set_time(&decoder.walker, piece_start_time(request->file, piece));
 	walker_find_task(&decoder.walker, true);
-	/* Snapshots start in mid-packet, and so may what follows a loss that was already reported.
-	 */
+	/* Snapshots start in mid-packet, and so may what follows a loss that has been reported. */
 	if (!(piece->first && (decoder.setup->snapshot || piece->stretch > 1)) &&
 	    !only_padding(bytes, more ? start.start : piece->size))
 		walker_fail(&decoder.walker, piece->first ? DECODE_LOST : DECODE_CORRUPT);

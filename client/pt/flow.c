@@ -19,6 +19,7 @@ struct flow {
 	bool hide_progress;
 	struct flow_summary summary;
 	uint64_t errors[DECODE_ERROR_COUNT];
+	size_t gaps_passed;
 
 	void (*visit)(void *context, const struct run *run);
 	void *context;
@@ -94,22 +95,38 @@ static void add_to_summary(struct flow *flow, const struct run *run)
 	}
 }
 
+/* Tracing stops and starts a moment before or after a gap's times, so its middle decides. */
+static size_t pass_gaps(struct flow *flow, const struct run *run)
+{
+	const struct recording_summary *summary = recording_summary(flow->recording);
+	uint64_t time = run->steps->time;
+	uint64_t wall = time ? recording_file_wall(run->file->source, time) : 0;
+
+	for (; flow->gaps_passed < summary->gaps.count; flow->gaps_passed++) {
+		const struct recorded_gap *gap = &summary->gaps.items[flow->gaps_passed];
+
+		if (wall <= gap->start / 2 + gap->end / 2)
+			break;
+	}
+	return flow->gaps_passed;
+}
+
 /* Cuts the run where it enters or leaves the selected times. */
 static void take_run(void *context, struct run *run)
 {
 	struct flow *flow = context;
-	const struct recording_file *file = run->file->source;
+	const struct trace_file *file = run->file;
 	const struct step *end = run->steps + run->count;
 
 	run->takes_task = takes_task(flow, run);
+	run->gaps = pass_gaps(flow, run);
 	for (; run->steps < end; run->steps += run->count) {
-		run->takes_time = recording_file_takes_time(file, run->steps->time);
-		run->count = run->takes_time && recording_file_takes_time(file, end[-1].time)
+		run->takes_time = trace_file_takes_time(file, run->steps->time);
+		run->count = run->takes_time && trace_file_takes_time(file, end[-1].time)
 				     ? (size_t)(end - run->steps)
 				     : 1;
 		while (run->steps + run->count < end &&
-		       recording_file_takes_time(file, run->steps[run->count].time) ==
-			       run->takes_time)
+		       trace_file_takes_time(file, run->steps[run->count].time) == run->takes_time)
 			run->count++;
 		add_to_summary(flow, run);
 		flow->visit(flow->context, run);

@@ -17,8 +17,16 @@ struct run {
 	uint64_t snapshot; /* differs between snapshots; 0 in a trace that is meant to be whole */
 	const struct step *steps;
 	size_t count;
-	bool takes_task, takes_time; /* whether the filters select all of it; flow_read sets them */
+
+	/* flow_read sets these. */
+	bool takes_task, takes_time; /* whether the filters select all of it */
+	size_t gaps;		     /* pauses and restarts of the session before it */
 };
+
+static inline bool run_is_selected(const struct run *run)
+{
+	return run->takes_task && run->takes_time;
+}
 
 struct merge_request {
 	struct recording *recording;
@@ -26,8 +34,7 @@ struct merge_request {
 	struct block_store *blocks;
 	enum step_detail detail;
 	bool show_progress;
-	/* What the run points to is valid during the call, and its blocks for as long as the store.
-	 */
+	/* The run is valid during the call, and its blocks for as long as the store. */
 	void (*visit)(void *context, struct run *run);
 	void (*file_opened)(void *context, const struct trace_file *file);
 	void *context;

@@ -88,9 +88,10 @@ struct trace_setup trace_setup_from(const struct perfdata_info *info)
 		.obstacle = obstacle_in(config),
 		.snapshot = words[INFO_SNAPSHOT] != 0,
 		.per_cpu = words[INFO_PER_CPU] != 0,
-		.filtered = words[INFO_FILTER_LENGTH] != 0,
 	};
 
+	address_ranges_parse((const char *)source.at, MIN(words[INFO_FILTER_LENGTH], source.left),
+			     &setup.ranges);
 	if (!setup.conversion.valid)
 		setup.conversion = info->conversion;
 	setup.timed = setup.conversion.valid && config & words[INFO_TSC_MASK];
@@ -101,6 +102,11 @@ struct trace_setup trace_setup_from(const struct perfdata_info *info)
 	/* This one is harmless anywhere: it drops the FUP of a PSB that precedes a TIP.PGE. */
 	setup.config.errata.bdm70 = 1;
 	return setup;
+}
+
+void trace_setup_clear(struct trace_setup *setup)
+{
+	address_ranges_clear(&setup->ranges);
 }
 
 struct pt_config trace_setup_config(const struct trace_setup *setup, const void *bytes, size_t size)

@@ -3,17 +3,38 @@
 #include "common/base/text.h"
 
 #define SITE_COUNT (1U << 17)
-#define BUCKET_COUNT (4 * SITE_COUNT)
 #define BUCKET_WAYS 4
+#define FIRST_BUCKET_COUNT (SITE_COUNT / 64)
 
-/* Sites are handed out in turn, so that a small program touches little memory. */
+/* Sites are handed out in turn, and buckets grow with them: a small program touches few pages. */
 struct site_cache {
 	struct block_store *blocks;
 	struct symbols *symbols;
 	uint32_t made;
-	uint32_t buckets[BUCKET_COUNT]; /* indexes of sites, which may since have been reused */
+	uint32_t bucket_count; /* in use; a power of two */
+	uint32_t buckets[SITE_COUNT]
+			[BUCKET_WAYS]; /* indexes of sites, which may have been reused */
 	struct site sites[SITE_COUNT];
 };
+
+static uint32_t *bucket_of(struct site_cache *cache, uint64_t view, uint64_t address)
+{
+	return cache->buckets[hash_u64(address + hash_u64(view)) & (cache->bucket_count - 1)];
+}
+
+static void bucket_add(uint32_t *bucket, uint32_t index)
+{
+	memmove(bucket + 1, bucket, (BUCKET_WAYS - 1) * sizeof(*bucket));
+	bucket[0] = index;
+}
+
+static void use_buckets(struct site_cache *cache, uint32_t count)
+{
+	cache->bucket_count = count;
+	memset(cache->buckets, 0, count * sizeof(cache->buckets[0]));
+	for (uint32_t i = 1; i <= cache->made; i++)
+		bucket_add(bucket_of(cache, cache->sites[i].view, cache->sites[i].address), i);
+}
 
 struct site_cache *site_cache_new(struct block_store *blocks, struct symbols *symbols)
 {
@@ -21,6 +42,7 @@ struct site_cache *site_cache_new(struct block_store *blocks, struct symbols *sy
 
 	cache->blocks = blocks;
 	cache->symbols = symbols;
+	use_buckets(cache, FIRST_BUCKET_COUNT);
 	return cache;
 }
 
@@ -112,16 +134,17 @@ static void site_fill(struct site_cache *cache, const struct viewpoint *viewpoin
 struct site *site_cache_find(struct site_cache *cache, const struct viewpoint *viewpoint,
 			     uint64_t address)
 {
-	uint64_t view = viewpoint->views[is_kernel_address(address)];
-	uint64_t hash = hash_u64(address + hash_u64(view));
-	uint32_t *bucket = &cache->buckets[hash % (BUCKET_COUNT / BUCKET_WAYS) * BUCKET_WAYS];
+	uint32_t *bucket = bucket_of(cache, viewpoint->views[is_kernel_address(address)], address);
 
 	for (size_t way = 0; way < BUCKET_WAYS; way++)
 		if (site_matches(&cache->sites[bucket[way]], viewpoint, address))
 			return &cache->sites[bucket[way]];
 
-	memmove(bucket + 1, bucket, (BUCKET_WAYS - 1) * sizeof(*bucket));
-	bucket[0] = ++cache->made % SITE_COUNT;
-	site_fill(cache, viewpoint, address, &cache->sites[bucket[0]]);
-	return &cache->sites[bucket[0]];
+	uint32_t index = ++cache->made % SITE_COUNT;
+
+	site_fill(cache, viewpoint, address, &cache->sites[index]);
+	bucket_add(bucket, index);
+	if (cache->made == cache->bucket_count && cache->bucket_count < SITE_COUNT)
+		use_buckets(cache, 4 * cache->bucket_count);
+	return &cache->sites[index];
 }

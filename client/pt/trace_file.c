@@ -238,6 +238,7 @@ void trace_file_close(struct trace_file *file)
 	VECTOR_EACH(stream, &file->streams)
 		stream_clear(stream);
 	VECTOR_CLEAR(&file->streams);
+	trace_setup_clear(&file->setup);
 	patches_clear(&file->patches);
 	history_free(file->history);
 	if (file->samples)

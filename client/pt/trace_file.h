@@ -20,6 +20,12 @@ struct trace_file {
 	uint64_t other_samples; /* that passed the filters */
 };
 
+/* Snapshots lose what they repeat by its bytes, in trace_file_trim, and not by its time. */
+static inline bool trace_file_takes_time(const struct trace_file *file, uint64_t time)
+{
+	return time >= file->source->range_since && time <= file->source->until;
+}
+
 /* Reads all of the file's records, and none of its trace. */
 struct error *trace_file_open(struct recording *recording, size_t index, struct trace_file **ret)
 	MUST_USE;

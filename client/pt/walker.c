@@ -35,6 +35,8 @@ static void set_task(struct walker *walker, uint64_t time, bool tentative)
 
 	step->task = history_task(history, tid, time, &period);
 	step->tentative = tentative;
+	if (walker->viewpoint.task != step->task)
+		walker->interrupted = 0;
 	walker->viewpoint.task = step->task;
 	viewpoint_update(&walker->viewpoint);
 }
@@ -77,6 +79,19 @@ static void arrive(struct walker *walker, uint64_t address)
 		walker->probe_slot = address;
 		move_to(walker, walker->interrupted);
 	}
+}
+
+bool walker_traces(const struct walker *walker, uint64_t address)
+{
+	const struct viewpoint *viewpoint = &walker->viewpoint;
+	const struct address_ranges *ranges = &viewpoint->file->setup.ranges;
+	struct period period = PERIOD_ALWAYS;
+
+	if (!ranges->count || is_kernel_address(address))
+		return !ranges->count || address_ranges_contain(ranges, NULL, address);
+	return address_ranges_contain(
+		ranges, history_mapping(viewpoint->task, address, viewpoint->time, &period),
+		address);
 }
 
 static struct step *add_step_here(struct walker *walker, enum step_kind kind)

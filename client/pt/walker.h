@@ -26,7 +26,7 @@ struct walker {
 	uint64_t returns[RETURN_STACK_SIZE];
 	unsigned return_top, return_count;
 
-	uint64_t interrupted; /* the last user address at which that happened */
+	uint64_t interrupted; /* the thread's last user address at which that happened, or 0 */
 	uint64_t probe_slot;  /* where the instruction from there is being stepped, or 0 */
 };
 
@@ -74,6 +74,8 @@ void walker_set_mode(struct walker *walker, enum pt_exec_mode mode);
 /* Finds out whose trace this is now. */
 void walker_find_task(struct walker *walker, bool tentative);
 void walker_pass_task_switch(struct walker *walker);
+/* Whether the address filter, if there is one, lets the code there into the trace. */
+bool walker_traces(const struct walker *walker, uint64_t address);
 
 /* Runs the whole of the current block, which leads to `to` in the same address space. */
 static inline __attribute__((always_inline)) void walker_run(struct walker *walker,

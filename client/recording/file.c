@@ -39,6 +39,7 @@ static void select_times(struct open_file *open, const struct time_range *range)
 	struct recording_file *file = &open->file;
 
 	file->since = MAX(range->first, range->since ? time_of_wall(open, range->since) : 0);
+	file->range_since = file->since;
 	if (open->plan->repeated_until)
 		file->since = MAX(file->since, open->plan->repeated_until + 1);
 	file->until = MIN(range->last ?: UINT64_MAX,

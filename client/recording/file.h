@@ -16,6 +16,7 @@ struct recording_file {
 	const struct trigger_note *trigger; /* NULL when none closed this file */
 	struct clock_pair clock; /* `wall` or `monotonic` is 0 when the file does not know it */
 	uint64_t since, until;	 /* the selected times, inclusive, as in records */
+	uint64_t range_since;	 /* `since`, with what an earlier snapshot has too */
 	bool filtered;		 /* the user asked for less than all of it */
 	bool follows_break;	 /* it is known not to go on where the file before it ended */
 };

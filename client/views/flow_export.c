@@ -1,8 +1,6 @@
 #include "client/views/flow_export.h"
 
 #include "client/pt/call_profile.h"
-#include "client/pt/call_stack.h"
-#include "common/base/log.h"
 
 static struct profile_stack *stack_of_node(const struct call_profile *calls, uint32_t leaf,
 					   const struct profiled_thread *thread)
@@ -55,90 +53,6 @@ struct error *flow_export_profile(struct flow *flow, struct profile **ret, const
 	*ret = profile;
 	*ret_unit = calls.total.ns ? "nanoseconds" : "instructions";
 	return NULL;
-}
-
-struct span_writer {
-	struct flow *flow;
-	struct timeline *timeline;
-	struct call_stacks stacks;
-	bool untimed;	       /* the clock counts instructions instead */
-	uint64_t instructions; /* so far */
-};
-
-static void begin_span(void *context, struct call_stack *stack, const struct step *step)
-{
-	struct span_writer *writer = context;
-	struct frame *frame = VECTOR_LAST(&stack->frames);
-
-	(void)step;
-	if (writer->untimed && frame->entry != ENTRY_CALLER)
-		frame->start = writer->instructions;
-}
-
-static void end_span(void *context, struct call_stack *stack, const struct step *step)
-{
-	struct span_writer *writer = context;
-	const struct frame *frame = VECTOR_LAST(&stack->frames);
-
-	(void)step;
-	if (stack->selected > frame->selected_before)
-		timeline_span(writer->timeline, stack->task.pid, stack->task.tid,
-			      frame->block->location->function,
-			      MAX(frame->start, stack->first_selected),
-			      writer->untimed ? writer->instructions : stack->last_selected);
-}
-
-static void count_instructions(void *context, struct call_stack *stack, const struct step *step,
-			       uint32_t instructions, uint64_t ns)
-{
-	(void)stack, (void)step, (void)ns;
-	((struct span_writer *)context)->instructions += instructions;
-}
-
-static void mark(void *context, struct call_stack *stack, const struct step *step)
-{
-	struct span_writer *writer = context;
-	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
-	bool error = step->kind == STEP_ERROR;
-
-	if (error)
-		step_describe_error(step, &text);
-	else if (run_is_selected(writer->stacks.run))
-		buffer_printf(&text, "ptwrite %#llx", (unsigned long long)step->value);
-	else
-		return;
-	timeline_mark(writer->timeline, stack->task.pid, stack->task.tid,
-		      writer->untimed ? writer->instructions : step->time,
-		      error ? "error" : "ptwrite", buffer_text(&text));
-}
-
-static void write_spans(void *context, const struct run *run)
-{
-	struct span_writer *writer = context;
-
-	writer->untimed = !run->file->setup.timed;
-	if (run_is_selected(run))
-		timeline_thread(writer->timeline, run->task->pid, run->task->tid,
-				flow_task_name(writer->flow, run->task));
-	call_stacks_follow(&writer->stacks, run);
-}
-
-struct error *flow_export_timeline(struct flow *flow, struct timeline *timeline)
-{
-	struct span_writer writer = {.flow = flow,
-				     .timeline = timeline,
-				     .stacks.observer = {.enter = begin_span,
-							 .leave = end_span,
-							 .spend = count_instructions,
-							 .note = mark,
-							 .context = &writer}};
-	struct error *error = flow_read(flow, STEPS_BY_FUNCTION, write_spans, &writer);
-
-	call_stacks_finish(&writer.stacks);
-	if (writer.untimed)
-		log_warning("The trace has no timestamps, so the timeline shows an instruction as "
-			    "a nanosecond.");
-	return error;
 }
 
 static void count_run(void *context, const struct run *run)

@@ -4,7 +4,6 @@
 #include "client/pt/flow.h"
 #include "client/recording/profile.h"
 #include "client/views/annotation.h"
-#include "client/views/timeline.h"
 
 /*
  * Every call stack, with its comm, pid and tid. `samples` and `period` are the nanoseconds spent
@@ -13,7 +12,5 @@
  */
 struct error *flow_export_profile(struct flow *flow, struct profile **ret, const char **ret_unit)
 	MUST_USE;
-/* A span for each call, a name for each thread and a mark for each decode error. */
-struct error *flow_export_timeline(struct flow *flow, struct timeline *timeline) MUST_USE;
 /* How often each instruction ran. */
 struct error *flow_export_annotation(struct flow *flow, struct annotation *annotation) MUST_USE;

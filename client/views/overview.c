@@ -84,7 +84,7 @@ static void print_trigger(const struct trigger_note *trigger)
 	if (trigger->call_start)
 		buffer_printf(&details, "; the call took %s, and the file covers %s",
 			      duration_format(trigger->time - trigger->call_start).text,
-			      trigger->covers_call ? "all of it" : "only its end");
+			      trigger->covers_call ? "all of it" : "only part of it");
 	if (trigger->suppressed)
 		buffer_printf(&details, "; %" PRIu64 " suppressed before it", trigger->suppressed);
 	print_line("Trigger:", "%s at %s%s", trigger->text, moment_format(trigger->wall).text,

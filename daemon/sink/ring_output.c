@@ -63,10 +63,8 @@ static void add_to_past(struct memory_ring *ring, const struct perf_event_header
 		return;
 	task_table_apply(ring->tasks, record, time);
 	kernel_changes_apply(&ring->kernel_changes, record);
-	if (ring->setup.plan->aux && trace_context_apply(&ring->context, ring->tasks, record)) {
-		trace_context_forget_past(&ring->context, record);
+	if (ring->setup.plan->aux && trace_context_apply(&ring->context, ring->tasks, record))
 		ring->trace_since = MAX(ring->trace_since, time);
-	}
 	release_module(ring, record);
 }
 
@@ -223,7 +221,7 @@ struct error *ring_output_open(const struct output_setup *setup, struct sink_out
 		.now = config->start,
 		.next_sequence = config->first_sequence,
 		.tasks = task_table_new(setup->modules),
-		.context.per_cpu = config->per_cpu,
+		.context = {.per_cpu = config->per_cpu, .present_only = true},
 		.since = config->start.time,
 	};
 	VECTOR_PUSH(&ring->clocks, config->start);

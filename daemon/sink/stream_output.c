@@ -91,8 +91,9 @@ static void close_file(struct stream *stream, const struct sink_cut *cut, bool l
 							       stream->now.time);
 	scribe_clear(&stream->scribe);
 	segment->cut = *cut;
-	segment->cut.trigger.covers_call =
-		cut->trigger.call_start && cut->trigger.call_start >= notes->clocks.items[0].time;
+	/* The newest trace waits for its next sync point, and goes into the next file. */
+	segment->cut.trigger.covers_call = (!stream->cutter || last) && cut->trigger.call_start &&
+					   cut->trigger.call_start >= notes->clocks.items[0].time;
 	segment->end = stream->now;
 	stream->segment = NULL;
 	stream->setup.status->deadline = UINT64_MAX;

@@ -73,10 +73,13 @@ static void lane_prune(struct lane *lane, uint64_t time)
 		memmove(moments, moments + first, lane->moments.count * sizeof(*moments));
 }
 
-static void lane_add(struct lane *lane, const struct moment *moment)
+static void lane_add(const struct trace_context *context, struct lane *lane,
+		     const struct moment *moment)
 {
 	VECTOR_PUSH(&lane->moments, *moment);
 	lane->weight += moment_weight(moment);
+	if (context->present_only)
+		lane_prune(lane, UINT64_MAX);
 	if (lane->weight <= LANE_WEIGHT_MAX)
 		return;
 	lane->horizon = lane->moments.items[lane->moments.count / 2].time;
@@ -124,7 +127,7 @@ static void apply_switch(struct trace_context *context, const struct task_table 
 	struct moment moment = moment_of(context, tasks, pid, tid, trailer->time);
 
 	memcpy(moment.words, record, record->size);
-	lane_add(lane, &moment);
+	lane_add(context, lane, &moment);
 }
 
 /* Whether code that ran before a mapping was made would be misread with it in place. */
@@ -167,7 +170,7 @@ static void apply_change(struct trace_context *context, const struct task_table 
 			address_space_unref(last->space);
 			last->space = moment.space;
 		} else {
-			lane_add(lane, &moment);
+			lane_add(context, lane, &moment);
 		}
 	}
 }
@@ -175,6 +178,8 @@ static void apply_change(struct trace_context *context, const struct task_table 
 bool trace_context_apply(struct trace_context *context, const struct task_table *tasks,
 			 const struct perf_event_header *record)
 {
+	struct task_record task;
+
 	switch (record->type) {
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_SWITCH:
@@ -185,27 +190,18 @@ bool trace_context_apply(struct trace_context *context, const struct task_table 
 	case PERF_RECORD_MMAP2:
 		apply_change(context, tasks, record);
 		return true;
+	case PERF_RECORD_EXIT:
+		if (context->present_only && !context->per_cpu && task_record_parse(record, &task))
+			trace_context_remove(context, -1, task.tid);
+		return true;
 	default:
-		return record->type == PERF_RECORD_EXIT || record->type == PERF_RECORD_TEXT_POKE ||
-		       record->type == PERF_RECORD_KSYMBOL;
+		return record->type == PERF_RECORD_TEXT_POKE || record->type == PERF_RECORD_KSYMBOL;
 	}
 }
 
 void trace_context_prune(struct trace_context *context, int32_t cpu, int32_t tid, uint64_t time)
 {
 	lane_prune(lane_get(context, cpu, tid), time);
-}
-
-void trace_context_forget_past(struct trace_context *context,
-			       const struct perf_event_header *last_applied)
-{
-	struct task_record task;
-
-	if (!context->per_cpu && last_applied->type == PERF_RECORD_EXIT &&
-	    task_record_parse(last_applied, &task))
-		trace_context_remove(context, -1, task.tid);
-	FLAT_MAP_EACH(slot, &context->lanes)
-		lane_prune(slot->pointer, UINT64_MAX);
 }
 
 void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t tid)

@@ -7,9 +7,10 @@
 
 #include "daemon/sink/scribe.h"
 
-/* All zeros but for `per_cpu` is empty. */
+/* All zeros but for the switches is empty. */
 struct trace_context {
 	bool per_cpu;
+	bool present_only;     /* a lane keeps one moment, and none once its thread has exited */
 	struct flat_map lanes; /* by CPU or by thread */
 	uint64_t order;
 };
@@ -21,9 +22,6 @@ bool trace_context_apply(struct trace_context *context, const struct task_table 
 			 const struct perf_event_header *record);
 /* Forgets what only the buffer's trace before this time needed. */
 void trace_context_prune(struct trace_context *context, int32_t cpu, int32_t tid, uint64_t time);
-/* Keeps only the present of every lane, and no lane of a thread that has exited. */
-void trace_context_forget_past(struct trace_context *context,
-			       const struct perf_event_header *last_applied);
 void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t tid);
 /* 0, unless the lane has grown too long and has had to forget the time before this. */
 uint64_t trace_context_horizon(const struct trace_context *context, int32_t cpu, int32_t tid);

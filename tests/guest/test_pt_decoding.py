@@ -2,12 +2,13 @@
 
 import re
 import signal
+import time
 
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
-from harness.programs import perf, tracectl_json, workload
-from harness.pt_files import call_paths, flow, instructions, only, report_rows
+from harness.programs import perf, run, tracectl_json, workload
+from harness.pt_files import addresses, call_paths, flow, instructions, only, report_rows
 
 EVENT = "intel_pt/psb_period=0/u"
 BUFFERS = pytest.mark.parametrize("buffers", [[], ["--per-thread"]], ids=["per-cpu", "per-thread"])
@@ -44,6 +45,68 @@ def test_instructions_equal_the_single_step_log_and_perfs(machine, recorder, buf
     source = record(machine, recorder, *buffers, "--", program)
     assert instructions(*source) == single_step_log(program) == perf_instructions(source[0])
     assert report_rows(*source)["marker"]["calls"] == 200
+
+
+def test_a_shell_that_forks_and_execs_and_the_vdso_decode_as_in_perf(machine):
+    source = record(machine, "tracerd", "--", "sh", "-c", "LC_ALL=C date; true")
+    entries = flow("instructions", *source)
+    assert only("error", entries) == []
+    assert {(entry["comm"], entry["module"]) for entry in entries} >= {
+        ("sh", "dash"), ("date", "date"), ("date", "[vdso]")}
+    assert sorted(addresses(entries)) == sorted(perf_instructions(source[0], source[2]))
+
+
+def test_a_filter_keeps_the_instructions_and_the_calls_of_its_function(machine):
+    program = branches_program()
+    start, size = (int(word, 16) for word in re.search(
+        r"(?m)^(\w+) (\w+) . _start$", run("nm", "-S", program).stdout).groups())
+    machine.tracectl("record", "-e", f"{EVENT} if filter _start", "-o", "trace.data", program,
+                     input="")
+    machine.fetch()
+    path = machine.scratch / "trace.data"
+    assert instructions(path) == perf_instructions(path) == [
+        address for address in single_step_log(program) if start <= address < start + size]
+    assert call_paths(path) == {"_start": 1, **{f"_start;{name}": 200 for name in (
+        "marker", "collatz_length", "shallow", "unbalanced", "repeat")}}
+
+
+def one_round(process):
+    process.stdin.write("\n")
+    assert process.stdout.readline() == "done\n"
+
+
+@BUFFERS
+def test_snapshots_that_overlap_give_each_call_once(machine, buffers):
+    daemon = machine.daemon()
+    process = started(machine, markers())
+    daemon.start("ring", pid=[process.pid], event=[EVENT], mode="ring", per_thread=bool(buffers))
+    for _ in range(2):
+        one_round(process)
+        daemon.call("Snapshot", name="ring")
+    process.stdin.close()
+    daemon.wait_ended("ring")
+    files = [file["path"] for file in daemon.files("ring")]
+    assert len(files) == 3 and tracectl_json("report", *files)["errors"] == 0
+    assert report_rows(*files)["marker"]["calls"] == (3 * 2 + 2) * 200
+
+
+def test_a_pause_is_no_functions_time(machine):
+    daemon = machine.daemon()
+    process = started(machine, "sh", "-c", "echo ready; while read line; do echo done; done")
+    daemon.start("paused", pid=[process.pid], event=[EVENT])
+    began = time.monotonic_ns()
+    one_round(process)
+    daemon.call("Pause", name="paused")
+    paused = time.monotonic_ns()
+    one_round(process)
+    time.sleep(0.5)
+    resumed = time.monotonic_ns()
+    daemon.call("Resume", name="paused")
+    one_round(process)
+    daemon.stop("paused")
+    unpaused = time.monotonic_ns() - began - (resumed - paused)
+    rows = report_rows(*(file["path"] for file in daemon.files("paused")))
+    assert 0 < sum(row["self_ns"] for row in rows.values()) < unpaused
 
 
 @BUFFERS
@@ -98,8 +161,8 @@ def test_a_full_buffer_is_an_error_and_the_rest_decodes(machine):
     daemon.start("full", pid=[process.pid], event=[EVENT], aux_size=4096)
     machine.kill(daemon.process.pid, signal.SIGSTOP)
     try:
-        process.stdin.write("\n")
-        assert process.stdout.readline() == "done\n"
+        for _ in range(3):  # of 600 indirect calls, which take 3 bytes each
+            one_round(process)
     finally:
         machine.kill(daemon.process.pid, signal.SIGCONT)
     daemon.wait_for("full", lambda status: status["aux_lost"])

@@ -1,6 +1,7 @@
 """Whose trace it is, which code it ran, and how buffers, snapshots and files join up."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
@@ -215,6 +216,36 @@ def test_exports_are_weighted_by_time(shared_cpus):
                        (200, "elsewhere", 0)}
     assert spans("--min-duration", "2.2us") == {(PID, "main", 2400), (PID, "work", 2400)}
     assert spans("--pid", 200) == {(200, "elsewhere", 0)}
+
+
+def test_flame_graphs_pprof_and_diff_have_the_same_times(folder, code, shared_cpus):
+    tracectl("export", shared_cpus, "-o", folder / "flame.svg")
+    widths = {name: float(width) for width, name in re.findall(
+        r'<rect [^>]*width="([\d.]+)"[^>]*/><text[^>]*>(\w+)<', (folder / "flame.svg").read_text())}
+    assert widths["leaf"] / widths["main"] == pytest.approx(2000 / 2400, abs=0.01)
+
+    tracectl("export", shared_cpus, "-o", folder / "profile.pb.gz")
+    top = run("go", "tool", "pprof", "-symbolize=none", "-top", "-unit=ns",
+              folder / "profile.pb.gz").stdout
+    assert re.findall(r"(?m)^ *(\w+) .*% +(\w+) .*% +(\w+)$", top) == [
+        ("2000ns", "2000ns", "leaf"), ("400ns", "2400ns", "work"), ("0", "2400ns", "main")]
+
+    after = Trace(code)
+    after.aux(psb(1000), enable(code.main[0]), tsc(1100), tnt("T"), tsc(1400), tnt("T"), disable())
+    lines = tracectl("diff", shared_cpus, after.write(folder / "after.data")).stdout.splitlines()
+    assert {words[-1]: words[1:3] for words in map(str.split, lines) if "program" in words} == {
+        "leaf": ["83.33%", "25.00%"], "work": ["16.67%", "75.00%"], "main": ["0.00%", "0.00%"]}
+
+
+@pytest.mark.parametrize("config", [TSC, 0])
+def test_spans_that_start_together_come_caller_first_as_viewers_need(folder, code, config):
+    trace = Trace(code, config=config)
+    trace.aux(psb(1000), enable(code.leaf[0]), tip(code.work[2]), tip(code.main[1]), disable(),
+              tsc(2000), enable(code.main[2]), tsc(2500), tnt("TT"), disable())
+    events = json.loads(tracectl("export", trace.write(folder / "perf.data"), "--format",
+                                 "timeline").stdout)["traceEvents"]
+    spans = sorted((event for event in events if event["ph"] == "X"), key=lambda span: span["ts"])
+    assert [span["name"] for span in spans] == ["main", "work", "leaf", "work", "leaf"]
 
 
 def test_a_mapping_and_a_program_are_replaced_in_mid_trace(folder):

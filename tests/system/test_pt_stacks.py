@@ -2,6 +2,7 @@
 
 import pytest
 
+from guest.rig.steps import perf_instructions
 from harness.pt_files import (KERNEL_BASE, PID, Code, Trace, call_paths, flow, instructions, only,
                               report_rows)
 from harness.pt_packets import disable, enable, fup, pip, psb, tip, tnt, tsc
@@ -65,6 +66,75 @@ def test_an_address_filter_shows_each_call_into_its_range(folder):
                                 "main;kept;helper;outside": 3}
 
 
+@pytest.mark.parametrize("branch", ["call", "jmp"])
+def test_a_direct_branch_may_leave_a_filter_without_its_address(folder, branch):
+    """Erratum SKL014, which every large core has had since Skylake."""
+    code = Code(folder / "program", kept=f"call helper; {branch} outside; syscall",
+                helper="nop; ret", outside="nop; ret")
+    ranges = f"filter 0x2000/0x100@/other,filter 0x1000/{code.outside[0] - code.base}@{code.path}"
+    path = user_trace(folder, code, enable(code.kept[0]), tnt("T"), disable(),
+                      address_filter=ranges)
+    assert instructions(path) == perf_instructions(path) == [
+        code.kept[0], *code.helper, code.kept[1]]
+    assert flow("branches", path)[-1]["to_symbol"] == "outside"
+
+
+def test_a_filtered_function_has_its_true_caller_and_only_its_own_time(folder):
+    code = Code(folder / "program", kept="jz outside; ret", outside="ret", first="call kept; hlt",
+                second="call kept; hlt")
+    ways_out = [disable(code.outside[0]), tnt("N") + disable(code.first[1]),
+                tnt("N") + disable(code.second[1])] * 3
+    path = user_trace(folder, code, *(
+        tsc(1000 * i) + enable(code.kept[0]) + tsc(1000 * i + 10) + way
+        for i, way in enumerate(ways_out, 1)), address_filter=f"filter 0x1000/0x3@{code.path}")
+    assert call_paths(path) == {"kept": 3, "outside": 3, "first": 0, "first;kept": 3, "second": 0,
+                                "second;kept": 3}
+    assert sum(row["self_ns"] for row in report_rows(path).values()) == 90
+
+
+def test_a_callback_into_a_filter_nests_in_the_call_that_left_it(folder):
+    code = Code(folder / "program", kept="call sort; syscall", callback="jmp tail", tail="ret",
+                sort="1: call *%rax; jz 1b; ret")
+    path = user_trace(folder, code, enable(code.kept[0]), disable(code.sort[0]),
+                      *[enable(code.callback[0]), disable(code.tail[0])] * 3, enable(code.kept[1]),
+                      disable(), address_filter=f"filter 0x1000/0x9@{code.path}")
+    assert call_paths(path) == {"kept": 1, "kept;sort": 1, "kept;sort;callback": 3,
+                                "kept;sort;tail": 3}
+
+
+def test_time_in_which_a_thread_ran_unseen_goes_to_no_function(folder):
+    """As on a CPU that is not traced. A software interrupt is a FUP, and goes on after itself."""
+    code = Code(folder / "program", main="call work; syscall",
+                work="int $0x80; nop; .fill 32, 1, 0x90; ret")
+    path = user_trace(folder, code, enable(code.main[0]), fup(code.work[0]), disable(), tsc(1500),
+                      enable(code.work[1]), fup(code.work[2]), disable(), tsc(9_000_000),
+                      enable(code.work[-1]), tip(code.main[1]), disable())
+    assert call_paths(path) == {"main": 0, "main;work": 1}
+    assert report_rows(path)["work"]["self_ns"] == 500
+
+
+def test_a_call_of_address_zero_is_the_last_call_and_no_error(folder):
+    code = Code(folder / "program", main="call *%rax")
+    entries = flow("calls", user_trace(folder, code, enable(code.main[0]), tip(0), fup(0),
+                                       disable()))
+    assert [(entry["type"], entry["symbol"], entry["to"]) for entry in entries] == [
+        ("call", "main", "0x0")]
+
+
+@pytest.mark.parametrize("leaving", ["step", "return", "system call"])
+def test_unknown_code_in_the_page_of_uprobes_costs_no_more_than_itself(folder, leaving):
+    """The trace begins after the probe was hit, or the code is the kernel's own trampoline."""
+    code = Code(folder / "program", main="nop; call leaf; syscall", leaf="ret")
+    slot = 0x7fffffffe080
+    trace = Trace(code)
+    trace.map(None, start=slot & ~0xfff, path="[uprobes]")
+    way_out = {"step": fup(slot + 1) + disable() + enable(code.main[1]),
+               "return": tip(code.main[1]), "system call": disable() + enable(code.main[1])}
+    trace.aux(psb(1000), enable(slot), way_out[leaving], tnt("T"), disable())
+    assert instructions(trace.write(folder / "perf.data")) == [
+        code.main[1], *code.leaf, code.main[2]]
+
+
 def test_the_instruction_under_a_uprobe_is_decoded_where_it_belongs(folder):
     code = Code(folder / "program", main="call probed; syscall", probed="add $1, %rax; ret")
     slot = 0x7fffffffe080
@@ -111,6 +181,22 @@ def test_system_calls_and_interrupts_nest_in_their_caller(folder, user, kernel, 
     assert call_paths(path) == {
         "main": 0, "main;write": 1, "main;write;entry": 1, "main;write;entry;sys_write": 1,
         "main;write;entry;sys_write;timer": 1, "main;leaf": 1, "main;leaf;timer": 1}
+
+
+def test_instructions_of_recent_cpus_are_passed(folder, user):
+    """wrmsrns, lkgs, cmpoxadd with a displacement, and FRED's return to user mode."""
+    codes = [bytes.fromhex(code) for code in
+             ["0f01c6", "f20f00f7", "c4e279e08c2478563412", "f30f01ca"]]
+    kernel = Code(folder / "vmlinux", KERNEL_BASE, start="hlt",
+                  entry=f".byte {','.join(map(str, b''.join(codes)))}")
+    trace = Trace(user)
+    trace.map_kernel(kernel)
+    trace.aux(psb(1000), enable(user.main[0]), tip(kernel.entry[0]), tip(user.write[1]), tnt("T"),
+              fup(user.main[1]), disable())
+    path = trace.write(folder / "perf.data")
+    assert instructions(path)[2:] == [
+        *(kernel.entry[0] + len(b"".join(codes[:i])) for i in range(4)), user.write[1]]
+    assert flow("branches", path)[3]["kind"] == "sysret"
 
 
 def test_a_signal_handler_is_entered_from_the_kernel_and_left_through_it(

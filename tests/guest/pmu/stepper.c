@@ -71,9 +71,12 @@ static void describe_step(struct unit *unit, const struct pt_regs *registers)
 
 	/* As in hardware, only a taken branch enters or leaves a filter's range. */
 	if (taken && passes_filters(unit, target) != unit->flowing) {
+		/* Erratum SKL014, from Skylake on: a direct branch may leave without its target. */
+		bool direct = kind == INSTRUCTION_JUMP || kind == INSTRUCTION_CALL;
+
 		unit->return_count = 0;
 		if (unit->flowing)
-			packet_disable(unit, target);
+			packet_disable(unit, direct ? 0 : target);
 		else
 			packet_enable(unit, target);
 		return;
