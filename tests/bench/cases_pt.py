@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness.programs import TRACECTL, tracectl_json, workload
+from harness.programs import TRACECTL, run, tracectl_json, workload
 
 from .bench import Bench
 from .case import AtLeast, Figure, Ratio, Sides, case
@@ -52,6 +52,8 @@ def calls(bench: Bench) -> Sides:
 def bare_decoder(bench: Bench) -> Sides:
     path = recording(bench)
     loop = workload("block_loop.c", "-lipt")
+    if int(run(loop, path).stdout) != tracectl_json("report", path)["instructions"]:
+        raise RuntimeError(f"The two decoders find different instructions in {path}")
     return Sides(lambda: measure(TRACECTL, "report", "-j", 1, path).cpu,
                  lambda: measure(loop, path).cpu)
 
@@ -62,8 +64,8 @@ def threads(bench: Bench) -> Sides:
     path = recording(bench)
 
     def gain(*view: str) -> float:
-        one, two = (min(measure(TRACECTL, *view, "-j", count, path).wall for _ in range(5))
-                    for count in (1, 2))
-        return one / two
+        pairs = [[measure(TRACECTL, *view, "-j", count, path).wall for count in (1, 2)]
+                 for _ in range(5)]
+        return min(one for one, _ in pairs) / min(two for _, two in pairs)
 
     return Sides(lambda: (gain("report"), gain("script", "--flow", "calls")))

@@ -13,7 +13,6 @@ WALL_AT_ZERO = 1_700_000_000  # 2023-11-14T22:13:20Z
 EVENTS = ("intel_pt//u", "dummy:u", "cpu-clock", "sched:sched_switch")
 PT_TYPE, SOFTWARE, DUMMY, CPU_CLOCK, SWITCHES = 8, 1, 9, 0, 3
 CYC, MTC, TSC, NORETCOMP, MTC_PERIOD = 1 << 1, 1 << 9, 1 << 10, 1 << 11, 15 << 14
-TSC_PER_CRYSTAL_TICK = 100
 NOMINAL_RATIO = 10
 SAMPLE_TYPE = 1 | 2 | 4 | 1 << 7 | 1 << 16  # IP, TID, TIME, CPU, IDENTIFIER
 SAMPLE_RAW, SAMPLE_AUX = 1 << 10, 1 << 20
@@ -57,7 +56,7 @@ class Trace:
     """Add records in time order, then `write` the file."""
 
     def __init__(self, code=None, config=TSC, per_cpu=False, snapshot=False, address_filter="",
-                 aux_type=1, cpuid="GenuineIntel,6,85,4"):
+                 aux_type=1, cpuid="GenuineIntel,6,85,4", tsc_per_crystal_tick=100):
         self.config, self.cpuid = config, cpuid
         self.offsets = {}
         self.kernel = None
@@ -65,7 +64,7 @@ class Trace:
         text = padded(address_filter.encode() + b"\0") if address_filter else b""
         self.data = record(79, struct.pack("3Q", 0, 1, 0)) + record(70, struct.pack(
             "II17Q", aux_type, 0, PT_TYPE, 0, 1, 0, 1, TSC, NORETCOMP, 3 if per_cpu else 0,
-            snapshot, per_cpu, MTC, MTC_PERIOD, TSC_PER_CRYSTAL_TICK, 1, CYC, NOMINAL_RATIO,
+            snapshot, per_cpu, MTC, MTC_PERIOD, tsc_per_crystal_tick, 1, CYC, NOMINAL_RATIO,
             len(address_filter)) + text)
         if code:
             self.comm("program")

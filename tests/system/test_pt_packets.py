@@ -1,6 +1,7 @@
 """Small traces from libipt's encoder, for all that the guest's stand-in PMU can't write."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -250,3 +251,22 @@ if recordings := os.environ.get("TRACERD_RECORDINGS"):
         errors = only("error", entries)
         assert {(entry["tid"], entry["cpu"]) for entry in errors} == {(3174, 0), (3174, 3)}
         assert all(641_256_800_000 < entry["time_ns"] < 641_258_100_000 for entry in entries)
+
+    @pytest.mark.no_sanitizer
+    def test_the_timing_packets_of_real_hardware_give_perfs_times(folder):
+        """Its binaries are not available, so its branches become those of a one-line program."""
+        code = Code(folder / "program", main="jmp *%rax")
+        jump = tip(code.base)
+        stand_ins = {"TNT": jump, "TIP": jump, "FUP": fup(code.base), "TIP.PGE": enable(code.base)}
+        listing = perf("script", "-D", "-i", REAL).stdout.split("Intel Processor Trace data")[-1]
+        trace = Trace(code, config=TSC | MTC | 3 << 14, tsc_per_crystal_tick=50)
+        trace.aux(*(stand_ins.get(name) or bytes.fromhex(raw) for raw, name in re.findall(
+            r"(?m)^\.  [0-9a-f]{8}:  ((?:[0-9a-f]{2} )+) *([A-Z][\w.]+)", listing)))
+        path = trace.write(folder / "perf.data")
+
+        def times(text):
+            return re.findall(r"(\d+\.\d{9}):", text)
+
+        ours = times(tracectl("script", path, "--flow", "branches").stdout)
+        assert len(set(ours)) > 1000
+        assert ours == times(perf("script", "-i", path, "--itrace=be", "--ns", "-F", "time").stdout)

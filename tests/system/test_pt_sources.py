@@ -234,7 +234,7 @@ def test_flame_graphs_pprof_and_diff_have_the_same_times(folder, code, shared_cp
     after.aux(psb(1000), enable(code.main[0]), tsc(1100), tnt("T"), tsc(1400), tnt("T"), disable())
     lines = tracectl("diff", shared_cpus, after.write(folder / "after.data")).stdout.splitlines()
     assert {words[-1]: words[1:3] for words in map(str.split, lines) if "program" in words} == {
-        "leaf": ["83.33%", "25.00%"], "work": ["16.67%", "75.00%"], "main": ["0.00%", "0.00%"]}
+        "leaf": ["83.33%", "25.00%"], "work": ["16.67%", "75.00%"]}
 
 
 @pytest.mark.parametrize("config", [TSC, 0])

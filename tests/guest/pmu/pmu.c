@@ -152,7 +152,7 @@ static char bus_ratio[12];
 
 static struct attribute *timing_files[] = {
 	TEXT_FILE(max_nonturbo_ratio, bus_ratio),
-	TEXT_FILE(tsc_art_ratio, "176:2"),
+	TEXT_FILE(tsc_art_ratio, "0:0"), /* as in the emulated CPUID, which perf reads */
 	NULL,
 };
 
