@@ -61,6 +61,7 @@ daemon_sources = files(
   'sink/heritage.c',
   'sink/kernel_changes.c',
   'sink/machine.c',
+  'sink/module_watch.c',
   'sink/needs.c',
   'sink/pipeline.c',
   'sink/plan.c',

@@ -2,6 +2,27 @@
 
 #include <limits.h>
 
+size_t composed_call_chain(const struct perf_event_attr *attr,
+			   const struct perf_event_header *record, const uint64_t **ret)
+{
+	struct cursor body = record_body(record);
+	struct sample sample;
+
+	if (attr->sample_type & PERF_SAMPLE_READ) {
+		bool whole = sample_parse(attr, record, &sample);
+
+		*ret = sample.callchain;
+		return whole ? sample.callchain_length : 0;
+	}
+	cursor_array(&body, (uint64_t)__builtin_popcountll(attr->sample_type & FIELDS_BEFORE_CHAIN),
+		     sizeof(uint64_t));
+
+	uint64_t length = cursor_u64(&body);
+
+	*ret = cursor_array(&body, length, sizeof(uint64_t));
+	return body.failed ? 0 : length;
+}
+
 size_t compose_begin(struct buffer *out, uint32_t type, uint16_t misc)
 {
 	struct perf_event_header header = {.type = type, .misc = misc};

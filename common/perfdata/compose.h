@@ -37,6 +37,21 @@ static inline uint64_t composed_time(const struct perf_event_header *record)
 						  : composed_trailer(record)->time;
 }
 
+/* Takes the first of whole records that this program has put together. */
+static inline const struct perf_event_header *records_next(struct cursor *records)
+{
+	return cursor_bytes(records, ((const struct perf_event_header *)records->at)->size);
+}
+
+/* The fields of one word each that a sample can have before its counts and its call chain. */
+#define FIELDS_BEFORE_CHAIN                                                                        \
+	(COMPOSED_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |        \
+	 PERF_SAMPLE_PERIOD)
+
+/* For an event with call chains, at less cost than sample_parse. Gives the chain's length. */
+size_t composed_call_chain(const struct perf_event_attr *attr,
+			   const struct perf_event_header *record, const uint64_t **ret);
+
 /*
  * Starts a record at the end of `out`, whose size is a multiple of 8. Append the body, then call
  * compose_end with the result. A NULL origin leaves the trailer out.

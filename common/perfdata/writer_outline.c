@@ -141,7 +141,7 @@ void outline_clear(struct outline *outline)
 static void add_sample(struct outline *outline, const struct perf_event_header *record)
 {
 	const struct sample_head *head = (const struct sample_head *)record;
-	struct sample sample;
+	const uint64_t *chain = NULL;
 
 	if (record->size < sizeof(*head) || head->id - 1 >= outline->attrs.count)
 		return;
@@ -150,10 +150,11 @@ static void add_sample(struct outline *outline, const struct perf_event_header *
 	outline->last_sample = MAX(outline->last_sample, head->time);
 
 	const struct perf_event_attr *attr = &outline->attrs.items[head->id - 1];
+	size_t length = attr->sample_type & PERF_SAMPLE_CALLCHAIN
+				? composed_call_chain(attr, record, &chain)
+				: 0;
 
-	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && sample_parse(attr, record, &sample) &&
-	    sample.callchain_length &&
-	    sample.callchain[sample.callchain_length - 1] == STACK_TRUNCATED_FRAME)
+	if (length && chain[length - 1] == STACK_TRUNCATED_FRAME)
 		outline->notes.truncated++;
 }
 

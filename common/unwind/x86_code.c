@@ -131,7 +131,8 @@ bool x86_infer_plt_rule(const struct x86_code *code, uint64_t offset, struct unw
 struct scan {
 	const struct x86_code *code;
 	int64_t sp;
-	int64_t overwritten; /* the highest position that has been pushed to */
+	int64_t overwritten;	   /* the highest position that has been pushed to */
+	bool stored_frame_pointer; /* so a later load only brings back what it holds now */
 	struct unwind_rule rule;
 };
 
@@ -145,6 +146,28 @@ static bool writes_register(const struct scan *scan, const struct x86_instructio
 	return false;
 }
 
+static bool is_stack_slot(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	       operand->mem.index == ZYDIS_REGISTER_NONE &&
+	       (operand->mem.base == ZYDIS_REGISTER_RSP || operand->mem.base == ZYDIS_REGISTER_ESP);
+}
+
+/* Some compilers, Go's among them, save and restore it with no push and pop. */
+static void follow_frame_pointer(struct scan *scan, const struct x86_instruction *move)
+{
+	const struct architecture *architecture = scan->code->architecture;
+	const ZydisDecodedOperand *to = &move->operands[0], *from = &move->operands[1];
+
+	if (is_stack_slot(to) &&
+	    x86_operand_register(scan->code, from) == architecture->frame_pointer)
+		scan->stored_frame_pointer = true;
+	if (is_stack_slot(from) && !scan->stored_frame_pointer &&
+	    x86_operand_register(scan->code, to) == architecture->frame_pointer)
+		rule_set_place(&scan->rule, architecture->frame_pointer, PLACE_MEMORY,
+			       architecture->stack_pointer, scan->sp + from->mem.disp.value);
+}
+
 /* False if the stack pointer can't be followed through it. */
 static bool scan_instruction(struct scan *scan, const struct x86_instruction *instruction)
 {
@@ -153,6 +176,8 @@ static bool scan_instruction(struct scan *scan, const struct x86_instruction *in
 	ZydisMnemonic mnemonic = instruction->info.mnemonic;
 	int destination = x86_operand_register(scan->code, &instruction->operands[0]);
 
+	if (mnemonic == ZYDIS_MNEMONIC_MOV)
+		follow_frame_pointer(scan, instruction);
 	if (mnemonic == ZYDIS_MNEMONIC_PUSH) {
 		scan->sp -= architecture->word_size;
 		scan->overwritten = MAX(scan->overwritten, scan->sp);

@@ -87,6 +87,9 @@ uint64_t catalog_store_size(struct catalog *catalog);
  * only the first lines of kallsyms, and adds nothing where the kernel hides its addresses.
  */
 void kernel_compose_mappings(struct buffer *out, const struct record_origin *origin);
+/* It changes when a module is loaded or unloaded, and is 0 while there is none. */
+uint64_t kernel_modules_digest(void);
+
 /* Why the kernel's text can't be copied, or NULL. It is quick. */
 struct error *kernel_text_check(void) MUST_USE;
 /* Stores the kernel's text as it is now, which takes a while. The id comes with one pin. */

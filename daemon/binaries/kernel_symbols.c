@@ -10,6 +10,7 @@
 
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <xxhash.h>
 
 /* More than any kernel's text. Its real end is known only after reading all of kallsyms. */
 #define KERNEL_TEXT_SPAN (128 * MIB)
@@ -46,6 +47,16 @@ void kernel_modules_parse(const char *text, struct kernel_modules *out)
 void kernel_modules_clear(struct kernel_modules *modules)
 {
 	VECTOR_CLEAR(modules);
+}
+
+uint64_t kernel_modules_digest(void)
+{
+	AUTO_FREE char *list = file_read_value(AT_FDCWD, MODULES_PATH);
+	AUTO_CLEAR(kernel_modules_clear) struct kernel_modules modules = {0};
+
+	kernel_modules_parse(list ? list : "", &modules);
+	return modules.count ? XXH3_64bits(modules.items, modules.count * sizeof(*modules.items))
+			     : 0;
 }
 
 /* Without a note, the same name under the same kernel is taken to be the same code. */

@@ -26,15 +26,10 @@ static const struct perf_event_header *refine(struct pipeline *pipeline, struct 
 	return refiner_mapping(pipeline->refiner, record, binary);
 }
 
-static void add_sequel(struct pipeline *pipeline, const struct perf_event_header *cause)
+static void add_all(struct pipeline *pipeline, struct cursor records)
 {
-	for (struct cursor rest = refiner_sequel(pipeline->refiner, cause, &pipeline->now);
-	     rest.left;) {
-		const struct perf_event_header *record = (const void *)rest.at;
-
-		cursor_bytes(&rest, record->size);
-		pipeline->output->add(pipeline->output, record);
-	}
+	while (records.left)
+		pipeline->output->add(pipeline->output, records_next(&records));
 }
 
 static void process_records(struct pipeline *pipeline, struct progress *progress, size_t end)
@@ -50,7 +45,8 @@ static void process_records(struct pipeline *pipeline, struct progress *progress
 			continue;
 		pipeline->output->add(pipeline->output, refined);
 		if (record->type != PERF_RECORD_SAMPLE)
-			add_sequel(pipeline, record);
+			add_all(pipeline,
+				refiner_sequel(pipeline->refiner, record, &pipeline->now));
 	}
 }
 
@@ -87,6 +83,7 @@ static void process_command(struct pipeline *pipeline, struct progress *progress
 		break;
 	case COMMAND_ROUND:
 		pipeline->now = command->now;
+		add_all(pipeline, refiner_new_modules(pipeline->refiner, &command->now));
 		process_traces(pipeline, progress, index);
 		output->end_round(output, &command->now);
 		break;

@@ -4,22 +4,22 @@
 #include "daemon/binaries/batch_unwinder.h"
 #include "daemon/binaries/catalog.h"
 #include "daemon/sink/heritage.h"
+#include "daemon/sink/module_watch.h"
 
 #include <sys/mman.h>
 
-#define FIELDS_BEFORE_CHAIN                                                                        \
-	(COMPOSED_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |        \
-	 PERF_SAMPLE_PERIOD)
 #define USER_STATE (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 struct refiner {
 	const struct sink_config *config;
+	uint64_t sideband_id;
 	struct module_set *modules;
 	struct task_table *tasks; /* as of the newest record */
 	struct batch_unwinder *unwinder;
 	struct address_space *no_space; /* for a task that the table does not know */
 	struct heritage heritage;
-	struct buffer refined;
+	struct module_watch module_watch;
+	struct buffer refined, made_up;
 };
 
 static void release_binary(__attribute__((unused)) void *context, struct module *module)
@@ -38,11 +38,12 @@ static struct batch_unwinder *make_unwinder(const struct refiner *refiner)
 	return batch_unwinder_new(refiner->tasks, attrs, config->event_count);
 }
 
-struct refiner *refiner_new(const struct sink_config *config)
+struct refiner *refiner_new(const struct sink_config *config, uint64_t sideband_id)
 {
 	struct refiner *refiner = NEW(struct refiner);
 
 	refiner->config = config;
+	refiner->sideband_id = sideband_id;
 	refiner->modules = module_set_new(&(struct module_hooks){.unbind = release_binary});
 	refiner->tasks = task_table_new(refiner->modules);
 	refiner->heritage = (struct heritage){.config = config, .tasks = refiner->tasks};
@@ -58,6 +59,7 @@ void refiner_free(struct refiner *refiner)
 	task_table_free(refiner->tasks);
 	module_set_free(refiner->modules);
 	buffer_clear(&refiner->refined);
+	buffer_clear(&refiner->made_up);
 	free(refiner);
 }
 
@@ -235,7 +237,29 @@ bool refiner_sideband(struct refiner *refiner, const struct perf_event_header *r
 struct cursor refiner_sequel(struct refiner *refiner, const struct perf_event_header *record,
 			     const struct clock_pair *now)
 {
-	refiner->refined.size = 0;
-	heritage_follow(&refiner->heritage, record, now, &refiner->refined);
-	return cursor_over(refiner->refined.data, refiner->refined.size);
+	refiner->made_up.size = 0;
+	heritage_follow(&refiner->heritage, record, now, &refiner->made_up);
+	return cursor_over(refiner->made_up.data, refiner->made_up.size);
+}
+
+struct cursor refiner_new_modules(struct refiner *refiner, const struct clock_pair *now)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer found = {0};
+	struct record_origin origin = {.id = refiner->sideband_id, .time = now->time, .pid = -1};
+	struct mmap_record mmap;
+
+	refiner->made_up.size = 0;
+	module_watch_look(&refiner->module_watch, task_table_kernel(refiner->tasks), now, &origin,
+			  &found);
+	for (struct cursor rest = cursor_over(found.data, found.size); rest.left;) {
+		const struct perf_event_header *record = records_next(&rest);
+
+		mmap_record_parse(record, &mmap);
+		record =
+			refiner_mapping(refiner, record,
+					catalog_notice_mapping(refiner->config->catalog, &mmap, 0));
+		if (record)
+			buffer_add(&refiner->made_up, record, record->size);
+	}
+	return cursor_over(refiner->made_up.data, refiner->made_up.size);
 }

@@ -10,7 +10,8 @@
 struct binary;
 struct refiner;
 
-struct refiner *refiner_new(const struct sink_config *config);
+/* `sideband_id` is the event that the records which it makes up belong to. */
+struct refiner *refiner_new(const struct sink_config *config, uint64_t sideband_id);
 /* After everything that uses its modules. */
 void refiner_free(struct refiner *refiner);
 
@@ -35,3 +36,5 @@ bool refiner_sideband(struct refiner *refiner, const struct perf_event_header *r
 /* The records that are to follow one of the kernel's, other than a sample, once it is refined. */
 struct cursor refiner_sequel(struct refiner *refiner, const struct perf_event_header *record,
 			     const struct clock_pair *now);
+/* Those that are to end a round: the mappings of kernel modules that have been loaded. */
+struct cursor refiner_new_modules(struct refiner *refiner, const struct clock_pair *now);

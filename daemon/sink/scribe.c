@@ -126,7 +126,7 @@ static void add_sample(struct scribe *scribe, const struct perf_event_header *re
 	const struct sample_head *head = (const struct sample_head *)record;
 	const struct perf_event_attr *attr = &scribe->plan->events[head->id - 1].attr;
 	const struct process *process;
-	struct sample sample;
+	const uint64_t *chain = NULL;
 
 	if (scribe->last && scribe->last->tid == head->tid) {
 		process = scribe->last->process;
@@ -139,11 +139,10 @@ static void add_sample(struct scribe *scribe, const struct perf_event_header *re
 	const struct address_space *kernel = task_table_kernel(scribe->tasks);
 
 	needs_add_address(&scribe->needs, user, kernel, head->ip);
-	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && sample_parse(attr, record, &sample))
-		for (size_t i = 0; i < sample.callchain_length; i++)
-			if (sample.callchain[i] < (uint64_t)PERF_CONTEXT_MAX)
-				needs_add_address(&scribe->needs, user, kernel,
-						  sample.callchain[i]);
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		for (size_t i = composed_call_chain(attr, record, &chain); i--;)
+			if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
+				needs_add_address(&scribe->needs, user, kernel, chain[i]);
 	perfdata_writer_add(scribe->writer, record);
 }
 

@@ -57,7 +57,7 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	sink->now = sink->pipeline.now = config->start;
 	TRY(plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
-	sink->pipeline.refiner = refiner_new(&sink->plan.config);
+	sink->pipeline.refiner = refiner_new(&sink->plan.config, sink->plan.sideband_id);
 
 	struct output_setup setup = {
 		.plan = &sink->plan,

@@ -40,7 +40,8 @@ def test_a_stripped_program_has_its_chain_and_its_debug_files_names(folder, link
     program = workload("known_chain.c", f"-fuse-ld={linker}", "-pie", "-fPIE")
     run("objcopy", "--only-keep-debug", program, folder / "app.debug")
     run("objcopy", "--strip-all", "--add-gnu-debuglink=app.debug", program, "app", cwd=folder)
-    assert_chain(our_stacks(record(folder, folder / "app", 40)), *CHAIN)
+    for stacks in both_readings(record(folder, folder / "app", 40)):
+        assert_chain(stacks, *CHAIN)
 
 
 def test_a_probe_finds_its_function_in_a_separate_debug_file(folder):
@@ -87,6 +88,11 @@ def test_a_threads_stack_ends_where_the_thread_began(folder):
 def test_a_goroutines_stack_ends_in_goexit(folder):
     stacks = our_stacks(record(folder, workload("odd_frames.c"), "goroutine"))
     assert callers(stacks, "spin") == {("goroutine", "goexit")}
+
+
+def test_a_leaf_with_no_frame_information_may_save_its_frame_pointer_by_a_move(folder):
+    stacks = our_stacks(record(folder, workload("odd_frames.c"), "unpushed"))
+    assert_chain(stacks, "unpushed", "framed", "main")
 
 
 def test_a_32_bit_process_has_whole_stacks_through_its_own_vdso(folder):
@@ -174,9 +180,9 @@ def assert_nearly_all_whole(path, binaries=None):
         for frame, name in zip(user_frames(sample), stack):
             if re.fullmatch(r"[A-Za-z]\w+", name) and name_of(frame) != UNKNOWN:
                 compared += 1
-                differing += name_of(frame) != name
-    # The two choose differently among aliases, and after a call that ends its function.
-    assert compared > 500 and differing <= 0.1 * compared
+                differing += name_of(frame).partition("@@")[0] != name
+    # After a call that ends its function, perf names the function that follows.
+    assert compared > 500 and differing <= 0.01 * compared
     return ours
 
 

@@ -69,6 +69,16 @@ __asm__(".pushsection .text\n"
 	"goexit: .cfi_startproc; nop; call goroutine; nop; .cfi_endproc; .size goexit, 7\n"
 	".popsection");
 
+/* No call frame information, and a leaf that keeps its frame pointer as Go's compiler does. */
+void framed(long turns);
+__asm__(".pushsection .text\n"
+	".type framed, @function; .type unpushed, @function\n"
+	"framed: push %rbp; mov %rsp, %rbp; call unpushed; pop %rbp; ret; .size framed, .-framed\n"
+	"unpushed: sub $24, %rsp; mov %rbp, 16(%rsp); lea 16(%rsp), %rbp\n"
+	"1: dec %rdi; jnz 1b\n"
+	"mov 16(%rsp), %rbp; add $24, %rsp; ret; .size unpushed, .-unpushed\n"
+	".popsection");
+
 int main(int count, char **arguments)
 {
 	const char *kind = count > 1 ? arguments[1] : "";
@@ -82,6 +92,9 @@ int main(int count, char **arguments)
 		read_clock();
 	else if (strcmp(kind, "goroutine") == 0)
 		start_goroutine();
+	else if (strcmp(kind, "unpushed") == 0)
+		while (thread_milliseconds() < MILLISECONDS)
+			framed(10000000);
 	else if (strcmp(kind, "thread") != 0)
 		recurse(strtol(kind, NULL, 10));
 	else if (pthread_create(&thread, NULL, in_thread, NULL) == 0)

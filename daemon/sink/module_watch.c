@@ -1,0 +1,42 @@
+#include "daemon/sink/module_watch.h"
+
+#include "common/base/units.h"
+#include "common/perfdata/compose.h"
+#include "daemon/binaries/catalog.h"
+
+#define LOOK_INTERVAL NS_PER_S
+
+static bool is_new_module(const struct address_space *kernel,
+			  const struct perf_event_header *record)
+{
+	struct mmap_record mmap;
+
+	if (!mmap_record_parse(record, &mmap) || module_kind_of(&mmap) != MODULE_KERNEL_MODULE)
+		return false;
+
+	const struct mapping *known = address_space_find(kernel, mmap.start);
+
+	return !known || known->start != mmap.start ||
+	       !build_id_equal(&known->module->build_id, &mmap.build_id);
+}
+
+void module_watch_look(struct module_watch *watch, const struct address_space *kernel,
+		       const struct clock_pair *now, const struct record_origin *origin,
+		       struct buffer *out)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer all = {0};
+	uint64_t before = watch->digest;
+
+	if (!kernel->count || now->monotonic < watch->next_look)
+		return;
+	watch->next_look = now->monotonic + LOOK_INTERVAL;
+	watch->digest = kernel_modules_digest();
+	if (watch->digest != before)
+		kernel_compose_mappings(&all, origin);
+	for (struct cursor rest = cursor_over(all.data, all.size); rest.left;) {
+		const struct perf_event_header *record = records_next(&rest);
+
+		if (is_new_module(kernel, record))
+			buffer_add(out, record, record->size);
+	}
+}
