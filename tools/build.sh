@@ -4,7 +4,7 @@
 # build KIND [TARGET...]
 build() {
 	local folder=build/$1 compiler=${CC:-cc} options=(-Dwerror=true)
-	# Sanitizer builds are run once, so they are made quickly, with line tables only.
+	# These builds are run once, so they are made quickly, with line tables only.
 	local quick=(-Doptimization=0 -Ddebug=false) flags='-g1 -fno-sanitize-recover=all'
 
 	case $1 in
@@ -15,7 +15,7 @@ build() {
 		compiler=clang
 		# GCC checks these two. clang 14 overlooks cleanup functions, and flags every enum.
 		flags+=' -fsanitize=fuzzer-no-link -Wno-unused-variable -Wno-conversion'
-		options+=("${quick[@]}" "-Dc_args=$flags" -Db_lundef=false
+		options+=(-Doptimization=1 -Ddebug=false "-Dc_args=$flags" -Db_lundef=false
 			'-Db_sanitize=address,undefined')
 		;;
 	*) fail "there is no build called '$1'. The kinds are default, asan, tsan and fuzz." ;;
