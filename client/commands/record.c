@@ -24,6 +24,7 @@ struct run {
 	struct output output;
 	struct take take;
 	sigset_t awaited, inherited;
+	bool program_implied; /* as the file of some function */
 };
 
 static void run_clear(struct run *run)
@@ -92,10 +93,22 @@ static struct error *hold_command(struct run *run, struct invocation *invocation
 	AUTO_FREE char *pid = xasprintf("%d", run->command.pid);
 	AUTO_FREE char *program = command_program(&run->command);
 
-	if (program)
-		record_name_program(session, program);
+	run->program_implied = program && record_name_program(session, program);
 	TRY(session_options_set(session, "pid", pid));
 	return session_options_set(session, "on-exec", NULL);
+}
+
+static struct error *start_session(struct run *run, const struct session_options *session)
+{
+	struct error *error = take_start(&run->take, session);
+
+	if (!error || !run->program_implied || !strstr(error->message, "No function is named"))
+		return error;
+
+	AUTO_FREE char *hint = MOVE(error->hint);
+
+	return error_hint(error, "%s%sIf it is a library's, give that file's path.", hint ?: "",
+			  hint ? " " : "");
 }
 
 static struct error *begin(struct run *run, struct invocation *invocation)
@@ -113,7 +126,7 @@ static struct error *begin(struct run *run, struct invocation *invocation)
 	TRY(as_usage_error(session_options_check(&invocation->session)));
 	TRY(output_prepare(&run->output, invocation_text(invocation, "output") ?: "perf.data"));
 	TRY(take_connect(&run->take, shared ? address : NULL, &run->output));
-	TRY(take_start(&run->take, &invocation->session));
+	TRY(start_session(run, &invocation->session));
 	if (invocation->command)
 		TRY(command_release(&run->command));
 	else if (isatty(STDERR_FILENO))

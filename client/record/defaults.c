@@ -49,7 +49,7 @@ static char *name_in_trigger(const char *trigger, const char *path)
 {
 	const char *symbol = text_after(trigger, "function:") ?: text_after(trigger, "slow:");
 
-	if (!symbol || *symbol == '/')
+	if (!symbol || symbol[strcspn(symbol, "/:")] == '/')
 		return NULL;
 	return xasprintf("%.*s%s:%s", (int)(symbol - trigger), trigger, path, symbol);
 }
@@ -84,21 +84,26 @@ static char *name_in_event(const char *event, const char *path)
 	return buffer_take(&text);
 }
 
-static void rewrite(struct strings *texts, char *(*name_in)(const char *, const char *),
+static bool rewrite(struct strings *texts, char *(*name_in)(const char *, const char *),
 		    const char *path)
 {
+	bool changed = false;
+
 	VECTOR_EACH(text, texts) {
 		char *named = name_in(*text, path);
 
 		if (named) {
+			changed |= !text_equal(named, *text);
 			free(*text);
 			*text = named;
 		}
 	}
+	return changed;
 }
 
-void record_name_program(struct session_options *options, const char *path)
+bool record_name_program(struct session_options *options, const char *path)
 {
-	rewrite(&options->triggers, name_in_trigger, path);
-	rewrite(&options->events, name_in_event, path);
+	bool in_triggers = rewrite(&options->triggers, name_in_trigger, path);
+
+	return rewrite(&options->events, name_in_event, path) || in_triggers;
 }

@@ -5,6 +5,7 @@
 #include "common/binaries/sections.h"
 #include "common/binaries/segments.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #define SUGGESTIONS_MAX 8
@@ -231,6 +232,7 @@ static struct error *explain_missing(const char *name, const struct symbols *sym
 			      listed ? " " : "");
 	else if (!listed)
 		buffer_add_text(&hint, "The compiler may have inlined it.");
+	error->number = ENOENT;
 	return error_hint(error, "%s", buffer_text(&hint));
 }
 

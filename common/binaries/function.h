@@ -36,6 +36,7 @@ bool function_exit_taken(const struct function_exit *exit, uint64_t flags);
  * `name` is plain, mangled, or demangled with or without its parameters, or the function's
  * address after "0x". `debug` may be NULL. The exits are left to function_find_exits.
  * A name that is missing or ambiguous is ERROR_INVALID_OPTION, with the candidates in its hint.
+ * A missing one has the number ENOENT.
  */
 struct error *function_find(Elf *elf, Elf *debug, const char *name, struct elf_function *ret)
 	MUST_USE;

@@ -146,3 +146,28 @@ struct error *function_find_exits(Elf *elf, Elf *debug, struct elf_function *fun
 	VECTOR_SORT(&function->exits, compare_exits);
 	return NULL;
 }
+
+struct error *function_check_offset(Elf *elf, const struct elf_function *function, uint64_t offset)
+{
+	struct x86_instruction instruction;
+	struct x86_code code;
+
+	if (offset && offset >= function->size)
+		return error_new(ERROR_INVALID_OPTION,
+				 "The function is only %" PRIu64 " bytes long.", function->size);
+	/* Where instructions have one size, the kernel checks. */
+	if (!offset || !x86_code_open(elf, &code))
+		return NULL;
+	for (uint64_t at = 0; at < offset; at = instruction.next - function->offset) {
+		if (!x86_decode(&code, function->offset + at, &instruction))
+			return error_new(ERROR_UNSUPPORTED,
+					 "Can't read the instruction at +%" PRIu64 ".", at);
+		if (instruction.next - function->offset > offset)
+			return error_hint(error_new(ERROR_INVALID_OPTION,
+						    "+%" PRIu64
+						    " is in the middle of an instruction.",
+						    offset),
+					  "That one starts at +%" PRIu64 ".", at);
+	}
+	return NULL;
+}

@@ -101,6 +101,7 @@ struct function_query {
 	int32_t pid;	  /* whose root `path` is in; 0 for the daemon's */
 	const char *name;
 	bool with_exits;
+	uint64_t inner_offset; /* from its start; an instruction must begin there */
 };
 
 /* function_find, done by the child, with the file's debug file if one is installed. */

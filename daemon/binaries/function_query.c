@@ -53,14 +53,15 @@ static void offer_debug_files(struct message *question, const struct function_qu
 	offer_debug_file(question, query->pid, xasprintf(DEBUG_ROOT "%.*s/%s", length, path, link));
 }
 
-static struct error *parse_error(struct cursor answer, uint32_t kind)
+static struct error *parse_error(struct cursor answer, const struct function_reply *reply)
 {
 	AUTO_FREE char *message = text_printable(cursor_text(&answer));
 	AUTO_FREE char *hint = text_printable(cursor_text(&answer));
-	struct error *error =
-		error_new(kind == ERROR_UNSUPPORTED ? ERROR_UNSUPPORTED : ERROR_INVALID_OPTION,
-			  "%s", message);
+	struct error *error = error_new(
+		reply->error_kind == ERROR_UNSUPPORTED ? ERROR_UNSUPPORTED : ERROR_INVALID_OPTION,
+		"%s", message);
 
+	error->number = reply->error_number;
 	return *hint ? error_hint(error, "%s", hint) : error;
 }
 
@@ -73,7 +74,7 @@ static struct error *parse_answer(struct cursor answer, struct elf_function *ret
 	if (answer.failed)
 		return inspector_nonsense();
 	if (reply.failed)
-		return parse_error(answer, reply.error_kind);
+		return parse_error(answer, &reply);
 	*ret = (struct elf_function){
 		.offset = reply.offset,
 		.size = reply.size,
@@ -102,6 +103,7 @@ static struct error *ask(const struct function_query *query, struct elf_function
 	if (!identity.symbols_digest)
 		offer_debug_files(&question, query, &identity);
 	buffer_add_char(&question.body, query->with_exits);
+	buffer_add_u64(&question.body, query->inner_offset);
 	buffer_add(&question.body, query->name, strlen(query->name) + 1);
 	TRY(inspector_ask(inspector, &question, &answer));
 	return parse_answer(cursor_over(answer.data, answer.size), ret);

@@ -146,6 +146,7 @@ static struct error *look_for_function(const struct message *request, struct cur
 	AUTO(elf_end) Elf *elf = elf_from_fd(request->fds[0]);
 	AUTO(elf_end) Elf *debug = NULL;
 	bool with_exits = cursor_u8(&question);
+	uint64_t inner_offset = cursor_u64(&question);
 
 	if (!elf)
 		return error_new(ERROR_INVALID_OPTION, "It is not an ELF file.");
@@ -156,6 +157,7 @@ static struct error *look_for_function(const struct message *request, struct cur
 			debug = MOVE(candidate);
 	}
 	TRY(function_find(elf, debug, cursor_text(&question), ret));
+	TRY(function_check_offset(elf, ret, inner_offset));
 	return with_exits ? function_find_exits(elf, debug, ret) : NULL;
 }
 
@@ -166,7 +168,8 @@ static void answer_function(struct child *child, struct cursor question, struct 
 	struct error *error = look_for_function(&child->request, question, &function);
 	struct function_reply reply = {
 		.failed = error != NULL,
-		.error_kind = error ? error->kind : 0,
+		.error_kind = error ? (uint16_t)error->kind : 0,
+		.error_number = error ? error->number : 0,
 		.offset = function.offset,
 		.size = function.size,
 		.cold_offset = function.cold_offset,

@@ -20,7 +20,7 @@ enum inspection {
 	INSPECT_RULES,	  /* keys -> a struct rule_span for each */
 	INSPECT_STAMP,	  /* struct build_id -> the header's size, the header, the tail */
 	/*
-	 * A byte, 1 for exits, and the name, with candidates for the debug file as further
+	 * A byte, 1 for exits, an offset to check and the name, with possible debug files as more
 	 * descriptors -> struct function_reply, then exits, or an error's message and hint.
 	 */
 	INSPECT_FUNCTION,
@@ -35,7 +35,8 @@ struct file_identity {
 };
 
 struct function_reply {
-	uint32_t failed, error_kind;
+	uint16_t failed, error_kind;
+	int32_t error_number;
 	uint64_t offset, size, cold_offset, cold_size;
 };
 

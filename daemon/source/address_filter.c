@@ -83,7 +83,8 @@ static struct error *find_place(struct clause *clause, const char *word, struct 
 	}
 	if (clause->in_kernel)
 		return find_in_kernel(word, ret);
-	TRY(place_find(clause->target, clause->catalog, clause->file, word, false, &place));
+	TRY(place_find(clause->target, clause->catalog,
+		       (struct function_query){.path = clause->file, .name = word}, &place));
 	*ret = (struct range){place.function.offset, place.function.size};
 	fd_close(&clause->fd);
 	clause->fd = MOVE_FD(place.fd);

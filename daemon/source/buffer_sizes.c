@@ -33,11 +33,7 @@ static size_t record_size(const struct planned_event *event)
 
 size_t buffer_size_least(const struct event_plan *plan)
 {
-	size_t largest = 0;
-
-	EVENT_PLAN_EACH(event, plan)
-		largest = MAX(largest, record_size(event));
-	return round_up(largest + KIB);
+	return round_up(plan->largest_record + KIB);
 }
 
 /* Samples a second on a busy CPU, or 0 when only the target decides. */
@@ -116,6 +112,10 @@ void buffer_size_refit(struct buffer_size *size, size_t buffers, uint64_t mapped
 struct error *buffer_sizes_for_session(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
+
+	EVENT_PLAN_EACH(event, plan)
+		plan->largest_record = MAX(plan->largest_record, record_size(event));
+
 	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
 	/* Half of the limit is left for the user's other sessions. */
 	uint64_t total = MIN(plan->abilities.limits.lockable / 2, FITTED_TOTAL);

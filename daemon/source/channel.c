@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 /* Waking at this much keeps the records in the CPU's cache, and most of a large buffer spare. */
-#define WAKE_BYTES_MOST MIB
+#define WAKE_BYTES MIB
+#define WAKE_RECORDS 128
 #define AUX_SIZE_LEAST (64 * KIB)
 
 struct channel *channel_new(uint32_t index, int32_t cpu, int32_t tid)
@@ -60,6 +61,21 @@ static bool belongs_at(const struct planned_event *event, const struct event_pla
 		(is_traced(plan, site, cpu) && set_allows(&event->spec->cpus, cpu)));
 }
 
+/* A CPU that is not traced has only sideband, and needs little room. */
+static size_t data_size_at(const struct event_plan *plan, int cpu)
+{
+	return set_allows(&plan->cpus, cpu) ? plan->data_size.bytes
+					    : MIN(plan->data_size.bytes, 2 * WAKE_BYTES);
+}
+
+/* Little of a stack's room is ever touched, so such records may pile up for longer. */
+static uint32_t wake_bytes_at(const struct event_plan *plan, int cpu)
+{
+	size_t most = MAX(WAKE_BYTES, WAKE_RECORDS * plan->largest_record);
+
+	return plan->wake_at_once ? 1 : (uint32_t)MIN(data_size_at(plan, cpu) / 2, most);
+}
+
 static struct perf_event_attr attr_at(const struct planned_event *event,
 				      const struct event_plan *plan, const struct site *site,
 				      int cpu)
@@ -73,10 +89,9 @@ static struct perf_event_attr attr_at(const struct planned_event *event,
 	attr.enable_on_exec = site->on_exec && attr.disabled;
 	attr.read_format = plan->abilities.counts_lost ? PERF_FORMAT_LOST : 0;
 	attr.watermark = 1;
-	attr.wakeup_watermark =
-		plan->wake_at_once ? 1 : (uint32_t)MIN(plan->data_size.bytes / 2, WAKE_BYTES_MOST);
+	attr.wakeup_watermark = wake_bytes_at(plan, cpu);
 	if (event->spec->kind == EVENT_AUX && !plan->aux_overwrite)
-		attr.aux_watermark = (uint32_t)MIN(plan->aux_size.bytes / 4, WAKE_BYTES_MOST);
+		attr.aux_watermark = (uint32_t)MIN(plan->aux_size.bytes / 4, WAKE_BYTES);
 	/* An inherited event whose samples would carry its count stays with its own task. */
 	if (event->spec->kind == EVENT_SIDEBAND && plan->inherits_uprobes &&
 	    plan->abilities.keeps_events_apart)
@@ -206,14 +221,6 @@ static bool may_shrink(bool fitted, size_t size, size_t least)
 	return fitted && (errno == EPERM || errno == ENOMEM) && size / 2 >= least;
 }
 
-/* A CPU that is not traced has only sideband, and needs little room. */
-static size_t data_size_for(const struct channel *channel, const struct event_plan *plan)
-{
-	return set_allows(&plan->cpus, channel->cpu)
-		       ? plan->data_size.bytes
-		       : MIN(plan->data_size.bytes, 2 * WAKE_BYTES_MOST);
-}
-
 /* Only an AUX event can map an AUX buffer, so that is the one to hold the ring. */
 static const struct descriptor *choose_holder(const struct channel *channel)
 {
@@ -227,7 +234,7 @@ static const struct descriptor *choose_holder(const struct channel *channel)
 static struct error *map(struct channel *channel, struct event_plan *plan, bool *ret_again)
 {
 	const struct descriptor *holder = choose_holder(channel);
-	size_t data_size = data_size_for(channel, plan);
+	size_t data_size = data_size_at(plan, channel->cpu);
 
 	if (!ring_map(&channel->ring, holder->fd, data_size)) {
 		*ret_again = may_shrink(plan->data_size.total, data_size, buffer_size_least(plan));

@@ -200,6 +200,13 @@ bool drain_records(struct tap *tap, uint64_t horizon, const struct drain_reader 
 	return going;
 }
 
+/* The kernel may drop a sample with a stack even when there is room, and write no LOST record. */
+static bool could_lose(const struct channel *channel, const struct descriptor *descriptor)
+{
+	return descriptor->event->spec->attr.sample_stack_user ||
+	       channel->ring.head + RECORD_SIZE_MAX > channel->ring.data_size;
+}
+
 void drain_losses(struct tap *tap, bool everywhere, const struct drain_reader *reader)
 {
 	if (!tap->plan->abilities.counts_lost)
@@ -207,14 +214,13 @@ void drain_losses(struct tap *tap, bool everywhere, const struct drain_reader *r
 	VECTOR_EACH(entry, &tap->channels) {
 		struct channel *channel = *entry;
 
-		/* A ring that has never been filled once can't have overflowed. */
-		bool could = channel->ring.head + RECORD_SIZE_MAX > channel->ring.data_size;
-
-		if (!channel->may_have_lost && !(could && (everywhere || channel->closing)))
+		if (!channel->may_have_lost && !everywhere && !channel->closing)
 			continue;
 		channel->may_have_lost = false;
 		VECTOR_EACH(descriptor, &channel->descriptors) {
-			uint64_t count = descriptor_take_lost(descriptor);
+			uint64_t count = could_lose(channel, descriptor)
+						 ? descriptor_take_lost(descriptor)
+						 : 0;
 
 			if (!count)
 				continue;

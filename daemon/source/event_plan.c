@@ -148,8 +148,10 @@ static bool fires_only_in_kernel(const struct event_spec *spec)
 {
 	uint64_t config = spec->attr.config;
 
+	/* System calls count as the user's, and a probe that someone has defined may be too. */
 	if (spec->kind == EVENT_TRACEPOINT)
-		return !text_equal(spec->trace_system, "syscalls");
+		return !text_equal(spec->trace_system, "syscalls") &&
+		       !strstr(spec->trace_format, " __probe_");
 	if (spec->attr.type == PERF_TYPE_SOFTWARE)
 		return config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 		       config == PERF_COUNT_SW_CPU_MIGRATIONS ||
@@ -159,6 +161,10 @@ static bool fires_only_in_kernel(const struct event_spec *spec)
 
 static void drop_kernel_mode(struct event_plan *plan, struct event_spec *spec)
 {
+	if (spec->attr.exclude_kernel && fires_only_in_kernel(spec))
+		warn(plan,
+		     xasprintf("'%s' occurs only in the kernel, which its modifiers leave out.",
+			       spec->name));
 	if (plan->abilities.kernel_mode || spec->attr.exclude_kernel || spec->modes_given ||
 	    fires_only_in_kernel(spec))
 		return;

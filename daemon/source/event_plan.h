@@ -35,6 +35,7 @@ struct event_plan {
 	struct planned_event *events; /* one for each spec */
 	struct cpu_set cpus; /* where events other than sideband count; empty: everywhere */
 	struct buffer_size data_size, aux_size;
+	size_t largest_record; /* about; 0 for a trigger's plan */
 	bool aux_overwrite;
 	bool wake_at_once;
 	bool inherits_uprobes;

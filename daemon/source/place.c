@@ -98,6 +98,21 @@ static void add_mapped(struct candidates *out, int32_t pid, const char *wanted)
 	}
 }
 
+/* A JIT's code, for one, is mapped from a file too. */
+static void drop_all_but_elf(struct candidates *files, size_t first)
+{
+	for (size_t i = files->count; i-- > first;) {
+		char magic[SELFMAG] = "";
+
+		if (pread(files->items[i].fd, magic, SELFMAG, 0) < 0 ||
+		    memcmp(magic, ELFMAG, SELFMAG) == 0)
+			continue;
+		fd_close(&files->items[i].fd);
+		free(files->items[i].path);
+		VECTOR_SWAP_REMOVE(files, i);
+	}
+}
+
 static void list_processes(const struct target *target, struct task_ids *out)
 {
 	if (target->kind != TARGET_MACHINE)
@@ -137,12 +152,16 @@ static size_t length_undeleted(const char *path)
 	return strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0);
 }
 
-/* The error of the first file, with its near matches, stands for all. */
+static bool is_absence(const struct error *error)
+{
+	return error && error->number == ENOENT;
+}
+
+/* If no file has the name, the error of the first one, with its near matches, stands for all. */
 static struct error *search(struct catalog *catalog, struct candidates *files, size_t first,
 			    struct function_query query, struct place *ret)
 {
-	AUTO(error_free) struct error *first_error = NULL;
-	const char *found_in = NULL;
+	AUTO(error_free) struct error *absence = NULL;
 
 	for (struct candidate *file = files->items + first; file < files->items + files->count;
 	     file++) {
@@ -155,23 +174,23 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 		AUTO(error_free)
 		struct error *error = catalog_find_function(catalog, &query, &function);
 
-		if (error) {
-			first_error = first_error ? first_error : MOVE(error);
-		} else if (found_in) {
+		if (is_absence(error)) {
+			absence = absence ? absence : MOVE(error);
+			continue;
+		}
+		if (error)
+			return MOVE(error);
+		if (ret->path)
 			return error_hint(error_new(ERROR_INVALID_OPTION,
 						    "Both %s and %s have a function '%s'.",
-						    found_in, file->path, query.name),
+						    ret->path, file->path, query.name),
 					  "Put the path of one before the name.");
-		} else {
-			found_in = file->path;
-			*ret = (struct place){
-				.fd = MOVE_FD(file->fd),
-				.path = xstrndup(file->path, length_undeleted(file->path)),
-				.function = function};
-			function = (struct elf_function){0};
-		}
+		*ret = (struct place){.fd = MOVE_FD(file->fd),
+				      .path = xstrndup(file->path, length_undeleted(file->path)),
+				      .function = function};
+		function = (struct elf_function){0};
 	}
-	return found_in ? NULL : MOVE(first_error);
+	return ret->path ? NULL : MOVE(absence);
 }
 
 static struct error *find_in_target(const struct target *target, struct catalog *catalog,
@@ -193,25 +212,26 @@ static struct error *find_in_target(const struct target *target, struct catalog 
 	size_t programs = files.count;
 	AUTO(error_free) struct error *error = search(catalog, &files, 0, query, ret);
 
-	if (ret->fd >= 0)
+	if (!is_absence(error))
 		return MOVE(error);
 	VECTOR_EACH(pid, &pids)
 		add_mapped(&files, *pid, NULL);
+	drop_all_but_elf(&files, programs);
 
 	AUTO(error_free)
 	struct error *library_error = search(catalog, &files, programs, query, ret);
 
-	return ret->fd >= 0 ? MOVE(library_error) : MOVE(error);
+	if (files.count == programs || is_absence(library_error))
+		return MOVE(error);
+	return MOVE(library_error);
 }
 
-struct error *place_find(const struct target *target, struct catalog *catalog, const char *path,
-			 const char *symbol, bool with_exits, struct place *ret)
+struct error *place_find(const struct target *target, struct catalog *catalog,
+			 struct function_query query, struct place *ret)
 {
-	struct function_query query = {.path = path, .name = symbol, .with_exits = with_exits};
-
-	if (!path)
+	if (!query.path)
 		return find_in_target(target, catalog, query, ret);
-	TRY(place_open_file(target, path, &ret->fd, &query.pid));
+	TRY(place_open_file(target, query.path, &ret->fd, &query.pid));
 	query.fd = ret->fd;
 	return catalog_find_function(catalog, &query, &ret->function);
 }

@@ -13,13 +13,14 @@ struct place {
 #define PLACE_UNKNOWN ((struct place){.fd = -1})
 
 /*
- * `path` is tried as the target sees it, even if it has been replaced since, and then as the
- * daemon does. Without one, the target's programs are searched, and then their libraries.
+ * The query's `fd` and `pid` are filled in here. Its `path` is tried as the target sees it, even if
+ * it has been replaced since, and then as the daemon does. Without one, the target's programs are
+ * searched, and then their libraries.
  */
-struct error *place_find(const struct target *target, struct catalog *catalog, const char *path,
-			 const char *symbol, bool with_exits, struct place *ret) MUST_USE;
+struct error *place_find(const struct target *target, struct catalog *catalog,
+			 struct function_query query, struct place *ret) MUST_USE;
 void place_clear(struct place *place);
 
-/* Opens `path` in the same way. *ret_pid is the process whose root it is in, or 0. */
+/* Opens a path in the same way. *ret_pid is the process whose root it is in, or 0. */
 struct error *place_open_file(const struct target *target, const char *path, int *ret_fd,
 			      int32_t *ret_pid) MUST_USE;

@@ -4,8 +4,6 @@
 #include "daemon/source/address_filter.h"
 #include "daemon/source/place.h"
 
-#include <inttypes.h>
-
 /* SYMBOL, SYMBOL+OFFSET, or an offset in the file. */
 static struct error *make_uprobe(const struct event_spec *spec, const struct target *target,
 				 struct catalog *catalog, struct probe **ret)
@@ -22,10 +20,10 @@ static struct error *make_uprobe(const struct event_spec *spec, const struct tar
 	}
 	if (plus && text_to_u64(plus + 1, &offset))
 		*plus = '\0';
-	TRY(place_find(target, catalog, spec->probe_path, symbol, false, &place));
-	if (offset && offset >= place.function.size)
-		return error_new(ERROR_INVALID_OPTION, "'%s' is only %" PRIu64 " bytes long.",
-				 symbol, place.function.size);
+	TRY(place_find(target, catalog,
+		       (struct function_query){
+			       .path = spec->probe_path, .name = symbol, .inner_offset = offset},
+		       &place));
 	return probe_in_file(place.fd, place.function.offset + offset, ret);
 }
 

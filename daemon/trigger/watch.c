@@ -55,7 +55,10 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 
 	if (timed && !architecture_native())
 		return error_new(ERROR_UNSUPPORTED, "Calls can't be timed on this architecture.");
-	TRY(place_find(target, catalog, spec->path, spec->symbol, timed, &watch->place));
+	TRY(place_find(target, catalog,
+		       (struct function_query){
+			       .path = spec->path, .name = spec->symbol, .with_exits = timed},
+		       &watch->place));
 	if (!timed)
 		return add_uprobe(watch, target->host, "entry", 0, specs);
 

@@ -1,11 +1,12 @@
 """Every kind of event counts what it should, and none changes what the target does."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from harness.programs import workload
+from harness.programs import run, workload
 from harness.resources import holdings
 from harness.targets import GETPPID, ask, descriptors, probe_hits_in_pairs, ready, tally, tell
 
@@ -61,6 +62,29 @@ def test_without_tracefs_a_uprobe_still_harms_nothing_and_says_what_it_misses(ma
 
 def test_a_uprobe_outlasts_the_end_of_a_sibling_process(daemon, spawn):
     assert probe_hits_in_pairs(daemon, spawn) == [20, 20]
+
+
+def test_a_probe_inside_a_function_must_be_at_the_start_of_an_instruction(daemon, spawn):
+    program = workload("caller.c")
+    listing = run("objdump", "--disassemble=make_calls", "--no-show-raw-insn", program).stdout
+    addresses = [int(address, 16) for address in re.findall(r"(?m)^ +(\w+):\t", listing)]
+    call = int(re.search(r"(?m)^ +(\w+):\tcall", listing)[1], 16) - addresses[0]
+    target = ready(spawn(program))
+    refusal = daemon.request("Start", name="inner", pid=[target.pid],
+                             event=[f"uprobe:{program}:make_calls+{call + 1}"])["parameters"]
+    daemon.start("inner", pid=[target.pid], event=[f"uprobe:{program}:make_calls+{call}"])
+    ask(target, 7)
+
+    assert refusal["hint"] == f"That one starts at +{call}."
+    assert daemon.stop("inner")["samples"] == 7
+
+
+def test_modifiers_that_leave_an_event_nothing_are_pointed_out(daemon, spawn):
+    session = daemon.start("mute", pid=[ready(spawn(workload("caller.c"))).pid],
+                           event=["sched:sched_switch:u", f"{GETPPID}:u", "page-faults:u"])
+
+    assert session["warnings"] == [
+        "'sched:sched_switch:u' occurs only in the kernel, which its modifiers leave out."]
 
 
 def test_a_period_takes_every_nth_occurrence(daemon, spawn):

@@ -169,6 +169,7 @@ def test_tasks_that_wait_for_a_cpu_fire_pressure(daemon, spawn):
     ("slow:handle", "duration"),
     ("slow:handle>soon", "'soon' is not a duration"),
     ("event:cpu-clock", "Give it a period"),
+    ("function:strlen", "picks one of several implementations"),
     ("crush", "crash"),
     ("pressure:disk>5%", "cpu, memory and io"),
     ("event:sched:sched_swich", "sched_switch"),
@@ -179,6 +180,13 @@ def test_a_wrong_trigger_is_refused_at_the_start(daemon, server, trigger, word):
     assert result.returncode in (1, 2)
     assert word in result.stderr
     assert daemon.call("List")["sessions"] == []
+
+
+def test_record_says_where_it_looked_for_a_function(folder):
+    result = tracectl("record", "--trigger", "function:fgets", "-o", folder / "none", "--",
+                      workload("handler.cc"), status=125)
+
+    assert "If it is a library's, give that file's path." in result.stderr
 
 
 @pytest.mark.parametrize("commands, fired", [("idle\none\nidle\n", True), ("idle\n", False)])
