@@ -35,6 +35,7 @@ daemon_dependencies = [
 ]
 client_dependencies = [
   dependency('libdebuginfod'),
+  dependency('libdeflate'),
   dependency('libprotobuf-c'),
   dependency('libseccomp'),
   dependency('libtraceevent', include_type: 'system'),

@@ -62,6 +62,9 @@ static struct error *run(struct invocation *invocation)
 	const char *path = invocation_text(invocation, "output");
 	bool inlined;
 
+	if (text_equal(invocation->operands.items[BEFORE], "-") &&
+	    text_equal(invocation->operands.items[AFTER], "-"))
+		return error_new(ERROR_USAGE, "Standard input can be read only once.");
 	TRY(reading_parse(invocation, &comparison.options));
 	for (int side = 0; side < STACK_SIDES; side++)
 		TRY(recording_open(&comparison.options, &invocation->address,

@@ -174,23 +174,23 @@ static uint64_t hash_with_key(uint64_t hash, const struct profile_stack *key)
 	return hash_u64(hash_u64(hash) + (uint32_t)key->cpu);
 }
 
-static struct profile_stack *intern_stack(struct builder *builder, struct profile_stack key,
+static struct profile_stack *intern_stack(struct builder *builder, struct profile_stack *key,
 					  const struct stack *frames)
 {
 	size_t first = gather_frames(builder, frames);
-	uint64_t hash = hash_with_key(builder->hashes[first] + frames->truncated, &key);
+	uint64_t hash = hash_with_key(builder->hashes[first] + frames->truncated, key);
 	struct profile_stack *stack;
 
-	key.depth = frames->depth;
-	key.truncated = frames->truncated;
+	key->depth = frames->depth;
+	key->truncated = frames->truncated;
 	for (; (stack = flat_map_get_pointer(&builder->stacks_by_hash, hash)); hash += MIX)
-		if (is_same_stack(stack, &key, builder->frames + first))
+		if (is_same_stack(stack, key, builder->frames + first))
 			return stack;
 
-	size_t frames_size = key.depth * sizeof(*stack->frames);
+	size_t frames_size = key->depth * sizeof(*stack->frames);
 
 	stack = xmalloc(sizeof(*stack) + frames_size);
-	*stack = key;
+	*stack = *key;
 	memcpy(stack->frames, builder->frames + first, frames_size);
 	flat_map_put_pointer(&builder->stacks_by_hash, hash, stack);
 	VECTOR_PUSH(&builder->storage->profile.stacks, stack);
@@ -216,7 +216,7 @@ static struct profile_stack *find_stack(struct builder *builder,
 
 	const struct stack *frames = keys & PROFILE_LEAF_ONLY ? recording_leaf(builder->recording)
 							      : recording_stack(builder->recording);
-	struct profile_stack *stack = intern_stack(builder, key, frames);
+	struct profile_stack *stack = intern_stack(builder, &key, frames);
 
 	if (frames->lasting)
 		*recent = (struct recent_stack){hash, stack};

@@ -311,13 +311,22 @@ static struct error *add_word(struct resolver *resolver, const char *word)
 	return add_path(resolver, word);
 }
 
+/* A lone time counts, so that its error says what is missing. */
+static bool is_meant_as_range(const char *text)
+{
+	uint64_t time;
+	AUTO(error_free) struct error *error = moment_parse(text, clock_now(CLOCK_REALTIME), &time);
+
+	return !error || strstr(text, "..");
+}
+
 static struct error *add_source(struct resolver *resolver, const char *source,
 				struct time_range range)
 {
 	const char *at = strrchr(source, '@');
 	struct time_range own = {0};
 
-	if (at && (!strstr(at, "..") || access(source, F_OK) == 0))
+	if (at && (!is_meant_as_range(at + 1) || access(source, F_OK) == 0))
 		at = NULL;
 	if (at)
 		TRY(time_range_parse(at + 1, clock_now(CLOCK_REALTIME), &own));

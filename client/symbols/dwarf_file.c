@@ -3,29 +3,43 @@
 #include "client/symbols/elf_symbols.h"
 #include "common/base/text.h"
 
+#include <libdeflate.h>
 #include <zstd.h>
 
 #define COMPRESSION_ZSTD 2
 #define COMPRESSION_RATIO_MAX 1000
 
-/* libelf knows zstd only from version 0.189 on. */
-static void unpack_zstd(struct dwarf_file *file, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+static bool unpack(unsigned type, struct cursor packed, void *out, size_t size)
 {
-	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT), size;
+	if (type == COMPRESSION_ZSTD)
+		return ZSTD_decompress(out, size, packed.at, packed.left) == size;
+
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool whole = inflater && type == ELFCOMPRESS_ZLIB &&
+		     libdeflate_zlib_decompress(inflater, packed.at, packed.left, out, size,
+						NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return whole;
+}
+
+/* libelf knows zstd only from version 0.189 on, and its zlib is slow. What fails is left to it. */
+static void unpack_section(struct dwarf_file *file, Elf *elf, Elf_Scn *section, GElf_Shdr *header)
+{
+	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
 	GElf_Chdr packing;
 	Elf_Data *data;
 
-	if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSION_ZSTD ||
-	    elf_compress(section, 0, 0) >= 0 || !(data = elf_getdata(section, NULL)) ||
+	if (!gelf_getchdr(section, &packing) || !(data = elf_getdata(section, NULL)) ||
 	    packing.ch_size / COMPRESSION_RATIO_MAX > data->d_size)
 		return;
 	VECTOR_PUSH(&file->unpacked_sections, xmalloc(packing.ch_size + 1));
-	size = ZSTD_decompress(*VECTOR_LAST(&file->unpacked_sections), packing.ch_size,
-			       (char *)data->d_buf + skipped, data->d_size - skipped);
-	if (ZSTD_isError(size))
+	if (!unpack(packing.ch_type,
+		    cursor_over((char *)data->d_buf + skipped, data->d_size - skipped),
+		    *VECTOR_LAST(&file->unpacked_sections), packing.ch_size))
 		return;
 	data->d_buf = *VECTOR_LAST(&file->unpacked_sections);
-	data->d_size = header->sh_size = size;
+	data->d_size = header->sh_size = packing.ch_size;
 	data->d_type = ELF_T_BYTE;
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	gelf_update_shdr(section, header);
@@ -51,7 +65,7 @@ static Dwarf *begin_linked(struct dwarf_file *file, const struct elf_image *imag
 				gelf_update_shdr(section, &header);
 			}
 		if (header.sh_type != SHT_NOBITS && (header.sh_flags & SHF_COMPRESSED))
-			unpack_zstd(file, image->elf, section, &header);
+			unpack_section(file, image->elf, section, &header);
 	}
 	return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
 }

@@ -21,6 +21,12 @@ static bool holds(const struct elf_image *image, uint64_t offset, uint64_t size)
 	return offset <= image->size && size <= image->size - offset;
 }
 
+static void note_frame_index(struct elf_image *image, const GElf_Shdr *header)
+{
+	image->frame_index = cursor_over(image->bytes + header->sh_offset, header->sh_size);
+	image->frame_index_address = header->sh_addr;
+}
+
 static void survey_sections(struct elf_image *image)
 {
 	bool has_empty_code = false;
@@ -37,6 +43,8 @@ static void survey_sections(struct elf_image *image)
 			image->symtab_size = header.sh_size;
 		else if (text_equal(name, ".debug_info") || text_equal(name, ".zdebug_info"))
 			image->has_dwarf = true;
+		else if (text_equal(name, ".eh_frame_hdr"))
+			note_frame_index(image, &header);
 	}
 	/* A separate debug file keeps the headers of the code, but not its bytes. */
 	image->has_code = !has_empty_code;

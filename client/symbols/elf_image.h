@@ -17,6 +17,8 @@ struct elf_image {
 	struct build_id build_id;
 	VECTOR(GElf_Phdr) segments; /* the loadable ones */
 	uint64_t symtab_size;	    /* bytes */
+	struct cursor frame_index;  /* .eh_frame_hdr */
+	uint64_t frame_index_address;
 	bool has_code, has_dwarf;
 	bool damaged; /* it is shorter than its headers say */
 };

@@ -136,22 +136,20 @@ bool elf_function_extent(const struct elf_image *image, uint64_t address, uint64
 {
 	static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
 					 DW_EH_PE_datarel | DW_EH_PE_sdata4};
-	struct cursor index = elf_image_section_bytes(image, ".eh_frame_hdr"), description;
+	struct cursor index = image->frame_index, description;
 	const uint8_t *found_layout = cursor_bytes(&index, 8);
 	size_t low = 0, high = cursor_u32(&index);
 	const uint8_t *entries = cursor_array(&index, high, 8);
 	uint64_t description_address = 0;
-	GElf_Shdr header;
 
-	if (index.failed || memcmp(found_layout, layout, sizeof(layout)) != 0 ||
-	    !elf_image_section(image, ".eh_frame_hdr", &header))
+	if (index.failed || memcmp(found_layout, layout, sizeof(layout)) != 0)
 		return false;
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 		struct cursor entry = cursor_over(entries + 8 * middle, 8);
 
-		if (read_relative(&entry, header.sh_addr) <= address) {
-			description_address = read_relative(&entry, header.sh_addr);
+		if (read_relative(&entry, image->frame_index_address) <= address) {
+			description_address = read_relative(&entry, image->frame_index_address);
 			low = middle + 1;
 		} else {
 			high = middle;

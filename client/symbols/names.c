@@ -51,6 +51,7 @@ void names_clear(struct names *names)
 		free_entries(&(*object)->functions);
 		free_entries(&(*object)->linkage_names);
 		flat_map_clear(&(*object)->sites);
+		flat_map_clear(&(*object)->known_functions);
 		free(*object);
 	}
 	VECTOR_CLEAR(&names->sites);

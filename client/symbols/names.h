@@ -40,6 +40,7 @@ struct object {
 	void *owner; /* for `kind` */
 	struct name_entry *functions, *linkage_names;
 	struct flat_map sites;
+	struct flat_map known_functions; /* for `kind`, by keys that are cheaper than names */
 };
 
 struct site {

@@ -1,16 +1,41 @@
 #include "client/symbols/symbol_table.h"
 
+#define DIGIT_BITS 9
+#define DIGIT_COUNT (1U << DIGIT_BITS)
+
 void symbol_table_add(struct symbol_table *table, struct symbol symbol)
 {
 	symbol.order = (uint32_t)table->symbols.count;
 	VECTOR_PUSH(&table->symbols, symbol);
 }
 
-static int compare_starts(const void *left, const void *right)
+/* A radix sort, since a large program has many. It passes over digits that all addresses share. */
+static void sort_by_start(struct symbol_table *table)
 {
-	const struct symbol *a = left, *b = right;
+	size_t count = table->symbols.count;
+	struct symbol *from = table->symbols.items;
+	AUTO_FREE struct symbol *to = xreallocarray(NULL, count, sizeof(*to));
+	uint64_t differing = 0;
 
-	return (a->start > b->start) - (a->start < b->start);
+	for (size_t i = 0; i < count; i++)
+		differing |= from[i].start ^ from->start;
+	for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+		size_t places[DIGIT_COUNT + 1] = {0};
+		struct symbol *sorted = to;
+
+		if ((differing >> shift) % DIGIT_COUNT == 0)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			places[(from[i].start >> shift) % DIGIT_COUNT + 1]++;
+		for (size_t digit = 1; digit < DIGIT_COUNT; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			sorted[places[(from[i].start >> shift) % DIGIT_COUNT]++] = from[i];
+		to = from;
+		from = sorted;
+	}
+	table->symbols.items = from;
+	table->symbols.capacity = count;
 }
 
 static bool is_better_alias(const struct symbol *a, const struct symbol *b)
@@ -56,7 +81,8 @@ void symbol_table_finish(struct symbol_table *table)
 
 	for (size_t i = 1; i < table->symbols.count; i++)
 		if (symbols[i - 1].start > symbols[i].start) {
-			VECTOR_SORT(&table->symbols, compare_starts);
+			sort_by_start(table);
+			symbols = table->symbols.items;
 			break;
 		}
 	drop_aliases(table);

@@ -14,6 +14,20 @@ static uint64_t offset_of_address(struct program *program, uint64_t address)
 	return bytes.left ? (uint64_t)(bytes.at - code->bytes) : address;
 }
 
+static const struct function *function_of(struct object *object, struct function_extent extent)
+{
+	uint64_t key = extent.name ? (uintptr_t)extent.name : extent.start | KEY_IS_OFFSET;
+	const struct function *function = flat_map_get_pointer(&object->known_functions, key);
+
+	if (function)
+		return function;
+	function = extent.name ? object_function(object, extent.name)
+			       : object_unnamed_function(
+					 object, offset_of_address(object->owner, extent.start));
+	flat_map_put_pointer(&object->known_functions, key, (void *)function);
+	return function;
+}
+
 static struct site *locate_address(struct object *object, uint64_t address)
 {
 	struct site *site = object_find_site(object, address);
@@ -23,9 +37,7 @@ static struct site *locate_address(struct object *object, uint64_t address)
 	if (site)
 		return site;
 	extent = program_find_function(object->owner, address);
-	function = extent.name ? object_function(object, extent.name)
-			       : object_unnamed_function(
-					 object, offset_of_address(object->owner, extent.start));
+	function = function_of(object, extent);
 	site = object_add_site(object, address,
 			       (struct location){function, address, extent.start, extent.size, 0});
 	site->version = object->owner;

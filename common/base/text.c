@@ -80,6 +80,12 @@ static void add_escaped(struct buffer *out, const char *text, bool escape_contro
 
 	while (*text) {
 		uint32_t point;
+
+		if (*text >= ' ' && *text <= '~') {
+			text++;
+			continue;
+		}
+
 		size_t length = utf8_decode((const unsigned char *)text, &point);
 
 		if (length && !(escape_controls && is_control(point))) {

@@ -6,16 +6,27 @@
 #include "common/binaries/beneath.h"
 #include "common/binaries/store_layout.h"
 
+#include <ctype.h>
 #include <unistd.h>
 
 /* Only per-CPU variables come before _text. */
 #define TEXT_LINE_WITHIN (256 * KIB)
 
+/* strtoull would take half of the time that reading the list does. Returns the end. */
+static char *read_address(char *text, uint64_t *ret)
+{
+	uint64_t address = 0;
+
+	for (; isxdigit((unsigned char)*text); text++)
+		address = address << 4 | (uint64_t)((*text & 0xf) + 9 * (*text >> 6));
+	*ret = address;
+	return text;
+}
+
 static bool parse_line(char *line, struct kallsyms_line *ret)
 {
-	char *rest;
+	char *rest = read_address(line, &ret->address);
 
-	ret->address = strtoull(line, &rest, 16);
 	if (rest == line || rest[0] != ' ' || !rest[1] || rest[2] != ' ')
 		return false;
 	ret->type = rest[1];

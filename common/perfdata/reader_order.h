@@ -8,6 +8,10 @@
 #include "common/perfdata/reader.h"
 #include "common/perfdata/reader_stream.h"
 
+#define PREFETCH_DISTANCE 2 /* records */
+#define PREFETCH_BYTES 320
+#define CACHE_LINE 64
+
 struct queued_record {
 	struct perfdata_record record;
 	struct record_block *block; /* a reference */
@@ -37,5 +41,16 @@ void record_order_release(struct record_order *order, bool all);
 /* NULL when none is released. The caller gets the block's reference. */
 static inline const struct queued_record *record_order_take(struct record_order *order)
 {
-	return order->next < order->released ? &order->queue.items[order->next++] : NULL;
+	if (order->next >= order->released)
+		return NULL;
+	/* A round of a large buffer is read long before its turn, and has left the cache by then.
+	 */
+	if (order->next + PREFETCH_DISTANCE < order->queue.count) {
+		const struct queued_record *soon =
+			&order->queue.items[order->next + PREFETCH_DISTANCE];
+
+		for (size_t at = 0; at < PREFETCH_BYTES; at += CACHE_LINE)
+			__builtin_prefetch((const char *)soon->record.header + at);
+	}
+	return &order->queue.items[order->next++];
 }

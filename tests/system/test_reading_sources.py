@@ -77,6 +77,8 @@ def test_each_source_has_its_own_range_within_the_common_one(folder):
     assert comms(f"{a}@2..3", f"{b}@6..") == "aabb"
     assert comms(f"{a}@..3", b, "--since", "3", "--until", "5") == "ab"
     assert comms(stretch(folder / "odd@1..2", "c", [9])) == "c"
+    assert "'-10m' is not a range" in tracectl("report", f"{a}@-10m", status=2).stderr
+    assert "only once" in tracectl("diff", "-", "-", input="", status=2).stderr
     empty = tracectl("--json", "report", f"{a}@100..")
     assert json.loads(empty.stdout)["rows"] == [] and "Nothing was recorded" in empty.stderr
 
