@@ -9,7 +9,8 @@ import pytest
 from harness.chores import do_chore, record_files, start_chores
 from harness.programs import (TRACECTL, json_lines, perf, tracectl, tracectl_json,
                               wait_until, workload)
-from harness.resources import holdings
+
+PPOLL = 271
 
 
 @pytest.fixture
@@ -81,9 +82,9 @@ def test_wait_returns_on_files_or_on_the_end(daemon, chores, spawn):
 
 def test_wait_takes_no_restart_for_the_end(daemon, chores, spawn):
     daemon.start("web", pid=[chores.pid])
-    before = holdings(daemon)["descriptors"]
     wait = spawn(TRACECTL, "--socket", daemon.socket, "wait", "web", "--timeout", "none")
-    wait_until(lambda: holdings(daemon)["descriptors"] > before, "its connection")
+    wait_until(lambda: Path(f"/proc/{wait.pid}/syscall").read_text().startswith(f"{PPOLL} "),
+               "its request")
     daemon.start("web", pid=[chores.pid], frequency=50, ensure=True)
     daemon.terminate()
     assert wait.wait() == 3

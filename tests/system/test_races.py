@@ -25,6 +25,7 @@ def receive(peer):
         return json.loads(replies.readline())
 
 
+@pytest.mark.no_sanitizer  # ThreadSanitizer runs it all the same
 def test_two_hundred_sessions_serve_a_thousand_clients(daemon, spawn):
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))

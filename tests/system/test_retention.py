@@ -74,6 +74,7 @@ def test_a_binary_stays_as_long_as_a_file_or_a_ring_needs_it(daemon, folder, spa
     daemon.call("Snapshot", name="ring")
     assert [name for name in entries if entries[name].exists()] == ["closed", "open", "ring"]
 
+    targets["closed"].call()  # so that the file which the restart closes needs that binary too
     daemon.terminate()
     daemon.launch()
     for name in ("ring", "closed"):
