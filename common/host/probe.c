@@ -9,6 +9,7 @@
 #include "common/host/limits.h"
 #include "common/host/pmu.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
@@ -24,6 +25,22 @@ struct examination {
 	struct buffer detail; /* what a check that passes has to say */
 	bool limited;	      /* the check's error leaves the feature partly usable */
 };
+
+/* The cause alone, since the name of the event that was tried tells the reader nothing. */
+static struct error *refusal(const struct examination *exam, const struct event_spec *event,
+			     int pid, int cpu)
+{
+	struct error *error =
+		host_explain_refusal(exam->host, event, &event->attr, pid, cpu, errno);
+	AUTO_FREE char *opening = xasprintf("Can't open %s: ", event->name);
+	char *cause = xstrdup(text_after(error->message, opening) ?: error->message);
+
+	if (!text_after(cause, "kernel."))
+		*cause = (char)toupper((unsigned char)*cause);
+	free(error->message);
+	error->message = cause;
+	return error;
+}
 
 /* Opens the first event that the text names, disabled. A pid of -1 means a whole CPU. */
 static struct error *open_event(struct examination *exam, const char *text, int pid, int *ret_fd)
@@ -41,8 +58,7 @@ static struct error *open_event(struct examination *exam, const char *text, int 
 		event->attr.sample_type = event->kind == EVENT_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
 	}
 	*ret_fd = exam->host->open_event(&event->attr, pid, cpu, -1, 0);
-	return *ret_fd < 0 ? host_explain_refusal(exam->host, event, &event->attr, pid, cpu, errno)
-			   : NULL;
+	return *ret_fd < 0 ? refusal(exam, event, pid, cpu) : NULL;
 }
 
 static struct error *try_event(struct examination *exam, const char *text, int pid,
@@ -124,8 +140,7 @@ static struct error *check_probe(struct examination *exam, const char *text)
 	AUTO_CLOSE int fd = exam->host->open_event(&specs.items[0].attr, 0, -1, -1, 0);
 
 	if (fd < 0 && (errno == EACCES || errno == EPERM))
-		return host_explain_refusal(exam->host, specs.items, &specs.items[0].attr, 0, -1,
-					    errno);
+		return refusal(exam, specs.items, 0, -1);
 	return NULL;
 }
 
@@ -275,7 +290,7 @@ static void add_check(struct json_object *checks, struct examination *exam, cons
 	struct json_object *check = json_object_new_object();
 	const char *detail = error ? error->message : buffer_text(&exam->detail);
 
-	/* The name of the event that was tried tells the reader nothing. */
+	/* The parser's errors name the event that was tried, too. */
 	if (text_after(detail, "Event '") && strstr(detail, "': "))
 		detail = strstr(detail, "': ") + strlen("': ");
 	json_set_text(check, "name", name);

@@ -3,35 +3,9 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/session/births.h"
+#include "daemon/session/collector_notices.h"
+#include "daemon/source/attach.h"
 #include "daemon/source/resolve.h"
-
-#include <errno.h>
-
-#define WARNINGS_MOST 16
-
-void collector_post(const struct collector *collector, struct notice notice)
-{
-	notifier_post(&collector->config->notifier, notice);
-}
-
-void collector_warn(struct collector *collector, struct error *error)
-{
-	if (!error)
-		return;
-	if (collector->warnings.count >= WARNINGS_MOST ||
-	    strings_contain(&collector->warnings, error->message)) {
-		error_free(error);
-		return;
-	}
-	strings_add(&collector->warnings, error->message);
-	collector_post(collector, (struct notice){.kind = NOTICE_WARNING, .error = error});
-}
-
-static void pass_on_warnings(struct collector *collector, const struct event_plan *plan)
-{
-	VECTOR_EACH(text, &plan->warnings)
-		collector_warn(collector, error_new(ERROR_FAILED, "%s", *text));
-}
 
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start)
 {
@@ -93,7 +67,7 @@ static struct error *open_events(struct collector *collector, bool on_exec)
 			return error;
 		collector_warn(collector, error);
 		if (trigger->watch)
-			pass_on_warnings(collector, trigger->watch->plan);
+			collector_pass_on_warnings(collector, trigger->watch->plan);
 	}
 	return NULL;
 }
@@ -145,25 +119,6 @@ static struct error *attach(struct collector *collector, bool on_exec)
 	return target_is_present(collector->target) ? check_something_is_open(collector) : NULL;
 }
 
-/* A server's work is often done by children that it started long ago. */
-static void warn_of_elders(struct collector *collector)
-{
-	size_t count = target_count_elders(collector->target);
-
-	if (count)
-		collector_warn(collector,
-			       error_hint(error_new(ERROR_FAILED,
-						    "The target already has %zu child process%s, "
-						    "and only later ones are traced.",
-						    count, count == 1 ? "" : "es"),
-					  "Add each with --pid, or use --cgroup or --unit."));
-}
-
-static uint64_t count_losses(const struct session_totals *totals)
-{
-	return totals->lost + totals->lost_sideband + totals->aux_lost;
-}
-
 struct error *collector_open(struct collector *collector, const struct recorder_config *config)
 {
 	uint64_t wall = clock_now(CLOCK_REALTIME), duration = config->options->duration;
@@ -176,7 +131,7 @@ struct error *collector_open(struct collector *collector, const struct recorder_
 		.host = *config->host,
 		.paused = config->paused,
 		.paused_at = wall,
-		.losses_noticed = count_losses(config->totals),
+		.losses_noticed = collector_count_losses(config->totals),
 	};
 	collector->host.shortage = &collector->shortage;
 
@@ -186,8 +141,8 @@ struct error *collector_open(struct collector *collector, const struct recorder_
 	if (collector->shortage || error)
 		return collector->shortage ? MOVE(collector->shortage) : MOVE(error);
 	TRY(start_sink(collector));
-	pass_on_warnings(collector, collector->plan);
-	warn_of_elders(collector);
+	collector_pass_on_warnings(collector, collector->plan);
+	collector_warn_of_elders(collector);
 	if (config->paused)
 		feed_note_pause(&collector->feed, true);
 	if (target_is_present(collector->target))
@@ -265,42 +220,6 @@ void collector_check_triggers(struct collector *collector)
 		trigger->overrun = false;
 	}
 	serve_triggers(collector, false);
-}
-
-void collector_recover_from_shortage(struct collector *collector)
-{
-	if (!collector->shortage)
-		return;
-	collector->feed.sideband_lost = collector->tap->births_unknown = true;
-	errno = collector->shortage->number;
-	collector_warn(collector, error_errno("Some tasks may lack their names for a while"));
-	error_free(MOVE(collector->shortage));
-}
-
-void collector_notice_losses(struct collector *collector, uint64_t now)
-{
-	uint64_t losses = count_losses(collector->config->totals);
-
-	if (collector->feed.throttled)
-		collector_warn(
-			collector,
-			error_hint(error_new(ERROR_FAILED,
-					     "The kernel held samples back, since they came "
-					     "faster than kernel.perf_event_max_sample_rate."),
-				   "Lower --frequency, or raise --period."));
-	collector->feed.throttled = false;
-	if (collector->target->escaped && !collector->escape_noticed)
-		collector_warn(collector,
-			       error_hint(error_new(ERROR_FAILED,
-						    "A process ran a set-user-ID or set-group-ID "
-						    "program, so the kernel stopped tracing it."),
-					  "Record its cgroup, or start it as that user."));
-	collector->escape_noticed = collector->target->escaped;
-	if (losses == collector->losses_noticed || now < collector->next_loss_notice)
-		return;
-	collector->losses_noticed = losses;
-	collector->next_loss_notice = now + NS_PER_S;
-	collector_post(collector, (struct notice){.kind = NOTICE_LOSS});
 }
 
 void collector_finish(struct collector *collector, const char *ending)

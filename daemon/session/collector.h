@@ -58,11 +58,5 @@ void collector_leave_unit(struct collector *collector);
 /* Attaches to the unit if it has come. */
 struct error *collector_await_unit(struct collector *collector) MUST_USE;
 
-void collector_post(const struct collector *collector, struct notice notice);
-/* Takes the error, which may be NULL, and gives each warning once. */
-void collector_warn(struct collector *collector, struct error *error);
 /* From `start`, by the wall clock, until now. */
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start);
-/* Has whatever a shortage of descriptors or memory kept from being read looked at again. */
-void collector_recover_from_shortage(struct collector *collector);
-void collector_notice_losses(struct collector *collector, uint64_t now);

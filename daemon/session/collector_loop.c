@@ -1,6 +1,8 @@
 #include "daemon/session/collector_loop.h"
 
 #include "common/base/units.h"
+#include "daemon/session/collector_notices.h"
+#include "daemon/source/attach.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -19,7 +21,7 @@
 #define TRIGGER_BATCH (200 * NS_PER_US)
 
 static struct error *reopen_cpus(struct collector *collector, const struct cpu_set *gone,
-				 const struct cpu_set *come)
+				 const struct cpu_set *come, uint64_t unwatched)
 {
 	tap_retire(collector->tap, gone);
 	feed_round(&collector->feed, ROUND_WHOLE);
@@ -33,8 +35,7 @@ static struct error *reopen_cpus(struct collector *collector, const struct cpu_s
 	}
 	/* Whatever ran there since the last survey went unseen, its mappings too. */
 	if (cpu_set_count(come) && event_plan_has_scope(collector->plan, SCOPE_CPU)) {
-		collector_add_gap(collector, "cpu-online",
-				  clock_now(CLOCK_REALTIME) - SURVEY_INTERVAL);
+		collector_add_gap(collector, "cpu-online", clock_now(CLOCK_REALTIME) - unwatched);
 		roster_distrust(&collector->feed.roster);
 	}
 	return NULL;
@@ -43,13 +44,15 @@ static struct error *reopen_cpus(struct collector *collector, const struct cpu_s
 static void survey_cpus(struct collector *collector, uint64_t now)
 {
 	struct cpu_set gone, come;
+	uint64_t unwatched = now - collector->last_survey;
 
-	if (now - collector->last_survey < SURVEY_INTERVAL)
+	if (unwatched < SURVEY_INTERVAL)
 		return;
 	collector->last_survey = now;
 	if (hotplug_check(&collector->hotplug, &gone, &come) && collector->attached)
-		collector_warn(collector, error_context(reopen_cpus(collector, &gone, &come),
-							"A CPU that came online is not traced"));
+		collector_warn(collector,
+			       error_context(reopen_cpus(collector, &gone, &come, unwatched),
+					     "A CPU that came online is not traced"));
 }
 
 static void note_exit(struct collector *collector)

@@ -1,6 +1,7 @@
 #include "daemon/session/recorder.h"
 
 #include "daemon/session/collector_loop.h"
+#include "daemon/session/collector_notices.h"
 
 #include <errno.h>
 #include <pthread.h>

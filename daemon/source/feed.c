@@ -1,6 +1,7 @@
 #include "daemon/source/feed.h"
 
 #include "common/base/units.h"
+#include "daemon/source/attach.h"
 #include "daemon/source/drain.h"
 
 /* An ended thread's overwritten trace is kept for the next snapshot, for this many threads. */

@@ -1,7 +1,7 @@
 /*
  * A plan's events, open on a target: every channel, kept in step with the target's threads and
  * the machine's CPUs. A session has one tap for what it records, and one for each trigger that
- * needs events. tap.c opens and closes; drain.c reads.
+ * needs events. attach.c decides where to open them, and drain.c reads them.
  */
 #pragma once
 
@@ -31,12 +31,8 @@ struct tap {
 struct error *tap_new(struct event_plan *plan, struct target *target, struct tap **ret) MUST_USE;
 void tap_destroy(struct tap *tap);
 
-/* Opens everything, switched off. With `on_exec`, the kernel switches it on at the next exec. */
-struct error *tap_attach(struct tap *tap, const struct cpu_set *online, bool on_exec) MUST_USE;
-/* For CPUs that have come online. */
-struct error *tap_attach_cpus(struct tap *tap, const struct cpu_set *cpus) MUST_USE;
-/* Gives channels to the threads born since the last call, and appends those threads to `out`. */
-struct error *tap_follow(struct tap *tap, struct target_threads *out) MUST_USE;
+/* `cpu` is -1 for a thread's own channel. */
+struct error *tap_open_site(struct tap *tap, int cpu, const struct site *site) MUST_USE;
 
 /* `kinds` is made of SWITCH_ bits. Later descriptors start the same way. */
 void tap_switch(struct tap *tap, unsigned kinds, bool on);

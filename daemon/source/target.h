@@ -18,6 +18,11 @@ struct target_threads {
 	size_t count, capacity;
 };
 
+static inline void target_threads_clear(struct target_threads *threads)
+{
+	VECTOR_CLEAR(threads);
+}
+
 struct target {
 	enum target_kind kind;
 	const struct host *host;

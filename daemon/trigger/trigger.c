@@ -1,6 +1,7 @@
 #include "daemon/trigger/trigger.h"
 
 #include "common/base/units.h"
+#include "daemon/source/attach.h"
 
 #include <stdio.h>
 

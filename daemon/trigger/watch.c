@@ -1,6 +1,7 @@
 #include "daemon/trigger/watch.h"
 
 #include "common/unwind/architecture.h"
+#include "daemon/source/attach.h"
 #include "daemon/source/drain.h"
 #include "daemon/source/resolve.h"
 

@@ -167,6 +167,19 @@ def test_the_whole_machine_is_sampled_with_names_old_and_new(machine):
 
 
 @pytest.mark.guest
+def test_where_cpus_are_the_target_a_trigger_fires_on_those_alone(machine):
+    daemon = machine.daemon()
+    target = caller(machine)
+    daemon.start("one", cpu="1", event=["dummy"], trigger=[f'event:{GETPPID} if comm == "caller"'])
+    for cpu, calls in ((0, 7), (1, 3)):
+        pin(machine, target, cpu)
+        ask(target, calls)
+    session = daemon.stop("one")
+
+    assert (session["triggers"], session["triggers_suppressed"]) == (1, 2)
+
+
+@pytest.mark.guest
 @pytest.mark.parametrize("event", [GETPPID, PT])
 def test_a_cgroup_is_recorded_with_its_descendants_and_newcomers(machine, event):
     daemon = machine.daemon()
