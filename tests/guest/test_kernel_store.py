@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from guest.rig.kernel import kernel_modules
 from harness.programs import WORKLOADS, perf, run
 from harness.stacks import samples
 
@@ -32,6 +33,22 @@ def test_modules_are_named_from_lists_of_their_own(machine):
     for frame in frames:
         below = [start for start in starts.values() if start <= int(frame["ip"], 16)]
         assert starts[frame["module"].strip("[]"), frame["symbol"]] == max(below)
+
+
+def test_a_module_that_is_loaded_during_the_session_is_named(machine):
+    (module,) = [path for path in kernel_modules() if path.name == "overlay.ko"]
+    machine.write_bytes("/tmp/overlay.ko", module.read_bytes())
+    machine.run("busybox", "rmmod", "overlay")
+    daemon, shell = machine.daemon(), machine.spawn("busybox", "unshare", "-m", "sh", "-e")
+    daemon.start("s", pid=[shell.pid], event=["cpu-clock:k"], frequency=499, stacks="fp")
+    shell.communicate("""busybox insmod /tmp/overlay.ko
+        mkdir low high both; echo text >low/file
+        busybox mount -t overlay -o lowerdir=high:low none both
+        busybox timeout 2.5 sh -c 'while read line <both/file; do :; done' || true""")
+    daemon.stop("s")
+    names = {frame["symbol"] for sample in samples(daemon.files("s")[0]["path"])
+             for frame in sample["stack"] if frame["module"] == "[overlay]"}
+    assert {"ovl_open", "ovl_read_iter"} <= names
 
 
 def test_stock_perf_takes_the_kernels_code_from_the_store(machine):

@@ -197,6 +197,31 @@ TEST(after_a_disk_fault_every_sample_is_in_a_file_or_counted_as_lost)
 	assert_int_equal(rig.totals.lost, lost);
 }
 
+TEST(the_end_of_a_burst_reaches_the_file_within_a_second_though_nothing_follows)
+{
+	AUTO_CLEAR(sink_rig_clear) struct sink_rig rig;
+	uint64_t shown = 0;
+
+	sink_rig_init(&rig, 4);
+	sink_rig_start(&rig, NULL);
+	sink_rig_end_round(&rig);
+	for (int i = 0; i < 20000; i++)
+		sink_rig_add_sample(&rig);
+	for (int i = 0; i < 10; i++) {
+		sink_rig_end_round(&rig);
+		rig.time += 100 * NS_PER_MS;
+	}
+	for (int i = 0; i < 30000 && shown < rig.samples.count; i++) {
+		struct file_info file;
+
+		nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+		assert_true(sink_open_file(rig.sink, &file));
+		shown = file.samples;
+		file_info_clear(&file);
+	}
+	assert_int_equal(shown, 20000);
+}
+
 TEST(a_sink_that_never_finishes_leaves_no_file)
 {
 	AUTO_CLEAR(sink_rig_clear) struct sink_rig rig;
@@ -267,6 +292,8 @@ int main(void)
 			a_snapshot_has_the_newest_samples_and_their_names_wherever_the_ring_wraps),
 		cmocka_unit_test(a_file_says_whether_it_reaches_back_to_the_start_of_a_slow_call),
 		cmocka_unit_test(after_a_disk_fault_every_sample_is_in_a_file_or_counted_as_lost),
+		cmocka_unit_test(
+			the_end_of_a_burst_reaches_the_file_within_a_second_though_nothing_follows),
 		cmocka_unit_test(a_sink_that_never_finishes_leaves_no_file),
 		cmocka_unit_test(only_a_sessions_own_file_names_are_recognised),
 		cmocka_unit_test(the_record_ring_keeps_an_unbroken_run_of_the_newest_records),
