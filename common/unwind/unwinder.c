@@ -107,6 +107,9 @@ static bool read_register(const struct unwinder *unwinder, size_t depth, unsigne
 		/* Compilers don't say when an epilogue has popped a register. */
 		if (*ret >= frame->sp)
 			return read_stack(unwinder, *ret, ret);
+		/* Going on from here too would double the work with each such frame. */
+		if (place.base != BASE_CFA && depth)
+			return false;
 	}
 	return read_sampled(unwinder, architecture->sample_bits[number], ret);
 }

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness.programs import wait_until, workload
-from harness.stacks import UNKNOWN, ask, assert_chain, callers, our_stacks, perf_stacks
+from harness.stacks import UNKNOWN, ask, assert_chain, callers, our_stacks, perf_stacks, samples
 
 NOBODY = 65534
 
@@ -17,12 +17,12 @@ def start_jit(daemon, spawn):
     """Records toy_jit from its start in session "s". `prefix` ends by executing it."""
     maps = []
 
-    def start(*arguments, prefix="", flags=()):
+    def start(*arguments, prefix="", flags=(), **options):
         words = " ".join(map(str, (workload("toy_jit.c", *flags), *arguments)))
         process = spawn("sh", "-ec", f"read go; {prefix} {words}")
         maps.append(Path(f"/tmp/perf-{process.pid}.map"))
         process.map = maps[-1]
-        daemon.start("s", pid=[process.pid], frequency=999)
+        daemon.start("s", pid=[process.pid], **{"frequency": 999, **options})
         process.stdin.write("\n")
         assert process.stdout.readline() == "ready\n"
         return process
@@ -107,6 +107,18 @@ def test_a_child_has_its_parents_names_as_of_the_fork_and_then_its_own(folder, d
     assert [jit_names(our_stacks(path)) for path in paths[2:5]] == [
         ["before"], ["after", "before"], ["own"]]
     assert jit_names(our_stacks(*paths)) == ["before", "after", "before", "own"]
+    for path in paths[1:5]:
+        assert len(perf_stacks(path, daemon.binaries)) == len(our_stacks(path))
+
+
+def test_a_snapshot_knows_what_a_child_inherited_long_before(daemon, start_jit):
+    process = start_jit(prefix="exec", mode="ring", ring_size=65536, frequency=9999)
+    for line in ("inherited", "fork", "child:", "child:"):
+        ask(process, line)
+    process.map.unlink()
+    path = daemon.call("Snapshot", name="s")["file"]["path"]
+    assert len({sample["pid"] for sample in samples(path)}) == 1
+    assert jit_names(our_stacks(path)) == ["inherited"]
 
 
 def test_a_child_forked_before_the_attach_has_its_parents_names(daemon, spawn):

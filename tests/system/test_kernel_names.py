@@ -1,6 +1,7 @@
 """Names, lines and code for the kernel and its modules."""
 
 import collections
+import random
 import re
 import shutil
 import struct
@@ -115,6 +116,22 @@ def test_a_modules_file_gives_lines_in_each_section_of_its_code(folder, place):
     assert frames("0 t hot\n40 t cold\n") == [
         [("hot", str(source), 4)], [("poke", str(source), 2), ("cold", str(source), 6)]]
     assert frames("0 t cold\n20 t hot\n")[1] == [("hot", None, None)]
+
+
+def test_a_damaged_module_loses_no_sample(folder):
+    (folder / "demo.c").write_text(MODULE_SOURCE)
+    run("gcc", "-O2", "-g", "-r", "-Wl,--build-id", "demo.c", "-o", "demo.ko", cwd=folder)
+    chance, whole = random.Random(5), (folder / "demo.ko").read_bytes()
+    recording, identity = kernel_recording(folder / "perf.data"), build_id(folder / "demo.ko")
+    for copy in range(200):
+        data = bytearray(whole)
+        for _ in range(chance.choice([1, 4, 40])):
+            data[chance.randrange(len(data))] = chance.choice([0, 255, chance.randrange(256)])
+        (folder / f"m{copy}.ko").write_bytes(data)
+        recording.map(folder / f"m{copy}.ko", MODULE + copy * 4096, 4096, identity=identity, pid=-1)
+        recording.sample(MODULE + copy * 4096 + 64)
+    stacks = recording.script()
+    assert len(stacks) == 200 and 20 < sum(stack[0]["symbol"] == "poke" for stack in stacks) < 200
 
 
 def test_ksymbol_records_name_code_while_it_is_loaded(folder):

@@ -130,6 +130,25 @@ TEST(a_return_address_that_is_not_code_cuts_the_stack)
 	}
 }
 
+TEST(rules_that_refer_to_their_own_register_take_no_exponential_time)
+{
+	enum { RBX = 3, DEPTH = 100 };
+	uint64_t stack[DEPTH];
+	SCENE("x86_64", LEAF);
+
+	rule_set_place(&scene->rules[0], RBX, PLACE_MEMORY, RBX, 0);
+	scene->rules[1].cfa_base = RBX;
+	for (size_t i = 0; i < DEPTH; i++)
+		stack[i] = i + 1 < DEPTH ? LEAF + 5 : CALLER + 5;
+	scene->sample.user_stack = cursor_over(stack, sizeof(stack));
+
+	const struct call_chain *chain =
+		unwinder_walk(scene->unwinder, &scene->attr, &scene->sample, &scene->space);
+
+	assert_true(chain->truncated);
+	assert_int_equal(chain->entries[chain->length - 2], CALLER + 5);
+}
+
 TEST(a_zero_frame_pointer_is_a_root_in_a_file_but_not_in_jit_code)
 {
 	SCENE("x86_64", JIT);
@@ -195,6 +214,7 @@ int main(void)
 		cmocka_unit_test(rules_are_asked_for_once_but_a_missing_one_again),
 		cmocka_unit_test(a_call_that_ends_its_function_takes_that_functions_rule),
 		cmocka_unit_test(a_return_address_that_is_not_code_cuts_the_stack),
+		cmocka_unit_test(rules_that_refer_to_their_own_register_take_no_exponential_time),
 		cmocka_unit_test(a_zero_frame_pointer_is_a_root_in_a_file_but_not_in_jit_code),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends),
 		cmocka_unit_test(arm64_returns_by_its_link_register_and_drops_signatures),
