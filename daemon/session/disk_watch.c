@@ -8,12 +8,16 @@
 #include <errno.h>
 
 #define INTERVAL NS_PER_S
+/* While there is this much room above min-free and nothing else to watch, it looks less often. */
+#define AMPLE_ROOM (10 * GIB)
+#define RELAXED_INTERVAL (10 * NS_PER_S)
 #define LONGEST_BACKOFF_SHIFT 6 /* a second, doubled this many times */
 
 struct disk_watch {
 	struct service *service;
 	struct event *timer;
 	bool looking;
+	bool relaxed; /* the timer is set to RELAXED_INTERVAL */
 
 	/* The job's, while it is looking. */
 	bool try_writing;
@@ -85,6 +89,17 @@ static void judge_session(struct disk_watch *watch, struct session *session, boo
 	}
 }
 
+static bool may_relax(const struct disk_watch *watch)
+{
+	const struct daemon_settings *settings = &watch->service->config->daemon;
+
+	SESSIONS_EACH(session, watch->service)
+		if (session->disk.trouble || session->saving.failed)
+			return false;
+	return !settings->max_size && watch->free_space > settings->min_free &&
+	       watch->free_space - settings->min_free >= AMPLE_ROOM;
+}
+
 static void on_looked(void *context, struct error *error)
 {
 	struct disk_watch *watch = context;
@@ -97,11 +112,13 @@ static void on_looked(void *context, struct error *error)
 	SESSIONS_EACH(session, watch->service) {
 		if (session->recorder && !session->launching && !session->stop_reason)
 			judge_session(watch, session, writable);
-		if (session_is_active(session))
-			disk_watch_wake(watch);
 		saved_state_refresh(session);
 	}
 	pruner_tick(watch->service->pruner);
+	if (sessions_active(watch->service)) {
+		watch->relaxed = may_relax(watch);
+		timer_set(watch->timer, watch->relaxed ? RELAXED_INTERVAL : INTERVAL);
+	}
 }
 
 static void on_timer(int fd, short what, void *context)
@@ -119,8 +136,12 @@ static void on_timer(int fd, short what, void *context)
 
 void disk_watch_wake(struct disk_watch *watch)
 {
-	if (!watch->looking && !watch->service->setup.private && !watch->service->stopping)
-		timer_set_once(watch->timer, INTERVAL);
+	if (watch->looking || watch->service->setup.private || watch->service->stopping)
+		return;
+	if (watch->relaxed)
+		evtimer_del(watch->timer);
+	watch->relaxed = false;
+	timer_set_once(watch->timer, INTERVAL);
 }
 
 void disk_watch_admit(struct session *session, uint64_t free_space)
@@ -147,6 +168,7 @@ void disk_watch_fault(struct session *session, const struct error *error)
 			operation_submit(session, operation_new(OPERATION_REOPEN, NULL, NULL));
 		return;
 	}
+	disk_watch_wake(session->service->disk_watch);
 	session->disk.faults++;
 	session->disk.leftovers = true;
 	session->disk.retry_at = clock_now(CLOCK_MONOTONIC) + backoff;

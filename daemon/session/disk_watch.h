@@ -1,6 +1,6 @@
 /*
- * Looks at the disk once a second while any session is active. It pauses sessions when the disk is
- * nearly full or failing, and resumes them when it is well again.
+ * Looks at the disk up to once a second while any session is active. It pauses sessions when the
+ * disk is nearly full or failing, and resumes them when it is well again.
  */
 #pragma once
 

@@ -90,6 +90,7 @@ static void on_ended(struct session *session, struct notice *notice)
 	session->stop_reason = NULL;
 	free(MOVE(session->disk.trouble));
 	pruner_request_sweep(session->service->pruner);
+	disk_watch_wake(session->service->disk_watch);
 	if (launching && notice->error) {
 		launch_fail(session, MOVE(notice->error));
 		return;

@@ -18,7 +18,7 @@ void pruner_forget_files(struct session *session);
 /* Files beyond the limits leave the archive at once, and the disk in the background. */
 void pruner_apply(struct session *session);
 void pruner_apply_all(struct pruner *pruner);
-/* Once a second while anything records, since open files and the store grow unannounced. */
+/* At each look at the disk, since open files and the store grow unannounced. */
 void pruner_tick(struct pruner *pruner);
 /* Some binaries may no longer be needed. */
 void pruner_request_sweep(struct pruner *pruner);
