@@ -5,6 +5,8 @@
 /* Where sched:sched_switch, the only source of switches before Linux 4.3, has next_pid. */
 #define SCHED_SWITCH_NEXT_OFFSET 56
 #define NOBODY (-1)
+/* How many earlier mappings a new one is compared with. */
+#define REPEAT_DISTANCE_MAX 1024
 
 struct process_history {
 	uint32_t space;
@@ -133,6 +135,20 @@ static void note_task(struct history *history, struct task_table *tasks, int32_t
 		note_thread(history, thread, time, forked);
 }
 
+/* A JIT that protects its pages after each write has the kernel report them again each time. */
+static bool changes_nothing(const struct process_history *past, const struct mapping *mapping)
+{
+	for (size_t back = 1; back <= MIN(past->mapped.count, REPEAT_DISTANCE_MAX); back++) {
+		const struct mapping *old = &past->mapped.items[past->mapped.count - back];
+
+		if (old->start < mapping->end && mapping->start < old->end)
+			return old->start <= mapping->start && mapping->end <= old->end &&
+			       old->module == mapping->module &&
+			       mapping_file_offset(old, mapping->start) == mapping->offset;
+	}
+	return false;
+}
+
 static void note_mapping(struct history *history, struct task_table *tasks,
 			 const struct mmap_record *mmap)
 {
@@ -144,7 +160,8 @@ static void note_mapping(struct history *history, struct task_table *tasks,
 	if (mapping && !(mmap->misc & PERF_RECORD_MISC_MMAP_DATA)) {
 		struct process_history *past = note_process(history, process);
 
-		VECTOR_PUSH(&past->mapped, *mapping);
+		if (!changes_nothing(past, mapping))
+			VECTOR_PUSH(&past->mapped, *mapping);
 	}
 }
 

@@ -2,7 +2,7 @@
 
 import re
 import signal
-import time
+from datetime import datetime
 
 import pytest
 
@@ -94,19 +94,17 @@ def test_a_pause_is_no_functions_time(machine):
     daemon = machine.daemon()
     process = started(machine, "sh", "-c", "echo ready; while read line; do echo done; done")
     daemon.start("paused", pid=[process.pid], event=[EVENT])
-    began = time.monotonic_ns()
-    one_round(process)
-    daemon.call("Pause", name="paused")
-    paused = time.monotonic_ns()
-    one_round(process)
-    time.sleep(0.5)
-    resumed = time.monotonic_ns()
-    daemon.call("Resume", name="paused")
-    one_round(process)
-    daemon.stop("paused")
-    unpaused = time.monotonic_ns() - began - (resumed - paused)
-    rows = report_rows(*(file["path"] for file in daemon.files("paused")))
-    assert 0 < sum(row["self_ns"] for row in rows.values()) < unpaused
+    for method in ("Pause", "Resume", "Stop"):
+        one_round(process)
+        daemon.call(method, name="paused")
+    report = tracectl_json("report", *(file["path"] for file in daemon.files("paused")))
+
+    def seconds(span):
+        return (datetime.fromisoformat(span["end"])
+                - datetime.fromisoformat(span["start"])).total_seconds()
+
+    [gap] = report["gaps"]
+    assert 0 < sum(row["self_ns"] for row in report["rows"]) / 1e9 <= seconds(report) - seconds(gap)
 
 
 @BUFFERS

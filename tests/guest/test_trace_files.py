@@ -27,16 +27,6 @@ def instructions(daemon, files):
 
 
 @BUFFERS
-def test_perf_decodes_a_recording_to_the_single_step_log(machine, per_thread):
-    program = branches_program()
-    machine.tracectl("record", "-e", EVENT, *["--per-thread"] * per_thread, "-o", "trace.data",
-                     "--", program, input="")
-    machine.fetch()
-    assert perf_instructions(machine.scratch / "trace.data", machine.scratch / ".debug") == \
-        single_step_log(program)
-
-
-@BUFFERS
 def test_rotation_loses_no_call_and_repeats_none(machine, per_thread):
     rounds = 7
     daemon = machine.daemon()

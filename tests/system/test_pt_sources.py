@@ -1,6 +1,7 @@
 """Whose trace it is, which code it ran, and how buffers, snapshots and files join up."""
 
 import json
+import os
 import re
 from collections import Counter
 
@@ -259,6 +260,21 @@ def test_a_mapping_and_a_program_are_replaced_in_mid_trace(folder):
     entries = flow("instructions", trace.write(folder / "perf.data"))
     assert [(entry["comm"], entry["symbol"]) for entry in entries] == [
         ("program", "first"), *[("program", "second")] * 2, *[("third", "third")] * 3]
+
+
+@pytest.mark.no_sanitizer
+def test_a_mapping_that_is_reported_over_and_over_costs_little(folder):
+    """As a JIT's is, which protects its pages after each write."""
+    code = Code(folder / "program", main="call leaf;" * 40 + "syscall", leaf="ret")
+    trace, times = Trace(code), range(1000, 6_001_000, 1000)
+    for time in times:
+        trace.map(code, time=time)
+    visit = enable(code.base) + tnt("T" * 40) + disable()
+    trace.aux(*(psb(time + 1) + visit for time in times))
+    path = trace.write(folder / "perf.data")
+    before = os.times().children_user
+    assert report_rows(path)["leaf"]["calls"] == 40 * len(times)
+    assert os.times().children_user - before < 0.5
 
 
 def test_a_trace_without_timestamps_has_counts_and_no_times(folder, code):
