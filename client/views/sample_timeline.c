@@ -38,13 +38,20 @@ static uint64_t interval_of(const struct recorded_sample *sample)
 	return 0;
 }
 
+/* Viewers add a duration to a start in floating point, where fractions make neighbours overlap. */
+static uint64_t whole_microseconds(uint64_t time)
+{
+	return time - time % NS_PER_US;
+}
+
 /* Outermost first: of two spans with the same times, viewers nest the later in the earlier. */
 static void close_spans(struct timeline *timeline, struct sampled_thread *thread, size_t kept,
 			uint64_t end)
 {
 	for (size_t i = kept; i < thread->spans.count; i++)
 		timeline_span(timeline, thread->pid, thread->tid, thread->spans.items[i].function,
-			      thread->spans.items[i].start, end);
+			      whole_microseconds(thread->spans.items[i].start),
+			      whole_microseconds(end));
 	thread->spans.count = kept;
 }
 

@@ -32,7 +32,10 @@ def node_recording(bench: Bench, samples: int) -> Path:
         perf("record", "-o", path, "-m", "1M", "-g", "-e", "cpu-clock", "-F", RATE, "--", "node",
              "--perf-basic-prof", WORKLOADS / "orders.js",
              samples / RATE, cwd=bench.shared, timeout=None)
-    pid = tracectl_json("report", "--by", "pid", path)["rows"][0]["name"]
+    processes = tracectl_json("report", "--by", "pid", path)
+    if processes["samples"] < 0.8 * samples:
+        raise RuntimeError(f"perf took only {processes['samples']} of {samples} samples.")
+    pid = processes["rows"][0]["name"]
     # node puts its names in /tmp, where they stay only while a case needs them.
     kept, names = path.with_suffix(".map"), Path(f"/tmp/perf-{pid}.map")
     if kept.exists():
@@ -54,6 +57,15 @@ def report(bench: Bench) -> Sides:
     """The least work with which perf gives both self and total for each symbol."""
     return beside_perf(node_recording(bench, bench.scaled(MILLION)), ["report"],
                        ["report", "--stdio", "--no-inline", "--children", "-g", "none",
+                        "--sort", "dso,symbol"])
+
+
+@case(Figure("`report`, beside perf with self counts alone", "CPU s",
+             against="`perf report --no-children -g none`"))
+def report_self(bench: Bench) -> Sides:
+    """No equivalent, since perf then looks at no caller, but it is the fastest report it has."""
+    return beside_perf(node_recording(bench, bench.scaled(MILLION)), ["report"],
+                       ["report", "--stdio", "--no-inline", "--no-children", "-g", "none",
                         "--sort", "dso,symbol"])
 
 

@@ -109,6 +109,16 @@ def test_a_timeline_joins_samples_into_spans_on_each_threads_track(recording):
         "draw", "main", "parse"]
 
 
+def test_neighbouring_spans_meet_exactly_in_floating_point(folder):
+    recording = named_stacks(folder / "perf.data", {("a", "b"): 0})
+    for index in range(50):
+        recording.sample(recording.frames["ab"[index % 2]], time=871493964123 + index * 1001001)
+    events = [event for event in timeline(recording)["traceEvents"] if event["ph"] == "X"]
+    assert len(events) == 50
+    assert [event["ts"] + event["dur"] for event in events[:-1]] == [
+        event["ts"] for event in events[1:]]
+
+
 def test_a_timeline_marks_the_trigger(folder):
     data = folder / "perf.data"
     tracectl("record", "--mode", "ring", "--trigger", "function:hidden_work", "-o", data, "--",
