@@ -113,9 +113,14 @@ struct error *tap_open_site(struct tap *tap, int cpu, const struct site *site)
 
 void tap_switch(struct tap *tap, unsigned kinds, bool on)
 {
+	/*
+	 * What a child forks meanwhile may copy the old state, which a second pass mends. A trace
+	 * that is only being frozen for a moment can't spare the time.
+	 */
+	bool twice = tap->overlaps || (tap->target->processes.count && kinds != SWITCH_AUX);
+
 	tap->switched_on = on ? tap->switched_on | kinds : tap->switched_on & ~kinds;
-	/* A task that is forked meanwhile may copy the old state, which a second pass mends. */
-	for (int pass = 0; pass < (tap->overlaps ? 2 : 1); pass++)
+	for (int pass = 0; pass < (twice ? 2 : 1); pass++)
 		VECTOR_EACH(channel, &tap->channels)
 			if (!(*channel)->closing)
 				channel_switch(*channel, 0, kinds, on);

@@ -58,6 +58,15 @@ def test_with_too_small_a_buffer_samples_and_lost_add_up(daemon, caller):
     assert daemon.ctl_json("report", "calls")["lost"] == session["lost"]
 
 
+def test_samples_with_stacks_and_lost_add_up_when_the_buffer_has_room(daemon, caller):
+    target = caller(2)
+    daemon.start("calls", pid=[target.pid], event=[GETPPID], stacks="dwarf")
+    ask(target, *[20] * 10)
+    session = daemon.stop("calls")
+
+    assert session["samples"] + session["lost"] == 400
+
+
 @pytest.mark.parametrize("attempt", range(3))
 def test_threads_born_before_during_and_after_the_attach_count_once(daemon, spawn, attempt):
     target = ready(spawn(workload("newborns.c")))
