@@ -149,7 +149,7 @@ struct error *flow_report_print(struct flow *flow, const struct report_options *
 		print_json(&report);
 		return NULL;
 	}
-	terminal_page();
+	terminal_page_result();
 	print_overview(&report);
 	print_table(&report);
 	return NULL;

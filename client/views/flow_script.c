@@ -229,7 +229,7 @@ struct error *flow_script_print(struct flow *flow, enum flow_lines lines, bool j
 	script.batch = &script.jobs->batch;
 	for (unsigned i = 0; i < threads; i++)
 		script.renderers[i] = line_renderer_new(json, lines == FLOW_CALLS);
-	if (terminal_is_interactive())
+	if (terminal_may_show_output())
 		flow_hide_progress(flow);
 	terminal_page();
 	return flow_read(flow, lines == FLOW_CALLS ? STEPS_BY_FUNCTION : STEPS_BY_BLOCK, take_run,

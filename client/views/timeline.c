@@ -6,6 +6,10 @@
 #include "common/base/units.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+/* 11 days. Viewers read times as doubles, which lose nanoseconds after months of uptime. */
+#define ORIGIN_STEP (1000000 * NS_PER_S)
 
 struct track {
 	int32_t pid, tid;
@@ -15,7 +19,8 @@ struct track {
 struct timeline {
 	FILE *out;
 	uint64_t min_duration;
-	bool has_events;
+	uint64_t origin; /* chosen at the first event */
+	bool has_events, has_origin;
 	struct buffer line, counts;
 	struct flat_map span_heads; /* a function -> the JSON that each of its spans begins with */
 	struct flat_map tracks;	    /* a pid and a tid -> struct track */
@@ -42,10 +47,28 @@ static void add_digits(struct buffer *out, uint64_t value, size_t least)
 
 static void add_microseconds(struct buffer *out, const char *key, uint64_t ns)
 {
+	double value = (double)ns / NS_PER_US;
+
 	buffer_add_text(out, key);
+	/* Perfetto multiplies and cuts off, so 1.001 would end a span before those inside it. */
+	if (value * NS_PER_US < (double)ns) {
+		buffer_printf(out, "%.17g", nextafter(value, INFINITY));
+		return;
+	}
 	add_digits(out, ns / NS_PER_US, 1);
 	buffer_add_char(out, '.');
 	add_digits(out, ns % NS_PER_US, 3);
+}
+
+static void add_time(struct timeline *timeline, uint64_t time)
+{
+	if (!timeline->has_origin && time) {
+		timeline->has_origin = true;
+		timeline->origin = (MAX(time / ORIGIN_STEP, 1) - 1) * ORIGIN_STEP;
+		timeline_count(timeline, "origin_ns", timeline->origin);
+	}
+	add_microseconds(&timeline->line,
+			 ",\"ts\":", time < timeline->origin ? time : time - timeline->origin);
 }
 
 static struct buffer *begin_event(struct timeline *timeline)
@@ -148,7 +171,7 @@ void timeline_span(struct timeline *timeline, int32_t pid, int32_t tid,
 		return;
 	line = begin_event(timeline);
 	buffer_add_text(line, span_head(timeline, function));
-	add_microseconds(line, ",\"ts\":", start);
+	add_time(timeline, start);
 	add_microseconds(line, ",\"dur\":", duration);
 	end_event(timeline, pid, tid);
 }
@@ -162,7 +185,7 @@ static struct buffer *begin_mark(struct timeline *timeline, int32_t tid, uint64_
 	add_quoted(line, text);
 	buffer_add_text(line, ",\"cat\":");
 	add_quoted(line, category);
-	add_microseconds(line, ",\"ts\":", time);
+	add_time(timeline, time);
 	return line;
 }
 

@@ -249,6 +249,18 @@ def test_spans_that_start_together_come_caller_first_as_viewers_need(folder, cod
     assert [span["name"] for span in spans] == ["main", "work", "leaf", "work", "leaf"]
 
 
+@pytest.mark.parametrize("start", [1_024_000_001, 400 * 86400 * 10**9 + 1])
+def test_a_timelines_nanoseconds_survive_a_viewers_doubles(folder, code, start):
+    """Perfetto multiplies microseconds by 1000, and drops the fraction."""
+    trace = Trace(code)
+    trace.aux(psb(start), enable(code.main[0]), tsc(start + 1001), tnt("TT"), disable(),
+              reference=start)
+    timeline = json.loads(tracectl("export", trace.write(folder / "perf.data"), "--format",
+                                   "timeline").stdout)
+    assert [(timeline["otherData"]["origin_ns"] + int(event["ts"] * 1000), int(event["dur"] * 1000))
+            for event in timeline["traceEvents"] if event["ph"] == "X"] == [(start, 1001)] * 3
+
+
 def test_a_mapping_and_a_program_are_replaced_in_mid_trace(folder):
     versions = [Code(folder / name, **{name: "nop;" * count + "syscall"})
                 for count, name in enumerate(["first", "second", "third"])]
