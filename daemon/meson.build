@@ -34,6 +34,7 @@ daemon_sources = files(
   'session/collector.c',
   'session/collector_loop.c',
   'session/collector_notices.c',
+  'session/collector_priority.c',
   'session/config.c',
   'session/config_syntax.c',
   'session/deletions.c',

@@ -2,6 +2,7 @@
 
 #include "daemon/session/collector_loop.h"
 #include "daemon/session/collector_notices.h"
+#include "daemon/session/collector_priority.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -180,6 +181,7 @@ static void *run(void *argument)
 	pthread_setname_np(pthread_self(), "collector");
 	ended.error = collector_open(&recorder->collector, &recorder->config);
 	if (!ended.error) {
+		collector_raise_priority();
 		ended.error = record_until_end(recorder, &ended.reason);
 		if (ended.error)
 			ended.reason = "error";

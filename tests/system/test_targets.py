@@ -283,6 +283,16 @@ def test_a_session_outlives_one_target_and_ends_after_the_last(daemon, caller):
     assert daemon.wait_ended("two")["reason"] == "target-exited"
 
 
+def test_the_collector_alone_runs_at_a_higher_priority(make_daemon, caller):
+    daemon = make_daemon(prefix=("nice", "-n", -os.nice(0)))
+    daemon.start("prompt", pid=[caller().pid])
+    raised = [Path(f"/proc/{tid}/comm").read_text() for tid in threads_of(daemon.process)
+              if os.getpriority(os.PRIO_PROCESS, tid) < 0]
+    may_raise = "cannot" not in run("nice", "-n", "-1", "true").stderr
+
+    assert raised == ["collector\n"] * may_raise
+
+
 def test_max_samples_is_exact(daemon, caller):
     target = caller(2)
     daemon.start("few", pid=[target.pid], event=[GETPPID], max_samples=1234)
