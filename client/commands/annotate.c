@@ -34,7 +34,7 @@ static struct error *annotate(struct recording *recording, const struct strings 
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_options_clear) struct reading_options options = {0};
-	AUTO(recording_free) struct recording *recording = NULL;
+	AUTO(reading_close) struct recording *recording = NULL;
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 
 	invocation_texts(invocation, "symbol", &names);

@@ -15,7 +15,7 @@ static void comparison_clear(struct comparison *comparison)
 	for (int side = 0; side < STACK_SIDES; side++) {
 		weighted_profile_clear(&comparison->sides[side]);
 		if (comparison->recordings[side])
-			recording_free(comparison->recordings[side]);
+			reading_close(comparison->recordings[side]);
 	}
 	reading_options_clear(&comparison->options);
 }

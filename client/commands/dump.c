@@ -9,7 +9,7 @@ static const struct verb_option options[] = {
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(recording_free) struct recording *recording = NULL;
+	AUTO(reading_close) struct recording *recording = NULL;
 
 	TRY(reading_open(invocation, &reading, &recording));
 	TRY(dump_print(recording, invocation_has(invocation, "stats"), invocation->json));

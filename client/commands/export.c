@@ -125,7 +125,7 @@ static struct error *choose_format(const struct invocation *invocation,
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_options_clear) struct reading_options options = {0};
-	AUTO(recording_free) struct recording *recording = NULL;
+	AUTO(reading_close) struct recording *recording = NULL;
 	AUTO_CLEAR(output_file_clear) struct output_file file = {0};
 	const struct export_format *format = formats;
 	struct export export = {0};

@@ -1,5 +1,6 @@
 #include "client/commands/reading.h"
 
+#include "client/recording/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -141,4 +142,14 @@ struct error *reading_open(const struct invocation *invocation, struct reading_o
 	TRY(reading_parse(invocation, options));
 	return recording_open(options, &invocation->address, invocation->operands.items,
 			      invocation->operands.count, ret);
+}
+
+/* Freeing every name and unwind rule is a twentieth of a short run, and only a leak check gains. */
+void reading_close(struct recording *recording)
+{
+#ifdef __SANITIZE_ADDRESS__
+	recording_free(recording);
+#else
+	recording_end_progress(recording);
+#endif
 }

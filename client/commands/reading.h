@@ -16,6 +16,9 @@ extern const struct verb_option reading_option_table[];
 /* Fills *ret, which starts as zeros, from the command line. The caller clears it either way. */
 struct error *reading_parse(const struct invocation *invocation, struct reading_options *ret)
 	MUST_USE;
-/* The same, and then opens all of the operands as one recording. Free that first. */
+/* The same, and then opens all of the operands as one recording. Close that first. */
 struct error *reading_open(const struct invocation *invocation, struct reading_options *options,
 			   struct recording **ret) MUST_USE;
+/* For the end of a verb, and so of the program. */
+void reading_close(struct recording *recording);
+DEFINE_CLEANUP(struct recording, reading_close)

@@ -53,7 +53,7 @@ static struct error *report_flow(const struct invocation *invocation, struct rec
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(recording_free) struct recording *recording = NULL;
+	AUTO(reading_close) struct recording *recording = NULL;
 	struct report_options report = {0};
 
 	TRY(parse_options(invocation, &report));

@@ -22,7 +22,7 @@ static struct error *print_flow(struct recording *recording, enum flow_lines lin
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(recording_free) struct recording *recording = NULL;
+	AUTO(reading_close) struct recording *recording = NULL;
 	const char *flow = invocation_text(invocation, "flow");
 	enum flow_lines lines = FLOW_CALLS;
 
