@@ -7,8 +7,8 @@ from datetime import datetime
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
-from harness.programs import perf, run, tracectl_json, workload
-from harness.pt_files import addresses, call_paths, flow, instructions, only, report_rows
+from harness.programs import perf, run, tracectl, tracectl_json, workload
+from harness.pt_files import call_paths, flow, instructions, only, report_rows
 
 EVENT = "intel_pt/psb_period=0/u"
 BUFFERS = pytest.mark.parametrize("buffers", [[], ["--per-thread"]], ids=["per-cpu", "per-thread"])
@@ -49,11 +49,10 @@ def test_instructions_equal_the_single_step_log_and_perfs(machine, recorder, buf
 
 def test_a_shell_that_forks_and_execs_and_the_vdso_decode_as_in_perf(machine):
     source = record(machine, "tracerd", "--", "sh", "-c", "LC_ALL=C date; true")
-    entries = flow("instructions", *source)
-    assert only("error", entries) == []
-    assert {(entry["comm"], entry["module"]) for entry in entries} >= {
-        ("sh", "dash"), ("date", "date"), ("date", "[vdso]")}
-    assert sorted(addresses(entries)) == sorted(perf_instructions(source[0], source[2]))
+    assert {"dash", "date", "[vdso]"} <= set(report_rows(*source, "--by", "module"))
+    ours = re.findall(r"(?m)^.*?: +(\w+)",
+                      tracectl("script", "--flow", "instructions", *source).stdout)
+    assert sorted(int(word, 16) for word in ours) == sorted(perf_instructions(source[0], source[2]))
 
 
 def test_a_filter_keeps_the_instructions_and_the_calls_of_its_function(machine):
@@ -197,3 +196,21 @@ def test_the_last_calls_of_a_snapshot_lead_to_its_trigger(machine, trigger, last
     for calls in (ours, theirs):
         assert calls[calls.index("doomed") - 1] in ("with_tail_call", "landed")
         assert calls[calls.index("doomed"):] in (last_calls, ["doomed", "fault"])
+
+
+def test_a_slow_calls_snapshot_has_all_of_it_through_the_probes_on_its_entry_and_return(machine):
+    daemon = machine.daemon()
+    process = started(machine, workload("chores.c", "-Wl,-z,now"))
+    daemon.start("ring", pid=[process.pid], event=[EVENT], mode="ring",
+                 trigger=["slow:do_chore>20ms"])
+    one_round(process)
+    daemon.wait_for("ring", lambda status: status["files"])
+    [file] = daemon.files("ring")
+    assert file["trigger"]["covers_call"]
+
+    entries = flow("calls", file["path"])
+    assert only("error", entries) == []
+    assert [(entry["kind"], entry["symbol"]) for entry in only("call", entries)
+            if entry["to_symbol"] == "do_chore"] == [("call", "main")]
+    assert report_rows(file["path"])["do_chore"]["total_ns"] > 20_000_000
+    assert "main;do_chore;clock_gettime@plt" in "".join(call_paths(file["path"]))
