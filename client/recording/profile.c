@@ -2,12 +2,10 @@
 
 #include "common/base/text.h"
 
-#include <sys/mman.h>
 #include <uthash.h>
 
 #define MIX 0x9e3779b97f4a7c15ULL
 #define RECENT_BITS 17
-#define HUGE_PAGE_SIZE (2 * MIB)
 
 struct comm_entry {
 	UT_hash_handle hh;
@@ -58,18 +56,6 @@ void profile_free(struct profile *profile)
 		free(*stack);
 	VECTOR_CLEAR(&profile->stacks);
 	free(storage);
-}
-
-/* Lookups land all over the table, so small pages would cost each one a TLB miss. */
-static struct recent_stack *recent_stacks_new(void)
-{
-	size_t size = sizeof(struct recent_stack) << RECENT_BITS;
-	void *table = aligned_alloc(HUGE_PAGE_SIZE, size);
-
-	if (!table)
-		return xcalloc(size, 1);
-	madvise(table, size, MADV_HUGEPAGE);
-	return memset(table, 0, size);
 }
 
 static void builder_clear(struct builder *builder)
@@ -231,7 +217,7 @@ struct error *profile_build(struct recording *recording, unsigned keys, struct p
 		.storage = (struct profile_storage *)profile,
 		.recording = recording,
 		.keys = keys,
-		.recent = recent_stacks_new(),
+		.recent = xcalloc(1 << RECENT_BITS, sizeof(*builder.recent)),
 		.frames = xcalloc(STACK_FRAMES_MAX, sizeof(*builder.frames)),
 		.hashes = xcalloc(STACK_FRAMES_MAX + 1, sizeof(*builder.hashes)),
 	};
