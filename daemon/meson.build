@@ -101,6 +101,7 @@ daemon_sources = files(
   'source/resolve.c',
   'source/ring.c',
   'source/roster.c',
+  'source/stack_tops.c',
   'source/tap.c',
   'source/target.c',
   'trigger/call_timer.c',

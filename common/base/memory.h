@@ -16,6 +16,7 @@
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define MUST_USE __attribute__((warn_unused_result))
 
+#define CACHE_LINE 64 /* bytes, for prefetching */
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define ALIGN_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 #ifndef MIN

@@ -10,7 +10,6 @@
 
 #define PREFETCH_DISTANCE 2 /* records */
 #define PREFETCH_BYTES 320
-#define CACHE_LINE 64
 
 struct queued_record {
 	struct perfdata_record record;

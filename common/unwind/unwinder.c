@@ -7,7 +7,6 @@
 #define CACHE_SLOTS 8192
 #define KERNEL_ENTRIES_MAX (STACK_DEPTH_MAX - 1)
 #define DEFAULT_MAX_STACK 127
-#define CACHE_LINE 64
 #define PREFETCH_BYTES 2048
 
 /* Saves finding the mapping and asking the source. */

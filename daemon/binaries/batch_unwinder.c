@@ -5,7 +5,6 @@
 #include "daemon/binaries/inspector_protocol.h"
 
 #define LOOKAHEAD_SAMPLES (RULES_PER_REQUEST - 1)
-#define CACHE_LINE 64
 #define PREFETCH_BYTES 1024
 
 struct wanted_rule {

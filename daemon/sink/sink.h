@@ -5,9 +5,8 @@
  *
  * Records arrive in time order, bar the odd straggler. Each has COMPOSED_SAMPLE_TYPE, and its id
  * is its event's index plus 1, whichever descriptor it came from. The collector makes up COMM and
- * MMAP2 records, with time 0, for tasks that were there before it. It
- * reports lost samples as LOST_SAMPLES and
- * lost sideband as LOST, so no loss is in both.
+ * MMAP2 records, with time 0, for tasks that were there before it. It reports lost samples as
+ * LOST_SAMPLES and lost sideband as LOST, so no loss is in both.
  */
 #pragma once
 

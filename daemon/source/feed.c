@@ -60,15 +60,24 @@ void feed_note_pause(struct feed *feed, bool paused)
 }
 
 /* The kernel reserves the whole stack size in each sample, however little of it there is. */
-static void add_with_used_stack(struct buffer *batch, const struct planned_event *event,
+static void add_with_used_stack(struct feed *feed, struct buffer *batch,
+				const struct planned_event *event,
 				const struct perf_event_header *record)
 {
 	struct sample sample;
 
+	/* The next sample most likely follows, and its two ends are far from the cache. */
+	__builtin_prefetch((const char *)record + record->size + CACHE_LINE);
+	__builtin_prefetch((const char *)record + 2 * (size_t)record->size - 1);
 	if (!sample_parse(&event->spec->attr, record, &sample) || !sample.user_stack.left) {
 		buffer_add(batch, record, record->size);
 		return;
 	}
+
+	if (event->stacks == STACKS_DWARF)
+		sample.user_stack.left =
+			stack_tops_trim(&feed->stack_tops, feed->tap->target->host,
+					&feed->tap->plan->abilities, &event->spec->attr, &sample);
 
 	size_t before = (size_t)(sample.user_stack.at - (const uint8_t *)record) - sizeof(uint64_t);
 	size_t used = sample.user_stack.left, size = ALIGN_UP(used, 8);
@@ -97,7 +106,7 @@ static size_t add_sample(struct feed *feed, const struct planned_event *event,
 	size_t start = batch->size;
 
 	if (event->spec->attr.sample_stack_user)
-		add_with_used_stack(batch, event, record);
+		add_with_used_stack(feed, batch, event, record);
 	else
 		buffer_add(batch, record, record->size);
 	((struct sample_head *)(batch->data + start))->id = event->file_id;
@@ -136,6 +145,8 @@ static size_t add_sideband(struct feed *feed, const struct planned_event *event,
 		roster_note_task(&feed->roster, record);
 		feed->tasks_changed = true;
 	}
+	if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_EXIT)
+		stack_tops_forget(&feed->stack_tops, trailer->pid);
 	return record->size;
 }
 
@@ -172,6 +183,8 @@ static void take_loss(void *context, const struct planned_event *event,
 	compose_end(batch, start, &origin);
 	*(sideband ? &feed->totals->lost_sideband : &feed->totals->lost) += count;
 	feed->sideband_lost |= sideband || !feed->tap->plan->abilities.counts_lost;
+	if (feed->sideband_lost)
+		feed->stack_tops = (struct stack_tops){0};
 }
 
 static struct aux_chunk chunk_of(const struct feed *feed, const struct channel *channel)

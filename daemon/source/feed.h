@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/source/roster.h"
+#include "daemon/source/stack_tops.h"
 #include "daemon/source/tap.h"
 
 struct feed {
@@ -9,6 +10,7 @@ struct feed {
 	struct sink *sink; /* borrowed */
 	struct session_totals *totals;
 	struct roster roster;
+	struct stack_tops stack_tops;
 	uint64_t samples_allowed; /* what is left of max-samples */
 	uint64_t paused_since,
 		paused_until; /* the sideband stays on, but its switches are dropped */

@@ -128,6 +128,16 @@ def test_a_stack_larger_than_its_copy_is_marked_and_counted(folder, daemon, spaw
     assert_chain(our_stacks(daemon.files("long")[0]["path"]), *CHAIN)
 
 
+def test_a_stack_that_begins_higher_after_an_exec_is_whole(folder):
+    """The environment is not copied once its place is known, and here the next stack lies there."""
+    program = workload("known_chain.c", "-DFRAME_SIZE=8000")
+    script = f"i=0; while [ $i -lt 60000 ]; do i=$((i+1)); done; exec env -i {program} 40"
+    path = record(folder, "setarch", "-R", "env", "-i", "PAD=" + "x" * 2000, "sh", "-c", script,
+                  options=["-F", 5000])
+    assert sum(sample["comm"] == "sh" for sample in samples(path)) > 100
+    assert_chain(our_stacks(path), *CHAIN)
+
+
 def test_a_handler_on_another_stack_is_not_passed_off_as_whole(folder):
     stacks = our_stacks(record(folder, workload("odd_frames.c"), "other-stack"))
     (above,) = callers(stacks, "spin")
