@@ -62,7 +62,6 @@ client_sources = files(
   'record/take.c',
   'recording/binary_index.c',
   'recording/file.c',
-  'recording/heap.c',
   'recording/notes.c',
   'recording/options.c',
   'recording/plan.c',

@@ -5,7 +5,7 @@
 #include <uthash.h>
 
 #define MIX 0x9e3779b97f4a7c15ULL
-#define RECENT_BITS 17
+#define RECENT_BITS 15
 
 struct comm_entry {
 	UT_hash_handle hh;

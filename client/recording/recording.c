@@ -1,4 +1,3 @@
-#include "client/recording/heap.h"
 #include "client/recording/stack_maker.h"
 #include "client/recording/state.h"
 #include "client/recording/tracing_data.h"
@@ -140,7 +139,6 @@ struct error *recording_open(const struct reading_options *options,
 {
 	AUTO(recording_free) struct recording *recording = NEW(struct recording);
 
-	heap_use_huge_pages();
 	recording->options = options;
 	recording->title = join_words(sources, count);
 	recording->modules = module_set_new(&(struct module_hooks){.keep_unused = true});
