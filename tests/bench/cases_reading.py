@@ -28,6 +28,8 @@ int main(int, char **words)
 def node_recording(bench: Bench, samples: int) -> Path:
     """About this many -g samples of node, with its JIT functions named."""
     path = bench.shared / f"node-{samples}.data"
+    # perf's build-id cache lasts as long as the recording that filled it, for both readers.
+    os.environ["HOME"] = str(bench.shared)
     if not path.exists():
         perf("record", "-o", path, "-m", "1M", "-g", "-e", "cpu-clock", "-F", RATE, "--", "node",
              "--perf-basic-prof", WORKLOADS / "orders.js",
