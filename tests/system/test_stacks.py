@@ -95,10 +95,15 @@ def test_a_leaf_with_no_frame_information_may_save_its_frame_pointer_by_a_move(f
     assert_chain(stacks, "unpushed", "framed", "main")
 
 
-def test_a_32_bit_process_has_whole_stacks_through_its_own_vdso(folder):
+def test_a_32_bit_process_has_whole_stacks_through_its_own_vdso(daemon, spawn):
     program = workload("bare_32.c", "-m32", "-nostdlib", "-static", "-fno-pie",
                        "-fno-ipa-sra", "-fomit-frame-pointer")
-    stacks = our_stacks(record(folder, program))
+    process = spawn(program)
+    wait_until(lambda: "[vdso]" in Path(f"/proc/{process.pid}/maps").read_text())
+    daemon.start("s", pid=[process.pid], frequency=3000)
+    daemon.wait_for("s", lambda status: status["samples"] > 300)
+    daemon.stop("s")
+    stacks = our_stacks(daemon.files("s")[0]["path"])
     assert callers(stacks, "inner") == {("outer", "_start")}
     assert callers(stacks, "__kernel_vsyscall") == {("inner", "outer", "_start")}
 

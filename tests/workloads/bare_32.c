@@ -1,4 +1,4 @@
-/* A 32-bit program with no C library: _start > outer > inner, which calls into the vDSO. */
+/* A 32-bit program with no C library: _start > outer > inner, which calls the vDSO for ever. */
 #define KEPT __attribute__((noinline, used))
 #define AT_SYSINFO 32
 
@@ -11,7 +11,7 @@ __asm__(".globl _start\n"
 
 KEPT static void inner(unsigned long system_call)
 {
-	for (int round = 0; round < 200000; round++) {
+	while (system_call) {
 		int get_pid = 20;
 
 		for (int i = 0; i < 300; i++)
