@@ -11,7 +11,7 @@ __asm__(".globl _start\n"
 
 KEPT static void inner(unsigned long system_call)
 {
-	while (system_call) {
+	for (;;) {
 		int get_pid = 20;
 
 		for (int i = 0; i < 300; i++)
