@@ -1,13 +1,21 @@
 """What a running daemon holds."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
 
 
+def open_files(process):
+    """A descriptor can be closed between the listing and the look at it."""
+    for link in (process / "fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            yield os.readlink(link)
+
+
 def holdings(daemon):
     process = Path(f"/proc/{daemon.process.pid}")
-    links = [os.path.realpath(link) for link in (process / "fd").iterdir()]
+    links = list(open_files(process))
     return {
         "descriptors": len(links),
         "events": sum("perf_event" in link for link in links),
