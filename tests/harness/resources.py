@@ -6,16 +6,16 @@ import re
 from pathlib import Path
 
 
-def open_files(process):
+def open_files(daemon):
     """A descriptor can be closed between the listing and the look at it."""
-    for link in (process / "fd").iterdir():
+    for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             yield os.readlink(link)
 
 
 def holdings(daemon):
     process = Path(f"/proc/{daemon.process.pid}")
-    links = list(open_files(process))
+    links = list(open_files(daemon))
     return {
         "descriptors": len(links),
         "events": sum("perf_event" in link for link in links),

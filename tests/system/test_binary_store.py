@@ -10,6 +10,7 @@ import pytest
 
 from harness.binutils import build_id, instructions, section
 from harness.programs import run, tracectl, wait_until, workload
+from harness.resources import open_files
 from harness.stacks import (TRUNCATED, UNKNOWN, ask, assert_chain, callers, our_stacks,
                             perf_stacks, samples, stored_ids, stored_item)
 
@@ -181,10 +182,6 @@ def test_record_adds_to_perfs_cache_and_removes_nothing(folder):
     assert_chain(perf_stacks(folder / "perf.data"), *CHAIN)
 
 
-def open_files(pid):
-    return [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
-
-
 def test_descriptors_stay_bounded_while_more_binaries_run_than_fit(folder, make_daemon, spawn):
     daemon = make_daemon(prefix=["prlimit", "--nofile=128:128"])
     process = spawn("sh", "-e")
@@ -195,10 +192,10 @@ def test_descriptors_stay_bounded_while_more_binaries_run_than_fit(folder, make_
     ask(process, f"exec 3<>{folder}/never; "
         + " ".join(f"{copy} 0 wait <&3 >/dev/null &" for copy in copies) + f"{last} 200; echo done")
     daemon.call("Rotate", name="s")
-    assert 0 < sum("/app" in path for path in open_files(daemon.process.pid)) <= 32
+    assert 0 < sum("/app" in path for path in open_files(daemon)) <= 32
     assert_chain(our_stacks(daemon.files("s")[0]["path"]), *OTHER_CHAIN)
     daemon.stop("s")
-    wait_until(lambda: not any("/app" in path for path in open_files(daemon.process.pid)))
+    wait_until(lambda: not any("/app" in path for path in open_files(daemon)))
 
 
 def damage(program, how):
