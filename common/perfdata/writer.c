@@ -12,6 +12,8 @@
 #define SMALL_WINDOW_LOG 17
 #define LARGE_WINDOW_LOG 21
 #define FAST_LEVELS 4
+/* A larger table of matches costs more in cache misses than it saves in bytes. */
+#define CACHED_HASH_LOG 16
 #define HIGH_RATE 500 /* Hz */
 #define EMPTY_ZSTD_BLOCK_SIZE 3
 
@@ -112,8 +114,8 @@ static void search_for_call_chains(ZSTD_CCtx *compressor, uint64_t rate)
 
 	ZSTD_CCtx_setParameter(compressor, ZSTD_c_strategy, ZSTD_greedy);
 	ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog, window_log);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, window_log - 3);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_searchLog, 4);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, MIN(window_log - 3, CACHED_HASH_LOG));
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_searchLog, 2);
 	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 5);
 }
 

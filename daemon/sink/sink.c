@@ -10,9 +10,9 @@
 /* A storm fills this in a fifth of a second. Memory is taken only as it is needed. */
 #define QUEUE_SIZE (64 * MIB)
 /* The sink's thread is woken for this many bytes. */
-#define BATCH_SIZE (256 * KIB)
+#define BATCH_SIZE MIB
 /* Each flush ends a compressed block, which costs bytes and a write, so they are this far apart. */
-#define FLUSH_INTERVAL (400 * NS_PER_MS)
+#define FLUSH_INTERVAL (500 * NS_PER_MS)
 /* A program that has just started may soon be overwritten, so its first samples do not wait. */
 #define NEW_MAPPING_HASTE NS_PER_S
 

@@ -46,7 +46,24 @@ static uint64_t known_rate(const struct perf_event_attr *attr)
 	return 0;
 }
 
-/* A fifth of a second. The collector is woken halfway, which leaves it 100 ms to come. */
+/* The collector is given 100 ms to come once it has been woken. */
+static size_t wanted_headroom(const struct event_plan *plan)
+{
+	uint64_t size = 0;
+
+	EVENT_PLAN_EACH(event, plan) {
+		const struct event_spec *spec = event->spec;
+
+		if (spec->attr.context_switch ||
+		    (spec->kind != EVENT_SIDEBAND && !known_rate(&spec->attr)))
+			return 0;
+		if (spec->kind != EVENT_SIDEBAND)
+			size += known_rate(&spec->attr) * record_size(event) / 10;
+	}
+	return MAX(size, SIDEBAND_SIZE);
+}
+
+/* A fifth of a second, so that half of it is headroom enough. */
 static size_t wanted_data_size(const struct event_plan *plan)
 {
 	uint64_t size = 0, unknown = 0;
@@ -115,6 +132,7 @@ struct error *buffer_sizes_for_session(struct event_plan *plan, const struct tar
 
 	EVENT_PLAN_EACH(event, plan)
 		plan->largest_record = MAX(plan->largest_record, record_size(event));
+	plan->headroom = wanted_headroom(plan);
 
 	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
 	/* Half of the limit is left for the user's other sessions. */

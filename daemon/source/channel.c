@@ -10,7 +10,7 @@
 
 /* Waking at this much keeps the records in the CPU's cache, and most of a large buffer spare. */
 #define WAKE_BYTES MIB
-#define WAKE_RECORDS 128
+#define WAKE_RECORDS 256
 #define AUX_SIZE_LEAST (64 * KIB)
 
 struct channel *channel_new(uint32_t index, int32_t cpu, int32_t tid)
@@ -72,8 +72,9 @@ static size_t data_size_at(const struct event_plan *plan, int cpu)
 static uint32_t wake_bytes_at(const struct event_plan *plan, int cpu)
 {
 	size_t most = MAX(WAKE_BYTES, WAKE_RECORDS * plan->largest_record);
+	size_t size = data_size_at(plan, cpu), headroom = MIN(plan->headroom ?: size, size / 2);
 
-	return plan->wake_at_once ? 1 : (uint32_t)MIN(data_size_at(plan, cpu) / 2, most);
+	return plan->wake_at_once ? 1 : (uint32_t)MIN(size - headroom, most);
 }
 
 static struct perf_event_attr attr_at(const struct planned_event *event,

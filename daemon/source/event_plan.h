@@ -36,6 +36,7 @@ struct event_plan {
 	struct cpu_set cpus; /* where events other than sideband count; empty: everywhere */
 	struct buffer_size data_size, aux_size;
 	size_t largest_record; /* about; 0 for a trigger's plan */
+	size_t headroom;       /* bytes that a CPU writes while the collector comes; 0: unknown */
 	bool aux_overwrite;
 	bool wake_at_once;
 	bool inherits_uprobes;
