@@ -38,6 +38,13 @@ bool binary_is_jit(const struct binary *binary)
 	return binary->jit;
 }
 
+bool binary_is_unreadable(struct binary *binary)
+{
+	HOLD(&binary->catalog->lock);
+
+	return binary->unreadable || binary->kind == BINARY_MISSING;
+}
+
 static void complain(const struct binary *binary, struct error *error)
 {
 	AUTO_FREE char *path = text_printable(binary->origin.path);

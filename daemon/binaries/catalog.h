@@ -50,6 +50,8 @@ void binary_unref(struct binary *binary); /* takes NULL */
 
 /* Whether it is a jitdump or a perf-PID.map. */
 bool binary_is_jit(const struct binary *binary);
+/* Whether its contents could not be had. Known once it has been identified. */
+bool binary_is_unreadable(struct binary *binary);
 
 /*
  * May wait for the child the first time. Size 0 for a file that is not ELF. A file that could not

@@ -66,16 +66,26 @@ static void open_dump(struct jit_source *source)
 		source->fd = MOVE_FD(fd);
 }
 
+/* A process loses its root as it ends, before it is reaped. Ours may have been the same. */
+static int find_map_directory(struct jit_source *source)
+{
+	if (source->start_ticks && refresh_process(source)) {
+		int fd = target_find(source->mapping.pid, "/tmp");
+
+		if (fd >= 0 || (errno != ENOENT && errno != ESRCH))
+			return fd;
+	}
+	return source->process.own_pid == source->mapping.pid ? target_find(0, "/tmp") : -1;
+}
+
 /* Keeps the one that it has, unless there is another under the name. */
 static void open_map(struct jit_source *source)
 {
 	AUTO_FREE char *name = xasprintf("perf-%d.map", source->process.own_pid);
 	struct stat status, held;
 
-	if (source->directory_fd < 0 && !source->start_ticks)
-		source->directory_fd = target_find(0, "/tmp");
-	else if (source->directory_fd < 0 && refresh_process(source))
-		source->directory_fd = target_find(source->mapping.pid, "/tmp");
+	if (source->directory_fd < 0)
+		source->directory_fd = find_map_directory(source);
 
 	AUTO_CLOSE int found = beneath_find(source->directory_fd, name);
 

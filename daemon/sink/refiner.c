@@ -203,9 +203,10 @@ const struct perf_event_header *refiner_mapping(struct refiner *refiner,
 	}
 	if (binary)
 		mmap.build_id = binary_identify(binary);
-	/* It is no ELF file, so the process's map is what names its code. */
-	if (binary && !mmap.build_id.size && mmap.protection & PROT_EXEC &&
-	    jit_path_is_memfd(mmap.path)) {
+	/* It is no ELF file, or went with its process, so the process's map is what names its code.
+	 */
+	if (binary && mmap.protection & PROT_EXEC && jit_path_is_memfd(mmap.path) &&
+	    (!mmap.build_id.size || binary_is_unreadable(binary))) {
 		binary_unref(binary);
 		binary = catalog_notice_jit_map(refiner->config->catalog, mmap.pid, 0);
 		mmap.build_id = binary_identify(binary);

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,24 @@ def test_a_map_names_jit_frames_after_it_and_its_process_have_gone(daemon, start
         assert_chain(perf_stacks(path, daemon.binaries), "spin", "made_up", "main")
     process.map.unlink()
     assert_chain(our_stacks(path), "spin", "made_up", "main")
+
+
+@pytest.mark.parametrize("flags", [[], ["-DIN_MEMFD"]], ids=["anonymous", "memfd"])
+@pytest.mark.parametrize("reaped", [False, True], ids=["zombie", "reaped"])
+def test_a_map_is_kept_of_a_process_that_ended_before_it_was_seen(daemon, start_jit, flags, reaped):
+    process = start_jit(prefix=f"kill -STOP {daemon.process.pid}; exec", flags=flags,
+                        stack_size=2048)
+    try:
+        ask(process, "made_up")
+        process.stdin.close()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        if reaped:
+            process.wait()
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+    daemon.stop("s")
+    process.map.unlink()
+    assert_chain(our_stacks(daemon.files("s")[0]["path"]), "spin", "made_up", "main")
 
 
 def test_a_dump_names_one_address_by_time_and_is_stored_once(folder, daemon, start_jit):
