@@ -1,10 +1,10 @@
 #include "client/pt/flow.h"
 
+#include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
-#include <uthash.h>
 
 struct task_name {
 	char text[TASK_NAME_SIZE];
@@ -50,13 +50,7 @@ struct flow *flow_new(struct recording *recording)
 
 void flow_free(struct flow *flow)
 {
-	struct task_name *name = flow->names;
-
-	HASH_CLEAR(hh, flow->names);
-	for (struct task_name *next; name; name = next) {
-		next = name->hh.next;
-		free(name);
-	}
+	HASH_DESTROY(flow->names, free);
 	pool_free(flow->pool);
 	block_store_free(flow->blocks);
 	free(flow);

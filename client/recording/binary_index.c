@@ -1,8 +1,7 @@
 #include "client/recording/binary_index.h"
 
+#include "common/base/hash.h"
 #include "common/tasks/module.h"
-
-#include <uthash.h>
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
@@ -13,13 +12,7 @@ struct binary_entry {
 
 void binary_index_clear(struct binary_index *index)
 {
-	struct binary_entry *entry = index->by_path;
-
-	HASH_CLEAR(hh, index->by_path);
-	for (struct binary_entry *next; entry; entry = next) {
-		next = entry->hh.next;
-		free(entry);
-	}
+	HASH_DESTROY(index->by_path, free);
 }
 
 static struct binary_entry *find(const struct binary_index *index, const char *path)

@@ -1,8 +1,7 @@
 #include "client/recording/profile.h"
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
-
-#include <uthash.h>
 
 #define MIX 0x9e3779b97f4a7c15ULL
 #define RECENT_BITS 15
@@ -45,13 +44,8 @@ struct profile *profile_new(void)
 void profile_free(struct profile *profile)
 {
 	struct profile_storage *storage = (struct profile_storage *)profile;
-	struct comm_entry *entry = storage->comms;
 
-	HASH_CLEAR(hh, storage->comms);
-	for (struct comm_entry *next; entry; entry = next) {
-		next = entry->hh.next;
-		free(entry);
-	}
+	HASH_DESTROY(storage->comms, free);
 	VECTOR_EACH(stack, &profile->stacks)
 		free(*stack);
 	VECTOR_CLEAR(&profile->stacks);

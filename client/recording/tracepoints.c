@@ -2,11 +2,11 @@
 
 #include "client/recording/file.h"
 #include "client/recording/tracepoint_format.h"
+#include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
-#include <uthash.h>
 
 /* One for each distinct format, however many files have it. */
 struct tracepoint {
@@ -28,6 +28,13 @@ struct tracepoints {
 	uint8_t bytes[TRACEPOINT_BYTES_MAX];
 };
 
+static void tracepoint_free(struct tracepoint *tracepoint)
+{
+	tep_free(tracepoint->format.handle);
+	free(tracepoint->format_text);
+	free(tracepoint);
+}
+
 struct tracepoints *tracepoints_new(struct recording *recording)
 {
 	struct tracepoints *tracepoints = NEW(struct tracepoints);
@@ -39,15 +46,7 @@ struct tracepoints *tracepoints_new(struct recording *recording)
 
 void tracepoints_free(struct tracepoints *tracepoints)
 {
-	struct tracepoint *tracepoint = tracepoints->by_text;
-
-	HASH_CLEAR(hh, tracepoints->by_text);
-	for (struct tracepoint *next; tracepoint; tracepoint = next) {
-		next = tracepoint->hh.next;
-		tep_free(tracepoint->format.handle);
-		free(tracepoint->format_text);
-		free(tracepoint);
-	}
+	HASH_DESTROY(tracepoints->by_text, tracepoint_free);
 	flat_map_clear(&tracepoints->by_file_and_id);
 	trace_seq_destroy(&tracepoints->printed);
 	buffer_clear(&tracepoints->listed);

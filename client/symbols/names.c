@@ -1,10 +1,10 @@
 #include "client/symbols/names.h"
 
 #include "client/symbols/demangle.h"
+#include "common/base/hash.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
-#include <uthash.h>
 
 /* In `functions` it holds the function; in `linkage_names`, only the way to it. */
 struct name_entry {
@@ -30,15 +30,7 @@ static struct name_entry *intern(struct name_entry **table, const char *text)
 
 static void free_entries(struct name_entry **table)
 {
-	struct name_entry *entry = *table;
-
-	HASH_CLEAR(hh, *table);
-	while (entry) {
-		struct name_entry *next = entry->hh.next;
-
-		free(entry);
-		entry = next;
-	}
+	HASH_DESTROY(*table, free);
 }
 
 void names_clear(struct names *names)

@@ -1,9 +1,8 @@
 #include "client/views/stack_tree.h"
 
 #include "client/symbols/symbols.h"
+#include "common/base/hash.h"
 #include "common/base/text.h"
-
-#include <uthash.h>
 
 struct label_entry {
 	UT_hash_handle hh;
@@ -258,13 +257,7 @@ struct stack_tree *stack_tree_new(const struct weighted_profile *sides, int coun
 
 void stack_tree_free(struct stack_tree *tree)
 {
-	struct label_entry *entry = tree->label_index, *next;
-
-	HASH_CLEAR(hh, tree->label_index);
-	for (; entry; entry = next) {
-		next = entry->hh.next;
-		free(entry);
-	}
+	HASH_DESTROY(tree->label_index, free);
 	VECTOR_EACH(label, &tree->labels) {
 		free(label->name);
 		free(label->module);

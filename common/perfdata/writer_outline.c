@@ -2,6 +2,7 @@
 
 #include "common/base/file.h"
 #include "common/base/file_range.h"
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/perfdata/compose.h"
 
@@ -9,7 +10,6 @@
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <uthash.h>
 
 #define PREAMBLE_MAGIC 0x3144524543415254ULL /* "TRACERD1" */
 #define COMPRESSION_ZSTD 1
@@ -126,13 +126,7 @@ struct error *outline_load(struct outline *outline, int fd)
 
 void outline_clear(struct outline *outline)
 {
-	struct outline_binary *binary = outline->binaries;
-
-	HASH_CLEAR(hh, outline->binaries);
-	for (struct outline_binary *next; binary; binary = next) {
-		next = binary->hh.next;
-		free(binary);
-	}
+	HASH_DESTROY(outline->binaries, free);
 	VECTOR_CLEAR(&outline->attrs);
 	VECTOR_CLEAR(&outline->aux_index);
 	notes_clear(&outline->notes);

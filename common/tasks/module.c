@@ -1,8 +1,7 @@
 #include "common/tasks/module.h"
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
-
-#include <uthash.h>
 
 struct module_key {
 	struct build_id build_id;
@@ -50,13 +49,7 @@ void module_set_free(struct module_set *set)
 	if (!set)
 		return;
 
-	struct entry *entry = set->entries;
-
-	HASH_CLEAR(hh, set->entries);
-	for (struct entry *next; entry; entry = next) {
-		next = entry->hh.next;
-		entry_free(entry);
-	}
+	HASH_DESTROY(set->entries, entry_free);
 	buffer_clear(&set->wanted);
 	free(set);
 }

@@ -1,5 +1,6 @@
 #include "daemon/binaries/keeper.h"
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/binaries/draft.h"
@@ -83,13 +84,7 @@ void keeper_free(struct keeper *keeper)
 	if (keeper->started)
 		pthread_join(keeper->thread, NULL);
 
-	struct holding *holding = keeper->holdings;
-
-	HASH_CLEAR(hh, keeper->holdings);
-	for (struct holding *next; holding; holding = next) {
-		next = holding->hh.next;
-		holding_free(holding);
-	}
+	HASH_DESTROY(keeper->holdings, holding_free);
 	buffer_clear(&keeper->kallsyms);
 	pthread_cond_destroy(&keeper->work);
 	pthread_cond_destroy(&keeper->done);

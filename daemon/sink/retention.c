@@ -1,6 +1,6 @@
 #include "daemon/sink/retention.h"
 
-#include <uthash.h>
+#include "common/base/hash.h"
 
 struct binary_need {
 	struct build_id id;
@@ -88,13 +88,5 @@ void binary_needs_list(const struct binary_needs *needs, struct build_ids *out)
 
 void binary_needs_clear(struct binary_needs *needs)
 {
-	struct binary_need *need = needs->table;
-
-	HASH_CLEAR(hh, needs->table);
-	while (need) {
-		struct binary_need *next = need->hh.next;
-
-		free(need);
-		need = next;
-	}
+	HASH_DESTROY(needs->table, free);
 }
