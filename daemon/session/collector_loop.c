@@ -11,7 +11,7 @@
 #define EAGER_INTERVAL (100 * NS_PER_MS)
 #define EAGER_SPELL (2 * NS_PER_S)
 /* At other times waking is most of what a session costs, and a ring that fills wakes it anyway. */
-#define CALM_INTERVAL (300 * NS_PER_MS)
+#define CALM_INTERVAL (250 * NS_PER_MS)
 /* Where a new thread has no events until its FORK record has been read. */
 #define FOLLOWING_INTERVAL (10 * NS_PER_MS)
 /* While the sink's queue is full. */
