@@ -176,6 +176,8 @@ TEST(after_a_disk_fault_every_sample_is_in_a_file_or_counted_as_lost)
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){100 * KIB, before.rlim_max});
 	sink_rig_start(&rig, NULL);
 	play(&rig, 12000, false);
+	rig.time += NS_PER_S;
+	sink_rig_end_round(&rig);
 	while (!has_fault(&rig))
 		nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
 	setrlimit(RLIMIT_FSIZE, &before);
