@@ -11,6 +11,7 @@
 #include "daemon/session/session.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -19,6 +20,8 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
+/* Left alone, malloc raises this to 32 MiB, and each thread's heap then keeps its largest burst. */
+#define OWN_MAPPING_SIZE MIB
 /* How long clients are kept waiting for the first sessions to start. */
 #define LAUNCH_PATIENCE (10 * NS_PER_S)
 
@@ -43,6 +46,7 @@ static void prepare_process(bool private)
 	supervisor_hold_signals();
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_SIZE);
 	if (!private) {
 		umask(027);
 		return;

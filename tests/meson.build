@@ -16,6 +16,7 @@ foreach subject : [
   'host',
   'options',
   'protocol',
+  'queue',
   'rings',
   'sink',
   'sink_trace',

@@ -5,9 +5,9 @@
 
 #include <utlist.h>
 
-/* Spare memory goes once no batch has reached this size for this long. */
+/* A spare goes when it has lain unused for this long, and all go when no batch is this large. */
+#define LINGER (3 * NS_PER_S)
 #define BUSY_SIZE (64 * KIB)
-#define BUSY_LINGER (3 * NS_PER_S)
 #define SPARES_MAX 8
 
 void batch_free(struct batch *batch)
@@ -101,13 +101,23 @@ struct batch *queue_take(struct queue *queue)
 	return batch;
 }
 
+/* With the lock held. Otherwise a busy session would keep what its worst moment needed. */
+static struct batch *take_surplus(struct queue *queue, uint64_t now)
+{
+	struct batch **link = &queue->spare;
+
+	for (int kept = 0; *link && kept < SPARES_MAX && now < (*link)->spare_until; kept++)
+		link = &(*link)->next;
+	return MOVE(*link);
+}
+
 void queue_recycle(struct queue *queue, struct batch *batch)
 {
-	struct batch *counted;
-	int spares;
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
+	batch->spare_until = now + LINGER;
 	if (batch_size(batch) >= BUSY_SIZE)
-		queue->busy_until = clock_now(CLOCK_MONOTONIC) + BUSY_LINGER;
+		queue->busy_until = batch->spare_until;
 	queue->bytes -= batch_size(batch);
 	batch->records.size = batch->trace.size = 0;
 	batch->commands.count = batch->binaries.count = 0;
@@ -117,10 +127,10 @@ void queue_recycle(struct queue *queue, struct batch *batch)
 	}
 
 	pthread_mutex_lock(&queue->lock);
-	LL_COUNT(queue->spare, counted, spares);
-	if (spares < SPARES_MAX)
-		LL_PREPEND(queue->spare, batch);
+	LL_PREPEND(queue->spare, batch);
+
+	struct batch *surplus = take_surplus(queue, now);
+
 	pthread_mutex_unlock(&queue->lock);
-	if (spares >= SPARES_MAX)
-		batch_free(batch);
+	batches_free(surplus);
 }

@@ -37,6 +37,7 @@ struct batch {
 	VECTOR(struct sink_command) commands;
 	VECTOR(struct binary *) binaries; /* a reference or NULL for each MMAP2 among the records */
 	bool flush;			  /* all that has come so far is then due in the file */
+	uint64_t spare_until;		  /* CLOCK_MONOTONIC */
 	struct batch *prev, *next;
 };
 
@@ -44,7 +45,7 @@ struct queue {
 	pthread_mutex_t lock;
 	pthread_cond_t filled;
 	struct batch *waiting; /* oldest first */
-	struct batch *spare;   /* kept for their memory */
+	struct batch *spare;   /* kept for their memory, newest first */
 	bool closed;
 	uint64_t busy_until;  /* CLOCK_MONOTONIC, or 0 while quiet; the taker's alone */
 	_Atomic size_t bytes; /* in the batches that are waiting or being worked on */
