@@ -200,10 +200,15 @@ bool drain_records(struct tap *tap, uint64_t horizon, const struct drain_reader 
 	return going;
 }
 
-/* The kernel may drop a sample with a stack even when there is room, and write no LOST record. */
+/*
+ * Even when there is room, and with no LOST record, the kernel may drop a sample with a stack, or
+ * count the ticks that a clock missed while its CPU was stalled.
+ */
 static bool could_lose(const struct channel *channel, const struct descriptor *descriptor)
 {
-	return descriptor->event->spec->attr.sample_stack_user ||
+	const struct event_spec *spec = descriptor->event->spec;
+
+	return spec->attr.sample_stack_user || spec->kind == EVENT_COUNTER ||
 	       channel->ring.head + RECORD_SIZE_MAX > channel->ring.data_size;
 }
 

@@ -1,6 +1,9 @@
+#include "common/base/units.h"
 #include "daemon/source/aux_ring.h"
-#include "daemon/source/duplicates.h"
+#include "daemon/source/drain.h"
 #include "tests/support/check.h"
+
+#include <unistd.h>
 
 #define SIZE 4096
 
@@ -101,6 +104,36 @@ TEST(of_two_events_on_one_thread_the_first_to_speak_is_kept)
 	assert_true(duplicates_admit(&seen, 10, 0, 0, 201));
 }
 
+static void add_loss(void *total, const struct planned_event *event, const struct channel *channel,
+		     uint64_t count)
+{
+	(void)event, (void)channel;
+	*(uint64_t *)total += count;
+}
+
+TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
+{
+	struct event_spec clock = {.kind = EVENT_COUNTER};
+	struct planned_event event = {.spec = &clock};
+	struct event_plan plan = {.abilities.counts_lost = true};
+	struct descriptor descriptor = {.event = &event};
+	struct channel channel = {.ring.data_size = MIB,
+				  .descriptors = {.items = &descriptor, .count = 1}};
+	struct tap tap = {.plan = &plan,
+			  .channels = {.items = (struct channel *[]){&channel}, .count = 1}};
+	const uint64_t count_and_lost[] = {1000, 7};
+	uint64_t total = 0;
+	int ends[2];
+
+	assert_int_equal(pipe(ends), 0);
+	assert_int_equal(write(ends[1], count_and_lost, 16), 16);
+	descriptor.fd = ends[0];
+	drain_losses(&tap, true, &(struct drain_reader){.context = &total, .lost = add_loss});
+	assert_int_equal(total, 7);
+	close(ends[0]);
+	close(ends[1]);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +141,8 @@ int main(void)
 		cmocka_unit_test(a_trace_is_cut_at_its_gap_and_the_gap_counts_once),
 		cmocka_unit_test(a_snapshot_holds_the_newest_bytes_wrapped_or_not),
 		cmocka_unit_test(of_two_events_on_one_thread_the_first_to_speak_is_kept),
+		cmocka_unit_test(
+			the_ticks_that_a_clock_missed_count_although_its_ring_never_filled),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
