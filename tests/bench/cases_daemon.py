@@ -117,7 +117,7 @@ def slowdown_by(target: "subprocess.Popen[str]", pairs: int,
              "perf record -F 99 --call-graph dwarf"))
 def slowdown(bench: Bench) -> Sides:
     target = ready(bench.spawn(workload("fixed_work.c")))
-    daemon, pairs = bench.daemon(), bench.scaled(15)
+    daemon, pairs = bench.daemon(), bench.scaled(100)
 
     def ours() -> float:
         name = next(names)
