@@ -17,6 +17,11 @@ from harness.tracefs import mount_tracefs_privately  # noqa: E402
 
 def pytest_configure():
     mount_tracefs_privately()
+    # A shell's background job ignores these, and so would the programs that tests interrupt.
+    for number, handler in ((signal.SIGINT, signal.default_int_handler),
+                            (signal.SIGQUIT, signal.SIG_DFL)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)
 
 
 @pytest.fixture
