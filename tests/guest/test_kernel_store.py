@@ -25,14 +25,16 @@ def record_shell(machine, *events):
 def test_modules_are_named_from_lists_of_their_own(machine):
     daemon, path = record_shell(machine, "cpu-clock:k")
     whole = max(daemon.binaries.glob(".build-id/*/*/kallsyms"), key=lambda at: at.stat().st_size)
-    starts = {(module, name): int(address, 16) for address, name, module in re.findall(
+    symbols = {(int(address, 16), module, name) for address, name, module in re.findall(
         r"(?m)^(\w+) [tT] (\S+)\t\[(9p\w*)\]$", whole.read_text())}
-    frames = [frame for sample in samples(path) for frame in sample["stack"]
-              if "9p" in (frame["module"] or "")]
+    frames = [(depth, frame) for sample in samples(path)
+              for depth, frame in enumerate(sample["stack"]) if "9p" in (frame["module"] or "")]
     assert len(frames) >= 5
-    for frame in frames:
-        below = [start for start in starts.values() if start <= int(frame["ip"], 16)]
-        assert starts[frame["module"].strip("[]"), frame["symbol"]] == max(below)
+    for depth, frame in frames:
+        # A caller is named by the byte before its return address.
+        address = int(frame["ip"], 16) - bool(depth)
+        start = max(start for start, _, _ in symbols if start <= address)
+        assert (start, frame["module"].strip("[]"), frame["symbol"]) in symbols
 
 
 def test_a_module_that_is_loaded_during_the_session_is_named(machine):
