@@ -10,6 +10,9 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#define KNOCKS 50
+#define KNOCK_PAUSE_US 20000
+
 struct error *listener_inherit(struct listener *ret)
 {
 	int count = sd_listen_fds(true), fd = SD_LISTEN_FDS_START;
@@ -32,6 +35,23 @@ static int socket_new(void)
 	return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
+/*
+ * The errno with which connecting fails, or 0 if something keeps listening. A child that a killed
+ * daemon had just started can hold its socket for a moment longer than its lock.
+ */
+static int knock(const struct sockaddr_un *address)
+{
+	for (int attempt = 0; attempt < KNOCKS; attempt++) {
+		AUTO_CLOSE int fd = socket_new();
+
+		if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) < 0 &&
+		    errno != EAGAIN)
+			return errno;
+		usleep(KNOCK_PAUSE_US);
+	}
+	return 0;
+}
+
 static struct error *remove_dead_socket(const struct sockaddr_un *address)
 {
 	const char *path = address->sun_path;
@@ -42,10 +62,8 @@ static struct error *remove_dead_socket(const struct sockaddr_un *address)
 	if (!S_ISSOCK(status.st_mode))
 		return error_hint(error_new(ERROR_FAILED, "%s exists and is not a socket.", path),
 				  "Choose another --socket.");
-
-	AUTO_CLOSE int fd = socket_new();
-
-	if (connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN)
+	errno = knock(address);
+	if (!errno)
 		return error_hint(error_new(ERROR_BUSY, "Another program listens on %s.", path),
 				  "Stop it, or choose another --socket.");
 	if (errno != ECONNREFUSED)

@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import socket
+import subprocess
 import time
 from pathlib import Path
 
@@ -124,3 +125,17 @@ def test_it_never_wakes_once_its_sessions_have_ended(make_daemon, folder, spawn)
         return switches() == before
 
     wait_until(stays_asleep, "the daemon to fall asleep", patience=20)
+
+
+def test_a_socket_that_outlives_a_killed_daemon_for_a_moment_is_taken_over(daemon):
+    daemon.kill()
+    daemon.socket.unlink()
+    with socket.socket(socket.AF_UNIX) as lingering:
+        lingering.bind(str(daemon.socket))
+        lingering.listen()
+        lingering.settimeout(PATIENCE)
+        with open(daemon.log, "a") as log:
+            daemon.process = subprocess.Popen(daemon.command, stderr=log)
+        lingering.accept()[0].close()
+    wait_until(daemon.answers, "the daemon's socket")
+    assert daemon.call("List")["sessions"] == []
