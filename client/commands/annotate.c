@@ -1,7 +1,7 @@
 #include "client/commands/reading.h"
 #include "client/terminal/terminal.h"
-#include "client/views/annotation.h"
-#include "client/views/flow_export.h"
+#include "client/views/annotate/annotation.h"
+#include "client/views/export/flow_export.h"
 
 static struct error *count_samples(struct recording *recording, struct annotation *annotation)
 {

@@ -2,7 +2,7 @@
 
 #include "client/recording/options.h"
 #include "client/terminal/terminal.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

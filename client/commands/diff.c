@@ -1,6 +1,6 @@
 #include "client/commands/reading.h"
-#include "client/views/difference.h"
-#include "client/views/flame_graph.h"
+#include "client/views/export/difference.h"
+#include "client/views/export/flame_graph.h"
 #include "client/views/output_file.h"
 #include "common/base/text.h"
 

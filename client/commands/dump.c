@@ -1,4 +1,4 @@
-#include "client/views/dump.h"
+#include "client/views/dump/dump.h"
 #include "client/commands/reading.h"
 
 static const struct verb_option options[] = {

@@ -1,7 +1,7 @@
 #include "client/commands/control.h"
 #include "client/recording/options.h"
 #include "client/terminal/terminal.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {

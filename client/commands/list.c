@@ -1,6 +1,6 @@
 #include "client/commands/control.h"
 #include "client/terminal/terminal.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 #include "common/base/log.h"
 
 static void print_reply(struct json_object *reply)

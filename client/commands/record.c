@@ -3,7 +3,7 @@
 #include "client/record/defaults.h"
 #include "client/record/take.h"
 #include "client/terminal/terminal.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"

@@ -1,7 +1,7 @@
-#include "client/views/report.h"
+#include "client/views/report/report.h"
 #include "client/commands/reading.h"
 #include "client/terminal/terminal.h"
-#include "client/views/flow_report.h"
+#include "client/views/report/flow_report.h"
 
 #define TREE_MIN_PERCENT 0.5
 

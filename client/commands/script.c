@@ -1,7 +1,7 @@
-#include "client/views/script.h"
+#include "client/views/script/script.h"
 #include "client/commands/reading.h"
 #include "client/terminal/terminal.h"
-#include "client/views/flow_script.h"
+#include "client/views/script/flow_script.h"
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {

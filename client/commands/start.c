@@ -1,5 +1,5 @@
 #include "client/commands/control.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {

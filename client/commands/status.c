@@ -1,6 +1,6 @@
 #include "client/commands/control.h"
 #include "client/terminal/terminal.h"
-#include "client/views/sessions.h"
+#include "client/views/status/sessions.h"
 
 #include <stdio.h>
 

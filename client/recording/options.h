@@ -1,7 +1,7 @@
 /* What every reading verb can be told, and the filters that follow from it. */
 #pragma once
 
-#include "client/recording/time_range.h"
+#include "client/sources/time_range.h"
 #include "common/host/cpu_set.h"
 #include "common/protocol/options.h"
 #include "common/tasks/task_table.h"

@@ -3,7 +3,7 @@
 
 #include "client/recording/binary_index.h"
 #include "client/recording/file.h"
-#include "client/recording/sources.h"
+#include "client/sources/sources.h"
 #include "common/perfdata/notes.h"
 
 /* A file that overlaps the time range, before it is read. */

@@ -53,13 +53,13 @@ struct binary {
 	UT_hash_handle hh;
 	struct binary *prev, *next; /* among the idle ones */
 
-	bool verified; /* under the keeper's lock: the store has had a copy as good as this file */
+	bool verified; /* under the store writer's lock: the store has had a copy as good as this file */
 };
 
 struct catalog {
 	struct store *store;
 	struct inspector *inspector;
-	struct keeper *keeper;
+	struct store_writer *store_writer;
 	sem_t lookups; /* how many more children may look for a function */
 
 	pthread_mutex_t lock;

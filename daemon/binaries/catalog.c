@@ -8,7 +8,7 @@
 #include "daemon/binaries/binary.h"
 #include "daemon/binaries/inspector.h"
 #include "daemon/binaries/jit_source.h"
-#include "daemon/binaries/keeper.h"
+#include "daemon/binaries/store_writer.h"
 #include "daemon/binaries/lock.h"
 #include "daemon/binaries/target_files.h"
 #include "daemon/binaries/vdso.h"
@@ -38,7 +38,7 @@ struct error *catalog_open(const struct catalog_config *config, struct catalog *
 	catalog->descriptors_max = MIN(files.rlim_cur / 4, DESCRIPTORS_MAX);
 	catalog->inspector = inspector_new();
 	TRY(store_open(config->store_path, true, &catalog->store));
-	TRY(keeper_new(catalog->store, config->shared, &catalog->keeper));
+	TRY(store_writer_new(catalog->store, config->shared, &catalog->store_writer));
 	*ret = MOVE(catalog);
 	return NULL;
 }
@@ -91,7 +91,7 @@ void catalog_close(struct catalog *catalog)
 {
 	if (!catalog)
 		return;
-	keeper_free(catalog->keeper);
+	store_writer_free(catalog->store_writer);
 	trim_idle(catalog, 0);
 	inspector_free(catalog->inspector);
 	store_close(catalog->store);

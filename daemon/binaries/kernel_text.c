@@ -5,7 +5,7 @@
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
 #include "daemon/binaries/binary.h"
-#include "daemon/binaries/keeper.h"
+#include "daemon/binaries/store_writer.h"
 #include "daemon/binaries/kernel_symbols.h"
 
 #include <elf.h>
@@ -229,10 +229,10 @@ struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id
 
 	catalog_pin(catalog, &id);
 
-	uint64_t size_before = keeper_begin_change(catalog->keeper, &id);
+	uint64_t size_before = store_writer_begin_change(catalog->store_writer, &id);
 	struct error *error = store_capture(catalog->store, &capture, &id);
 
-	keeper_end_change(catalog->keeper, &id, size_before);
+	store_writer_end_change(catalog->store_writer, &id, size_before);
 	if (error)
 		catalog_unpin(catalog, &id);
 	else

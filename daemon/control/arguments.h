@@ -1,7 +1,7 @@
 /* tracerd's command line, and the paths that it leaves to the defaults. */
 #pragma once
 
-#include "daemon/session/config.h"
+#include "daemon/config/config.h"
 
 enum daemon_action { ACTION_SERVE, ACTION_CHECK, ACTION_HELP, ACTION_VERSION };
 

@@ -2,7 +2,7 @@
 #include "daemon/control/handlers.h"
 
 #include "common/host/probe.h"
-#include "daemon/control/errand.h"
+#include "daemon/control/background_job.h"
 #include "daemon/session/service.h"
 
 static struct error *probe(const struct call *call, struct json_object **ret_reply)
@@ -13,7 +13,7 @@ static struct error *probe(const struct call *call, struct json_object **ret_rep
 
 struct error *handle_probe(struct call *call)
 {
-	errand_submit(call, probe);
+	background_job_submit(call, probe);
 	return NULL;
 }
 
@@ -25,6 +25,6 @@ static struct error *list_events(const struct call *call, struct json_object **r
 
 struct error *handle_events(struct call *call)
 {
-	errand_submit(call, list_events);
+	background_job_submit(call, list_events);
 	return NULL;
 }

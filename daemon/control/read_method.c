@@ -4,7 +4,7 @@
 #include "common/protocol/base64.h"
 #include "common/protocol/framing.h"
 #include "daemon/binaries/catalog.h"
-#include "daemon/control/errand.h"
+#include "daemon/control/background_job.h"
 #include "daemon/control/records.h"
 
 #include <sys/stat.h>
@@ -69,6 +69,6 @@ struct error *handle_read(struct call *call)
 				 "Read needs the session's 'name' with 'file'.");
 	if (name)
 		TRY(session_find(call->service, name, &session));
-	errand_submit(call, read_piece);
+	background_job_submit(call, read_piece);
 	return NULL;
 }

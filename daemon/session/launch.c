@@ -3,7 +3,7 @@
 #include "common/base/text.h"
 #include "daemon/session/deletions.h"
 #include "daemon/session/disk_watch.h"
-#include "daemon/session/intake.h"
+#include "daemon/session/session_files.h"
 #include "daemon/session/notices.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/retry.h"
@@ -15,8 +15,8 @@ struct preparation {
 	struct session *session;
 	bool resuming;
 	struct session_options options; /* as the recorder gets them */
-	size_t strangers;		/* targets that are no longer the same tasks */
-	struct births births;		/* of a new run */
+	size_t reused_pids;		/* targets that are no longer the same tasks */
+	struct task_identities identities;		/* of a new run */
 	int dir_fd;
 	struct archive recovered;
 	struct strings problems;
@@ -26,7 +26,7 @@ struct preparation {
 static void preparation_destroy(struct preparation *preparation)
 {
 	session_options_clear(&preparation->options);
-	births_clear(&preparation->births);
+	task_identities_clear(&preparation->identities);
 	fd_close(&preparation->dir_fd);
 	archive_clear(&preparation->recovered);
 	strings_clear(&preparation->problems);
@@ -45,10 +45,10 @@ static struct error *prepare(void *context)
 			    &preparation->problems));
 	preparation->free_space = storage_free_space(service->storage);
 	if (preparation->resuming)
-		preparation->strangers = births_drop_strangers(
-			service->host, &session->launching->births, &preparation->options);
+		preparation->reused_pids = task_identities_drop_reused_pids(
+			service->host, &session->launching->identities, &preparation->options);
 	else
-		births_record(service->host, &preparation->options, &preparation->births);
+		task_identities_record(service->host, &preparation->options, &preparation->identities);
 	return NULL;
 }
 
@@ -72,7 +72,7 @@ static struct error *start_recorder(struct session *session, struct preparation 
 		.notifier = session_notifier(session),
 		.started = run->started,
 		.interrupted = run->ended,
-		.births = preparation->resuming ? &run->births : NULL,
+		.identities = preparation->resuming ? &run->identities : NULL,
 		.paused = run->paused || session->disk.trouble,
 	};
 
@@ -100,12 +100,12 @@ static void on_prepared(void *context, struct error *error)
 		return;
 	}
 	deletions_watch(session, preparation->dir_fd);
-	intake_recovered(session, &preparation->recovered, &preparation->problems);
+	session_files_add_recovered(session, &preparation->recovered, &preparation->problems);
 	if (!preparation->resuming) {
-		session->launching->births = preparation->births;
-		preparation->births = (struct births){0};
+		session->launching->identities = preparation->identities;
+		preparation->identities = (struct task_identities){0};
 	}
-	if (preparation->strangers && !preparation->options.pids.count &&
+	if (preparation->reused_pids && !preparation->options.pids.count &&
 	    !preparation->options.tids.count) {
 		end_unlaunched(session, REASON_TARGET_EXITED);
 		return;
@@ -114,7 +114,7 @@ static void on_prepared(void *context, struct error *error)
 		end_unlaunched(session, REASON_SHUTDOWN);
 		return;
 	}
-	if (preparation->strangers)
+	if (preparation->reused_pids)
 		session_warn(session, "Some targets ended while nothing was recording.");
 	error = start_recorder(session, preparation);
 	if (error)

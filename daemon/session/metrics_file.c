@@ -66,7 +66,7 @@ static void on_due(int fd, short what, void *context)
 	evtimer_del(file->refresh);
 	file->path = xstrdup(path);
 	file->text = metrics_text(file->service);
-	worker_submit(file->service->errands, write_file, on_written, file);
+	worker_submit(file->service->jobs, write_file, on_written, file);
 }
 
 void metrics_file_update(struct metrics_file *file)

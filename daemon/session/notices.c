@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "daemon/session/disk_watch.h"
-#include "daemon/session/intake.h"
+#include "daemon/session/session_files.h"
 #include "daemon/session/launch.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/retry.h"
@@ -73,7 +73,7 @@ static void on_file(struct session *session, struct notice *notice)
 		file_info_copy(operation->outcome.file, file);
 	}
 	if (file)
-		intake_closed(session, file);
+		session_files_add_closed(session, file);
 	if (operation)
 		operation_finish(session, file ? NULL : MOVE(notice->error));
 }
@@ -102,7 +102,7 @@ static void on_ended(struct session *session, struct notice *notice)
 	run_end(session->run, reason, notice->error);
 	session_announce_state(session);
 	pruner_apply(session);
-	intake_leftovers(session);
+	session_files_add_leftovers(session);
 
 	if (!operation)
 		saved_state_update(session);

@@ -15,7 +15,7 @@
 
 struct pruner {
 	struct service *service;
-	struct binary_needs needs;
+	struct binary_needs binaries;
 	struct event *expiry; /* of the next file under keep-for */
 	uint64_t expiry_due;  /* wall clock */
 	struct event *sweep_due;
@@ -62,14 +62,14 @@ static void prune_oldest(struct session *session)
 		.file = archive_take(&session->archive, 0),
 	};
 
-	if (binary_needs_drop(&service->pruner->needs, deletion.file))
+	if (binary_needs_drop(&service->pruner->binaries, deletion.file))
 		pruner_request_sweep(service->pruner);
 	worker_submit(service->disk, delete_file, on_deleted, xmemdup(&deletion, sizeof(deletion)));
 }
 
 void pruner_list_file(struct session *session, struct file_info *file)
 {
-	binary_needs_add(&session->service->pruner->needs, file);
+	binary_needs_add(&session->service->pruner->binaries, file);
 	archive_add(&session->archive, file);
 }
 
@@ -77,7 +77,7 @@ void pruner_forget_file(struct session *session, size_t index)
 {
 	struct file_info *file = archive_take(&session->archive, index);
 
-	if (binary_needs_drop(&session->service->pruner->needs, file))
+	if (binary_needs_drop(&session->service->pruner->binaries, file))
 		pruner_request_sweep(session->service->pruner);
 	archive_file_free(file);
 }
@@ -87,7 +87,7 @@ void pruner_forget_files(struct session *session)
 	struct pruner *pruner = session->service->pruner;
 
 	VECTOR_EACH(file, &session->archive.files)
-		(void)binary_needs_drop(&pruner->needs, *file);
+		(void)binary_needs_drop(&pruner->binaries, *file);
 	archive_clear(&session->archive);
 	pruner_request_sweep(pruner);
 }
@@ -161,7 +161,7 @@ static void on_sweep_due(int fd, short what, void *context)
 	struct binary_job *job = NEW(struct binary_job);
 
 	job->pruner = pruner;
-	binary_needs_list(&pruner->needs, &job->ids);
+	binary_needs_list(&pruner->binaries, &job->ids);
 	pruner->sweeping = true;
 	worker_submit(pruner->service->disk, sweep, on_swept, job);
 }
@@ -334,6 +334,6 @@ void pruner_destroy(struct pruner *pruner)
 		return;
 	event_free(pruner->expiry);
 	event_free(pruner->sweep_due);
-	binary_needs_clear(&pruner->needs);
+	binary_needs_clear(&pruner->binaries);
 	free(pruner);
 }

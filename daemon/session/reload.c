@@ -239,6 +239,6 @@ static void on_config_read(void *context, struct error *error)
 
 void service_reload(struct service *service, reload_done *done, void *context)
 {
-	worker_submit(service->errands, read_config, on_config_read,
+	worker_submit(service->jobs, read_config, on_config_read,
 		      reload_new(service, done, context));
 }

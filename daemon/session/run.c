@@ -39,7 +39,7 @@ void run_destroy(struct run *run)
 		return;
 	session_options_clear(&run->options);
 	strings_clear(&run->warnings);
-	births_clear(&run->births);
+	task_identities_clear(&run->identities);
 	free(run->reason);
 	free(run->message);
 	free(run);

@@ -1,7 +1,7 @@
 /* A session from one Start to its end. It spans pauses, and restarts of the daemon. */
 #pragma once
 
-#include "daemon/session/births.h"
+#include "daemon/events/task_identity.h"
 #include "daemon/sink/notice.h"
 
 enum session_state {
@@ -29,7 +29,7 @@ struct run {
 	struct strings warnings;
 	uint64_t started, ended; /* wall clock; `ended` is 0 until then */
 	bool paused;		 /* by a request, whatever the disk does */
-	struct births births;
+	struct task_identities identities;
 
 	struct session_totals totals;
 	uint64_t filed_samples, filed_lost; /* in its closed files, the pruned ones included */

@@ -31,7 +31,7 @@ static char *encode(const struct session *session)
 	json_set_bool(state, "paused", run->paused);
 	json_set_u64(state, "filed_samples", run->filed_samples);
 	json_set_u64(state, "filed_lost", run->filed_lost);
-	json_set(state, "births", births_to_json(&run->births));
+	json_set(state, "births", task_identities_to_json(&run->identities));
 	return xasprintf("%s\n", json_line(state));
 }
 
@@ -55,7 +55,7 @@ static struct error *decode(struct session *session, const struct buffer *text, 
 	session->run->paused = json_get_bool(state, "paused");
 	session->run->filed_samples = json_get_u64(state, "filed_samples");
 	session->run->filed_lost = json_get_u64(state, "filed_lost");
-	births_from_json(json_get(state, "births", json_type_object), &session->run->births);
+	task_identities_from_json(json_get(state, "births", json_type_object), &session->run->identities);
 	return NULL;
 }
 

@@ -28,7 +28,7 @@ struct error *service_new(struct event_base *base, const struct storage *storage
 	TRY(mailbox_new(base, &service->mailbox));
 	TRY(catalog_open(&catalog, &service->catalog));
 	service->disk = worker_new(service->mailbox, "disk");
-	service->errands = worker_new(service->mailbox, "errands");
+	service->jobs = worker_new(service->mailbox, "errands");
 	service->pruner = pruner_new(service);
 	service->disk_watch = disk_watch_new(service);
 	service->deletions = deletions_new(service);
@@ -47,7 +47,7 @@ void service_destroy(struct service *service)
 	deletions_destroy(service->deletions);
 	disk_watch_destroy(service->disk_watch);
 	pruner_destroy(service->pruner);
-	worker_destroy(service->errands);
+	worker_destroy(service->jobs);
 	worker_destroy(service->disk);
 	if (service->catalog)
 		catalog_close(service->catalog);
@@ -72,7 +72,7 @@ bool service_is_idle(const struct service *service)
 	SESSIONS_EACH(session, service)
 		if (session->recorder || session->operations)
 			return false;
-	return worker_is_idle(service->disk) && worker_is_idle(service->errands) &&
+	return worker_is_idle(service->disk) && worker_is_idle(service->jobs) &&
 	       on_file_is_idle(service->on_file);
 }
 

@@ -1,9 +1,9 @@
 /* Everything that the sessions share. It and they belong to the main thread. */
 #pragma once
 
-#include "daemon/session/config.h"
-#include "daemon/session/timer.h"
-#include "daemon/session/worker.h"
+#include "daemon/config/config.h"
+#include "daemon/loop/timer.h"
+#include "daemon/loop/worker.h"
 #include "daemon/sink/storage.h"
 
 struct session;
@@ -32,7 +32,7 @@ struct service {
 
 	struct mailbox *mailbox;
 	struct worker *disk;	/* changes the data directory, so its order matters */
-	struct worker *errands; /* anything else that may be slow */
+	struct worker *jobs; /* anything else that may be slow */
 
 	struct session *sessions; /* a list in order of name */
 	struct observer *observers;

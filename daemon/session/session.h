@@ -1,7 +1,7 @@
 /* A named session: its run, its files, and the recorder while there is one. */
 #pragma once
 
-#include "daemon/session/recorder.h"
+#include "daemon/collector/recorder.h"
 #include "daemon/session/run.h"
 #include "daemon/session/service.h"
 #include "daemon/sink/archive.h"

@@ -1,4 +1,4 @@
-/* Where refined records go: to rotating files, or to a ring in memory. */
+/* Where rewritten records go: to rotating files, or to a ring in memory. */
 #pragma once
 
 #include "daemon/sink/publisher.h"

@@ -9,21 +9,21 @@ struct progress {
 	size_t binaries, traces;
 };
 
-static const struct perf_event_header *refine(struct pipeline *pipeline, struct progress *progress,
+static const struct perf_event_header *rewrite(struct pipeline *pipeline, struct progress *progress,
 					      const struct perf_event_header *record)
 {
 	struct batch *batch = progress->batch;
 	struct binary *binary = NULL;
 
 	if (record->type == PERF_RECORD_SAMPLE)
-		return refiner_sample(pipeline->refiner, record,
+		return record_rewriter_sample(pipeline->rewriter, record,
 				      cursor_over(batch->records.data + progress->records,
 						  batch->records.size - progress->records));
 	if (record->type != PERF_RECORD_MMAP2)
-		return refiner_sideband(pipeline->refiner, record) ? record : NULL;
+		return record_rewriter_sideband(pipeline->rewriter, record) ? record : NULL;
 	if (progress->binaries < batch->binaries.count)
 		binary = batch->binaries.items[progress->binaries++];
-	return refiner_mapping(pipeline->refiner, record, binary);
+	return record_rewriter_mapping(pipeline->rewriter, record, binary);
 }
 
 static void add_all(struct pipeline *pipeline, struct cursor records)
@@ -39,14 +39,14 @@ static void process_records(struct pipeline *pipeline, struct progress *progress
 			(const void *)(progress->batch->records.data + progress->records);
 
 		progress->records += record->size;
-		const struct perf_event_header *refined = refine(pipeline, progress, record);
+		const struct perf_event_header *rewritten = rewrite(pipeline, progress, record);
 
-		if (!refined)
+		if (!rewritten)
 			continue;
-		pipeline->output->add(pipeline->output, refined);
+		pipeline->output->add(pipeline->output, rewritten);
 		if (record->type != PERF_RECORD_SAMPLE)
 			add_all(pipeline,
-				refiner_sequel(pipeline->refiner, record, &pipeline->now));
+				record_rewriter_sequel(pipeline->rewriter, record, &pipeline->now));
 	}
 }
 
@@ -83,7 +83,7 @@ static void process_command(struct pipeline *pipeline, struct progress *progress
 		break;
 	case COMMAND_ROUND:
 		pipeline->now = command->now;
-		add_all(pipeline, refiner_new_modules(pipeline->refiner, &command->now));
+		add_all(pipeline, record_rewriter_new_modules(pipeline->rewriter, &command->now));
 		process_traces(pipeline, progress, index);
 		output->end_round(output, &command->now);
 		break;

@@ -1,12 +1,12 @@
-/* The work of the sink's thread: a batch's records through the refiner, and into the output. */
+/* The work of the sink's thread: a batch's records through the rewriter, and into the output. */
 #pragma once
 
 #include "daemon/sink/output.h"
 #include "daemon/sink/queue.h"
-#include "daemon/sink/refiner.h"
+#include "daemon/sink/record_rewriter.h"
 
 struct pipeline {
-	struct refiner *refiner;
+	struct record_rewriter *rewriter;
 	struct sink_output *output;
 	struct clock_pair now; /* of the last round */
 };

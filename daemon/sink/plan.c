@@ -1,7 +1,7 @@
 #include "daemon/sink/plan.h"
 
 #include "daemon/sink/machine.h"
-#include "daemon/sink/refiner.h"
+#include "daemon/sink/record_rewriter.h"
 
 static void compose_time_conversion(struct buffer *out, const struct time_conversion *conversion)
 {
@@ -74,7 +74,7 @@ struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
 		const struct event_spec *spec = config->events[i].spec;
 
 		ret->events[i] = (struct writer_event){
-			.attr = refined_attr(&config->events[i]),
+			.attr = rewritten_attr(&config->events[i]),
 			.name = spec->name,
 			.follows_leader = spec->follows_leader,
 			.trace_system = spec->trace_system,

@@ -35,43 +35,43 @@ void build_ids_add_file(struct build_ids *out, const struct file_info *file)
 	}
 }
 
-static struct binary_need *find_need(const struct binary_needs *needs, const struct build_id *id)
+static struct binary_need *find_need(const struct binary_needs *binaries, const struct build_id *id)
 {
 	struct binary_need *need;
 
-	HASH_FIND(hh, needs->table, id, sizeof(*id), need);
+	HASH_FIND(hh, binaries->table, id, sizeof(*id), need);
 	return need;
 }
 
-void binary_needs_add(struct binary_needs *needs, const struct file_info *file)
+void binary_needs_add(struct binary_needs *binaries, const struct file_info *file)
 {
 	struct build_ids ids = {0};
 
 	build_ids_add_file(&ids, file);
 	VECTOR_EACH(id, &ids) {
-		struct binary_need *need = find_need(needs, id);
+		struct binary_need *need = find_need(binaries, id);
 
 		if (!need) {
 			need = NEW(struct binary_need);
 			need->id = *id;
-			HASH_ADD(hh, needs->table, id, sizeof(need->id), need);
+			HASH_ADD(hh, binaries->table, id, sizeof(need->id), need);
 		}
 		need->files++;
 	}
 	VECTOR_CLEAR(&ids);
 }
 
-bool binary_needs_drop(struct binary_needs *needs, const struct file_info *file)
+bool binary_needs_drop(struct binary_needs *binaries, const struct file_info *file)
 {
 	struct build_ids ids = {0};
 	bool freed = false;
 
 	build_ids_add_file(&ids, file);
 	VECTOR_EACH(id, &ids) {
-		struct binary_need *need = find_need(needs, id);
+		struct binary_need *need = find_need(binaries, id);
 
 		if (need && --need->files == 0) {
-			HASH_DEL(needs->table, need);
+			HASH_DEL(binaries->table, need);
 			free(need);
 			freed = true;
 		}
@@ -80,13 +80,13 @@ bool binary_needs_drop(struct binary_needs *needs, const struct file_info *file)
 	return freed;
 }
 
-void binary_needs_list(const struct binary_needs *needs, struct build_ids *out)
+void binary_needs_list(const struct binary_needs *binaries, struct build_ids *out)
 {
-	for (const struct binary_need *need = needs->table; need; need = need->hh.next)
+	for (const struct binary_need *need = binaries->table; need; need = need->hh.next)
 		VECTOR_PUSH(out, need->id);
 }
 
-void binary_needs_clear(struct binary_needs *needs)
+void binary_needs_clear(struct binary_needs *binaries)
 {
-	HASH_DESTROY(needs->table, free);
+	HASH_DESTROY(binaries->table, free);
 }

@@ -26,8 +26,8 @@ struct binary_needs {
 	struct binary_need *table;
 };
 
-void binary_needs_add(struct binary_needs *needs, const struct file_info *file);
+void binary_needs_add(struct binary_needs *binaries, const struct file_info *file);
 /* True if it was the last file to need some binary. */
-bool binary_needs_drop(struct binary_needs *needs, const struct file_info *file);
-void binary_needs_list(const struct binary_needs *needs, struct build_ids *out);
-void binary_needs_clear(struct binary_needs *needs);
+bool binary_needs_drop(struct binary_needs *binaries, const struct file_info *file);
+void binary_needs_list(const struct binary_needs *binaries, struct build_ids *out);
+void binary_needs_clear(struct binary_needs *binaries);

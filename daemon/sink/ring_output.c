@@ -118,16 +118,16 @@ static void ring_end_round(struct sink_output *output, const struct clock_pair *
 		DROP_FIRST(&ring->gaps);
 }
 
-static void write_records(const struct memory_ring *ring, struct scribe *scribe)
+static void write_records(const struct memory_ring *ring, struct file_writer *file_writer)
 {
 	size_t in_round = 0;
 
 	for (const struct perf_event_header *record = record_ring_oldest(&ring->records); record;
 	     record = record_ring_after(&ring->records, record)) {
-		scribe_add(scribe, record);
+		file_writer_add(file_writer, record);
 		in_round += record->size;
 		if (in_round >= ROUND_SIZE) {
-			perfdata_writer_end_round(scribe->writer);
+			perfdata_writer_end_round(file_writer->writer);
 			in_round = 0;
 		}
 	}
@@ -137,18 +137,18 @@ static void write_records(const struct memory_ring *ring, struct scribe *scribe)
 static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment)
 {
 	AUTO(task_table_free) struct task_table *tasks = task_table_copy(ring->tasks);
-	AUTO_CLEAR(scribe_clear) struct scribe scribe;
+	AUTO_CLEAR(file_writer_clear) struct file_writer file_writer;
 
-	scribe_begin(&scribe, ring->setup.plan, segment->writer, tasks, 1);
+	file_writer_begin(&file_writer, ring->setup.plan, segment->writer, tasks, 1);
 	for (size_t i = 1; i < ring->clocks.count; i++)
 		perfdata_writer_note_clock(segment->writer, &ring->clocks.items[i]);
 	VECTOR_EACH(gap, &ring->gaps)
 		perfdata_writer_note_gap(segment->writer, gap);
 	kernel_changes_replay(&ring->kernel_changes, segment->writer);
-	trace_context_replay(&ring->context, &scribe, ring->trace_since);
-	write_records(ring, &scribe);
+	trace_context_replay(&ring->context, &file_writer, ring->trace_since);
+	write_records(ring, &file_writer);
 
-	uint64_t traced_since = trace_snapshots_write(&ring->traces, &scribe, ring->trace_since,
+	uint64_t traced_since = trace_snapshots_write(&ring->traces, &file_writer, ring->trace_since,
 						      segment->cut.trigger.tid);
 
 	return MAX(ring->since, traced_since);

@@ -57,11 +57,11 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	sink->now = sink->pipeline.now = config->start;
 	TRY(plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
-	sink->pipeline.refiner = refiner_new(&sink->plan.config, sink->plan.sideband_id);
+	sink->pipeline.rewriter = record_rewriter_new(&sink->plan.config, sink->plan.sideband_id);
 
 	struct output_setup setup = {
 		.plan = &sink->plan,
-		.modules = refiner_modules(sink->pipeline.refiner),
+		.modules = record_rewriter_modules(sink->pipeline.rewriter),
 		.publisher = sink->publisher,
 		.status = &sink->status,
 	};
@@ -87,8 +87,8 @@ static void sink_stop(struct sink *sink)
 		publisher_stop(MOVE(sink->publisher));
 	if (sink->pipeline.output)
 		sink->pipeline.output->destroy(sink->pipeline.output);
-	if (sink->pipeline.refiner)
-		refiner_free(sink->pipeline.refiner);
+	if (sink->pipeline.rewriter)
+		record_rewriter_free(sink->pipeline.rewriter);
 	sink->pipeline = (struct pipeline){0};
 }
 

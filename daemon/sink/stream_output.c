@@ -15,7 +15,7 @@ struct stream {
 	uint64_t next_sequence;
 
 	struct segment *segment; /* NULL after a disk fault */
-	struct scribe scribe;
+	struct file_writer file_writer;
 	uint64_t size_limit;
 
 	/* What waits for the next file while there is none. */
@@ -23,9 +23,9 @@ struct stream {
 	VECTOR(struct gap_note) gaps;
 };
 
-static struct scribe *current_scribe(struct stream *stream)
+static struct file_writer *current_file_writer(struct stream *stream)
 {
-	return stream->segment ? &stream->scribe : NULL;
+	return stream->segment ? &stream->file_writer : NULL;
 }
 
 static void show_status(struct stream *stream)
@@ -47,7 +47,7 @@ static void report_losses(struct stream *stream)
 	uint64_t lost = stream->lost + publisher_take_lost(stream->setup.publisher);
 
 	if (lost)
-		scribe_add_lost_samples(&stream->scribe, lost, stream->now.time);
+		file_writer_add_lost_samples(&stream->file_writer, lost, stream->now.time);
 	VECTOR_EACH(gap, &stream->gaps)
 		perfdata_writer_note_gap(stream->segment->writer, gap);
 	stream->lost = 0;
@@ -64,11 +64,11 @@ static struct error *open_file(struct stream *stream)
 
 	struct perfdata_writer *writer = segment->writer;
 
-	scribe_begin(&stream->scribe, stream->setup.plan, writer, stream->tasks,
+	file_writer_begin(&stream->file_writer, stream->setup.plan, writer, stream->tasks,
 		     ++stream->next_sequence);
 	kernel_changes_replay(&stream->kernel_changes, writer);
 	if (stream->cutter)
-		trace_context_replay(trace_cutter_context(stream->cutter), &stream->scribe,
+		trace_context_replay(trace_cutter_context(stream->cutter), &stream->file_writer,
 				     stream->now.time);
 	report_losses(stream);
 	/* However small the limit, a file has room for more than its own beginning. */
@@ -87,9 +87,9 @@ static void close_file(struct stream *stream, const struct sink_cut *cut, bool l
 	const struct notes *notes = perfdata_writer_notes(segment->writer);
 
 	if (stream->cutter)
-		(last ? trace_cutter_drain : trace_cutter_cut)(stream->cutter, &stream->scribe,
+		(last ? trace_cutter_drain : trace_cutter_cut)(stream->cutter, &stream->file_writer,
 							       stream->now.time);
-	scribe_clear(&stream->scribe);
+	file_writer_clear(&stream->file_writer);
 	segment->cut = *cut;
 	/* The newest trace waits for its next sync point, and goes into the next file. */
 	segment->cut.trigger.covers_call = (!stream->cutter || last) && cut->trigger.call_start &&
@@ -157,7 +157,7 @@ static void stream_add(struct sink_output *output, const struct perf_event_heade
 		rotate(stream, FILE_REASON_SIZE);
 	}
 	if (stream->segment)
-		scribe_add(&stream->scribe, record);
+		file_writer_add(&stream->file_writer, record);
 	else
 		drop_record(stream, record);
 	if (record->type == PERF_RECORD_SAMPLE)
@@ -172,7 +172,7 @@ static void stream_add_trace(struct sink_output *output, const struct aux_chunk 
 {
 	struct stream *stream = (struct stream *)output;
 
-	trace_cutter_add(stream->cutter, current_scribe(stream), chunk, data, now->time);
+	trace_cutter_add(stream->cutter, current_file_writer(stream), chunk, data, now->time);
 }
 
 static void stream_add_gap(struct sink_output *output, const struct gap_note *gap)
@@ -191,7 +191,7 @@ static void stream_end_round(struct sink_output *output, const struct clock_pair
 
 	stream->now = *now;
 	if (stream->cutter)
-		trace_cutter_advance(stream->cutter, current_scribe(stream), now->time);
+		trace_cutter_advance(stream->cutter, current_file_writer(stream), now->time);
 	if (!stream->segment)
 		return;
 
@@ -257,7 +257,7 @@ static void stream_destroy(struct sink_output *output)
 	struct stream *stream = (struct stream *)output;
 
 	if (stream->segment) {
-		scribe_clear(&stream->scribe);
+		file_writer_clear(&stream->file_writer);
 		segment_discard(MOVE(stream->segment));
 	}
 	show_status(stream);

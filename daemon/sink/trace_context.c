@@ -229,7 +229,7 @@ static int compare_moments(const void *left, const void *right)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-void trace_context_replay(const struct trace_context *context, struct scribe *scribe, uint64_t now)
+void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer, uint64_t now)
 {
 	VECTOR(const struct moment *) moments = {0};
 
@@ -237,6 +237,6 @@ void trace_context_replay(const struct trace_context *context, struct scribe *sc
 		VECTOR_EACH(moment, &((struct lane *)slot->pointer)->moments)
 			VECTOR_PUSH(&moments, moment);
 	VECTOR_SORT(&moments, compare_moments);
-	trace_replay(scribe, moments.items, moments.count, now);
+	trace_replay(file_writer, moments.items, moments.count, now);
 	VECTOR_CLEAR(&moments);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/sink/scribe.h"
+#include "daemon/sink/file_writer.h"
 
 /* All zeros but for the switches is empty. */
 struct trace_context {
@@ -27,4 +27,4 @@ void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t ti
 uint64_t trace_context_horizon(const struct trace_context *context, int32_t cpu, int32_t tid);
 
 /* At the start of a file: all the moments, and then their tasks as they are `now`. */
-void trace_context_replay(const struct trace_context *context, struct scribe *scribe, uint64_t now);
+void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer, uint64_t now);

@@ -73,26 +73,26 @@ static void tail_drop(struct trace_buffer *buffer, size_t size)
 }
 
 /* Writes the start of the tail, and `more` after it. */
-static void write_trace(struct trace_cutter *cutter, struct scribe *scribe,
+static void write_trace(struct trace_cutter *cutter, struct file_writer *file_writer,
 			struct trace_buffer *buffer, size_t size, struct cursor more, uint64_t now)
 {
 	struct writer_aux aux = buffer->place;
 
 	if (!size && !more.left)
 		return;
-	if (!scribe) {
+	if (!file_writer) {
 		cutter->plan->config.totals->aux_lost += !buffer->dropping;
 		buffer->dropping = true;
 		return;
 	}
 	if (buffer->dropping)
-		scribe_add_lost_trace(scribe, &aux, now);
+		file_writer_add_lost_trace(file_writer, &aux, now);
 	aux.data[0] = buffer->tail.data;
 	aux.size[0] = size;
 	aux.data[1] = more.at;
 	aux.size[1] = more.left;
-	scribe_mention(scribe, -1, aux.tid);
-	perfdata_writer_add_aux(scribe->writer, &aux);
+	file_writer_mention(file_writer, -1, aux.tid);
+	perfdata_writer_add_aux(file_writer->writer, &aux);
 	buffer->dropping = false;
 	buffer->in_file = true;
 }
@@ -124,30 +124,30 @@ static void seek_sync(struct trace_cutter *cutter, struct trace_buffer *buffer, 
 }
 
 /* The tail is the end of a stretch of trace: nothing will continue it. */
-static void end_stretch(struct trace_cutter *cutter, struct scribe *scribe,
+static void end_stretch(struct trace_cutter *cutter, struct file_writer *file_writer,
 			struct trace_buffer *buffer, uint64_t now)
 {
 	uint64_t time = trace_counter_time(cutter->plan, buffer->place.reference);
 
 	if (buffer->sync_size)
-		write_trace(cutter, scribe, buffer, buffer->tail.size, (struct cursor){0}, now);
+		write_trace(cutter, file_writer, buffer, buffer->tail.size, (struct cursor){0}, now);
 	tail_drop(buffer, buffer->tail.size);
 	buffer_clear(&buffer->tail);
-	if (buffer->gap_after && scribe)
-		scribe_add_lost_trace(scribe, &buffer->place, time ? MIN(time, now) : now);
+	if (buffer->gap_after && file_writer)
+		file_writer_add_lost_trace(file_writer, &buffer->place, time ? MIN(time, now) : now);
 	buffer->sync_size = 0;
 	buffer->gap_after = false;
 }
 
-static void give_up_tail(struct trace_cutter *cutter, struct scribe *scribe,
+static void give_up_tail(struct trace_cutter *cutter, struct file_writer *file_writer,
 			 struct trace_buffer *buffer, uint64_t now)
 {
 	cutter->plan->config.totals->aux_lost += !buffer->gap_after;
 	buffer->gap_after = true;
-	end_stretch(cutter, scribe, buffer, now);
+	end_stretch(cutter, file_writer, buffer, now);
 }
 
-void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
+void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writer,
 		      const struct aux_chunk *chunk, struct cursor data, uint64_t now)
 {
 	struct trace_buffer *buffer = buffer_for(cutter, chunk);
@@ -155,13 +155,13 @@ void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
 	struct trace_sync sync;
 
 	if (buffer->gap_after && data.left)
-		end_stretch(cutter, scribe, buffer, now);
+		end_stretch(cutter, file_writer, buffer, now);
 	if (!buffer->tail.size && data.left)
 		buffer->place.offset = chunk->offset;
 	buffer->place.reference = MAX(buffer->place.reference, chunk->reference);
 	/* Most bytes go to the file from where they are, without a stay in the tail. */
 	if (buffer->sync_size && trace_last_sync_until(cutter->plan, bytes, now, &sync)) {
-		write_trace(cutter, scribe, buffer, buffer->tail.size,
+		write_trace(cutter, file_writer, buffer, buffer->tail.size,
 			    cursor_slice(&data, sync.start), now);
 		tail_drop(buffer, buffer->tail.size);
 		buffer->place.offset += sync.start;
@@ -175,32 +175,32 @@ void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
 	buffer->unsettled = true;
 }
 
-static void advance_buffer(struct trace_cutter *cutter, struct scribe *scribe,
+static void advance_buffer(struct trace_cutter *cutter, struct file_writer *file_writer,
 			   struct trace_buffer *buffer, uint64_t now)
 {
 	struct trace_sync sync;
 
 	buffer->unsettled = trace_counter_time(cutter->plan, buffer->place.reference) > now;
 	if (!buffer->unsettled && (buffer->gap_after || buffer->last)) {
-		end_stretch(cutter, scribe, buffer, now);
+		end_stretch(cutter, file_writer, buffer, now);
 	} else if (buffer->sync_size &&
 		   trace_last_sync_until(cutter->plan, tail_bytes(buffer), now, &sync) &&
 		   sync.start) {
-		write_trace(cutter, scribe, buffer, sync.start, (struct cursor){0}, now);
+		write_trace(cutter, file_writer, buffer, sync.start, (struct cursor){0}, now);
 		tail_drop(buffer, sync.start);
 		start_at(cutter, buffer, &sync, now);
 	} else if (!buffer->unsettled && buffer->tail.size > TAIL_SIZE_MAX) {
-		give_up_tail(cutter, scribe, buffer, now);
+		give_up_tail(cutter, file_writer, buffer, now);
 	}
 }
 
-void trace_cutter_advance(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now)
 {
 	for (size_t i = cutter->buffers.count; i--;) {
 		struct trace_buffer *buffer = &cutter->buffers.items[i];
 
 		if (buffer->unsettled)
-			advance_buffer(cutter, scribe, buffer, now);
+			advance_buffer(cutter, file_writer, buffer, now);
 		if (!buffer->last || buffer->unsettled)
 			continue;
 		/* A CPU may come back, and its lane may have done so already. */
@@ -210,24 +210,24 @@ void trace_cutter_advance(struct trace_cutter *cutter, struct scribe *scribe, ui
 	}
 }
 
-void trace_cutter_cut(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+void trace_cutter_cut(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now)
 {
 	VECTOR_EACH(buffer, &cutter->buffers) {
 		uint64_t horizon = trace_context_horizon(&cutter->context, buffer->place.cpu,
 							 buffer->place.tid);
 
 		if (buffer->sync_size && buffer->sync_time < horizon)
-			give_up_tail(cutter, scribe, buffer, now);
+			give_up_tail(cutter, file_writer, buffer, now);
 		/* A decoder stops short of the last instructions unless it sees where they lead. */
 		else if (buffer->in_file)
-			write_trace(cutter, scribe, buffer, buffer->sync_size, (struct cursor){0},
+			write_trace(cutter, file_writer, buffer, buffer->sync_size, (struct cursor){0},
 				    now);
 		buffer->in_file = false;
 	}
 }
 
-void trace_cutter_drain(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now)
+void trace_cutter_drain(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now)
 {
 	VECTOR_EACH(buffer, &cutter->buffers)
-		end_stretch(cutter, scribe, buffer, now);
+		end_stretch(cutter, file_writer, buffer, now);
 }

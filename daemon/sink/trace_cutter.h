@@ -4,7 +4,7 @@
  * can end at any moment: the sync point closes it, and the whole tail goes to the next one.
  *
  * Trace is written only up to the time that the records have reached, since it can't be decoded
- * without them. A NULL scribe means that there is no file, and that the trace is lost.
+ * without them. A NULL file writer means that there is no file, and that the trace is lost.
  */
 #pragma once
 
@@ -18,12 +18,12 @@ void trace_cutter_free(struct trace_cutter *cutter);
 struct trace_context *trace_cutter_context(struct trace_cutter *cutter);
 
 /* `data` stands for the chunk's own pieces. Records are complete up to `now`. */
-void trace_cutter_add(struct trace_cutter *cutter, struct scribe *scribe,
+void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writer,
 		      const struct aux_chunk *chunk, struct cursor data, uint64_t now);
 /* Writes what was waiting for the records to get this far. */
-void trace_cutter_advance(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);
+void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now);
 
 /* Ends a file that another one follows. */
-void trace_cutter_cut(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);
+void trace_cutter_cut(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now);
 /* Ends the last file, with every tail. */
-void trace_cutter_drain(struct trace_cutter *cutter, struct scribe *scribe, uint64_t now);
+void trace_cutter_drain(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now);

@@ -1,7 +1,7 @@
 /* Tells a new file about the past of the tasks whose older trace it is going to hold. */
 #pragma once
 
-#include "daemon/sink/scribe.h"
+#include "daemon/sink/file_writer.h"
 
 /* From its time on, this task runs in a lane, with this name and these mappings. */
 struct moment {
@@ -19,7 +19,7 @@ struct moment {
 
 /*
  * Writes the moments, oldest first, and then brings their tasks up to `now`, the time of the
- * scribe's table. The file must not know any task yet.
+ * file writer's table. The file must not know any task yet.
  */
-void trace_replay(struct scribe *scribe, const struct moment *const *moments, size_t count,
+void trace_replay(struct file_writer *file_writer, const struct moment *const *moments, size_t count,
 		  uint64_t now);

@@ -37,14 +37,14 @@ void trace_snapshots_add(struct trace_snapshots *snapshots, const struct aux_chu
 }
 
 /* Returns the time from which the buffer's trace is whole. */
-static uint64_t write_copy(const struct trace_snapshot *copy, struct scribe *scribe,
+static uint64_t write_copy(const struct trace_snapshot *copy, struct file_writer *file_writer,
 			   uint64_t horizon)
 {
 	const struct aux_chunk *chunk = &copy->chunk;
 	struct trace_bytes bytes = {copy->bytes.data, copy->bytes.size, chunk->reference};
 	struct trace_sync sync;
 
-	if (!trace_first_sync_since(scribe->plan, bytes, horizon, &sync))
+	if (!trace_first_sync_since(file_writer->plan, bytes, horizon, &sync))
 		return horizon;
 
 	struct writer_aux aux = {
@@ -57,22 +57,22 @@ static uint64_t write_copy(const struct trace_snapshot *copy, struct scribe *scr
 		.size = {bytes.size - sync.start},
 	};
 
-	perfdata_writer_add_aux(scribe->writer, &aux);
+	perfdata_writer_add_aux(file_writer->writer, &aux);
 	if (!aux.offset)
 		return 0;
 	return sync.time ? sync.time : UINT64_MAX;
 }
 
-uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct scribe *scribe,
+uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct file_writer *file_writer,
 			       uint64_t horizon, int32_t tid)
 {
 	uint64_t whole_since = 0;
 
 	VECTOR_EACH(copy, &snapshots->copies) {
-		uint64_t since = write_copy(copy, scribe, horizon);
+		uint64_t since = write_copy(copy, file_writer, horizon);
 
-		scribe_mention(scribe, -1, copy->chunk.tid);
-		if (scribe->plan->config.per_cpu || copy->chunk.tid == tid)
+		file_writer_mention(file_writer, -1, copy->chunk.tid);
+		if (file_writer->plan->config.per_cpu || copy->chunk.tid == tid)
 			whole_since = MAX(whole_since, since);
 	}
 	for (size_t i = snapshots->copies.count; i--;)

@@ -1,7 +1,7 @@
 /* Copies of overwritten AUX buffers, from their arrival until they go into a snapshot. */
 #pragma once
 
-#include "daemon/sink/scribe.h"
+#include "daemon/sink/file_writer.h"
 
 struct trace_snapshot {
 	struct aux_chunk chunk; /* without its data */
@@ -22,5 +22,5 @@ void trace_snapshots_add(struct trace_snapshots *snapshots, const struct aux_chu
  * Writes each buffer from its first sync point since `horizon`, before which the records can't
  * explain a trace. Returns the time from which the trace of thread `tid` is whole.
  */
-uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct scribe *scribe,
+uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct file_writer *file_writer,
 			       uint64_t horizon, int32_t tid);

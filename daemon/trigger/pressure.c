@@ -3,7 +3,7 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/host/cgroup.h"
-#include "daemon/source/procfs.h"
+#include "daemon/events/procfs.h"
 
 #include <unistd.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/source/target.h"
+#include "daemon/events/target.h"
 
 #define PRESSURE_READINGS 16
 

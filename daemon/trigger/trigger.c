@@ -1,7 +1,7 @@
 #include "daemon/trigger/trigger.h"
 
 #include "common/base/units.h"
-#include "daemon/source/attach.h"
+#include "daemon/events/attach.h"
 
 #include <stdio.h>
 
@@ -42,12 +42,12 @@ static struct error *arm(struct trigger *trigger, const struct cpu_set *online, 
 		return pressure_open(&trigger->pressure, context->target, spec->resource);
 	if (!watch_is_needed(spec))
 		return NULL;
-	TRY(watch_new(spec, context->target, context->abilities, context->catalog,
+	TRY(watch_new(spec, context->target, context->features, context->catalog,
 		      &trigger->watch));
 	/* A unit that restarts is attached before it has executed its program. */
 	if (!spec->path)
 		spec->path = xstrdup(trigger->watch->place.path);
-	return present ? tap_attach(trigger->watch->tap, online, on_exec) : NULL;
+	return present ? event_set_attach(trigger->watch->set, online, on_exec) : NULL;
 }
 
 struct error *trigger_arm(struct trigger *trigger, const struct cpu_set *online, bool on_exec)
@@ -73,7 +73,7 @@ void trigger_switch(struct trigger *trigger, bool on)
 	if (!trigger->watch)
 		return;
 	call_timer_clear(&trigger->watch->timer);
-	tap_switch(trigger->watch->tap, on ? SWITCH_ALL : SWITCH_RECORDING, on);
+	event_set_switch(trigger->watch->set, on ? SWITCH_ALL : SWITCH_RECORDING, on);
 }
 
 static void suppress(struct trigger *trigger, uint64_t count)
@@ -102,7 +102,7 @@ static bool is_resting(const struct trigger *trigger, uint64_t now)
 bool trigger_wants_waking(const struct trigger *trigger, uint64_t now)
 {
 	return trigger->watch && (trigger->spec.kind == TRIGGER_SLOW || !is_resting(trigger, now) ||
-				  trigger->watch->tap->following);
+				  trigger->watch->set->following);
 }
 
 static void fire(void *context, const struct occurrence *occurrence)
@@ -114,7 +114,7 @@ static void fire(void *context, const struct occurrence *occurrence)
 		return;
 	}
 
-	struct clock_pair now = abilities_clock_pair(trigger->context->abilities);
+	struct clock_pair now = kernel_features_clock_pair(trigger->context->features);
 
 	trigger->note = (struct trigger_note){
 		.time = occurrence->time,
@@ -134,7 +134,7 @@ static void fire(void *context, const struct occurrence *occurrence)
 
 static void fire_now(struct trigger *trigger)
 {
-	fire(trigger, &(struct occurrence){abilities_now(trigger->context->abilities), -1, -1, 0});
+	fire(trigger, &(struct occurrence){kernel_features_now(trigger->context->features), -1, -1, 0});
 }
 
 static void count_missed(void *context, uint64_t count)

@@ -7,7 +7,7 @@
 
 struct trigger_context {
 	struct target *target;
-	const struct abilities *abilities;
+	const struct kernel_features *features;
 	struct catalog *catalog;
 	struct session_totals *totals;
 };

@@ -1,9 +1,9 @@
 #include "daemon/trigger/watch.h"
 
 #include "common/unwind/architecture.h"
-#include "daemon/source/attach.h"
-#include "daemon/source/drain.h"
-#include "daemon/source/resolve.h"
+#include "daemon/events/attach.h"
+#include "daemon/events/ring_merge.h"
+#include "daemon/events/resolve.h"
 
 /* The signals that dump core by default, on their way to no handler. */
 #define CRASH_EVENT                                                                                \
@@ -56,7 +56,7 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 
 	if (timed && !architecture_native())
 		return error_new(ERROR_UNSUPPORTED, "Calls can't be timed on this architecture.");
-	TRY(place_find(target, catalog,
+	TRY(function_lookup(target, catalog,
 		       (struct function_query){
 			       .path = spec->path, .name = spec->symbol, .with_exits = timed},
 		       &watch->place));
@@ -125,25 +125,25 @@ static struct error *add_events(const char *text, const struct host *host,
 }
 
 struct error *watch_new(const struct trigger_spec *spec, struct target *target,
-			const struct abilities *abilities, struct catalog *catalog,
+			const struct kernel_features *features, struct catalog *catalog,
 			struct watch **ret)
 {
 	AUTO_CLEAR(event_specs_clear) struct event_specs specs = {0};
 	AUTO(watch_destroy) struct watch *watch = NEW(struct watch);
 
 	watch->spec = spec;
-	watch->place = PLACE_UNKNOWN;
+	watch->place = FUNCTION_NOT_FOUND;
 	if (spec->symbol)
 		TRY(add_call_probes(watch, target, catalog, &specs));
 	else
 		TRY(add_events(spec->event ? spec->event : CRASH_EVENT, target->host, &specs));
-	watch->plan = event_plan_for_watch(target, abilities, &specs);
+	watch->plan = event_plan_for_watch(target, features, &specs);
 	/* Where the CPUs are the target. A timed call may end on another one than it began on. */
 	if (target->kind == TARGET_MACHINE && target->options->cpu && spec->kind != TRIGGER_SLOW)
 		TRY(cpu_set_parse(target->options->cpu, &watch->plan->cpus));
 	TRY(spec->symbol ? aim_call_probes(watch, target)
 			 : resolve_names(watch->plan, target, catalog));
-	TRY(tap_new(watch->plan, target, &watch->tap));
+	TRY(event_set_new(watch->plan, target, &watch->set));
 	*ret = MOVE(watch);
 	return NULL;
 }
@@ -152,9 +152,9 @@ void watch_destroy(struct watch *watch)
 {
 	if (!watch)
 		return;
-	tap_destroy(watch->tap);
+	event_set_destroy(watch->set);
 	event_plan_destroy(watch->plan);
-	place_clear(&watch->place);
+	found_function_clear(&watch->place);
 	call_timer_clear(&watch->timer);
 	free(watch);
 }
@@ -236,7 +236,7 @@ static bool take_record(void *context, const struct planned_event *event,
 }
 
 static void take_loss(void *context, const struct planned_event *event,
-		      __attribute__((unused)) const struct channel *channel, uint64_t count)
+		      __attribute__((unused)) const struct event_buffer *buffer, uint64_t count)
 {
 	struct watch *watch = context;
 
@@ -253,20 +253,20 @@ static void take_break(void *context)
 
 struct error *watch_read(struct watch *watch, const struct watch_reader *reader)
 {
-	struct drain_reader drain = {watch, take_record, take_loss, take_break};
+	struct ring_merge_reader drain = {watch, take_record, take_loss, take_break};
 	struct target_threads threads = {0};
-	struct tap *tap = watch->tap;
+	struct event_set *set = watch->set;
 
 	watch->reader = reader;
-	tap_poll(tap);
-	drain_records(tap, abilities_now(&watch->plan->abilities), &drain);
-	drain_losses(tap, false, &drain);
+	event_set_poll(set);
+	ring_merge_records(set, kernel_features_now(&watch->plan->features), &drain);
+	ring_merge_losses(set, false, &drain);
 	watch->reader = NULL;
-	for (size_t i = tap->channels.count; i-- > 0;)
-		if (tap->channels.items[i]->closing && !ring_unread(&tap->channels.items[i]->ring))
-			tap_close_channel(tap, i);
+	for (size_t i = set->buffers.count; i-- > 0;)
+		if (set->buffers.items[i]->closing && !ring_unread(&set->buffers.items[i]->ring))
+			event_set_close_buffer(set, i);
 
-	struct error *error = tap_follow(tap, &threads);
+	struct error *error = event_set_follow(set, &threads);
 
 	VECTOR_CLEAR(&threads);
 	return error;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/protocol/trigger.h"
-#include "daemon/source/place.h"
-#include "daemon/source/tap.h"
+#include "daemon/events/function_lookup.h"
+#include "daemon/events/event_set.h"
 #include "daemon/trigger/call_timer.h"
 
 /* One time that a trigger's condition was met. */
@@ -24,16 +24,16 @@ struct watch {
 	const struct trigger_spec *spec;
 	struct event_plan
 		*plan; /* for slow: the entry, and then one probe for each of `place`'s exits */
-	struct tap *tap;
-	struct place place;
+	struct event_set *set;
+	struct found_function place;
 	struct call_timer timer;
 	const struct watch_reader *reader; /* during a read */
 };
 
 bool watch_is_needed(const struct trigger_spec *spec);
-/* Finds the events and their places. Nothing is open until the tap is attached. */
+/* Finds the events and their places. Nothing is open until the event set is attached. */
 struct error *watch_new(const struct trigger_spec *spec, struct target *target,
-			const struct abilities *abilities, struct catalog *catalog,
+			const struct kernel_features *features, struct catalog *catalog,
 			struct watch **ret) MUST_USE;
 void watch_destroy(struct watch *watch);
 DEFINE_CLEANUP(struct watch, watch_destroy)

@@ -4,9 +4,9 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "client/pt/call_profile.h"
-#include "client/views/flow_script.h"
-#include "client/views/packet_dump.h"
+#include "client/trace/pt/call_profile.h"
+#include "client/views/script/flow_script.h"
+#include "client/views/dump/packet_dump.h"
 
 #include <elf.h>
 

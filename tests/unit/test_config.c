@@ -1,6 +1,6 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "daemon/session/config.h"
+#include "daemon/config/config.h"
 #include "tests/support/check.h"
 
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "common/base/units.h"
-#include "daemon/source/aux_ring.h"
-#include "daemon/source/drain.h"
+#include "daemon/events/aux_ring.h"
+#include "daemon/events/ring_merge.h"
 #include "tests/support/check.h"
 
 #include <unistd.h>
@@ -104,10 +104,10 @@ TEST(of_two_events_on_one_thread_the_first_to_speak_is_kept)
 	assert_true(duplicates_admit(&seen, 10, 0, 0, 201));
 }
 
-static void add_loss(void *total, const struct planned_event *event, const struct channel *channel,
+static void add_loss(void *total, const struct planned_event *event, const struct event_buffer *buffer,
 		     uint64_t count)
 {
-	(void)event, (void)channel;
+	(void)event, (void)buffer;
 	*(uint64_t *)total += count;
 }
 
@@ -115,12 +115,12 @@ TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
 {
 	struct event_spec clock = {.kind = EVENT_COUNTER};
 	struct planned_event event = {.spec = &clock};
-	struct event_plan plan = {.abilities.counts_lost = true};
+	struct event_plan plan = {.features.counts_lost = true};
 	struct descriptor descriptor = {.event = &event};
-	struct channel channel = {.ring.data_size = MIB,
+	struct event_buffer buffer = {.ring.data_size = MIB,
 				  .descriptors = {.items = &descriptor, .count = 1}};
-	struct tap tap = {.plan = &plan,
-			  .channels = {.items = (struct channel *[]){&channel}, .count = 1}};
+	struct event_set set = {.plan = &plan,
+			  .buffers = {.items = (struct event_buffer *[]){&buffer}, .count = 1}};
 	const uint64_t count_and_lost[] = {1000, 7};
 	uint64_t total = 0;
 	int ends[2];
@@ -128,7 +128,7 @@ TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
 	assert_int_equal(pipe(ends), 0);
 	assert_int_equal(write(ends[1], count_and_lost, 16), 16);
 	descriptor.fd = ends[0];
-	drain_losses(&tap, true, &(struct drain_reader){.context = &total, .lost = add_loss});
+	ring_merge_losses(&set, true, &(struct ring_merge_reader){.context = &total, .lost = add_loss});
 	assert_int_equal(total, 7);
 	close(ends[0]);
 	close(ends[1]);

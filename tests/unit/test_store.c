@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-struct place {
+struct found_function {
 	char path[32];
 	int fd;
 	struct store *store;
@@ -18,9 +18,9 @@ struct place {
 static const struct build_id first = {4, {0xab, 0xcd, 0xef, 0x01}};
 static const struct build_id second = {4, {0xab, 0x00, 0x00, 0x02}};
 
-static struct place place_make(void)
+static struct found_function place_make(void)
 {
-	struct place place = {.path = "/tmp/tracerd-store-XXXXXX"};
+	struct found_function place = {.path = "/tmp/tracerd-store-XXXXXX"};
 
 	assert_non_null(mkdtemp(place.path));
 	place.fd = open(place.path, O_RDONLY | O_DIRECTORY);
@@ -28,16 +28,16 @@ static struct place place_make(void)
 	return place;
 }
 
-static void place_clear(struct place *place)
+static void found_function_clear(struct found_function *place)
 {
 	store_close(place->store);
 	fd_close(&place->fd);
 	assert_ok(directory_remove(AT_FDCWD, place->path));
 }
 
-#define PLACE(name) AUTO_CLEAR(place_clear) struct place name = place_make()
+#define PLACE(name) AUTO_CLEAR(found_function_clear) struct found_function name = place_make()
 
-static void add(struct place *place, const struct build_id *id, enum store_item item,
+static void add(struct found_function *place, const struct build_id *id, enum store_item item,
 		const char *text)
 {
 	assert_ok(store_add_bytes(place->store, id, item, text, strlen(text)));

@@ -1,4 +1,4 @@
-#include "client/recording/time_range.h"
+#include "client/sources/time_range.h"
 #include "common/base/units.h"
 #include "tests/support/check.h"
 

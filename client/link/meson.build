@@ -1,0 +1,8 @@
+client_sources += files(
+  'download.c',
+  'link.c',
+  'mirror.c',
+  'private_daemon.c',
+  'socket.c',
+  'ssh.c',
+)

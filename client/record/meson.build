@@ -1,0 +1,6 @@
+client_sources += files(
+  'command.c',
+  'defaults.c',
+  'output.c',
+  'take.c',
+)

@@ -1,0 +1,4 @@
+client_sources += files(
+  'sources.c',
+  'time_range.c',
+)

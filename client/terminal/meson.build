@@ -1,0 +1,5 @@
+client_sources += files(
+  'progress.c',
+  'table.c',
+  'terminal.c',
+)

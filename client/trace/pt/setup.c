@@ -1,0 +1,130 @@
+#include "client/trace/pt/setup.h"
+
+#include "common/base/text.h"
+
+/* The words of AUXTRACE_INFO. Older versions of perf wrote fewer. */
+enum {
+	INFO_PMU_TYPE,
+	INFO_TIME_SHIFT,
+	INFO_TIME_MULTIPLIER,
+	INFO_TIME_ZERO,
+	INFO_HAS_TIME_ZERO,
+	INFO_TSC_MASK,
+	INFO_NORETCOMP_MASK,
+	INFO_SWITCH_SOURCE,
+	INFO_SNAPSHOT,
+	INFO_PER_CPU,
+	INFO_MTC_MASK,
+	INFO_MTC_PERIOD_MASK,
+	INFO_CPUID_15_EBX,
+	INFO_CPUID_15_EAX,
+	INFO_CYC_MASK,
+	INFO_NOMINAL_RATIO,
+	INFO_FILTER_LENGTH,
+	INFO_WORDS
+};
+
+/* The driver takes the "branch" bit as given only when the "pt" bit is set. */
+#define CONFIG_PASS_THROUGH (1ULL << 0)
+#define CONFIG_BRANCH (1ULL << 13)
+#define CONFIG_EVENT (1ULL << 31)
+#define CONFIG_NO_TNT (1ULL << 55)
+#define TSC_PACKET_BITS 56
+
+static uint64_t config_of(const struct perfdata_info *info, uint64_t pmu_type)
+{
+	VECTOR_EACH(event, &info->events)
+		if ((*event)->attr.type == pmu_type)
+			return (*event)->attr.config;
+	return 0;
+}
+
+static const char *obstacle_in(uint64_t config)
+{
+	if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCH))
+		return "branch=0, so it has no branches";
+	if (config & CONFIG_NO_TNT)
+		return "notnt, so it has no conditional branches";
+	return config & CONFIG_EVENT ? "event, whose packets libipt does not know" : NULL;
+}
+
+/* "GenuineIntel,6,78,3": family, model and stepping. */
+static struct pt_cpu cpu_of(const char *cpuid)
+{
+	const char *at = cpuid ? text_after(cpuid, "GenuineIntel") : NULL;
+	unsigned long numbers[3] = {0};
+
+	if (!at)
+		return (struct pt_cpu){0};
+	for (size_t i = 0; i < ARRAY_SIZE(numbers) && *at == ','; i++) {
+		char *end;
+
+		numbers[i] = strtoul(at + 1, &end, 10);
+		at = end;
+	}
+	return (struct pt_cpu){pcv_intel, (uint16_t)numbers[0], (uint8_t)numbers[1],
+			       (uint8_t)numbers[2]};
+}
+
+struct trace_setup trace_setup_from(const struct perfdata_info *info)
+{
+	struct cursor source = cursor_over(info->aux_info.data, info->aux_info.size);
+	uint64_t words[INFO_WORDS];
+
+	for (size_t i = 0; i < INFO_WORDS; i++)
+		words[i] = cursor_u64(&source);
+
+	uint64_t config = config_of(info, words[INFO_PMU_TYPE]);
+	uint64_t period_mask = words[INFO_MTC_PERIOD_MASK];
+	struct trace_setup setup = {
+		.config.size = sizeof(setup.config),
+		.config.cpu = cpu_of(info->cpuid),
+		.config.cpuid_0x15_eax = (uint32_t)words[INFO_CPUID_15_EAX],
+		.config.cpuid_0x15_ebx = (uint32_t)words[INFO_CPUID_15_EBX],
+		.config.nom_freq = (uint8_t)words[INFO_NOMINAL_RATIO],
+		.conversion = {words[INFO_HAS_TIME_ZERO] != 0, (uint16_t)words[INFO_TIME_SHIFT],
+			       (uint32_t)words[INFO_TIME_MULTIPLIER], words[INFO_TIME_ZERO]},
+		.compresses_returns = !(config & words[INFO_NORETCOMP_MASK]),
+		.obstacle = obstacle_in(config),
+		.snapshot = words[INFO_SNAPSHOT] != 0,
+		.per_cpu = words[INFO_PER_CPU] != 0,
+	};
+
+	address_ranges_parse((const char *)source.at, MIN(words[INFO_FILTER_LENGTH], source.left),
+			     &setup.ranges);
+	if (!setup.conversion.valid)
+		setup.conversion = info->conversion;
+	setup.timed = setup.conversion.valid && config & words[INFO_TSC_MASK];
+	if (period_mask)
+		setup.config.mtc_freq = (config & period_mask) >> __builtin_ctzll(period_mask) & 15;
+	/* A model that libipt does not know gets none of its workarounds. */
+	(void)pt_cpu_errata(&setup.config.errata, &setup.config.cpu);
+	/* This one is harmless anywhere: it drops the FUP of a PSB that precedes a TIP.PGE. */
+	setup.config.errata.bdm70 = 1;
+	return setup;
+}
+
+void trace_setup_clear(struct trace_setup *setup)
+{
+	address_ranges_clear(&setup->ranges);
+}
+
+struct pt_config trace_setup_config(const struct trace_setup *setup, const void *bytes, size_t size)
+{
+	struct pt_config config = setup->config;
+
+	config.begin = (uint8_t *)bytes;
+	config.end = config.begin + size;
+	return config;
+}
+
+uint64_t trace_setup_time(const struct trace_setup *setup, uint64_t counter, uint64_t reference)
+{
+	const unsigned missing = 64 - TSC_PACKET_BITS;
+
+	/* The packet lacks the top byte, which matters after some months of uptime. */
+	if (reference)
+		counter = reference +
+			  (uint64_t)((int64_t)((counter - reference) << missing) >> missing);
+	return time_from_counter(&setup->conversion, counter);
+}

@@ -1,0 +1,5 @@
+client_sources += files(
+  'annotation.c',
+  'listing.c',
+  'listing_output.c',
+)

@@ -1,0 +1,5 @@
+client_sources += files(
+  'dump.c',
+  'dump_fields.c',
+  'packet_dump.c',
+)

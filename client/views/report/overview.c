@@ -1,0 +1,184 @@
+#include "client/views/report/overview.h"
+
+#include "client/terminal/terminal.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define GAPS_SHOWN 5
+#define TRIGGERS_SHOWN 10
+
+PRINTF_LIKE(2) static void print_line(const char *label, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	AUTO_FREE char *text = xvasprintf(format, arguments);
+	va_end(arguments);
+
+	AUTO_FREE char *printable = text_printable(text);
+
+	printf("%s%-9s%s%s\n", terminal_colour(COLOUR_BOLD), label, terminal_colour(COLOUR_NONE),
+	       printable);
+}
+
+static void print_span(const struct recording_summary *summary)
+{
+	struct short_text length = duration_format(summary->last_time - summary->first_time);
+
+	if (summary->first_wall)
+		print_line("Time:", "%s, from %s to %s",
+			   duration_format(summary->last_wall - summary->first_wall).text,
+			   moment_format(summary->first_wall).text,
+			   moment_format(summary->last_wall).text);
+	else if (summary->last_time)
+		print_line("Time:", "%s, from %.6f to %.6f", length.text,
+			   (double)summary->first_time / NS_PER_S,
+			   (double)summary->last_time / NS_PER_S);
+}
+
+static void print_counts(const struct recording_summary *summary)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer events = {0};
+	AUTO_CLEAR(buffer_clear) struct buffer others = {0};
+
+	VECTOR_EACH(each, &summary->events) {
+		const struct recorded_event *event = *each;
+
+		if (event->samples && event->samples == summary->samples)
+			buffer_printf(&events, " of %s", event->name);
+		else if (event->samples)
+			buffer_printf(&events, "%s%" PRIu64 " of %s", events.size ? ", " : ": ",
+				      event->samples, event->name);
+	}
+	if (summary->lost_sideband)
+		buffer_printf(&others, ", %" PRIu64 " other records lost", summary->lost_sideband);
+	if (summary->aux_lost)
+		buffer_printf(&others, ", AUX data lost %" PRIu64 " times", summary->aux_lost);
+	print_line("Samples:", "%" PRIu64 "%s (%" PRIu64 " lost, %" PRIu64 " truncated%s)",
+		   summary->samples, buffer_text(&events), summary->lost, summary->truncated,
+		   buffer_text(&others));
+}
+
+static void print_gaps(const struct recording_summary *summary)
+{
+	for (size_t i = 0; i < MIN(summary->gaps.count, GAPS_SHOWN); i++) {
+		const struct recorded_gap *gap = &summary->gaps.items[i];
+
+		print_line("Gap:", "%s from %s (%s)",
+			   duration_format(gap->end - MIN(gap->start, gap->end)).text,
+			   moment_format(gap->start).text, gap->cause);
+	}
+	if (summary->gaps.count > GAPS_SHOWN)
+		print_line("", "and %zu more", summary->gaps.count - GAPS_SHOWN);
+}
+
+static void print_trigger(const struct trigger_note *trigger)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer details = {0};
+
+	if (trigger->tid >= 0)
+		buffer_printf(&details, " in thread %d of process %d", trigger->tid, trigger->pid);
+	if (trigger->call_start)
+		buffer_printf(&details, "; the call took %s, and the file covers %s",
+			      duration_format(trigger->time - trigger->call_start).text,
+			      trigger->covers_call ? "all of it" : "only part of it");
+	if (trigger->suppressed)
+		buffer_printf(&details, "; %" PRIu64 " suppressed before it", trigger->suppressed);
+	print_line("Trigger:", "%s at %s%s", trigger->text, moment_format(trigger->wall).text,
+		   buffer_text(&details));
+}
+
+void overview_print(const struct recording *recording)
+{
+	overview_print_summary(recording_title(recording), recording_summary(recording), NULL);
+}
+
+void overview_print_summary(const char *title, const struct recording_summary *summary,
+			    const char *trace)
+{
+	if (summary->files == 1)
+		print_line("Source:", "%s", title);
+	else
+		print_line("Source:", "%s (%zu files)", title, summary->files);
+	print_span(summary);
+	if (trace)
+		print_line("Trace:", "%s", trace);
+	print_counts(summary);
+	print_gaps(summary);
+	for (size_t i = 0; i < MIN(summary->triggers.count, TRIGGERS_SHOWN); i++)
+		print_trigger(&summary->triggers.items[i]);
+	if (summary->triggers.count > TRIGGERS_SHOWN)
+		print_line("", "and %zu more", summary->triggers.count - TRIGGERS_SHOWN);
+	putchar('\n');
+}
+
+static struct json_object *trigger_json(const struct trigger_note *trigger)
+{
+	struct json_object *object = json_object_new_object();
+
+	json_set_text(object, "text", trigger->text);
+	json_set_time(object, "time", trigger->wall);
+	json_set_u64(object, "time_ns", trigger->time);
+	json_set(object, "pid", trigger->pid < 0 ? NULL : json_object_new_int(trigger->pid));
+	json_set(object, "tid", trigger->tid < 0 ? NULL : json_object_new_int(trigger->tid));
+	json_set(object, "call_ns",
+		 trigger->call_start ? json_object_new_uint64(trigger->time - trigger->call_start)
+				     : NULL);
+	json_set(object, "covers_call",
+		 trigger->call_start ? json_object_new_boolean(trigger->covers_call) : NULL);
+	json_set_u64(object, "suppressed", trigger->suppressed);
+	return object;
+}
+
+static struct json_object *add_array(struct json_object *object, const char *key)
+{
+	struct json_object *array = json_object_new_array();
+
+	json_set(object, key, array);
+	return array;
+}
+
+void overview_add_json(const struct recording *recording, struct json_object *report)
+{
+	overview_add_summary(recording_summary(recording), report);
+}
+
+void overview_add_summary(const struct recording_summary *summary, struct json_object *report)
+{
+	json_set_u64(report, "samples", summary->samples);
+	json_set_u64(report, "lost", summary->lost);
+	json_set_u64(report, "truncated", summary->truncated);
+	json_set_u64(report, "lost_sideband", summary->lost_sideband);
+	json_set_u64(report, "aux_lost", summary->aux_lost);
+	json_set_u64(report, "files", summary->files);
+	json_set_time(report, "start", summary->first_wall);
+	json_set_time(report, "end", summary->last_wall);
+
+	struct json_object *events = add_array(report, "events"), *gaps = add_array(report, "gaps");
+	struct json_object *triggers = add_array(report, "triggers");
+
+	VECTOR_EACH(event, &summary->events) {
+		if (!(*event)->samples)
+			continue;
+
+		struct json_object *object = json_object_new_object();
+
+		json_set_text(object, "name", (*event)->name);
+		json_set_u64(object, "samples", (*event)->samples);
+		json_set_u64(object, "period", (*event)->period);
+		json_object_array_add(events, object);
+	}
+	VECTOR_EACH(gap, &summary->gaps) {
+		struct json_object *object = json_object_new_object();
+
+		json_set_text(object, "cause", gap->cause);
+		json_set_time(object, "start", gap->start);
+		json_set_time(object, "end", gap->end);
+		json_object_array_add(gaps, object);
+	}
+	VECTOR_EACH(trigger, &summary->triggers)
+		json_object_array_add(triggers, trigger_json(trigger));
+}

@@ -1,0 +1,6 @@
+client_sources += files(
+  'flow_timeline.c',
+  'sample_timeline.c',
+  'timeline.c',
+  'timeline_notes.c',
+)

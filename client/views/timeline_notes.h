@@ -1,8 +1,0 @@
-/* What a timeline shows beside the calls: triggers, gaps, and how much was lost. */
-#pragma once
-
-#include "client/views/timeline.h"
-#include "client/views/weighted_profile.h"
-
-/* Once the source has been read. It needs no profile. */
-void timeline_add_notes(struct timeline *timeline, const struct weighted_profile *source);

@@ -1,0 +1,17 @@
+common_sources += files(
+  'compose.c',
+  'event_names.c',
+  'notes.c',
+  'reader.c',
+  'reader_header.c',
+  'reader_info.c',
+  'reader_input.c',
+  'reader_names.c',
+  'reader_order.c',
+  'reader_stream.c',
+  'record.c',
+  'repair.c',
+  'writer.c',
+  'writer_features.c',
+  'writer_outline.c',
+)

@@ -1,0 +1,15 @@
+common_sources += files(
+  'base64.c',
+  'description.c',
+  'errors.c',
+  'framing.c',
+  'methods.c',
+  'options.c',
+  'options_json.c',
+  'options_table.c',
+  'options_text.c',
+  'request.c',
+  'socket_path.c',
+  'strict_json.c',
+  'trigger.c',
+)

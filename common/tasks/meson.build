@@ -1,0 +1,5 @@
+common_sources += files(
+  'address_space.c',
+  'module.c',
+  'task_table.c',
+)

@@ -1,0 +1,18 @@
+daemon_sources += files(
+  'batch_unwinder.c',
+  'binary.c',
+  'catalog.c',
+  'elf_copy.c',
+  'function_query.c',
+  'inspector.c',
+  'inspector_child.c',
+  'inspector_protocol.c',
+  'jit_source.c',
+  'kernel_symbols.c',
+  'kernel_text.c',
+  'process_identity.c',
+  'sandbox.c',
+  'store_writer.c',
+  'target_files.c',
+  'vdso.c',
+)

@@ -1,0 +1,334 @@
+#include "daemon/collector/copy_records.h"
+
+#include "common/base/units.h"
+#include "daemon/events/attach.h"
+#include "daemon/events/ring_merge.h"
+
+/* An ended thread's overwritten trace is kept for the next snapshot, for this many threads. */
+#define ENDED_TRACES_KEPT 64
+
+void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink, struct session_totals *totals)
+{
+	uint64_t limit = set->target->options->max_samples, taken = totals->samples;
+
+	*copier = (struct record_copier){
+		.set = set,
+		.sink = sink,
+		.totals = totals,
+		.synthesizer = {.host = set->target->host, .sink = sink},
+		.samples_allowed = limit ? limit - MIN(taken, limit) : UINT64_MAX,
+		.now = kernel_features_clock_pair(&set->plan->features),
+	};
+	EVENT_PLAN_EACH(event, set->plan)
+		if (event->spec->kind == EVENT_SIDEBAND) {
+			copier->synthesizer.sideband_id = event->file_id;
+			copier->synthesizer.with_data_mappings |= event->spec->attr.mmap_data;
+		}
+}
+
+void record_copier_clear(struct record_copier *copier)
+{
+	synthesizer_clear(&copier->synthesizer);
+}
+
+void record_copier_begin(struct record_copier *copier, bool on_exec)
+{
+	struct task_ids pids = {0};
+	bool kernel = false;
+
+	if (!on_exec)
+		event_set_switch(copier->set, SWITCH_SIDEBAND, true);
+	EVENT_PLAN_EACH(event, copier->set->plan)
+		kernel |= !event->spec->attr.exclude_kernel;
+	if (kernel)
+		synthesize_kernel(&copier->synthesizer);
+	copier->tasks_changed = true;
+	synthesizer_distrust(&copier->synthesizer);
+	target_list_processes(copier->set->target, &pids);
+	VECTOR_EACH(pid, &pids)
+		synthesize_process(&copier->synthesizer, *pid, !on_exec);
+	VECTOR_CLEAR(&pids);
+}
+
+void record_copier_note_pause(struct record_copier *copier, bool paused)
+{
+	uint64_t now = kernel_features_now(&copier->set->plan->features);
+
+	if (paused)
+		copier->paused_since = now;
+	copier->paused_until = paused ? UINT64_MAX : now;
+}
+
+/* The kernel reserves the whole stack size in each sample, however little of it there is. */
+static void add_with_used_stack(struct record_copier *copier, struct buffer *batch,
+				const struct planned_event *event,
+				const struct perf_event_header *record)
+{
+	struct sample sample;
+
+	/* The next sample most likely follows, and its two ends are far from the cache. */
+	__builtin_prefetch((const char *)record + record->size + CACHE_LINE);
+	__builtin_prefetch((const char *)record + 2 * (size_t)record->size - 1);
+	if (!sample_parse(&event->spec->attr, record, &sample) || !sample.user_stack.left) {
+		buffer_add(batch, record, record->size);
+		return;
+	}
+
+	if (event->stacks == STACKS_DWARF)
+		sample.user_stack.left =
+			stack_tops_trim(&copier->stack_tops, copier->set->target->host,
+					&copier->set->plan->features, &event->spec->attr, &sample);
+
+	size_t before = (size_t)(sample.user_stack.at - (const uint8_t *)record) - sizeof(uint64_t);
+	size_t used = sample.user_stack.left, size = ALIGN_UP(used, 8);
+	size_t start = batch->size;
+
+	buffer_add(batch, record, before);
+	buffer_add_u64(batch, size);
+	buffer_add(batch, sample.user_stack.at, used);
+	buffer_add_zeros(batch, size - used);
+	buffer_add_u64(batch, used);
+	((struct perf_event_header *)(batch->data + start))->size = (uint16_t)(batch->size - start);
+}
+
+static size_t add_sample(struct record_copier *copier, const struct planned_event *event,
+			 const struct perf_event_header *record)
+{
+	const struct sample_head *head = (const struct sample_head *)record;
+
+	if (copier->samples == copier->samples_allowed)
+		return 0;
+	copier->samples++;
+	copier->last_time = head->time;
+	synthesizer_require(&copier->synthesizer, head->pid, head->tid, head->time);
+
+	struct buffer *batch = sink_batch(copier->sink);
+	size_t start = batch->size;
+
+	if (event->spec->attr.sample_stack_user)
+		add_with_used_stack(copier, batch, event, record);
+	else
+		buffer_add(batch, record, record->size);
+	((struct sample_head *)(batch->data + start))->id = event->file_id;
+	return batch->size - start;
+}
+
+static bool is_switch(const struct perf_event_header *record)
+{
+	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+static size_t add_sideband(struct record_copier *copier, const struct planned_event *event,
+			   const struct perf_event_header *record)
+{
+	const struct record_trailer *trailer = composed_trailer(record);
+
+	if (is_switch(record) &&
+	    (trailer->time < copier->paused_until && trailer->time > copier->paused_since))
+		return 0;
+	copier->last_time = trailer->time;
+	/* Any task on the machine may be the one that patches the kernel. */
+	if (event->scope != SCOPE_MACHINE)
+		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid, trailer->time);
+
+	struct buffer *batch = sink_batch(copier->sink);
+	uint64_t *words = memcpy(buffer_extend(batch, record->size), record, record->size);
+
+	words[record->size / sizeof(uint64_t) - 1] = event->file_id;
+	if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
+		words[2] = words[3] = event->file_id;
+		copier->throttled = true;
+	} else if (record->type == PERF_RECORD_MMAP2) {
+		sink_notice_mapping(copier->sink, record);
+		copier->tasks_changed = true;
+	} else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+		synthesizer_note_task(&copier->synthesizer, record);
+		copier->tasks_changed = true;
+	}
+	if (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_EXIT)
+		stack_tops_forget(&copier->stack_tops, trailer->pid);
+	return record->size;
+}
+
+static bool take_record(void *context, const struct planned_event *event,
+			const struct perf_event_header *record)
+{
+	struct record_copier *copier = context;
+	size_t size = record->type == PERF_RECORD_SAMPLE ? add_sample(copier, event, record)
+							 : add_sideband(copier, event, record);
+
+	copier->room -= MIN(size, copier->room);
+	return copier->room > 0;
+}
+
+static void take_loss(void *context, const struct planned_event *event,
+		      const struct event_buffer *buffer, uint64_t count)
+{
+	struct record_copier *copier = context;
+	bool sideband = event->spec->kind == EVENT_SIDEBAND || event->spec->kind == EVENT_AUX;
+	struct record_origin origin = {event->file_id, copier->last_time, -1, -1,
+				       MAX(buffer->cpu, 0)};
+
+	/* Samples past max-samples were not wanted. */
+	if (!sideband && copier->samples == copier->samples_allowed)
+		return;
+
+	struct buffer *batch = sink_batch(copier->sink);
+	size_t start =
+		compose_begin(batch, sideband ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES, 0);
+
+	if (sideband)
+		buffer_add_u64(batch, event->file_id);
+	buffer_add_u64(batch, count);
+	compose_end(batch, start, &origin);
+	*(sideband ? &copier->totals->lost_sideband : &copier->totals->lost) += count;
+	copier->sideband_lost |= sideband || !copier->set->plan->features.counts_lost;
+	if (copier->sideband_lost)
+		copier->stack_tops = (struct stack_tops){0};
+}
+
+static struct aux_chunk chunk_of(const struct record_copier *copier, const struct event_buffer *buffer)
+{
+	return (struct aux_chunk){
+		.index = buffer->index,
+		.cpu = buffer->cpu,
+		.tid = buffer->tid,
+		.offset = buffer->aux.tail,
+		.reference = copier->set->plan->aux->read_counter(),
+	};
+}
+
+static void add_chunk(struct record_copier *copier, const struct aux_chunk *chunk)
+{
+	sink_add_aux(copier->sink, chunk);
+	copier->totals->aux_bytes += chunk->size[0] + chunk->size[1];
+	copier->totals->aux_lost += chunk->gap_after;
+}
+
+static void stream_trace(struct record_copier *copier, struct event_buffer *buffer)
+{
+	struct aux_chunk chunk = chunk_of(copier, buffer);
+	bool taken = false;
+
+	for (; aux_ring_take(&buffer->aux, &chunk); taken = true)
+		add_chunk(copier, &chunk);
+	if (!taken)
+		return;
+	aux_ring_release(&buffer->aux);
+	/* A full buffer switches its event off, and no record need say so. */
+	if (!buffer->closing)
+		event_buffer_switch(buffer, 0, copier->set->switched_on & SWITCH_AUX, true);
+}
+
+static void copy_traces(struct record_copier *copier, enum round_kind kind)
+{
+	VECTOR_EACH(entry, &copier->set->buffers) {
+		struct event_buffer *buffer = *entry;
+
+		if (!buffer->aux.data)
+			continue;
+
+		struct aux_chunk chunk = chunk_of(copier, buffer);
+
+		if (!buffer->aux.overwrite)
+			stream_trace(copier, buffer);
+		else if (kind == ROUND_SNAPSHOT && aux_ring_snapshot(&buffer->aux, &chunk))
+			add_chunk(copier, &chunk);
+	}
+}
+
+static void close_finished(struct record_copier *copier, enum round_kind kind)
+{
+	size_t kept = kind == ROUND_SNAPSHOT ? ENDED_TRACES_KEPT : 0;
+
+	for (size_t i = copier->set->buffers.count; i-- > 0;) {
+		struct event_buffer *buffer = copier->set->buffers.items[i];
+
+		if (!buffer->closing || ring_unread(&buffer->ring))
+			continue;
+		if (buffer->aux.overwrite && buffer->tid >= 0 && kept++ < ENDED_TRACES_KEPT)
+			continue;
+		if (buffer->aux.data) {
+			struct aux_chunk chunk = chunk_of(copier, buffer);
+
+			chunk.last = true;
+			sink_add_aux(copier->sink, &chunk);
+		}
+		event_set_close_buffer(copier->set, i);
+	}
+}
+
+static void distrust_tasks_after_loss(struct record_copier *copier)
+{
+	if (!copier->sideband_lost || copier->now.monotonic - copier->last_distrust < NS_PER_S)
+		return;
+	synthesizer_distrust(&copier->synthesizer);
+	copier->sideband_lost = false;
+	copier->last_distrust = copier->now.monotonic;
+}
+
+static bool move_records(struct record_copier *copier, enum round_kind kind)
+{
+	struct ring_merge_reader reader = {.context = copier, .record = take_record, .lost = take_loss};
+
+	/* Before the horizon is taken, so that the sideband of these bytes is in this round. */
+	VECTOR_EACH(buffer, &copier->set->buffers)
+		if ((*buffer)->aux.data)
+			aux_ring_fetch(&(*buffer)->aux);
+	copier->now = kernel_features_clock_pair(&copier->set->plan->features);
+	copier->samples = 0;
+
+	bool complete = ring_merge_records(copier->set, copier->now.time, &reader);
+
+	if (complete)
+		copier->last_time = copier->now.time;
+	ring_merge_losses(copier->set, kind != ROUND_ORDINARY, &reader);
+	copier->totals->samples += copier->samples;
+	if (copier->samples_allowed != UINT64_MAX)
+		copier->samples_allowed -= copier->samples;
+	return complete;
+}
+
+bool copy_records(struct record_copier *copier, enum round_kind kind)
+{
+	bool freeze = kind == ROUND_SNAPSHOT && copier->set->switched_on & SWITCH_AUX;
+
+	copier->room = kind == ROUND_ORDINARY ? sink_room(copier->sink) : SIZE_MAX;
+	if (!copier->room)
+		return false;
+	if (freeze)
+		event_set_switch(copier->set, SWITCH_AUX, false);
+
+	bool complete = move_records(copier, kind);
+
+	if (complete)
+		copy_traces(copier, kind);
+	if (freeze)
+		event_set_switch(copier->set, SWITCH_AUX, true);
+	distrust_tasks_after_loss(copier);
+	if (complete) {
+		close_finished(copier, kind);
+		synthesizer_sweep(&copier->synthesizer, &copier->now);
+	}
+
+	struct clock_pair reached = copier->now;
+	uint64_t behind = reached.time - MIN(copier->last_time, reached.time);
+
+	reached.time -= behind;
+	reached.monotonic -= behind;
+	reached.wall -= behind;
+	sink_end_round(copier->sink, &reached);
+	return complete;
+}
+
+struct error *record_copier_follow(struct record_copier *copier)
+{
+	struct target_threads threads = {0};
+	struct error *error = event_set_follow(copier->set, &threads);
+
+	/* What such a thread named or mapped before it had a buffer left no record. */
+	VECTOR_EACH(thread, &threads)
+		synthesize_thread(&copier->synthesizer, thread->pid, thread->tid, copier->last_time);
+	VECTOR_CLEAR(&threads);
+	return error;
+}

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'config.c',
+  'config_syntax.c',
+)

@@ -1,0 +1,17 @@
+daemon_sources += files(
+  'arguments.c',
+  'background_job.c',
+  'connection.c',
+  'dispatch.c',
+  'host_methods.c',
+  'lifecycle_methods.c',
+  'listener.c',
+  'peer.c',
+  'read_method.c',
+  'records.c',
+  'server.c',
+  'status_methods.c',
+  'supervisor.c',
+  'varlink_methods.c',
+  'watch_method.c',
+)

@@ -1,0 +1,105 @@
+#include "daemon/events/aux_ring.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+bool aux_ring_map(struct aux_ring *aux, const struct ring *ring, int fd, size_t size,
+		  bool overwrite)
+{
+	size_t offset = (size_t)getpagesize() + ring->data_size;
+
+	ring->control->aux_offset = offset;
+	ring->control->aux_size = size;
+
+	/* A read-only mapping is how the kernel is asked to overwrite. */
+	void *memory = mmap(NULL, size, overwrite ? PROT_READ : PROT_READ | PROT_WRITE, MAP_SHARED,
+			    fd, (off_t)offset);
+
+	if (memory == MAP_FAILED)
+		return false;
+	*aux = (struct aux_ring){
+		.control = ring->control, .data = memory, .size = size, .overwrite = overwrite};
+	return true;
+}
+
+void aux_ring_unmap(struct aux_ring *aux)
+{
+	if (aux->data)
+		munmap(aux->data, aux->size);
+	VECTOR_CLEAR(&aux->gaps);
+	*aux = (struct aux_ring){0};
+}
+
+void aux_ring_fetch(struct aux_ring *aux)
+{
+	aux->head = __atomic_load_n(&aux->control->aux_head, __ATOMIC_ACQUIRE);
+	/* When a buffer is full as a task is switched in, the event stops and no record says so. */
+	if (!aux->overwrite && aux->head - aux->tail >= aux->size - 1)
+		aux_ring_note_gap(aux, aux->head);
+}
+
+void aux_ring_note_gap(struct aux_ring *aux, uint64_t offset)
+{
+	if (aux->overwrite || offset < aux->last_gap)
+		return;
+	aux->last_gap = offset + 1;
+	VECTOR_PUSH(&aux->gaps, offset);
+}
+
+static void point_at(const struct aux_ring *aux, uint64_t start, size_t size,
+		     struct aux_chunk *chunk)
+{
+	size_t place = start & (aux->size - 1);
+
+	chunk->data[0] = aux->data + place;
+	chunk->size[0] = MIN(size, aux->size - place);
+	chunk->data[1] = aux->data;
+	chunk->size[1] = size - chunk->size[0];
+}
+
+bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
+{
+	uint64_t end = aux->head;
+
+	chunk->gap_after = aux->gaps.count && aux->gaps.items[0] <= aux->head;
+	if (chunk->gap_after) {
+		end = MAX(aux->gaps.items[0], aux->tail);
+		memmove(aux->gaps.items, aux->gaps.items + 1, --aux->gaps.count * sizeof(uint64_t));
+	} else if (end == aux->tail) {
+		return false;
+	}
+	chunk->offset = aux->tail;
+	point_at(aux, aux->tail, end - aux->tail, chunk);
+	aux->tail = end;
+	return true;
+}
+
+void aux_ring_release(struct aux_ring *aux)
+{
+	__atomic_store_n(&aux->control->aux_tail, aux->tail, __ATOMIC_RELEASE);
+}
+
+/* The head says nothing of wraps, but the kernel's pages start out as zeros. */
+static bool has_wrapped(const struct aux_ring *aux, size_t place)
+{
+	for (size_t i = aux->size; i > place && aux->size - i < (size_t)getpagesize(); i--)
+		if (aux->data[i - 1])
+			return true;
+	return false;
+}
+
+bool aux_ring_snapshot(struct aux_ring *aux, struct aux_chunk *chunk)
+{
+	aux_ring_fetch(aux);
+
+	size_t place = aux->head & (aux->size - 1);
+	bool wrapped = has_wrapped(aux, place);
+	size_t size = wrapped ? aux->size : place;
+
+	point_at(aux, wrapped ? place : 0, size, chunk);
+	chunk->snapshot = true;
+	/* Offsets leave room between snapshots, so that no reader takes two for one stream. */
+	chunk->offset = aux->tail;
+	aux->tail += 2 * aux->size;
+	return size > 0;
+}

@@ -1,0 +1,32 @@
+/* The buffer of trace bytes behind a ring. Only its session's collector touches it. */
+#pragma once
+
+#include "daemon/sink/sink.h"
+#include "daemon/events/ring.h"
+
+struct aux_ring {
+	struct perf_event_mmap_page *control; /* borrowed from the ring; NULL until mapped */
+	uint8_t *data;
+	size_t size;	       /* bytes; a power of two */
+	bool overwrite;	       /* the PMU never stops, and the head is only a place in the buffer */
+	uint64_t head, tail;   /* as last fetched, and as far as taken */
+	VECTOR(uint64_t) gaps; /* offsets after which trace is missing, rising */
+	uint64_t last_gap;     /* the last offset that was noted, plus 1 */
+};
+
+/* False with errno set. */
+bool aux_ring_map(struct aux_ring *aux, const struct ring *ring, int fd, size_t size,
+		  bool overwrite) MUST_USE;
+void aux_ring_unmap(struct aux_ring *aux);
+
+/* Learns how far the kernel has published. */
+void aux_ring_fetch(struct aux_ring *aux);
+/* The PMU stopped at this offset for lack of room. */
+void aux_ring_note_gap(struct aux_ring *aux, uint64_t offset);
+
+/* Points the chunk at the bytes up to the next gap or the head. False when there is neither. */
+bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk);
+/* Gives the kernel back the room of what has been taken. */
+void aux_ring_release(struct aux_ring *aux);
+/* Points the chunk at all of an overwritten buffer, whose events are off. False when empty. */
+bool aux_ring_snapshot(struct aux_ring *aux, struct aux_chunk *chunk);

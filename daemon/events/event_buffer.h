@@ -1,0 +1,64 @@
+/* One buffer, of a CPU or of a thread, with every descriptor that writes to it. */
+#pragma once
+
+#include "daemon/events/aux_ring.h"
+#include "daemon/events/event_plan.h"
+
+struct descriptor {
+	int fd;
+	const struct planned_event *event;
+	int32_t tid;   /* -1: every task, or a cgroup's */
+	uint64_t id;   /* the kernel's, which its records and those of its heirs carry */
+	uint64_t lost; /* as last read */
+	bool hung_up;  /* its task and all that inherited it have ended */
+};
+
+struct event_buffer {
+	uint32_t index;
+	int32_t cpu, tid;    /* one of them is -1 */
+	int32_t present_tid; /* a thread that calls exec takes its leader's id */
+	struct ring ring;
+	struct aux_ring aux;
+	int mapped_fd; /* borrowed from a descriptor */
+	VECTOR(struct descriptor) descriptors;
+	size_t polled; /* the descriptor that is in the poll set; past the last when none is */
+	bool may_have_lost;
+	bool closing; /* it gets no more records, and goes once it has been read */
+
+	/* The last record's, since runs of one thread's one event are the rule. */
+	uint64_t cached_id;
+	const struct planned_event *cached_event;
+};
+
+/* Where one set of a plan's events is opened. */
+struct site {
+	enum event_scope scope;
+	const struct target_thread *thread; /* NULL: every task, or the cgroup's */
+	int cgroup_fd;			    /* or -1 */
+	bool on_exec;
+	bool may_be_covered; /* the thread may have inherited an event that excludes a second one */
+};
+
+struct event_buffer *event_buffer_new(uint32_t index, int32_t cpu, int32_t tid);
+void event_buffer_destroy(struct event_buffer *buffer);
+
+/*
+ * Opens the events of the site's scope, switched off, and maps or redirects each. A thread that
+ * has ended, or a CPU that has gone offline, is no error and adds nothing.
+ */
+struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_plan *plan,
+				const struct host *host, const struct site *site) MUST_USE;
+
+enum {
+	SWITCH_SIDEBAND = 1 << 0,
+	SWITCH_AUX = 1 << 1,
+	SWITCH_SAMPLING = 1 << 2,
+	SWITCH_RECORDING = SWITCH_AUX | SWITCH_SAMPLING,
+	SWITCH_ALL = SWITCH_SIDEBAND | SWITCH_RECORDING,
+};
+
+/* Turns these kinds of event on or off, starting at the descriptor `first`. */
+void event_buffer_switch(const struct event_buffer *buffer, size_t first, unsigned kinds, bool on);
+/* Records that the descriptor has lost since this was last asked. */
+uint64_t descriptor_take_lost(struct descriptor *descriptor);
+bool descriptor_has_hung_up(struct descriptor *descriptor);

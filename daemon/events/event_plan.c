@@ -1,0 +1,399 @@
+#include "daemon/events/event_plan.h"
+
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/unwind/architecture.h"
+#include "daemon/events/buffer_sizes.h"
+
+#include <inttypes.h>
+
+/* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
+#define STACK_SIZE_MOST 65528
+
+static void warn(struct event_plan *plan, char *text)
+{
+	VECTOR_PUSH(&plan->warnings, text);
+}
+
+static struct error *read_events(struct event_plan *plan, const struct target *target)
+{
+	const struct strings *events = &target->options->events;
+
+	if (!events->count)
+		TRY(event_parse(target->host, DEFAULT_EVENT, &plan->specs));
+	VECTOR_EACH(text, events)
+		TRY(event_parse(target->host, *text, &plan->specs));
+	VECTOR_EACH(spec, &plan->specs) {
+		if (spec->kind == EVENT_AUX && plan->aux)
+			return error_hint(error_new(ERROR_INVALID_OPTION,
+						    "A session can have only one hardware trace."),
+					  "Leave out '%s'.", spec->name);
+		if (spec->kind == EVENT_AUX)
+			plan->aux = spec->aux;
+	}
+	return NULL;
+}
+
+static struct error *read_cpus(struct event_plan *plan, const struct target *target)
+{
+	struct cpu_set possible, online;
+	bool any_online = false;
+
+	if (!target->options->cpu)
+		return NULL;
+	TRY(cpu_set_parse(target->options->cpu, &plan->cpus));
+	TRY(host_possible_cpus(target->host, &possible));
+	TRY(host_online_cpus(target->host, &online));
+
+	AUTO_FREE char *available = cpu_set_format(&online);
+
+	CPU_SET_EACH(cpu, &plan->cpus) {
+		if (!cpu_set_has(&possible, cpu))
+			return error_hint(
+				error_new(ERROR_INVALID_OPTION, "This machine has no CPU %d.", cpu),
+				"Online CPUs: %s", available);
+		if (cpu_set_has(&online, cpu))
+			any_online = true;
+		else
+			warn(plan,
+			     xasprintf("CPU %d is offline. It is traced once it comes online.",
+				       cpu));
+	}
+	if (any_online)
+		return NULL;
+	return error_hint(error_new(ERROR_INVALID_OPTION, "None of the CPUs %s is online.",
+				    target->options->cpu),
+			  "Online CPUs: %s", available);
+}
+
+static struct error *choose_clock(struct event_plan *plan, const struct target *target)
+{
+	VECTOR_EACH(spec, &plan->specs) {
+		if (spec->kind != EVENT_AUX)
+			continue;
+		if (spec->aux->has_timestamps(target->host, &spec->attr))
+			return kernel_features_use_counter(&plan->features, target->host, spec->aux);
+		if (!target->options->per_thread)
+			return error_hint(
+				error_new(ERROR_INVALID_OPTION,
+					  "Without timestamps, a CPU's trace can't be divided "
+					  "among threads."),
+				"Add --per-thread, or leave the timestamps of '%s' on.",
+				spec->name);
+	}
+	return NULL;
+}
+
+static struct error *set_rate(struct event_spec *spec, const struct session_options *options,
+			      const struct host_limits *limits)
+{
+	struct perf_event_attr *attr = &spec->attr;
+
+	if (attr->sample_period) {
+		/* The event's own term stands. */
+	} else if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND) {
+		attr->sample_period = 1;
+	} else if (options->period || spec->kind != EVENT_COUNTER) {
+		attr->sample_period = MAX(options->period, 1);
+	} else {
+		attr->freq = 1;
+		attr->sample_freq = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
+	}
+	if (!attr->freq)
+		return NULL;
+	attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (!limits->max_sample_rate || attr->sample_freq <= limits->max_sample_rate)
+		return NULL;
+	return error_hint(
+		error_new(ERROR_INVALID_OPTION,
+			  "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz.",
+			  (uint64_t)attr->sample_freq, limits->max_sample_rate),
+		"Lower --frequency, or raise the sysctl kernel.perf_event_max_sample_rate.");
+}
+
+static struct error *set_stacks(struct planned_event *event, const struct session_options *options)
+{
+	struct perf_event_attr *attr = &event->spec->attr;
+	enum event_kind kind = event->spec->kind;
+
+	event->stacks = options->stacks;
+	if (event->stacks == STACKS_AUTOMATIC)
+		event->stacks = kind == EVENT_COUNTER ? STACKS_DWARF : STACKS_NONE;
+	if (kind == EVENT_AUX || kind == EVENT_SIDEBAND)
+		event->stacks = STACKS_NONE;
+	if (event->stacks == STACKS_NONE)
+		return NULL;
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Newer kernels take a chain with kernel frames as tracing the kernel. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	if (event->stacks == STACKS_FP)
+		return NULL;
+
+	const struct architecture *layout = architecture_native();
+
+	if (!layout)
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "Stacks can't be unwound on this architecture."),
+				  "Use --stacks fp.");
+	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attr->sample_regs_user =
+		event->stacks == STACKS_RAW ? layout->raw_mask : layout->dwarf_mask;
+	attr->sample_stack_user = (uint32_t)MIN(ALIGN_UP(options->stack_size, 8), STACK_SIZE_MOST);
+	attr->exclude_callchain_user = 1;
+	return NULL;
+}
+
+/* Without kernel mode, such an event would open and record nothing. */
+static bool fires_only_in_kernel(const struct event_spec *spec)
+{
+	uint64_t config = spec->attr.config;
+
+	/* System calls count as the user's, and a probe that someone has defined may be too. */
+	if (spec->kind == EVENT_TRACEPOINT)
+		return !text_equal(spec->trace_system, "syscalls") &&
+		       !strstr(spec->trace_format, " __probe_");
+	if (spec->attr.type == PERF_TYPE_SOFTWARE)
+		return config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		       config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+		       config == PERF_COUNT_SW_CGROUP_SWITCHES;
+	return spec->kind == EVENT_KPROBE;
+}
+
+static void drop_kernel_mode(struct event_plan *plan, struct event_spec *spec)
+{
+	if (spec->attr.exclude_kernel && fires_only_in_kernel(spec))
+		warn(plan,
+		     xasprintf("'%s' occurs only in the kernel, which its modifiers leave out.",
+			       spec->name));
+	if (plan->features.kernel_mode || spec->attr.exclude_kernel || spec->modes_given ||
+	    fires_only_in_kernel(spec))
+		return;
+	spec->attr.exclude_kernel = spec->attr.exclude_hv = 1;
+	warn(plan, xasprintf("'%s' leaves out the kernel, which takes CAP_PERFMON while "
+			     "kernel.perf_event_paranoid is %d.",
+			     spec->name, plan->features.limits.paranoid));
+}
+
+static void add_sideband(struct event_plan *plan, const struct target *target)
+{
+	const struct session_options *options = target->options;
+	struct event_spec sideband = sideband_spec();
+	bool kernel = false, kernel_trace = false;
+
+	VECTOR_EACH(spec, &plan->specs) {
+		kernel |= !spec->attr.exclude_kernel;
+		kernel_trace |= !spec->attr.exclude_kernel && spec->kind == EVENT_AUX;
+	}
+	sideband.attr.mmap = sideband.attr.mmap2 = sideband.attr.task = 1;
+	/* perf's unwinder reads a binary's tables through the mappings that hold no code. */
+	sideband.attr.mmap_data = options->stacks == STACKS_RAW;
+	sideband.attr.comm = sideband.attr.comm_exec = 1;
+	/* A CPU's trace is divided among threads by their switches. */
+	sideband.attr.context_switch =
+		options->switch_events == TRISTATE_ON || (plan->aux && !options->per_thread);
+
+	bool own_event = kernel_trace && target->kind != TARGET_MACHINE &&
+			 plan->features.limits.may_trace_cpus;
+
+	sideband.attr.ksymbol = kernel && !own_event;
+	sideband.attr.text_poke = kernel_trace && !own_event;
+	VECTOR_PUSH(&plan->specs, sideband);
+	if (kernel_trace && !plan->features.limits.may_trace_cpus)
+		warn(plan,
+		     xstrdup("Changes that other tasks make to the kernel's code are left out, "
+			     "which takes CAP_PERFMON."));
+	if (!own_event)
+		return;
+	sideband = sideband_spec();
+	sideband.attr.ksymbol = sideband.attr.text_poke = 1;
+	VECTOR_PUSH(&plan->specs, sideband);
+}
+
+static bool is_probe(const struct event_spec *spec)
+{
+	return spec->kind == EVENT_UPROBE || spec->kind == EVENT_KPROBE;
+}
+
+static enum event_scope scope_of(const struct event_spec *spec, const struct target *target,
+				 bool per_thread)
+{
+	if (spec->kind == EVENT_SIDEBAND && !spec->attr.task)
+		return SCOPE_MACHINE;
+	if (target->kind != TARGET_TASKS)
+		return SCOPE_CPU;
+	/* A single thread's mappings may be made by any thread of its process. */
+	if (spec->kind == EVENT_SIDEBAND && target->options->tids.count)
+		return SCOPE_CPU;
+	if (per_thread || (is_probe(spec) && !probe_can_be_defined(target->host, spec->kind)))
+		return SCOPE_THREAD;
+	return SCOPE_CPU;
+}
+
+/* A group is opened in one place, so one member that needs threads takes the rest along. */
+static void unite_groups(struct event_plan *plan)
+{
+	struct planned_event *events = plan->events;
+
+	for (size_t i = plan->specs.count - 1; i > 0; i--)
+		if (events[i].spec->follows_leader && events[i].scope == SCOPE_THREAD)
+			events[i - 1].scope = SCOPE_THREAD;
+	for (size_t i = 1; i < plan->specs.count; i++)
+		if (events[i].spec->follows_leader)
+			events[i].scope = events[i - 1].scope;
+}
+
+/* After this, the specs stay where they are. */
+static void lay_out(struct event_plan *plan, const struct target *target, bool per_thread)
+{
+	plan->events = xcalloc(plan->specs.count, sizeof(*plan->events));
+	for (size_t i = 0; i < plan->specs.count; i++) {
+		struct event_spec *spec = &plan->specs.items[i];
+		struct perf_event_attr *attr = &spec->attr;
+		enum event_scope scope = scope_of(spec, target, per_thread);
+
+		plan->events[i] = (struct planned_event){
+			.spec = spec,
+			.scope = scope,
+			.stacks = STACKS_NONE,
+			/* A file has one sideband event, however many feed it. */
+			.file_id = scope == SCOPE_MACHINE ? i : i + 1,
+			.filter = spec->kind == EVENT_AUX ? NULL : xstrdup(spec->filter),
+		};
+		attr->size = sizeof(*attr);
+		attr->sample_type |= COMPOSED_SAMPLE_TYPE;
+		attr->sample_id_all = 1;
+		attr->disabled = !spec->follows_leader;
+		attr->use_clockid = !plan->features.counter;
+		attr->clockid = attr->use_clockid ? CLOCK_MONOTONIC : 0;
+	}
+	unite_groups(plan);
+	EVENT_PLAN_EACH(event, plan) {
+		struct event_spec *spec = event->spec;
+
+		spec->attr.inherit = event->scope == SCOPE_CPU && target->kind == TARGET_TASKS;
+		plan->inherits_uprobes |= spec->attr.inherit && spec->kind == EVENT_UPROBE;
+	}
+}
+
+/* For :P, whose highest level only the PMU knows. */
+static void settle_precision(const struct host *host, struct event_spec *spec)
+{
+	for (; spec->most_precise && spec->attr.precise_ip; spec->attr.precise_ip--) {
+		AUTO_CLOSE int fd =
+			host->open_event(&spec->attr, 0, cpu_set_next(&spec->cpus, -1), -1, 0);
+
+		if (fd >= 0)
+			return;
+	}
+}
+
+static struct error *fit_event(struct event_plan *plan, struct planned_event *event,
+			       const struct target *target)
+{
+	struct perf_event_attr *attr = &event->spec->attr;
+
+	TRY(set_rate(event->spec, target->options, &plan->features.limits));
+	TRY(set_stacks(event, target->options));
+	if (event->spec->kind == EVENT_TRACEPOINT)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	if (event->spec->kind == EVENT_BREAKPOINT)
+		attr->sample_type |= PERF_SAMPLE_ADDR;
+	settle_precision(target->host, event->spec);
+	return NULL;
+}
+
+static void warn_of_late_threads(struct event_plan *plan, const struct target *target)
+{
+	if (!event_plan_has_scope(plan, SCOPE_THREAD) || !target->options->pids.count)
+		return;
+	warn(plan,
+	     xstrdup(target->options->per_thread && !plan->wake_at_once
+			     ? "With per-thread buffers, a new thread's first moments are missed."
+			     : "Probes miss a new thread's first moments, since they can't be "
+			       "defined in tracefs. Mount it, and let the daemon write to it."));
+}
+
+struct error *event_plan_for_session(const struct target *target, struct event_plan **ret)
+{
+	AUTO(event_plan_destroy) struct event_plan *plan = NEW(struct event_plan);
+
+	TRY(read_events(plan, target));
+	TRY(read_cpus(plan, target));
+	TRY(kernel_features_probe(target->host, &plan->features));
+	TRY(choose_clock(plan, target));
+	VECTOR_EACH(spec, &plan->specs)
+		drop_kernel_mode(plan, spec);
+	add_sideband(plan, target);
+	lay_out(plan, target, target->options->per_thread);
+	EVENT_PLAN_EACH(event, plan)
+		TRY(fit_event(plan, event, target));
+	plan->aux_overwrite = target->options->mode == MODE_RING;
+	TRY(buffer_sizes_for_session(plan, target));
+	warn_of_late_threads(plan, target);
+	*ret = MOVE(plan);
+	return NULL;
+}
+
+struct event_plan *event_plan_for_watch(const struct target *target,
+					const struct kernel_features *features,
+					struct event_specs *specs)
+{
+	struct event_plan *plan = NEW(struct event_plan);
+	bool finds_threads = false, has_uprobes = false;
+
+	plan->features = *features;
+	plan->specs = *specs;
+	plan->wake_at_once = true;
+	*specs = (struct event_specs){0};
+	VECTOR_EACH(spec, &plan->specs) {
+		if (!spec->attr.sample_period)
+			spec->attr.sample_period = 1;
+		drop_kernel_mode(plan, spec);
+		finds_threads |= scope_of(spec, target, false) == SCOPE_THREAD;
+		has_uprobes |= spec->kind == EVENT_UPROBE;
+	}
+	if ((finds_threads || has_uprobes) && target->options->pids.count) {
+		VECTOR_PUSH(&plan->specs, sideband_spec());
+		VECTOR_LAST(&plan->specs)->attr.task = 1;
+	}
+	lay_out(plan, target, finds_threads);
+	buffer_sizes_for_watch(plan, target);
+	warn_of_late_threads(plan, target);
+	return plan;
+}
+
+void event_plan_destroy(struct event_plan *plan)
+{
+	if (!plan)
+		return;
+	for (size_t i = 0; plan->events && i < plan->specs.count; i++) {
+		probe_destroy(plan->events[i].probe);
+		free(plan->events[i].filter);
+		VECTOR_EACH(fd, &plan->events[i].filter_fds)
+			fd_close(fd);
+		VECTOR_CLEAR(&plan->events[i].filter_fds);
+	}
+	free(plan->events);
+	event_specs_clear(&plan->specs);
+	strings_clear(&plan->warnings);
+	free(plan);
+}
+
+bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope)
+{
+	EVENT_PLAN_EACH(event, plan)
+		if (event->scope == scope)
+			return true;
+	return false;
+}
+
+struct error *planned_event_set_probe(struct planned_event *event, const struct target *target,
+				      struct probe *probe)
+{
+	probe_destroy(event->probe);
+	event->probe = probe;
+	if (!event->spec->attr.inherit)
+		return NULL;
+	/* The only bit that a probe PMU's config has for us is the one for a return probe. */
+	return probe_define(probe, target->host, event->spec->attr.config != 0);
+}

@@ -1,0 +1,195 @@
+#include "daemon/events/event_set.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+struct error *event_set_new(struct event_plan *plan, struct target *target, struct event_set **ret)
+{
+	int fd = epoll_create1(EPOLL_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno("Can't wait for events");
+	*ret = NEW(struct event_set);
+	**ret = (struct event_set){.plan = plan, .target = target, .poll_fd = fd};
+	return NULL;
+}
+
+void event_set_destroy(struct event_set *set)
+{
+	if (!set)
+		return;
+	VECTOR_EACH(buffer, &set->buffers)
+		event_buffer_destroy(*buffer);
+	VECTOR_CLEAR(&set->buffers);
+	VECTOR_CLEAR(&set->newborn);
+	flat_map_clear(&set->events_by_id);
+	flat_map_clear(&set->threads);
+	duplicates_clear(&set->duplicates);
+	uprobe_keepalive_clear(&set->keepalive);
+	close(set->poll_fd);
+	free(set);
+}
+
+/*
+ * The kernel wakes every descriptor of a buffer, so one of them is enough. It must be a live one,
+ * since one whose task has ended is ready for ever.
+ */
+static void poll_next_descriptor(struct event_set *set, struct event_buffer *buffer)
+{
+	struct epoll_event interest = {.events = EPOLLIN, .data.ptr = buffer};
+
+	for (; buffer->polled < buffer->descriptors.count; buffer->polled++) {
+		struct descriptor *descriptor = &buffer->descriptors.items[buffer->polled];
+
+		if (!descriptor_has_hung_up(descriptor)) {
+			epoll_ctl(set->poll_fd, EPOLL_CTL_ADD, descriptor->fd, &interest);
+			return;
+		}
+	}
+	buffer->closing |= buffer->tid >= 0;
+}
+
+static void stop_polling(struct event_set *set, const struct event_buffer *buffer)
+{
+	if (buffer->polled < buffer->descriptors.count)
+		epoll_ctl(set->poll_fd, EPOLL_CTL_DEL,
+			  buffer->descriptors.items[buffer->polled].fd, NULL);
+}
+
+void event_set_poll(struct event_set *set)
+{
+	struct epoll_event ready[256];
+	int count = epoll_wait(set->poll_fd, ready, ARRAY_SIZE(ready), 0);
+
+	for (int i = 0; i < count; i++) {
+		struct event_buffer *buffer = ready[i].data.ptr;
+
+		if (!(ready[i].events & (EPOLLHUP | EPOLLERR)))
+			continue;
+		stop_polling(set, buffer);
+		buffer->descriptors.items[buffer->polled].hung_up = true;
+		poll_next_descriptor(set, buffer);
+	}
+}
+
+static struct event_buffer *buffer_of_cpu(const struct event_set *set, int cpu)
+{
+	VECTOR_EACH(buffer, &set->buffers)
+		if ((*buffer)->cpu == cpu && !(*buffer)->closing)
+			return *buffer;
+	return NULL;
+}
+
+struct error *event_set_open_site(struct event_set *set, int cpu, const struct site *site)
+{
+	struct event_buffer *buffer = cpu < 0 ? NULL : buffer_of_cpu(set, cpu);
+	size_t first = buffer ? buffer->descriptors.count : 0;
+
+	if (!buffer)
+		buffer = event_buffer_new(set->next_index, cpu, cpu < 0 ? site->thread->tid : -1);
+
+	struct error *error = event_buffer_open_site(buffer, set->plan, set->target->host, site);
+
+	if (!buffer->descriptors.count) {
+		event_buffer_destroy(buffer);
+		return error;
+	}
+	if (first == 0) {
+		set->next_index++;
+		VECTOR_PUSH(&set->buffers, buffer);
+		if (cpu < 0)
+			flat_map_put_pointer(&set->threads, (uint64_t)buffer->tid, buffer);
+	}
+	for (size_t i = first; i < buffer->descriptors.count; i++)
+		flat_map_put_pointer(&set->events_by_id, buffer->descriptors.items[i].id,
+				     (void *)buffer->descriptors.items[i].event);
+	if (buffer->polled == first)
+		poll_next_descriptor(set, buffer);
+	event_buffer_switch(buffer, first, set->switched_on & SWITCH_SIDEBAND, true);
+	event_buffer_switch(buffer, first, set->switched_on & SWITCH_RECORDING, true);
+	set->changes++;
+	return error;
+}
+
+void event_set_switch(struct event_set *set, unsigned kinds, bool on)
+{
+	/*
+	 * What a child forks meanwhile may copy the old state, which a second pass mends. A trace
+	 * that is only being frozen for a moment can't spare the time.
+	 */
+	bool twice = set->overlaps || (set->target->processes.count && kinds != SWITCH_AUX);
+
+	set->switched_on = on ? set->switched_on | kinds : set->switched_on & ~kinds;
+	for (int pass = 0; pass < (twice ? 2 : 1); pass++)
+		VECTOR_EACH(buffer, &set->buffers)
+			if (!(*buffer)->closing)
+				event_buffer_switch(*buffer, 0, kinds, on);
+}
+
+void event_set_retire(struct event_set *set, const struct cpu_set *cpus)
+{
+	VECTOR_EACH(buffer, &set->buffers) {
+		if (cpus && ((*buffer)->cpu < 0 || !cpu_set_has(cpus, (*buffer)->cpu)))
+			continue;
+		event_buffer_switch(*buffer, 0, SWITCH_RECORDING, false);
+		event_buffer_switch(*buffer, 0, SWITCH_SIDEBAND, false);
+		(*buffer)->closing = true;
+	}
+	/* The events that replace these have other ids. */
+	duplicates_clear(&set->duplicates);
+}
+
+static void forget_thread(struct event_set *set, const struct event_buffer *buffer)
+{
+	if (flat_map_get_pointer(&set->threads, (uint64_t)buffer->present_tid) == buffer)
+		flat_map_remove(&set->threads, (uint64_t)buffer->present_tid);
+}
+
+void event_set_note_exec(struct event_set *set, struct event_buffer *buffer, int32_t pid)
+{
+	/* Unless that was the leader, the leader's end has passed for the process's. */
+	set->processes_changed |= target_note_fork(set->target, pid, pid);
+	if (buffer->tid < 0)
+		return;
+	forget_thread(set, buffer);
+	buffer->present_tid = pid;
+	flat_map_put_pointer(&set->threads, (uint64_t)pid, buffer);
+}
+
+void event_set_close_buffer(struct event_set *set, size_t position)
+{
+	struct event_buffer *buffer = set->buffers.items[position];
+
+	stop_polling(set, buffer);
+	VECTOR_EACH(descriptor, &buffer->descriptors)
+		flat_map_remove(&set->events_by_id, descriptor->id);
+	forget_thread(set, buffer);
+	event_buffer_destroy(buffer);
+	memmove(set->buffers.items + position, set->buffers.items + position + 1,
+		(--set->buffers.count - position) * sizeof(buffer));
+	set->changes++;
+}
+
+static bool has_threads(const struct target *target)
+{
+	AUTO_CLEAR(target_threads_clear) struct target_threads threads = {0};
+
+	target_list_threads(target, &threads);
+	return threads.count;
+}
+
+bool event_set_tasks_have_ended(struct event_set *set)
+{
+	bool any = false;
+
+	VECTOR_EACH(buffer, &set->buffers)
+		VECTOR_EACH(descriptor, &(*buffer)->descriptors) {
+			if (descriptor->event->spec->kind == EVENT_SIDEBAND)
+				continue;
+			if (!descriptor_has_hung_up(descriptor))
+				return false;
+			any = true;
+		}
+	/* While every traced CPU is offline, no descriptor can tell. */
+	return any || event_plan_has_scope(set->plan, SCOPE_THREAD) || !has_threads(set->target);
+}

@@ -1,0 +1,118 @@
+#include "daemon/events/kernel_features.h"
+
+#include "common/base/units.h"
+#include "daemon/events/ring.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct perf_event_attr dummy_attr(void)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(struct perf_event_attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+		.exclude_kernel = 1,
+		.exclude_hv = 1,
+	};
+}
+
+struct event_spec sideband_spec(void)
+{
+	return (struct event_spec){
+		.kind = EVENT_SIDEBAND, .name = xstrdup("dummy:u"), .attr = dummy_attr()};
+}
+
+static bool kernel_takes(const struct host *host, const struct perf_event_attr *attr)
+{
+	AUTO_CLOSE int fd = host->open_event(attr, 0, -1, -1, 0);
+
+	return fd >= 0;
+}
+
+struct error *kernel_features_probe(const struct host *host, struct kernel_features *ret)
+{
+	struct perf_event_attr attr = dummy_attr();
+	/* Held meanwhile: the kernel does slow work whenever the first event comes or the last
+	 * goes. */
+	AUTO_CLOSE int fd = host->open_event(&attr, 0, -1, -1, 0);
+
+	if (fd < 0) {
+		int number = errno;
+		struct event_spec any = {
+			.kind = EVENT_SIDEBAND, .name = (char *)"any event", .attr = attr};
+
+		return host_explain_refusal(host, &any, &attr, 0, -1, number);
+	}
+	*ret = (struct kernel_features){.limits = host_read_limits(host)};
+	attr.read_format = PERF_FORMAT_LOST;
+	ret->counts_lost = kernel_takes(host, &attr) || errno != EINVAL;
+	attr = dummy_attr();
+	attr.inherit = 1;
+	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
+	ret->keeps_events_apart = kernel_takes(host, &attr);
+	attr = dummy_attr();
+	attr.exclude_kernel = 0;
+	ret->kernel_mode = kernel_takes(host, &attr) || (errno != EACCES && errno != EPERM);
+	return NULL;
+}
+
+struct error *kernel_features_use_counter(struct kernel_features *features, const struct host *host,
+				    const struct aux_driver *driver)
+{
+	struct perf_event_attr attr = dummy_attr();
+	AUTO_CLOSE int fd = host->open_event(&attr, 0, -1, -1, 0);
+	AUTO_CLEAR(ring_unmap) struct ring ring = {0};
+
+	if (fd < 0 || !ring_map(&ring, fd, (size_t)getpagesize()))
+		return error_errno("Can't learn how the kernel converts %s's timestamps",
+				   driver->title);
+	if (!ring.control->cap_user_time_zero)
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "The TSC is unstable on this machine, so the kernel "
+					    "can't convert %s's "
+					    "timestamps.",
+					    driver->title),
+				  "Record without them: --per-thread -e %s/tsc=0/u.", driver->pmu);
+	features->counter = driver;
+	features->conversion = (struct time_conversion){
+		.valid = true,
+		.shift = ring.control->time_shift,
+		.multiplier = ring.control->time_mult,
+		.zero = ring.control->time_zero,
+	};
+	return NULL;
+}
+
+/* The kernel gives the lowest number that is free, so a high one means that few are left. */
+int kernel_features_spare(const struct kernel_features *features, int fd)
+{
+	if (fd < 0 || (uint64_t)fd + SPARE_DESCRIPTORS < features->limits.descriptors)
+		return fd;
+	close(fd);
+	errno = EMFILE;
+	return -1;
+}
+
+uint64_t kernel_features_now(const struct kernel_features *features)
+{
+	return features->counter ? time_from_counter(&features->conversion,
+						      features->counter->read_counter())
+				  : clock_now(CLOCK_MONOTONIC);
+}
+
+struct clock_pair kernel_features_clock_pair(const struct kernel_features *features)
+{
+	struct clock_pair pair;
+
+	/* A thread that is preempted between the clocks would tie different instants together. */
+	for (int tries = 0; tries < 4; tries++) {
+		pair.time = kernel_features_now(features);
+		pair.monotonic = features->counter ? clock_now(CLOCK_MONOTONIC) : pair.time;
+		pair.wall = clock_now(CLOCK_REALTIME);
+		if (kernel_features_now(features) - pair.time < 20 * NS_PER_US)
+			break;
+	}
+	return pair;
+}

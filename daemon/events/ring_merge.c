@@ -1,0 +1,236 @@
+#include "daemon/events/ring_merge.h"
+
+#include "common/base/units.h"
+
+/* Room goes back to the kernel in steps, so that a long pass does not keep it all. */
+#define RELEASE_BYTES (256 * KIB)
+
+struct waiting {
+	uint64_t time; /* of the buffer's next record */
+	struct event_buffer *buffer;
+};
+
+struct pass {
+	struct event_set *set;
+	const struct ring_merge_reader *reader;
+	VECTOR(struct waiting) heap; /* earliest first */
+	uint64_t scratch[RECORD_SIZE_MAX / sizeof(uint64_t) + 1];
+};
+
+static inline bool next_time(const struct ring *ring, uint64_t *ret)
+{
+	if (!ring_unread(ring))
+		return false;
+
+	const struct perf_event_header *header = ring_word(ring, 0);
+	size_t offset = header->type == PERF_RECORD_SAMPLE
+				? offsetof(struct sample_head, time)
+				: header->size - sizeof(struct record_trailer) +
+					  offsetof(struct record_trailer, time);
+
+	*ret = *(const uint64_t *)ring_word(ring, offset);
+	return true;
+}
+
+static void sift_down(struct pass *pass, size_t at)
+{
+	struct waiting *heap = pass->heap.items;
+
+	for (size_t child; (child = 2 * at + 1) < pass->heap.count; at = child) {
+		if (child + 1 < pass->heap.count && heap[child + 1].time < heap[child].time)
+			child++;
+		if (heap[at].time <= heap[child].time)
+			return;
+
+		struct waiting later = heap[at];
+
+		heap[at] = heap[child];
+		heap[child] = later;
+	}
+}
+
+static inline const struct planned_event *event_of(const struct event_set *set, struct event_buffer *buffer,
+						   uint64_t id)
+{
+	if (id != buffer->cached_id) {
+		buffer->cached_id = id;
+		buffer->cached_event = flat_map_get_pointer(&set->events_by_id, id);
+	}
+	return buffer->cached_event;
+}
+
+static bool is_original(struct event_set *set, const struct event_buffer *buffer,
+			const struct planned_event *event, int32_t tid, uint64_t id)
+{
+	return !set->overlaps || event->scope != SCOPE_CPU ||
+	       duplicates_admit(&set->duplicates, tid, (uint32_t)(event - set->plan->events),
+				buffer->cpu, id);
+}
+
+static void note_task(struct event_set *set, const struct perf_event_header *record)
+{
+	struct task_record task;
+
+	if (!task_record_parse(record, &task))
+		return;
+	duplicates_forget(&set->duplicates, task.tid);
+	set->processes_changed |= task.pid == task.tid;
+	if (record->type == PERF_RECORD_EXIT) {
+		if (task.pid == task.tid)
+			target_note_exit(set->target, task.pid);
+	} else if (target_note_fork(set->target, task.parent_pid, task.pid) && set->following) {
+		VECTOR_PUSH(&set->newborn, task.pid);
+	}
+}
+
+/* It comes late and counts every event of the ring, so it is only the fallback. */
+static void note_lost(struct pass *pass, struct event_buffer *buffer,
+		      const struct perf_event_header *record)
+{
+	struct cursor body = record_body(record);
+
+	cursor_u64(&body);
+	buffer->may_have_lost = true;
+	pass->set->task_identities_unknown |= !pass->set->plan->features.counts_lost;
+	if (pass->reader->broken)
+		pass->reader->broken(pass->reader->context);
+	if (!pass->set->plan->features.counts_lost)
+		pass->reader->lost(pass->reader->context, buffer->descriptors.items[0].event,
+				   buffer, cursor_u64(&body));
+}
+
+static void note_aux(struct event_buffer *buffer, const struct perf_event_header *record)
+{
+	struct cursor body = record_body(record);
+	uint64_t offset = cursor_u64(&body), size = cursor_u64(&body);
+
+	if (cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED)
+		aux_ring_note_gap(&buffer->aux, offset + size);
+}
+
+static bool deliver_sideband(struct pass *pass, struct event_buffer *buffer,
+			     const struct perf_event_header *record)
+{
+	const struct record_trailer *trailer = composed_trailer(record);
+	const struct planned_event *event = event_of(pass->set, buffer, trailer->id);
+
+	if (record->type == PERF_RECORD_LOST)
+		note_lost(pass, buffer, record);
+	else if (record->type == PERF_RECORD_AUX)
+		note_aux(buffer, record);
+	if (!event || record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_AUX)
+		return true;
+	/* A second EXIT does no harm, and judging it would bring the thread back to mind. */
+	if (record->type != PERF_RECORD_EXIT &&
+	    !is_original(pass->set, buffer, event, trailer->tid, trailer->id))
+		return true;
+	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+		note_task(pass->set, record);
+	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		event_set_note_exec(pass->set, buffer, trailer->pid);
+	return pass->reader->record(pass->reader->context, event, record);
+}
+
+static inline bool deliver(struct pass *pass, struct event_buffer *buffer,
+			   const struct perf_event_header *record)
+{
+	if (record->type != PERF_RECORD_SAMPLE)
+		return deliver_sideband(pass, buffer, record);
+
+	const struct sample_head *sample = (const struct sample_head *)record;
+	const struct planned_event *event = event_of(pass->set, buffer, sample->id);
+
+	return !event || !is_original(pass->set, buffer, event, sample->tid, sample->id) ||
+	       pass->reader->record(pass->reader->context, event, record);
+}
+
+/* Reads the earliest buffer for as long as it stays the earliest. */
+static bool read_run(struct pass *pass, uint64_t horizon)
+{
+	struct waiting *heap = pass->heap.items;
+	struct event_buffer *buffer = heap[0].buffer;
+	struct ring *ring = &buffer->ring;
+	uint64_t limit = horizon, released = ring->tail;
+	bool going, more;
+
+	for (size_t i = 1; i < MIN(pass->heap.count, 3); i++)
+		limit = MIN(limit, heap[i].time);
+	do {
+		const struct perf_event_header *record = ring_record(ring, pass->scratch);
+
+		going = deliver(pass, buffer, record);
+		ring->tail += record->size;
+		if (ring->tail - released >= RELEASE_BYTES) {
+			ring_release(ring);
+			released = ring->tail;
+		}
+		more = next_time(ring, &heap[0].time);
+	} while (going && more && heap[0].time <= limit);
+
+	ring_release(ring);
+	if (!more || heap[0].time > horizon)
+		heap[0] = heap[--pass->heap.count];
+	sift_down(pass, 0);
+	return going;
+}
+
+bool ring_merge_records(struct event_set *set, uint64_t horizon, const struct ring_merge_reader *reader)
+{
+	struct pass pass;
+	bool going = true;
+
+	pass.set = set;
+	pass.reader = reader;
+	memset(&pass.heap, 0, sizeof(pass.heap));
+	VECTOR_EACH(buffer, &set->buffers) {
+		struct ring *ring = &(*buffer)->ring;
+		struct waiting waiting = {.buffer = *buffer};
+
+		ring_fetch(ring);
+		if (ring_unread(ring) + RECORD_SIZE_MAX > ring->data_size && ring_unread(ring))
+			(*buffer)->may_have_lost = true;
+		if (next_time(ring, &waiting.time) && waiting.time <= horizon)
+			VECTOR_PUSH(&pass.heap, waiting);
+	}
+	for (size_t i = pass.heap.count / 2; i-- > 0;)
+		sift_down(&pass, i);
+	while (going && pass.heap.count)
+		going = read_run(&pass, horizon);
+	VECTOR_CLEAR(&pass.heap);
+	return going;
+}
+
+/*
+ * Even when there is room, and with no LOST record, the kernel may drop a sample with a stack, or
+ * count the ticks that a clock missed while its CPU was stalled.
+ */
+static bool could_lose(const struct event_buffer *buffer, const struct descriptor *descriptor)
+{
+	const struct event_spec *spec = descriptor->event->spec;
+
+	return spec->attr.sample_stack_user || spec->kind == EVENT_COUNTER ||
+	       buffer->ring.head + RECORD_SIZE_MAX > buffer->ring.data_size;
+}
+
+void ring_merge_losses(struct event_set *set, bool everywhere, const struct ring_merge_reader *reader)
+{
+	if (!set->plan->features.counts_lost)
+		return;
+	VECTOR_EACH(entry, &set->buffers) {
+		struct event_buffer *buffer = *entry;
+
+		if (!buffer->may_have_lost && !everywhere && !buffer->closing)
+			continue;
+		buffer->may_have_lost = false;
+		VECTOR_EACH(descriptor, &buffer->descriptors) {
+			uint64_t count = could_lose(buffer, descriptor)
+						 ? descriptor_take_lost(descriptor)
+						 : 0;
+
+			if (!count)
+				continue;
+			set->task_identities_unknown |= descriptor->event->spec->kind == EVENT_SIDEBAND;
+			reader->lost(reader->context, descriptor->event, buffer, count);
+		}
+	}
+}

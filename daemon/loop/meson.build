@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'mailbox.c',
+  'worker.c',
+)

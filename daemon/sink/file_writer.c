@@ -1,0 +1,279 @@
+#include "daemon/sink/file_writer.h"
+
+#include "common/binaries/jit.h"
+
+#include <sys/mman.h>
+
+static struct buffer *fresh_record(struct file_writer *file_writer)
+{
+	file_writer->record.size = 0;
+	return &file_writer->record;
+}
+
+void file_writer_begin(struct file_writer *file_writer, const struct sink_plan *plan,
+		  struct perfdata_writer *writer, struct task_table *tasks, uint64_t mark)
+{
+	*file_writer = (struct file_writer){
+		.plan = plan,
+		.writer = writer,
+		.tasks = tasks,
+		.mark = mark,
+		.binaries = {.catalog = plan->config.catalog, .writer = writer},
+	};
+	perfdata_writer_add_all(writer, &plan->opening);
+	file_writer_add_mappings(file_writer, -1, task_table_kernel(tasks), NULL, 0);
+}
+
+void file_writer_clear(struct file_writer *file_writer)
+{
+	file_binaries_clear(&file_writer->binaries);
+	buffer_clear(&file_writer->record);
+}
+
+void file_writer_add_fork(struct file_writer *file_writer, int32_t pid)
+{
+	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, 0);
+	struct task_record task = {
+		.pid = pid, .tid = pid, .parent_pid = -1, .parent_tid = -1, .synthetic = true};
+
+	compose_task(fresh_record(file_writer), PERF_RECORD_FORK, &task, &origin);
+	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
+}
+
+void file_writer_add_name(struct file_writer *file_writer, const struct comm_record *comm, uint64_t time)
+{
+	struct record_origin origin = plan_origin(file_writer->plan, comm->pid, comm->tid, time);
+
+	if (!comm->name[0] && !comm->exec)
+		return;
+	compose_comm(fresh_record(file_writer), comm, &origin);
+	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
+}
+
+/* Other binaries are needed once a sample has an address in them. */
+static void need_if_mapped(struct file_writer *file_writer, const struct mapping *mapping)
+{
+	struct module *module = mapping->module;
+	bool may_run = file_writer->plan->needs_all_mappings &&
+		       (mapping->protection & PROT_EXEC || jit_module_is_claim(module));
+	bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
+
+	if (in_kernel ? file_writer->plan->traces_kernel : may_run || jit_path_is_dump(module->path))
+		file_binaries_add_module(&file_writer->binaries, module);
+}
+
+static bool has_mapping(const struct address_space *space, const struct mapping *wanted)
+{
+	const struct mapping *found = address_space_find(space, wanted->start);
+
+	return found && found->module == wanted->module && found->end >= wanted->end &&
+	       mapping_file_offset(found, wanted->start) == wanted->offset;
+}
+
+void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid, const struct address_space *space,
+			 const struct address_space *known, uint64_t time)
+{
+	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, time);
+
+	for (size_t i = 0; i < space->count && space != known; i++) {
+		const struct mapping *mapping = &space->mappings[i];
+		struct mmap_record mmap = mapping_as_record(mapping, pid);
+
+		if (known && has_mapping(known, mapping))
+			continue;
+		if (pid == -1) {
+			mmap.misc = PERF_RECORD_MISC_KERNEL;
+			mmap.tid = 0;
+		}
+		compose_mmap(fresh_record(file_writer), &mmap, &origin);
+		perfdata_writer_add_all(file_writer->writer, &file_writer->record);
+		need_if_mapped(file_writer, mapping);
+	}
+}
+
+static void introduce_thread(struct file_writer *file_writer, struct thread *thread)
+{
+	if (!thread || thread->mark == file_writer->mark)
+		return;
+
+	struct comm_record comm = {
+		.pid = thread->process->pid, .tid = thread->tid, .name = thread->name};
+
+	thread->mark = file_writer->mark;
+	file_writer_add_name(file_writer, &comm, 0);
+}
+
+struct process *file_writer_mention(struct file_writer *file_writer, int32_t pid, int32_t tid)
+{
+	struct thread *thread = task_table_find_thread(file_writer->tasks, tid);
+	struct process *process =
+		thread ? thread->process : task_table_find_process(file_writer->tasks, pid);
+
+	if (!process || process->pid <= 0)
+		return NULL;
+	if (process->mark != file_writer->mark) {
+		process->mark = file_writer->mark;
+		file_writer_add_fork(file_writer, process->pid);
+		introduce_thread(file_writer, task_table_find_thread(file_writer->tasks, process->pid));
+		file_writer_add_mappings(file_writer, process->pid, process->space, NULL, 0);
+	}
+	introduce_thread(file_writer, thread);
+	return process;
+}
+
+static void add_sample(struct file_writer *file_writer, const struct perf_event_header *record)
+{
+	const struct sample_head *head = (const struct sample_head *)record;
+	const struct perf_event_attr *attr = &file_writer->plan->events[head->id - 1].attr;
+	const struct process *process;
+	const uint64_t *chain = NULL;
+
+	if (file_writer->last && file_writer->last->tid == head->tid) {
+		process = file_writer->last->process;
+	} else {
+		process = file_writer_mention(file_writer, head->pid, head->tid);
+		file_writer->last = task_table_find_thread(file_writer->tasks, head->tid);
+	}
+
+	const struct address_space *user = process ? process->space : NULL;
+	const struct address_space *kernel = task_table_kernel(file_writer->tasks);
+
+	file_binaries_add_address(&file_writer->binaries, user, kernel, head->ip);
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		for (size_t i = composed_call_chain(attr, record, &chain); i--;)
+			if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
+				file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
+	perfdata_writer_add(file_writer->writer, record);
+}
+
+struct task_id {
+	int32_t pid, tid;
+};
+
+/* The task that a record describes, or else the one that was running. */
+static struct task_id subject_of(const struct perf_event_header *record)
+{
+	const struct record_trailer *trailer = composed_trailer(record);
+	struct cursor body = record_body(record);
+	struct task_id subject = {trailer->pid, trailer->tid};
+	struct task_record task;
+
+	switch (record->type) {
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		task_record_parse(record, &task);
+		return (struct task_id){task.pid, task.tid};
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_MMAP2:
+	case PERF_RECORD_ITRACE_START:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		cursor_copy(&body, &subject, sizeof(subject));
+		return subject;
+	default:
+		return subject;
+	}
+}
+
+/* The file has just seen the task come into being, or has had it introduced. */
+static void mark_known(struct file_writer *file_writer, int32_t tid)
+{
+	struct thread *thread = task_table_find_thread(file_writer->tasks, tid);
+
+	if (thread)
+		thread->mark = thread->process->mark = file_writer->mark;
+}
+
+static void need_new_mapping(struct file_writer *file_writer, const struct perf_event_header *record)
+{
+	struct mmap_record mmap;
+
+	if (!mmap_record_parse(record, &mmap))
+		return;
+
+	const struct process *process = task_table_find_process(file_writer->tasks, mmap.pid);
+	const struct mapping *mapping = address_space_find(
+		process ? process->space : task_table_kernel(file_writer->tasks), mmap.start);
+
+	if (mapping)
+		need_if_mapped(file_writer, mapping);
+}
+
+/* The collector's account of a task that was there before it is of use only once it runs. */
+static bool is_premature(const struct file_writer *file_writer, const struct perf_event_header *record,
+			 struct task_id subject)
+{
+	const struct process *process = task_table_find_process(file_writer->tasks, subject.pid);
+
+	return (record->type == PERF_RECORD_COMM || record->type == PERF_RECORD_MMAP2 ||
+		record->type == PERF_RECORD_FORK) &&
+	       !composed_time(record) && subject.pid > 0 &&
+	       (!process || process->mark != file_writer->mark);
+}
+
+static void add_sideband(struct file_writer *file_writer, const struct perf_event_header *record)
+{
+	const struct record_trailer *trailer = composed_trailer(record);
+	struct task_id subject = subject_of(record);
+	struct task_record task;
+
+	file_writer->last = NULL;
+	if (is_premature(file_writer, record, subject)) {
+		task_table_apply(file_writer->tasks, record, 0);
+		return;
+	}
+	if (record->type == PERF_RECORD_FORK && task_record_parse(record, &task)) {
+		file_writer_mention(file_writer, task.parent_pid, task.parent_tid);
+		if (task.pid != task.tid)
+			file_writer_mention(file_writer, task.pid, task.pid);
+	} else {
+		file_writer_mention(file_writer, subject.pid, subject.tid);
+	}
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		file_writer_mention(file_writer, trailer->pid, trailer->tid);
+
+	perfdata_writer_add(file_writer->writer, record);
+	task_table_apply(file_writer->tasks, record, trailer->time);
+	mark_known(file_writer, subject.tid);
+	if (record->type == PERF_RECORD_MMAP2)
+		need_new_mapping(file_writer, record);
+}
+
+void file_writer_add(struct file_writer *file_writer, const struct perf_event_header *record)
+{
+	if (record->type == PERF_RECORD_SAMPLE)
+		add_sample(file_writer, record);
+	else
+		add_sideband(file_writer, record);
+}
+
+void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t count, uint64_t time)
+{
+	struct record_origin origin = plan_origin(file_writer->plan, -1, -1, time);
+	struct buffer *record = fresh_record(file_writer);
+
+	origin.id = file_writer->plan->sample_id ? file_writer->plan->sample_id : origin.id;
+	compose_begin(record, PERF_RECORD_LOST_SAMPLES, 0);
+	buffer_add_u64(record, count);
+	compose_end(record, 0, &origin);
+	perfdata_writer_add_all(file_writer->writer, record);
+}
+
+void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place, uint64_t time)
+{
+	const struct process *process = file_writer_mention(file_writer, -1, place->tid);
+	struct record_origin origin = {
+		.id = file_writer->plan->aux_id,
+		.time = time,
+		.pid = process ? process->pid : -1,
+		.tid = place->tid,
+		.cpu = place->cpu,
+	};
+	struct buffer *record = fresh_record(file_writer);
+
+	compose_begin(record, PERF_RECORD_AUX, 0);
+	buffer_add_u64(record, place->offset);
+	buffer_add_u64(record, 0); /* the size */
+	buffer_add_u64(record, PERF_AUX_FLAG_TRUNCATED);
+	compose_end(record, 0, &origin);
+	perfdata_writer_add_all(file_writer->writer, record);
+}

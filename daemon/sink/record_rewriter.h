@@ -1,0 +1,40 @@
+/*
+ * Turns the kernel's records into those that a file holds. A mapping gets its build id, and a
+ * sample with stack memory gets a call chain in its place.
+ */
+#pragma once
+
+#include "common/tasks/task_table.h"
+#include "daemon/sink/sink.h"
+
+struct binary;
+struct record_rewriter;
+
+/* `sideband_id` is the event that the records which it makes up belong to. */
+struct record_rewriter *record_rewriter_new(const struct sink_config *config, uint64_t sideband_id);
+/* After everything that uses its modules. */
+void record_rewriter_free(struct record_rewriter *rewriter);
+
+/* Each module's `binding` is its `struct binary`, or NULL. */
+struct module_set *record_rewriter_modules(const struct record_rewriter *rewriter);
+/* The attr of an event's rewritten records. */
+struct perf_event_attr rewritten_attr(const struct sink_event *event);
+
+/*
+ * These give the record itself or one that is valid until the next call, or NULL for a record
+ * that is malformed. `upcoming` holds the records that follow. The second takes `binary`.
+ */
+const struct perf_event_header *record_rewriter_sample(struct record_rewriter *rewriter,
+					       const struct perf_event_header *record,
+					       struct cursor upcoming);
+const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *rewriter,
+						const struct perf_event_header *record,
+						struct binary *binary);
+/* Any other record stays as it is. False for one that has no place in a file. */
+bool record_rewriter_sideband(struct record_rewriter *rewriter, const struct perf_event_header *record);
+
+/* The records that are to follow one of the kernel's, other than a sample, once it is rewritten. */
+struct cursor record_rewriter_sequel(struct record_rewriter *rewriter, const struct perf_event_header *record,
+			     const struct clock_pair *now);
+/* Those that are to end a round: the mappings of kernel modules that have been loaded. */
+struct cursor record_rewriter_new_modules(struct record_rewriter *rewriter, const struct clock_pair *now);
