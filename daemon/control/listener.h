@@ -1,7 +1,7 @@
 /* The listening socket: handed over by the service manager, or made at a path. */
 #pragma once
 
-#include "daemon/sink/storage.h"
+#include "daemon/storage/storage.h"
 
 struct listener {
 	int fd;

@@ -2,7 +2,7 @@
 
 #include "common/base/log.h"
 #include "daemon/binaries/catalog.h"
-#include "daemon/sink/retention.h"
+#include "daemon/storage/retention.h"
 
 #define STATE_ALLOWANCE (4 * KIB) /* for one session's saved state */
 /* A ring lets go of binaries without a word. */

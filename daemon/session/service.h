@@ -4,7 +4,7 @@
 #include "daemon/config/config.h"
 #include "daemon/loop/timer.h"
 #include "daemon/loop/worker.h"
-#include "daemon/sink/storage.h"
+#include "daemon/storage/storage.h"
 
 struct session;
 struct news;
@@ -31,7 +31,7 @@ struct service {
 	struct catalog *catalog;
 
 	struct mailbox *mailbox;
-	struct worker *disk;	/* changes the data directory, so its order matters */
+	struct worker *disk; /* changes the data directory, so its order matters */
 	struct worker *jobs; /* anything else that may be slow */
 
 	struct session *sessions; /* a list in order of name */

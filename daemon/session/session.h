@@ -4,7 +4,7 @@
 #include "daemon/collector/recorder.h"
 #include "daemon/session/run.h"
 #include "daemon/session/service.h"
-#include "daemon/sink/archive.h"
+#include "daemon/storage/archive.h"
 
 struct session {
 	struct service *service;

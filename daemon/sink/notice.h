@@ -2,33 +2,9 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "common/perfdata/trigger_note.h"
+#include "daemon/storage/file_info.h"
 
 #include <stdatomic.h>
-
-enum file_reason {
-	FILE_REASON_SIZE,
-	FILE_REASON_TIME,
-	FILE_REASON_REQUEST,
-	FILE_REASON_TRIGGER,
-	FILE_REASON_STOP,
-	FILE_REASON_SHUTDOWN,
-	FILE_REASON_DISK,
-	FILE_REASON_RECOVERED,
-};
-
-#define FILE_NAME_SIZE 64
-
-struct file_info {
-	char name[FILE_NAME_SIZE];
-	uint64_t sequence;
-	uint64_t bytes;
-	uint64_t start, end; /* wall clock */
-	uint64_t samples, lost;
-	struct strings binaries; /* the keys of what it needs from the store, as hexadecimal text */
-	struct trigger_note trigger;
-	enum file_reason reason;
-};
 
 /* Owned by the session, and only ever added to, so they span pauses and restarts. */
 struct session_totals {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/perfdata/writer.h"
-#include "daemon/sink/file_info.h"
 #include "daemon/sink/plan.h"
+#include "daemon/storage/file_info.h"
 
 struct segment {
 	const struct sink_plan *plan;

@@ -4,7 +4,7 @@
 #include "common/base/units.h"
 #include "common/host/host.h"
 #include "daemon/binaries/catalog.h"
-#include "daemon/sink/file_info.h"
+#include "daemon/storage/file_info.h"
 #include "tests/support/check.h"
 
 #define WALL_OFFSET (1700000000 * NS_PER_S)

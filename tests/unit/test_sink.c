@@ -1,8 +1,8 @@
 /* Rotation, the memory ring and disk faults, on made-up processes whose history is known. */
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "daemon/sink/file_info.h"
 #include "daemon/sink/record_ring.h"
+#include "daemon/storage/file_info.h"
 #include "tests/support/check.h"
 #include "tests/support/sink_rig.h"
 

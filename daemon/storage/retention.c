@@ -1,4 +1,4 @@
-#include "daemon/sink/retention.h"
+#include "daemon/storage/retention.h"
 
 #include "common/base/hash.h"
 

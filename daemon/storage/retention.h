@@ -3,7 +3,7 @@
 
 #include "common/base/build_id.h"
 #include "common/protocol/options.h"
-#include "daemon/sink/archive.h"
+#include "daemon/storage/archive.h"
 
 #define RETENTION_NEVER UINT64_MAX
 

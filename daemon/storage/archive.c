@@ -1,4 +1,4 @@
-#include "daemon/sink/archive.h"
+#include "daemon/storage/archive.h"
 
 #include "common/base/file.h"
 #include "common/base/units.h"

@@ -1,4 +1,4 @@
-#include "daemon/sink/file_info.h"
+#include "daemon/storage/file_info.h"
 
 #include "common/base/file.h"
 #include "common/base/text.h"

@@ -1,10 +1,10 @@
-#include "daemon/sink/storage.h"
+#include "daemon/storage/storage.h"
 
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/protocol/options.h"
-#include "daemon/sink/file_info.h"
+#include "daemon/storage/file_info.h"
 
 #include <errno.h>
 #include <grp.h>

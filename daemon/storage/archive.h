@@ -1,7 +1,7 @@
 /* A session's closed files, as a list in memory. */
 #pragma once
 
-#include "daemon/sink/file_info.h"
+#include "daemon/storage/file_info.h"
 
 /* All zeros is empty. */
 struct archive {
