@@ -1,316 +1,268 @@
 #include "daemon/collector/collector.h"
 
-#include "common/base/text.h"
-#include "common/base/units.h"
-#include "daemon/events/task_identity.h"
+#include "daemon/collector/collector_actions.h"
+#include "daemon/collector/collector_loop.h"
 #include "daemon/collector/collector_notices.h"
-#include "daemon/events/attach.h"
-#include "daemon/events/resolve.h"
+#include "daemon/collector/collector_priority.h"
 
-void collector_add_gap(struct collector *collector, const char *cause, uint64_t start)
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static const char *keep_name(struct collector *collector, const char *name)
 {
-	sink_add_gap(collector->sink, cause, start, clock_now(CLOCK_REALTIME));
-	collector->config->totals->gaps++;
+	VECTOR_EACH(kept, &collector->shared.event_names)
+		if (strcmp(*kept, name) == 0)
+			return *kept;
+	strings_add(&collector->shared.event_names, name);
+	return *VECTOR_LAST(&collector->shared.event_names);
 }
 
-static struct error *start_sink(struct collector *collector)
+static void list_descriptors(struct collector *collector, const struct event_set *set)
 {
-	const struct recorder_config *config = collector->config;
-	const struct event_plan *plan = collector->plan;
-	struct sink_config sink = {
-		.session = config->session,
-		.options = config->options,
-		.host = config->host,
-		.catalog = config->catalog,
-		.dir_fd = config->dir_fd,
-		.first_sequence = config->first_sequence,
-		.awaits_disk = config->awaits_disk,
-		.totals = config->totals,
-		.notifier = config->notifier,
-		.per_cpu = !config->options->per_thread,
-		.cpu_wide = collector->target->kind != TARGET_TASKS,
-		.conversion = plan->features.conversion,
-		.start = kernel_features_clock_pair(&plan->features),
-	};
+	VECTOR_EACH(entry, &set->buffers) {
+		const struct event_buffer *buffer = *entry;
 
-	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
-	EVENT_PLAN_EACH(event, plan)
-		if (event->scope != SCOPE_MACHINE)
-			collector->sink_events[sink.event_count++] =
-				(struct sink_event){event->spec, event->stacks};
-	TRY(sink_start(&sink, &collector->sink));
-	record_copier_init(&collector->copier, collector->set, collector->sink, config->totals);
-	return NULL;
-}
+		VECTOR_EACH(descriptor, &buffer->descriptors) {
+			bool mapped = descriptor->fd == buffer->mapped_fd;
+			struct descriptor_info info = {
+				.fd = descriptor->fd,
+				.event = keep_name(collector, descriptor->event->spec->name),
+				.tid = descriptor->tid,
+				.cpu = buffer->cpu,
+				.mapped = mapped,
+				.output_to = mapped ? -1 : buffer->mapped_fd,
+			};
 
-static void switch_recording(struct collector *collector, bool on)
-{
-	event_set_switch(collector->set, SWITCH_RECORDING, on);
-	VECTOR_EACH(trigger, &collector->triggers)
-		trigger_switch(trigger, on);
-}
-
-/* For a unit that is not there, this only checks what can be checked. */
-static struct error *open_events(struct collector *collector, bool on_exec)
-{
-	const struct cpu_set *online = &collector->hotplug.online;
-	bool present = target_is_present(collector->target);
-
-	TRY(resolve_names(collector->plan, collector->target, collector->config->catalog));
-	if (present)
-		TRY(event_set_attach(collector->set, online, on_exec));
-	VECTOR_EACH(trigger, &collector->triggers) {
-		struct error *error = trigger_arm(trigger, online, on_exec);
-
-		/* A unit that returns without a trigger's function is still worth recording. */
-		if (error && !collector->sink)
-			return error;
-		collector_warn(collector, error);
-		if (trigger->watch)
-			collector_pass_on_warnings(collector, trigger->watch->plan);
-	}
-	return NULL;
-}
-
-static void begin(struct collector *collector, bool on_exec)
-{
-	collector->attached = true;
-	collector->populated = false;
-	record_copier_begin(&collector->copier, on_exec);
-	if (!on_exec && !collector->paused)
-		switch_recording(collector, true);
-}
-
-static struct error *check_something_is_open(const struct collector *collector)
-{
-	VECTOR_EACH(buffer, &collector->set->buffers)
-		VECTOR_EACH(descriptor, &(*buffer)->descriptors)
-			if (descriptor->event->spec->kind != EVENT_SIDEBAND)
-				return NULL;
-	if (collector->target->kind == TARGET_TASKS && !collector->config->options->cpu)
-		return error_new(ERROR_INVALID_OPTION, "The target has already ended.");
-	return error_new(ERROR_INVALID_OPTION,
-			 "None of the events can count the target on these CPUs.");
-}
-
-static struct error *make_parts(struct collector *collector)
-{
-	const struct recorder_config *config = collector->config;
-
-	TRY(target_open(&collector->host, config->options, &collector->target));
-	if (config->identities)
-		task_identities_follow_descendants(config->identities, collector->target);
-	TRY(hotplug_init(&collector->hotplug, &collector->host));
-	TRY(event_plan_for_session(collector->target, &collector->plan));
-	TRY(event_set_new(collector->plan, collector->target, &collector->set));
-	collector->trigger_context = (struct trigger_context){
-		collector->target, &collector->plan->features, config->catalog, config->totals};
-	VECTOR_RESERVE(&collector->triggers, config->options->triggers.count);
-	VECTOR_EACH(text, &config->options->triggers)
-		TRY(trigger_init(&collector->triggers.items[collector->triggers.count++],
-				 &collector->trigger_context, *text));
-	return NULL;
-}
-
-static struct error *attach(struct collector *collector, bool on_exec)
-{
-	TRY(make_parts(collector));
-	TRY(open_events(collector, on_exec));
-	return target_is_present(collector->target) ? check_something_is_open(collector) : NULL;
-}
-
-struct error *collector_open(struct collector *collector, const struct recorder_config *config)
-{
-	uint64_t wall = clock_now(CLOCK_REALTIME), duration = config->options->duration;
-	uint64_t elapsed = wall - MIN(config->started, wall);
-	/* A session that goes on after a restart has seen its exec. */
-	bool on_exec = config->options->on_exec && !config->interrupted && !config->paused;
-
-	*collector = (struct collector){
-		.config = config,
-		.host = *config->host,
-		.paused = config->paused,
-		.paused_at = wall,
-		.losses_noticed = collector_count_losses(config->totals),
-	};
-	collector->host.shortage = &collector->shortage;
-
-	AUTO(error_free) struct error *error = attach(collector, on_exec);
-
-	/* After a shortage, neither a success nor the error's reason can be believed. */
-	if (collector->shortage || error)
-		return collector->shortage ? MOVE(collector->shortage) : MOVE(error);
-	TRY(start_sink(collector));
-	collector_pass_on_warnings(collector, collector->plan);
-	collector_warn_of_existing_children(collector);
-	if (config->paused)
-		record_copier_note_pause(&collector->copier, true);
-	if (target_is_present(collector->target))
-		begin(collector, on_exec);
-	if (config->interrupted)
-		collector_add_gap(collector, "restart", config->interrupted);
-
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-
-	collector->last_survey = now;
-	collector->deadline = duration ? now + duration - MIN(elapsed, duration) : UINT64_MAX;
-	return NULL;
-}
-
-static bool in_ring_mode(const struct collector *collector)
-{
-	return collector->config->options->mode == MODE_RING;
-}
-
-static void round_for_cut(struct collector *collector)
-{
-	copy_records(&collector->copier, in_ring_mode(collector) ? ROUND_SNAPSHOT : ROUND_WHOLE);
-	/* An ordinary round takes in the new tasks that this one has heard of. */
-	collector->next_round = 0;
-}
-
-void collector_cut(struct collector *collector, enum file_reason reason, uint64_t request)
-{
-	round_for_cut(collector);
-	sink_cut(collector->sink, &(struct sink_cut){.reason = reason, .request = request});
-}
-
-/* Closes a file for each trigger whose delay has passed, or for all that have fired. */
-static void serve_triggers(struct collector *collector, bool all)
-{
-	VECTOR_EACH(trigger, &collector->triggers) {
-		struct trigger_note *note = &trigger->note;
-
-		if (!trigger->pending)
-			continue;
-
-		bool due =
-			all || kernel_features_now(&collector->plan->features) >= trigger_due(trigger);
-
-		/* First of all, since a trace buffer holds only milliseconds. */
-		if (due) {
-			round_for_cut(collector);
-			note->freeze_delay = collector->copier.now.time -
-					     MIN(note->time, collector->copier.now.time);
+			VECTOR_PUSH(&collector->shared.descriptors, info);
 		}
-		if (!trigger->announced)
-			collector_post(collector,
-				       (struct notice){.kind = NOTICE_TRIGGER,
-						       .trigger = xmemdup(note, sizeof(*note))});
-		trigger->announced = trigger->pending = !due;
-		if (due)
-			sink_cut(collector->sink, &(struct sink_cut){.reason = FILE_REASON_TRIGGER,
-								     .trigger = *note});
 	}
 }
 
-void collector_check_triggers(struct collector *collector)
+/* Shows the main thread what has changed. */
+static void publish(struct collector *collector)
 {
-	VECTOR_EACH(trigger, &collector->triggers) {
-		if (!collector->attached || (collector->paused && !trigger->watch))
-			continue;
-		collector_warn(collector, trigger_check(trigger));
-		if (trigger->overrun)
-			collector_warn(
-				collector,
-				error_new(
-					ERROR_FAILED,
-					"The calls of '%s' came too fast for each one to be timed.",
-					trigger->spec.symbol));
-		trigger->overrun = false;
+	uint64_t changes = collector->set->changes + 1;
+
+	VECTOR_EACH(trigger, &collector->triggers)
+		changes += trigger->watch ? trigger->watch->set->changes << 32 : 0;
+	if (changes == collector->listed_changes)
+		return;
+	collector->listed_changes = changes;
+
+	pthread_mutex_lock(&collector->shared.lock);
+	collector->shared.descriptors.count = 0;
+	list_descriptors(collector, collector->set);
+	VECTOR_EACH(trigger, &collector->triggers)
+		if (trigger->watch)
+			list_descriptors(collector, trigger->watch->set);
+	collector->shared.sink = collector->sink;
+	collector->shared.aux_pmu =
+		collector->plan->aux && collector->attached ? collector->plan->aux->pmu : NULL;
+	pthread_mutex_unlock(&collector->shared.lock);
+}
+
+static void withdraw(struct collector *collector)
+{
+	pthread_mutex_lock(&collector->shared.lock);
+	collector->shared.descriptors.count = 0;
+	collector->shared.sink = NULL;
+	pthread_mutex_unlock(&collector->shared.lock);
+}
+
+static void post_state(const struct collector *collector, uint64_t request)
+{
+	collector_post(collector,
+		       (struct notice){.kind = collector_state(collector), .request = request});
+}
+
+static void obey(struct collector *collector, const struct collector_command *command)
+{
+	if (command->kind == COMMAND_SWITCH_OUTPUT) {
+		collector_close_file(collector, command->reason, command->request);
+		return;
 	}
-	serve_triggers(collector, false);
+	if (command->kind == COMMAND_RESUME)
+		collector_resume_events(collector);
+	else
+		collector_pause_events(collector, command->kind == COMMAND_PAUSE_FOR_DISK);
+	post_state(collector, command->request);
 }
 
-void collector_finish(struct collector *collector, const char *ending)
+/* Returns the ending, if one of them is a stop. */
+static const char *obey_commands(struct collector *collector)
 {
-	bool shutdown = text_equal(ending, "shutdown");
-	/* Where triggers choose the moments to keep, a target's ordinary end is not one. */
-	bool snapshot = in_ring_mode(collector) && !text_equal(ending, "trigger-count") &&
-			!(text_equal(ending, "target-exited") && collector->triggers.count);
+	const char *ending = NULL;
+	eventfd_t count;
 
-	switch_recording(collector, false);
-	collector_check_triggers(collector);
-	serve_triggers(collector, true);
-	if (collector->paused)
-		collector_add_gap(collector, "pause", collector->paused_at);
-	copy_records(&collector->copier, snapshot ? ROUND_SNAPSHOT : ROUND_WHOLE);
-	collector_notice_losses(collector, UINT64_MAX - NS_PER_S);
-	sink_finish(collector->sink, shutdown ? FILE_REASON_SHUTDOWN : FILE_REASON_STOP, snapshot);
+	eventfd_read(collector->wake_fd, &count);
+	pthread_mutex_lock(&collector->shared.lock);
+
+	struct collector_commands commands = collector->shared.commands;
+
+	collector->shared.commands = (struct collector_commands){0};
+	pthread_mutex_unlock(&collector->shared.lock);
+
+	VECTOR_EACH(command, &commands) {
+		ending = command->ending;
+		if (ending)
+			break;
+		obey(collector, command);
+	}
+	VECTOR_CLEAR(&commands);
+	return ending;
 }
 
-void collector_close(struct collector *collector)
+static struct error *record_until_end(struct collector *collector, const char **ret_ending)
 {
-	VECTOR_EACH(trigger, &collector->triggers)
-		trigger_clear(trigger);
-	VECTOR_CLEAR(&collector->triggers);
-	record_copier_clear(&collector->copier);
-	if (collector->sink)
-		sink_free(collector->sink);
-	free(collector->sink_events);
-	event_set_destroy(collector->set);
-	event_plan_destroy(collector->plan);
-	hotplug_clear(&collector->hotplug);
-	target_destroy(collector->target);
-	strings_clear(&collector->warnings);
-	error_free(collector->shortage);
+	publish(collector);
+	post_state(collector, 0);
+	for (;;) {
+		sink_set_resting(collector->sink, collector_state(collector) != NOTICE_RUNNING);
+
+		bool has_commands = collector_wait(collector, collector->wake_fd);
+
+		TRY(collector_work(collector, ret_ending));
+		publish(collector);
+		if (!*ret_ending && has_commands)
+			*ret_ending = obey_commands(collector);
+		if (*ret_ending)
+			return NULL;
+	}
 }
 
-void collector_leave_unit(struct collector *collector)
+static void *run(void *argument)
 {
-	serve_triggers(collector, true);
-	VECTOR_EACH(trigger, &collector->triggers)
-		trigger_disarm(trigger);
-	event_set_retire(collector->set, NULL);
-	copy_records(&collector->copier, ROUND_WHOLE);
-	event_set_switch(collector->set, SWITCH_ALL, false);
-	target_drop_cgroup(collector->target);
-	collector->attached = false;
-	if (!collector->paused)
-		collector_post(collector, (struct notice){.kind = NOTICE_WAITING});
-}
+	struct collector *collector = argument;
+	struct notice ended = {.kind = NOTICE_ENDED, .reason = "error"};
 
-struct error *collector_await_unit(struct collector *collector)
-{
-	TRY(target_look_for_unit(collector->target));
-	if (!target_is_present(collector->target))
-		return NULL;
-	TRY(open_events(collector, false));
-	begin(collector, false);
-	if (!collector->paused)
-		collector_post(collector, (struct notice){.kind = NOTICE_RUNNING});
+	pthread_setname_np(pthread_self(), "collector");
+	ended.error = collector_open(collector);
+	if (!ended.error) {
+		collector_raise_priority();
+		ended.error = record_until_end(collector, &ended.reason);
+		if (ended.error)
+			ended.reason = "error";
+		collector_finish(collector, ended.reason);
+	}
+	withdraw(collector);
+	collector_close(collector);
+	notifier_post(&collector->config.notifier, ended);
 	return NULL;
 }
 
-void collector_pause(struct collector *collector, bool for_disk)
+static void release(struct collector *collector)
 {
-	if (!collector->paused) {
-		switch_recording(collector, false);
-		record_copier_note_pause(&collector->copier, true);
-		collector->paused = true;
-		collector->paused_at = clock_now(CLOCK_REALTIME);
-	}
-	if (for_disk && !in_ring_mode(collector))
-		collector_cut(collector, FILE_REASON_DISK, 0);
-	else
-		copy_records(&collector->copier, ROUND_WHOLE);
+	pthread_mutex_destroy(&collector->shared.lock);
+	fd_close(&collector->wake_fd);
+	VECTOR_CLEAR(&collector->shared.commands);
+	VECTOR_CLEAR(&collector->shared.descriptors);
+	strings_clear(&collector->shared.event_names);
+	session_options_clear(&collector->options);
+	free(collector->session);
+	free(collector);
+}
+DEFINE_CLEANUP(struct collector, release)
+
+struct error *collector_start(const struct collector_config *config, struct collector **ret)
+{
+	AUTO(release) struct collector *collector = NEW(struct collector);
+	sigset_t all, before;
+
+	pthread_mutex_init(&collector->shared.lock, NULL);
+	session_options_copy(&collector->options, config->options);
+	collector->session = xstrdup(config->session);
+	collector->config = *config;
+	collector->config.options = &collector->options;
+	collector->config.session = collector->session;
+	collector->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (collector->wake_fd < 0)
+		return error_errno("Can't start a collector");
+
+	/* Signals are the main thread's business. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	int failure = pthread_create(&collector->thread, NULL, run, collector);
+
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	errno = failure;
+	if (failure)
+		return error_errno("Can't start a collector");
+	*ret = MOVE(collector);
+	return NULL;
 }
 
-void collector_resume(struct collector *collector)
+void collector_free(struct collector *collector)
 {
-	sink_resume(collector->sink);
-	if (!collector->paused)
+	if (!collector)
 		return;
-	collector->paused = false;
-	collector_add_gap(collector, "pause", collector->paused_at);
-	record_copier_note_pause(&collector->copier, false);
-	if (collector->attached)
-		switch_recording(collector, true);
+	pthread_join(collector->thread, NULL);
+	release(collector);
 }
 
-enum notice_kind collector_state(const struct collector *collector)
+static void send_command(struct collector *collector, struct collector_command command)
 {
-	return collector->paused     ? NOTICE_PAUSED
-	       : collector->attached ? NOTICE_RUNNING
-				     : NOTICE_WAITING;
+	pthread_mutex_lock(&collector->shared.lock);
+	VECTOR_PUSH(&collector->shared.commands, command);
+	pthread_mutex_unlock(&collector->shared.lock);
+	eventfd_write(collector->wake_fd, 1);
+}
+
+void collector_pause(struct collector *collector, bool for_disk, uint64_t request)
+{
+	send_command(collector, (struct collector_command){.kind = for_disk ? COMMAND_PAUSE_FOR_DISK
+									    : COMMAND_PAUSE,
+							   .request = request});
+}
+
+void collector_resume(struct collector *collector, uint64_t request)
+{
+	send_command(collector,
+		     (struct collector_command){.kind = COMMAND_RESUME, .request = request});
+}
+
+void collector_switch_output(struct collector *collector, enum file_reason reason, uint64_t request)
+{
+	send_command(collector, (struct collector_command){.kind = COMMAND_SWITCH_OUTPUT,
+							   .request = request,
+							   .reason = reason});
+}
+
+void collector_stop(struct collector *collector, enum file_reason reason)
+{
+	send_command(collector, (struct collector_command){.kind = COMMAND_STOP,
+							   .ending = reason == FILE_REASON_SHUTDOWN
+									     ? "shutdown"
+									     : "request"});
+}
+
+void collector_descriptors(struct collector *collector, struct descriptor_infos *out)
+{
+	pthread_mutex_lock(&collector->shared.lock);
+	VECTOR_EACH(info, &collector->shared.descriptors)
+		VECTOR_PUSH(out, *info);
+	pthread_mutex_unlock(&collector->shared.lock);
+}
+
+bool collector_open_file(struct collector *collector, struct file_info *ret)
+{
+	pthread_mutex_lock(&collector->shared.lock);
+
+	bool open = collector->shared.sink && sink_open_file(collector->shared.sink, ret);
+
+	pthread_mutex_unlock(&collector->shared.lock);
+	return open;
+}
+
+const char *collector_aux_pmu(struct collector *collector)
+{
+	pthread_mutex_lock(&collector->shared.lock);
+
+	const char *pmu = collector->shared.aux_pmu;
+
+	pthread_mutex_unlock(&collector->shared.lock);
+	return pmu;
 }

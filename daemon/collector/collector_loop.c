@@ -1,6 +1,7 @@
 #include "daemon/collector/collector_loop.h"
 
 #include "common/base/units.h"
+#include "daemon/collector/collector_actions.h"
 #include "daemon/collector/collector_notices.h"
 #include "daemon/events/attach.h"
 
@@ -71,19 +72,19 @@ static bool watch_cgroup(struct collector *collector)
 	if (collector->populated && state != CGROUP_POPULATED)
 		note_exit(collector);
 	collector->populated = state == CGROUP_POPULATED;
-	if (state == CGROUP_GONE && collector->config->options->unit)
+	if (state == CGROUP_GONE && collector->config.options->unit)
 		collector_leave_unit(collector);
 	return state == CGROUP_GONE && collector->attached;
 }
 
 static const char *limit_reached(const struct collector *collector, uint64_t now)
 {
-	uint64_t trigger_count = collector->config->options->trigger_count;
+	uint64_t trigger_count = collector->config.options->trigger_count;
 	bool pending = false;
 
 	VECTOR_EACH(trigger, &collector->triggers)
 		pending |= trigger->pending;
-	if (trigger_count && collector->config->totals->triggers >= trigger_count && !pending)
+	if (trigger_count && collector->config.totals->triggers >= trigger_count && !pending)
 		return "trigger-count";
 	if (!collector->copier.samples_allowed)
 		return "max-samples";
@@ -93,7 +94,7 @@ static const char *limit_reached(const struct collector *collector, uint64_t now
 /* Whether it has something to do on time, or to watch, for which nothing would wake it. */
 static bool must_keep_time(const struct collector *collector)
 {
-	uint64_t rotate_every = collector->config->options->rotate_every;
+	uint64_t rotate_every = collector->config.options->rotate_every;
 
 	VECTOR_EACH(trigger, &collector->triggers)
 		if (trigger->spec.kind == TRIGGER_PRESSURE)
@@ -124,8 +125,8 @@ static bool run_round(struct collector *collector, uint64_t now)
 	bool ended = collector->target->kind == TARGET_TASKS && event_set_tasks_have_ended(set);
 	bool complete = copy_records(&collector->copier, ended ? ROUND_WHOLE : ROUND_ORDINARY);
 
-	collector_warn(collector,
-		       error_context(record_copier_follow(&collector->copier), "A new thread is not traced"));
+	collector_warn(collector, error_context(record_copier_follow(&collector->copier),
+						"A new thread is not traced"));
 	collector->next_round =
 		now + (complete ? round_interval(collector, now) : BACKLOG_INTERVAL);
 	collector_recover_from_shortage(collector);

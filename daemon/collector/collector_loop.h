@@ -1,7 +1,7 @@
 /* When a collector does what: rounds, triggers, and looks at its target and the machine's CPUs. */
 #pragma once
 
-#include "daemon/collector/collector.h"
+#include "daemon/collector/collector_private.h"
 
 /* Sleeps until there is work, or until `wake_fd` is readable. Returns whether it is. */
 bool collector_wait(struct collector *collector, int wake_fd);

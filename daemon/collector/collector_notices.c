@@ -8,7 +8,7 @@
 
 void collector_post(const struct collector *collector, struct notice notice)
 {
-	notifier_post(&collector->config->notifier, notice);
+	notifier_post(&collector->config.notifier, notice);
 }
 
 void collector_warn(struct collector *collector, struct error *error)
@@ -61,7 +61,7 @@ void collector_recover_from_shortage(struct collector *collector)
 
 void collector_notice_losses(struct collector *collector, uint64_t now)
 {
-	uint64_t losses = collector_count_losses(collector->config->totals);
+	uint64_t losses = collector_count_losses(collector->config.totals);
 
 	if (collector->copier.throttled)
 		collector_warn(

@@ -1,7 +1,7 @@
 /* What a collector tells the main thread: its state, warnings and losses. */
 #pragma once
 
-#include "daemon/collector/collector.h"
+#include "daemon/collector/collector_private.h"
 
 void collector_post(const struct collector *collector, struct notice notice);
 

@@ -7,7 +7,8 @@
 /* An ended thread's overwritten trace is kept for the next snapshot, for this many threads. */
 #define ENDED_TRACES_KEPT 64
 
-void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink, struct session_totals *totals)
+void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink,
+			struct session_totals *totals)
 {
 	uint64_t limit = set->target->options->max_samples, taken = totals->samples;
 
@@ -129,7 +130,8 @@ static size_t add_sideband(struct record_copier *copier, const struct planned_ev
 	copier->last_time = trailer->time;
 	/* Any task on the machine may be the one that patches the kernel. */
 	if (event->scope != SCOPE_MACHINE)
-		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid, trailer->time);
+		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid,
+				    trailer->time);
 
 	struct buffer *batch = sink_batch(copier->sink);
 	uint64_t *words = memcpy(buffer_extend(batch, record->size), record, record->size);
@@ -187,7 +189,8 @@ static void take_loss(void *context, const struct planned_event *event,
 		copier->stack_tops = (struct stack_tops){0};
 }
 
-static struct aux_chunk chunk_of(const struct record_copier *copier, const struct event_buffer *buffer)
+static struct aux_chunk chunk_of(const struct record_copier *copier,
+				 const struct event_buffer *buffer)
 {
 	return (struct aux_chunk){
 		.index = buffer->index,
@@ -269,7 +272,8 @@ static void distrust_tasks_after_loss(struct record_copier *copier)
 
 static bool move_records(struct record_copier *copier, enum round_kind kind)
 {
-	struct ring_merge_reader reader = {.context = copier, .record = take_record, .lost = take_loss};
+	struct ring_merge_reader reader = {
+		.context = copier, .record = take_record, .lost = take_loss};
 
 	/* Before the horizon is taken, so that the sideband of these bytes is in this round. */
 	VECTOR_EACH(buffer, &copier->set->buffers)
@@ -328,7 +332,8 @@ struct error *record_copier_follow(struct record_copier *copier)
 
 	/* What such a thread named or mapped before it had a buffer left no record. */
 	VECTOR_EACH(thread, &threads)
-		synthesize_thread(&copier->synthesizer, thread->pid, thread->tid, copier->last_time);
+		synthesize_thread(&copier->synthesizer, thread->pid, thread->tid,
+				  copier->last_time);
 	VECTOR_CLEAR(&threads);
 	return error;
 }

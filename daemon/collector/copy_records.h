@@ -1,13 +1,13 @@
 /* Moves what a session's event set has recorded into its sink, in the form that files have. */
 #pragma once
 
-#include "daemon/collector/synthesize.h"
 #include "daemon/collector/stack_tops.h"
+#include "daemon/collector/synthesize.h"
 #include "daemon/events/event_set.h"
 
 struct record_copier {
-	struct event_set *set;   /* borrowed */
-	struct sink *sink; /* borrowed */
+	struct event_set *set; /* borrowed */
+	struct sink *sink;     /* borrowed */
 	struct session_totals *totals;
 	struct synthesizer synthesizer;
 	struct stack_tops stack_tops;
@@ -28,7 +28,7 @@ struct record_copier {
 };
 
 void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink,
-	       struct session_totals *totals);
+			struct session_totals *totals);
 void record_copier_clear(struct record_copier *copier);
 
 /* Switches the sideband on, and describes what was there before it. */

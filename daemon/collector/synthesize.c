@@ -29,8 +29,8 @@ void synthesizer_distrust(struct synthesizer *synthesizer)
 	synthesizer->next_audit = 0;
 }
 
-static struct record_origin origin_of(const struct synthesizer *synthesizer, int32_t pid, int32_t tid,
-				      uint64_t time)
+static struct record_origin origin_of(const struct synthesizer *synthesizer, int32_t pid,
+				      int32_t tid, uint64_t time)
 {
 	return (struct record_origin){
 		.id = synthesizer->sideband_id, .time = time, .pid = pid, .tid = tid};
@@ -56,7 +56,8 @@ void synthesize_kernel(struct synthesizer *synthesizer)
 	add_mappings(synthesizer, &records);
 }
 
-static void describe_mappings(struct synthesizer *synthesizer, int32_t pid, int32_t tid, uint64_t time)
+static void describe_mappings(struct synthesizer *synthesizer, int32_t pid, int32_t tid,
+			      uint64_t time)
 {
 	AUTO_CLEAR(procfs_maps_clear)
 	struct procfs_maps maps = {.with_data = synthesizer->with_data_mappings};

@@ -33,7 +33,8 @@ void synthesize_thread(struct synthesizer *synthesizer, int32_t pid, int32_t tid
 
 void synthesizer_meet(struct synthesizer *synthesizer, int32_t pid, int32_t tid, uint64_t time);
 /* Before each record of this thread goes into the stream. */
-static inline void synthesizer_require(struct synthesizer *synthesizer, int32_t pid, int32_t tid, uint64_t time)
+static inline void synthesizer_require(struct synthesizer *synthesizer, int32_t pid, int32_t tid,
+				       uint64_t time)
 {
 	if (tid != synthesizer->last_tid)
 		synthesizer_meet(synthesizer, pid, tid, time);

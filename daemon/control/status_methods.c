@@ -20,8 +20,8 @@ static struct json_object *list_descriptors(const struct session *session)
 	struct json_object *records = json_object_new_array();
 	struct descriptor_infos descriptors = {0};
 
-	if (session->recorder)
-		recorder_descriptors(session->recorder, &descriptors);
+	if (session->collector)
+		collector_descriptors(session->collector, &descriptors);
 	VECTOR_EACH(descriptor, &descriptors)
 		json_object_array_add(records, descriptor_record(descriptor));
 	VECTOR_CLEAR(&descriptors);
@@ -59,7 +59,7 @@ static struct json_object *open_file_record(const struct session *session,
 {
 	struct file_info file;
 
-	if (!session->recorder || !recorder_open_file(session->recorder, &file))
+	if (!session->collector || !collector_open_file(session->collector, &file))
 		return NULL;
 
 	/* It reaches to the present, whenever it was last written to. */

@@ -28,10 +28,10 @@ static void close_open_file(struct session *session, const char *name)
 {
 	struct file_info open;
 
-	if (!session->recorder || !recorder_open_file(session->recorder, &open))
+	if (!session->collector || !collector_open_file(session->collector, &open))
 		return;
 	if (text_equal(open.name, name))
-		recorder_cut(session->recorder, FILE_REASON_DISK, 0);
+		collector_switch_output(session->collector, FILE_REASON_DISK, 0);
 	file_info_clear(&open);
 }
 

@@ -48,7 +48,7 @@ static void pause_session(struct session *session, char *trouble)
 	free(session->disk.trouble);
 	session->disk.trouble = trouble;
 	if (!session->stop_reason)
-		recorder_pause(session->recorder, true, 0);
+		collector_pause(session->collector, true, 0);
 }
 
 static void resume_session(struct session *session)
@@ -57,7 +57,7 @@ static void resume_session(struct session *session)
 	if (session->run->paused)
 		session_show_paused(session);
 	else
-		recorder_resume(session->recorder, 0);
+		collector_resume(session->collector, 0);
 }
 
 static bool may_retry(const struct session *session)
@@ -110,7 +110,7 @@ static void on_looked(void *context, struct error *error)
 	if (watch->service->stopping)
 		return;
 	SESSIONS_EACH(session, watch->service) {
-		if (session->recorder && !session->launching && !session->stop_reason)
+		if (session->collector && !session->launching && !session->stop_reason)
 			judge_session(watch, session, writable);
 		saved_state_refresh(session);
 	}
@@ -159,7 +159,7 @@ void disk_watch_fault(struct session *session, const struct error *error)
 	session_warn(session, error->message);
 	/* A private daemon's client waits for the end, and would rather hear of it now. */
 	if (session->service->setup.private) {
-		session_stop_recorder(session, "disk");
+		session_stop_collector(session, "disk");
 		return;
 	}
 	/* Somebody has deleted the open file, or its directory, and no wait brings that back. */

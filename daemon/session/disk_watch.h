@@ -11,7 +11,7 @@ void disk_watch_destroy(struct disk_watch *watch); /* takes NULL */
 
 /* Has it look again soon, even if no session is active. */
 void disk_watch_wake(struct disk_watch *watch);
-/* Before a recorder starts: sets the session's disk.trouble if it has to start paused. */
+/* Before a collector starts: sets the session's disk.trouble if it has to start paused. */
 void disk_watch_admit(struct session *session, uint64_t free_space);
 /* The session's sink could not write. */
 void disk_watch_fault(struct session *session, const struct error *error);

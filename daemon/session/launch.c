@@ -3,10 +3,10 @@
 #include "common/base/text.h"
 #include "daemon/session/deletions.h"
 #include "daemon/session/disk_watch.h"
-#include "daemon/session/session_files.h"
 #include "daemon/session/notices.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/retry.h"
+#include "daemon/session/session_files.h"
 
 #include <inttypes.h>
 
@@ -14,9 +14,9 @@
 struct preparation {
 	struct session *session;
 	bool resuming;
-	struct session_options options; /* as the recorder gets them */
-	size_t reused_pids;		/* targets that are no longer the same tasks */
-	struct task_identities identities;		/* of a new run */
+	struct session_options options;	   /* as the collector gets them */
+	size_t reused_pids;		   /* targets that are no longer the same tasks */
+	struct task_identities identities; /* of a new run */
 	int dir_fd;
 	struct archive recovered;
 	struct strings problems;
@@ -48,18 +48,19 @@ static struct error *prepare(void *context)
 		preparation->reused_pids = task_identities_drop_reused_pids(
 			service->host, &session->launching->identities, &preparation->options);
 	else
-		task_identities_record(service->host, &preparation->options, &preparation->identities);
+		task_identities_record(service->host, &preparation->options,
+				       &preparation->identities);
 	return NULL;
 }
 
-static struct error *start_recorder(struct session *session, struct preparation *preparation)
+static struct error *start_collector(struct session *session, struct preparation *preparation)
 {
 	struct service *service = session->service;
 	struct run *run = session->launching;
 
 	disk_watch_admit(session, preparation->free_space);
 
-	const struct recorder_config config = {
+	const struct collector_config config = {
 		.session = session->name,
 		.options = &preparation->options,
 		.host = service->host,
@@ -76,12 +77,12 @@ static struct error *start_recorder(struct session *session, struct preparation 
 		.paused = run->paused || session->disk.trouble,
 	};
 
-	TRY(recorder_start(&config, &session->recorder));
+	TRY(collector_start(&config, &session->collector));
 	session->dir_fd = MOVE_FD(preparation->dir_fd);
 	return NULL;
 }
 
-/* For a resumed run that ends before it has a recorder. */
+/* For a resumed run that ends before it has a collector. */
 static void end_unlaunched(struct session *session, const char *reason)
 {
 	launch_commit(session);
@@ -116,7 +117,7 @@ static void on_prepared(void *context, struct error *error)
 	}
 	if (preparation->reused_pids)
 		session_warn(session, "Some targets ended while nothing was recording.");
-	error = start_recorder(session, preparation);
+	error = start_collector(session, preparation);
 	if (error)
 		launch_fail(session, error);
 }
@@ -167,19 +168,19 @@ static struct error *check_room(const struct service *service)
 
 struct error *launch_start(struct session *session, struct operation *operation)
 {
-	if (session->recorder && !operation->ensure)
+	if (session->collector && !operation->ensure)
 		return error_hint(error_new(ERROR_SESSION_EXISTS, "Session '%s' is already %s.",
 					    session->name, session_state_name(session->run->state)),
 				  "Stop it, choose another name, or start it with --ensure.");
 	TRY(settle_options(session, operation));
-	if (!session->recorder) {
+	if (!session->collector) {
 		TRY(check_room(session->service));
 		launch(session, run_new(&operation->options));
 	} else if (session_options_equal(&operation->options, &session->run->options)) {
 		return NULL;
 	} else {
 		operation->outcome.restarted = true;
-		session_stop_recorder(session, REASON_RESTART);
+		session_stop_collector(session, REASON_RESTART);
 	}
 	operation->phase = OPERATION_WORKING;
 	operation->outcome.changed = true;
@@ -194,10 +195,10 @@ void launch_restore(struct session *session, struct operation *operation)
 
 void launch_reopen(struct session *session, struct operation *operation)
 {
-	if (!session->recorder)
+	if (!session->collector)
 		return;
 	operation->phase = OPERATION_WORKING;
-	session_stop_recorder(session, REASON_RESTART);
+	session_stop_collector(session, REASON_RESTART);
 }
 
 void launch_replacement(struct session *session)
@@ -233,7 +234,7 @@ static struct error *name_pmu_holders(const struct session *session, struct erro
 	const char *pmu = NULL;
 
 	SESSIONS_EACH(other, session->service) {
-		const char *held = other->recorder ? recorder_aux_pmu(other->recorder) : NULL;
+		const char *held = other->collector ? collector_aux_pmu(other->collector) : NULL;
 
 		if (!held || !uses_pmu(&session->launching->options, held))
 			continue;

@@ -2,11 +2,11 @@
 
 #include "common/base/text.h"
 #include "daemon/session/disk_watch.h"
-#include "daemon/session/session_files.h"
 #include "daemon/session/launch.h"
 #include "daemon/session/pruner.h"
 #include "daemon/session/retry.h"
 #include "daemon/session/saved_state.h"
+#include "daemon/session/session_files.h"
 
 struct posted_notice {
 	struct session *session;
@@ -85,7 +85,7 @@ static void on_ended(struct session *session, struct notice *notice)
 	const char *reason = was_told ? session->stop_reason : notice->reason;
 	bool launching = session->launching != NULL;
 
-	recorder_free(MOVE(session->recorder));
+	collector_free(MOVE(session->collector));
 	fd_close(&session->dir_fd);
 	session->stop_reason = NULL;
 	free(MOVE(session->disk.trouble));

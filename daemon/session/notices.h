@@ -1,4 +1,4 @@
-/* What the main thread does about the notices of a session's recorder. */
+/* What the main thread does about the notices of a session's collector. */
 #pragma once
 
 #include "daemon/session/session.h"

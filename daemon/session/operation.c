@@ -45,8 +45,8 @@ struct error *error_shutting_down(void)
 	return error_new(ERROR_BUSY, "The daemon is shutting down.");
 }
 
-/* Marks an operation as waiting for the recorder, and gives the number to ask with. */
-static uint64_t await_recorder(struct session *session, struct operation *operation)
+/* Marks an operation as waiting for the collector, and gives the number to ask with. */
+static uint64_t await_collector(struct session *session, struct operation *operation)
 {
 	operation->phase = OPERATION_WORKING;
 	operation->request = ++session->last_request;
@@ -56,17 +56,17 @@ static uint64_t await_recorder(struct session *session, struct operation *operat
 static void begin_stop(struct session *session, struct operation *operation)
 {
 	retry_cancel(session);
-	if (!session->recorder)
+	if (!session->collector)
 		return;
 	operation->phase = OPERATION_WORKING;
 	operation->outcome.changed = true;
-	session_stop_recorder(session,
-			      operation->from_config ? REASON_UNCONFIGURED : REASON_REQUEST);
+	session_stop_collector(session,
+			       operation->from_config ? REASON_UNCONFIGURED : REASON_REQUEST);
 }
 
 static struct error *begin_pause(struct session *session, struct operation *operation, bool paused)
 {
-	if (!session->recorder)
+	if (!session->collector)
 		return error_session_ended(session);
 	if (session->run->paused == paused)
 		return NULL;
@@ -74,20 +74,21 @@ static struct error *begin_pause(struct session *session, struct operation *oper
 	if (session->disk.trouble)
 		session_show_paused(session);
 	else if (paused)
-		recorder_pause(session->recorder, false, await_recorder(session, operation));
+		collector_pause(session->collector, false, await_collector(session, operation));
 	else
-		recorder_resume(session->recorder, await_recorder(session, operation));
+		collector_resume(session->collector, await_collector(session, operation));
 	return NULL;
 }
 
 static struct error *begin_cut(struct session *session, struct operation *operation)
 {
-	if (!session->recorder)
+	if (!session->collector)
 		return error_session_ended(session);
 	if (session->disk.trouble)
 		return error_new(ERROR_FAILED, "Session '%s' can't write a file now: %s",
 				 session->name, session->disk.trouble);
-	recorder_cut(session->recorder, FILE_REASON_REQUEST, await_recorder(session, operation));
+	collector_switch_output(session->collector, FILE_REASON_REQUEST,
+				await_collector(session, operation));
 	return NULL;
 }
 
@@ -120,7 +121,7 @@ static struct error *begin_remove(struct session *session, struct operation *ope
 		return error_hint(error_new(ERROR_INVALID_REQUEST,
 					    "Session '%s' is in the configuration.", session->name),
 				  "Take its section out and reload first.");
-	if (session->recorder)
+	if (session->collector)
 		return error_hint(error_new(ERROR_BUSY, "Session '%s' is still %s.", session->name,
 					    session_state_name(session->run->state)),
 				  "Stop it first.");

@@ -38,7 +38,7 @@ struct operation {
 	void *context;
 
 	enum { OPERATION_QUEUED, OPERATION_WORKING, OPERATION_SAVING } phase;
-	uint64_t request; /* the number that the recorder will answer, or 0 */
+	uint64_t request; /* the number that the collector will answer, or 0 */
 	uint64_t change;  /* OPERATION_SAVING: the one that it waits for */
 	struct outcome outcome;
 	struct operation *prev, *next;
@@ -51,7 +51,7 @@ DEFINE_CLEANUP(struct operation, operation_destroy)
 /* Takes the operation. Its `done` is called once, perhaps before this returns. */
 void operation_submit(struct session *session, struct operation *operation);
 
-/* The one that is waiting for the recorder or for a job, or NULL. */
+/* The one that is waiting for the collector or for a job, or NULL. */
 struct operation *operation_current(const struct session *session);
 /* Ends the current one, and takes the error. The session may be gone afterwards. */
 void operation_finish(struct session *session, struct error *error);

@@ -183,7 +183,7 @@ uint64_t pruner_data_size(const struct pruner *pruner)
 		struct file_info open;
 
 		bytes += session->archive.bytes + STATE_ALLOWANCE;
-		if (session->recorder && recorder_open_file(session->recorder, &open)) {
+		if (session->collector && collector_open_file(session->collector, &open)) {
 			bytes += open.bytes;
 			file_info_clear(&open);
 		}
@@ -298,12 +298,12 @@ static void close_large_files(const struct service *service)
 	SESSIONS_EACH(session, service) {
 		struct file_info open;
 
-		if (!session->recorder || !recorder_open_file(session->recorder, &open))
+		if (!session->collector || !collector_open_file(session->collector, &open))
 			continue;
 		if (open.bytes > MAX(share, SMALLEST_SHARE) && !session->disk.trouble &&
 		    open.sequence != session->disk.cut_sequence) {
 			session->disk.cut_sequence = open.sequence;
-			recorder_cut(session->recorder, FILE_REASON_SIZE, 0);
+			collector_switch_output(session->collector, FILE_REASON_SIZE, 0);
 		}
 		file_info_clear(&open);
 	}

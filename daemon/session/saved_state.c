@@ -55,7 +55,8 @@ static struct error *decode(struct session *session, const struct buffer *text, 
 	session->run->paused = json_get_bool(state, "paused");
 	session->run->filed_samples = json_get_u64(state, "filed_samples");
 	session->run->filed_lost = json_get_u64(state, "filed_lost");
-	task_identities_from_json(json_get(state, "births", json_type_object), &session->run->identities);
+	task_identities_from_json(json_get(state, "births", json_type_object),
+				  &session->run->identities);
 	return NULL;
 }
 
@@ -131,6 +132,6 @@ void saved_state_refresh(struct session *session)
 {
 	bool is_old = clock_now(CLOCK_MONOTONIC) - session->saving.time >= REFRESH_INTERVAL;
 
-	if (!session->saving.busy && (session->saving.failed || (session->recorder && is_old)))
+	if (!session->saving.busy && (session->saving.failed || (session->collector && is_old)))
 		saved_state_update(session);
 }

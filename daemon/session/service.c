@@ -63,14 +63,14 @@ void service_stop(struct service *service)
 	service->stopping = true;
 	on_file_cancel(service->on_file);
 	SESSIONS_EACH(session, service)
-		if (session->recorder)
-			session_stop_recorder(session, REASON_SHUTDOWN);
+		if (session->collector)
+			session_stop_collector(session, REASON_SHUTDOWN);
 }
 
 bool service_is_idle(const struct service *service)
 {
 	SESSIONS_EACH(session, service)
-		if (session->recorder || session->operations)
+		if (session->collector || session->operations)
 			return false;
 	return worker_is_idle(service->disk) && worker_is_idle(service->jobs) &&
 	       on_file_is_idle(service->on_file);

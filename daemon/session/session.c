@@ -68,7 +68,7 @@ struct error *session_find(const struct service *service, const char *name, stru
 
 bool session_is_active(const struct session *session)
 {
-	return session->recorder || session->launching;
+	return session->collector || session->launching;
 }
 
 size_t sessions_active(const struct service *service)
@@ -93,13 +93,14 @@ struct run *session_current_run(const struct session *session)
 	return session->launching ? session->launching : session->run;
 }
 
-void session_stop_recorder(struct session *session, const char *reason)
+void session_stop_collector(struct session *session, const char *reason)
 {
 	if (session->stop_reason)
 		return;
 	session->stop_reason = reason;
-	recorder_stop(session->recorder, text_equal(reason, REASON_SHUTDOWN) ? FILE_REASON_SHUTDOWN
-									     : FILE_REASON_STOP);
+	collector_stop(session->collector, text_equal(reason, REASON_SHUTDOWN)
+						   ? FILE_REASON_SHUTDOWN
+						   : FILE_REASON_STOP);
 }
 
 /* The client of a private daemon shows these things in its own way. */

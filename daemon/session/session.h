@@ -1,7 +1,7 @@
-/* A named session: its run, its files, and the recorder while there is one. */
+/* A named session: its run, its files, and the collector while there is one. */
 #pragma once
 
-#include "daemon/collector/recorder.h"
+#include "daemon/collector/collector.h"
 #include "daemon/session/run.h"
 #include "daemon/session/service.h"
 #include "daemon/storage/archive.h"
@@ -15,13 +15,13 @@ struct session {
 	int directory_watch; /* inotify's number for it, which is positive */
 
 	struct run *launching; /* the run that is being started, or `run` when it is resumed */
-	struct recorder *recorder;
-	int dir_fd;		 /* open while there is a recorder */
-	const char *stop_reason; /* static; set once the recorder has been told to stop */
+	struct collector *collector;
+	int dir_fd;		 /* open while there is a collector */
+	const char *stop_reason; /* static; set once the collector has been told to stop */
 
 	struct operation *operations; /* a queue, whose first is under way */
 	size_t operation_count;
-	uint64_t last_request; /* the number last given to the recorder */
+	uint64_t last_request; /* the number last given to the collector */
 	bool removing;
 
 	struct {
@@ -80,11 +80,11 @@ bool session_is_active(const struct session *session);
 size_t sessions_active(const struct service *service);
 /* Counts those that clients see. */
 void sessions_count_states(const struct service *service, size_t counts[SESSION_STATE_COUNT]);
-/* The run that the recorder works for. */
+/* The run that the collector works for. */
 struct run *session_current_run(const struct session *session);
 
 /* The first reason given is the one that the run ends with. */
-void session_stop_recorder(struct session *session, const char *reason);
+void session_stop_collector(struct session *session, const char *reason);
 /* Logs it and keeps it in the status, unless it is there already. */
 void session_warn(struct session *session, const char *warning);
 /* Tells the observers. */

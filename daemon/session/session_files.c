@@ -48,7 +48,7 @@ void session_files_add_closed(struct session *session, struct file_info *file)
 }
 
 void session_files_add_recovered(struct session *session, struct archive *recovered,
-		      const struct strings *problems)
+				 const struct strings *problems)
 {
 	struct archive *archive = &session->archive;
 	bool any = recovered->files.count > 0;
@@ -98,6 +98,6 @@ void session_files_add_leftovers(struct session *session)
 	session->disk.leftovers = false;
 	repair->session = session;
 	/* A sink closes its files in order, so it is done with those before the newest. */
-	repair->below = session->recorder ? session->archive.last_sequence : UINT64_MAX;
+	repair->below = session->collector ? session->archive.last_sequence : UINT64_MAX;
 	worker_submit(session->service->disk, repair_files, on_repaired, repair);
 }

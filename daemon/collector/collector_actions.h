@@ -1,0 +1,26 @@
+/* The steps that open, change and close a collector's events, triggers and sink. */
+#pragma once
+
+#include "daemon/collector/collector_private.h"
+
+/* The collector must be closed after a failure too. */
+struct error *collector_open(struct collector *collector) MUST_USE;
+/* Takes what is left in the rings and closes the last file. `ending` is NOTICE_ENDED's reason. */
+void collector_finish(struct collector *collector, const char *ending);
+void collector_close(struct collector *collector);
+
+void collector_pause_events(struct collector *collector, bool for_disk);
+void collector_resume_events(struct collector *collector);
+/* Closes the current file, or takes a snapshot. */
+void collector_close_file(struct collector *collector, enum file_reason reason, uint64_t request);
+
+enum notice_kind collector_state(const struct collector *collector);
+
+/* Reads the triggers, and closes a file for each one that is due. */
+void collector_check_triggers(struct collector *collector);
+void collector_leave_unit(struct collector *collector);
+/* Attaches to the unit if it has come. */
+struct error *collector_await_unit(struct collector *collector) MUST_USE;
+
+/* From `start`, by the wall clock, until now. */
+void collector_add_gap(struct collector *collector, const char *cause, uint64_t start);
