@@ -1,6 +1,7 @@
 daemon_sources = []
 
 subdir('binaries')
+subdir('bpf')
 subdir('collector')
 subdir('config')
 subdir('control')

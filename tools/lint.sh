@@ -25,8 +25,13 @@ lint_layers() {
 
 # The kernel module is left to the kernel's own warnings, which are errors when it is built.
 lint_project_c() {
-	sources -name '*.c' ! -path './tests/workloads/*' ! -path './tests/guest/pmu/*' |
+	sources -name '*.c' ! -name '*.bpf.c' ! -path './tests/workloads/*' ! -path './tests/guest/pmu/*' |
 		tidy -p build/default
+}
+
+lint_bpf() {
+	sources -name '*.bpf.c' |
+		tidy -- -target bpf -ffreestanding -I. -idirafter "/usr/include/$(uname -m)-linux-gnu"
 }
 
 lint_workloads() {
@@ -51,7 +56,7 @@ dev_lint() {
 	need_to_build "${LINT_PACKAGES[@]}"
 	# clang-tidy reads the build's compiler flags and generated headers.
 	build default
-	for check in format layers python python_types shell workloads project_c; do
+	for check in format layers python python_types shell workloads bpf project_c; do
 		announce "Linting: $check"
 		"lint_$check" || failed+=("$check")
 	done

@@ -1,0 +1,21 @@
+daemon_sources += files(
+  'object.c',
+)
+
+# Linked statically, so that a daemon which loads no program pays nothing when it starts.
+daemon_dependencies += [cc.find_library('bpf', static: true), dependency('zlib')]
+
+# bpf_bytes.process('NAME.bpf.c') gives NAME.bpf.bytes.h, the contents of an array.
+bpf_bytes = generator(find_program(meson.project_source_root() / 'tools/bpf-bytes'),
+  output: '@BASENAME@.bytes.h',
+  depfile: '@BASENAME@.bytes.h.d',
+  arguments: [
+    '@OUTPUT@', find_program('clang').full_path(), '@INPUT@',
+    # The types that describe maps and kernel structures come from the debug information.
+    '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-std=gnu11', '-ffreestanding',
+    '-ffile-prefix-map=@0@=.'.format(meson.project_source_root()),
+    '-Wall', '-Wextra', '-Wshadow', get_option('werror') ? '-Werror' : '-Wno-error',
+    '-I', meson.project_source_root(),
+    '-idirafter', '/usr/include' / host_machine.cpu_family() + '-linux-gnu',
+  ],
+)
