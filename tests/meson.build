@@ -18,6 +18,7 @@ foreach subject : [
   'protocol',
   'queue',
   'rings',
+  'sample_layout',
   'sink',
   'sink_trace',
   'store',

@@ -2,25 +2,61 @@
 
 #include <limits.h>
 
-size_t composed_call_chain(const struct perf_event_attr *attr,
-			   const struct perf_event_header *record, const uint64_t **ret)
+static void copy_span(struct buffer *out, const struct perf_event_header *record, size_t start,
+		      size_t end)
 {
-	struct cursor body = record_body(record);
-	struct sample sample;
+	buffer_add(out, (const char *)record + start, end - start);
+}
 
-	if (attr->sample_type & PERF_SAMPLE_READ) {
-		bool whole = sample_parse(attr, record, &sample);
+/* The size that is set aside, the bytes, and how many of them are valid. Empty, it is one word. */
+static void add_stack_memory(struct buffer *out, const void *bytes, size_t used)
+{
+	size_t size = ALIGN_UP(used, 8);
 
-		*ret = sample.callchain;
-		return whole ? sample.callchain_length : 0;
+	buffer_add_u64(out, size);
+	if (!size)
+		return;
+	buffer_add(out, bytes, used);
+	buffer_add_zeros(out, size - used);
+	buffer_add_u64(out, used);
+}
+
+bool sample_replace_stack(struct buffer *out, const struct perf_event_header *record,
+			  const struct sample *sample, const struct stack_replacement *stack)
+{
+	const struct sample_spans *spans = &sample->spans;
+	size_t start = out->size, copied = 0;
+
+	if (stack->callchain) {
+		copy_span(out, record, 0, spans->callchain.start);
+		buffer_add_u64(out, stack->callchain_length);
+		buffer_add(out, stack->callchain, stack->callchain_length * sizeof(uint64_t));
+		copied = spans->callchain.end;
 	}
-	cursor_array(&body, (uint64_t)__builtin_popcountll(attr->sample_type & FIELDS_BEFORE_CHAIN),
-		     sizeof(uint64_t));
+	copy_span(out, record, copied,
+		  stack->keeps_user_state ? spans->user_registers.end
+					  : spans->user_registers.start);
+	if (stack->keeps_user_state && spans->user_stack.end > spans->user_stack.start)
+		add_stack_memory(out, sample->user_stack.at, stack->stack_bytes);
+	copy_span(out, record, spans->user_stack.end, record->size);
+	if (out->size - start > RECORD_SIZE_MAX) {
+		out->size = start;
+		return false;
+	}
+	((struct perf_event_header *)(out->data + start))->size = (uint16_t)(out->size - start);
+	return true;
+}
 
-	uint64_t length = cursor_u64(&body);
+void compose_loss(struct buffer *out, bool of_samples, uint64_t count,
+		  const struct record_origin *origin)
+{
+	size_t start =
+		compose_begin(out, of_samples ? PERF_RECORD_LOST_SAMPLES : PERF_RECORD_LOST, 0);
 
-	*ret = cursor_array(&body, length, sizeof(uint64_t));
-	return body.failed ? 0 : length;
+	if (!of_samples)
+		buffer_add_u64(out, origin->id);
+	buffer_add_u64(out, count);
+	compose_end(out, start, origin);
 }
 
 size_t compose_begin(struct buffer *out, uint32_t type, uint16_t misc)

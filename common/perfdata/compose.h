@@ -43,14 +43,23 @@ static inline const struct perf_event_header *records_next(struct cursor *record
 	return cursor_bytes(records, ((const struct perf_event_header *)records->at)->size);
 }
 
-/* The fields of one word each that a sample can have before its counts and its call chain. */
-#define FIELDS_BEFORE_CHAIN                                                                        \
-	(COMPOSED_SAMPLE_TYPE | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |        \
-	 PERF_SAMPLE_PERIOD)
+/* What is to become of a sample's stack. */
+struct stack_replacement {
+	const uint64_t *callchain; /* NULL keeps the sample's own */
+	size_t callchain_length;
+	bool keeps_user_state; /* the registers, and the first `stack_bytes` of the stack memory */
+	size_t stack_bytes;    /* at most what the sample has */
+};
 
-/* For an event with call chains, at less cost than sample_parse. Gives the chain's length. */
-size_t composed_call_chain(const struct perf_event_attr *attr,
-			   const struct perf_event_header *record, const uint64_t **ret);
+/*
+ * Appends a copy of a sample with another stack, and with every other field as it was. `sample` is
+ * what sample_parse made of `record`. False, with nothing added, if the copy is too large a record.
+ */
+bool sample_replace_stack(struct buffer *out, const struct perf_event_header *record,
+			  const struct sample *sample, const struct stack_replacement *stack);
+/* Appends a LOST_SAMPLES record, or a LOST record for records other than samples. */
+void compose_loss(struct buffer *out, bool of_samples, uint64_t count,
+		  const struct record_origin *origin);
 
 /*
  * Starts a record at the end of `out`, whose size is a multiple of 8. Append the body, then call

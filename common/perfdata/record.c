@@ -7,6 +7,8 @@
 #define ORIGIN_FIELDS                                                                              \
 	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |             \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+/* The fields of one word each that come before a sample's counter values and its call chain. */
+#define LEADING_FIELDS (ORIGIN_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD)
 /* PERF_SAMPLE_BRANCH_COUNTERS, of Linux 6.8: one more word for each branch. */
 #define BRANCH_COUNTERS (1ULL << 19)
 
@@ -81,6 +83,14 @@ static const uint64_t *read_words(struct cursor *body, uint64_t count)
 	return cursor_array(body, count, sizeof(uint64_t));
 }
 
+static inline size_t read_callchain(struct cursor *body, const uint64_t **ret)
+{
+	uint64_t length = cursor_u64(body);
+
+	*ret = read_words(body, length);
+	return *ret ? length : 0;
+}
+
 static const uint64_t *read_registers(struct cursor *body, uint64_t mask, uint64_t *abi)
 {
 	*abi = cursor_u64(body);
@@ -117,11 +127,17 @@ static void read_sample_tail(struct cursor *body, const struct perf_event_attr *
 		out->aux = cursor_slice(body, cursor_u64(body));
 }
 
+static inline uint16_t offset_in(const struct perf_event_header *record, const struct cursor *body)
+{
+	return (uint16_t)(record->size - body->left);
+}
+
 bool sample_parse(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		  struct sample *ret)
 {
 	struct cursor body = record_body(record);
 	uint64_t type = attr->sample_type;
+	struct sample_spans *spans = &ret->spans;
 
 	*ret = (struct sample){.misc = record->misc,
 			       .period = attr->freq ? 1 : attr->sample_period};
@@ -130,23 +146,38 @@ bool sample_parse(const struct perf_event_attr *attr, const struct perf_event_he
 		ret->period = cursor_u64(&body);
 	if (type & PERF_SAMPLE_READ)
 		ret->read_values = read_counter_values(&body, attr->read_format);
-	if (type & PERF_SAMPLE_CALLCHAIN) {
-		uint64_t length = cursor_u64(&body);
-
-		ret->callchain = read_words(&body, length);
-		ret->callchain_length = ret->callchain ? length : 0;
-	}
+	spans->callchain.start = offset_in(record, &body);
+	if (type & PERF_SAMPLE_CALLCHAIN)
+		ret->callchain_length = read_callchain(&body, &ret->callchain);
+	spans->callchain.end = offset_in(record, &body);
 	if (type & PERF_SAMPLE_RAW)
 		ret->raw = cursor_slice(&body, cursor_u32(&body));
 	if (type & PERF_SAMPLE_BRANCH_STACK)
 		ret->branches = read_branches(&body, attr->branch_sample_type);
+	spans->user_registers.start = offset_in(record, &body);
 	if (type & PERF_SAMPLE_REGS_USER)
 		ret->user_registers = read_registers(&body, attr->sample_regs_user, &ret->user_abi);
+	spans->user_registers.end = spans->user_stack.start = offset_in(record, &body);
 	if (type & PERF_SAMPLE_STACK_USER)
 		ret->user_stack = read_user_stack(&body);
+	spans->user_stack.end = offset_in(record, &body);
 	if (body.left)
 		read_sample_tail(&body, attr, ret);
 	return !body.failed;
+}
+
+size_t sample_parse_callchain(const struct perf_event_attr *attr,
+			      const struct perf_event_header *record, const uint64_t **ret)
+{
+	struct cursor body = record_body(record);
+
+	if (!(attr->sample_type & PERF_SAMPLE_CALLCHAIN))
+		return 0;
+	cursor_array(&body, (uint64_t)__builtin_popcountll(attr->sample_type & LEADING_FIELDS),
+		     sizeof(uint64_t));
+	if (attr->sample_type & PERF_SAMPLE_READ)
+		read_counter_values(&body, attr->read_format);
+	return read_callchain(&body, ret);
 }
 
 bool record_parse_origin(const struct perf_event_attr *attr, const struct perf_event_header *record,

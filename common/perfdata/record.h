@@ -17,6 +17,16 @@ struct record_origin {
 	int32_t pid, tid, cpu;
 };
 
+/* Bytes of a record, counted from its header. A field that is absent has an empty span. */
+struct record_span {
+	uint16_t start, end;
+};
+
+/* Where the fields that make up a sample's stack lie, each with its length words. */
+struct sample_spans {
+	struct record_span callchain, user_registers, user_stack;
+};
+
 struct sample {
 	struct record_origin origin;
 	uint16_t misc; /* the header's: CPU mode and exactness */
@@ -32,6 +42,7 @@ struct sample {
 	struct cursor user_stack;	/* only the bytes that the kernel could copy */
 	uint64_t weight, data_source, cgroup;
 	struct cursor aux;
+	struct sample_spans spans;
 };
 
 /* MMAP and MMAP2. A record has a build id or the file's identity, never both. */
@@ -67,6 +78,9 @@ static inline struct cursor record_body(const struct perf_event_header *record)
 
 bool sample_parse(const struct perf_event_attr *attr, const struct perf_event_header *record,
 		  struct sample *ret);
+/* The call chain alone, at less cost than sample_parse. Gives its length, or 0 without one. */
+size_t sample_parse_callchain(const struct perf_event_attr *attr,
+			      const struct perf_event_header *record, const uint64_t **ret);
 /* For a kernel record of any type, samples included. */
 bool record_parse_origin(const struct perf_event_attr *attr, const struct perf_event_header *record,
 			 struct record_origin *ret);

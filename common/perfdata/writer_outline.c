@@ -144,9 +144,7 @@ static void add_sample(struct outline *outline, const struct perf_event_header *
 	outline->last_sample = MAX(outline->last_sample, head->time);
 
 	const struct perf_event_attr *attr = &outline->attrs.items[head->id - 1];
-	size_t length = attr->sample_type & PERF_SAMPLE_CALLCHAIN
-				? composed_call_chain(attr, record, &chain)
-				: 0;
+	size_t length = sample_parse_callchain(attr, record, &chain);
 
 	if (length && chain[length - 1] == STACK_TRUNCATED_FRAME)
 		outline->notes.truncated++;

@@ -70,26 +70,21 @@ static void add_with_used_stack(struct record_copier *copier, struct buffer *bat
 	/* The next sample most likely follows, and its two ends are far from the cache. */
 	__builtin_prefetch((const char *)record + record->size + CACHE_LINE);
 	__builtin_prefetch((const char *)record + 2 * (size_t)record->size - 1);
-	if (!sample_parse(&event->spec->attr, record, &sample) || !sample.user_stack.left) {
+	/* The sink counts one that is malformed. */
+	if (!sample_parse(&event->spec->attr, record, &sample)) {
 		buffer_add(batch, record, record->size);
 		return;
 	}
 
-	if (event->stacks == STACKS_DWARF)
-		sample.user_stack.left =
+	struct stack_replacement stack = {.keeps_user_state = true,
+					  .stack_bytes = sample.user_stack.left};
+
+	if (event->stacks->trims_arguments && stack.stack_bytes)
+		stack.stack_bytes =
 			stack_tops_trim(&copier->stack_tops, copier->set->target->host,
 					&copier->set->plan->features, &event->spec->attr, &sample);
-
-	size_t before = (size_t)(sample.user_stack.at - (const uint8_t *)record) - sizeof(uint64_t);
-	size_t used = sample.user_stack.left, size = ALIGN_UP(used, 8);
-	size_t start = batch->size;
-
-	buffer_add(batch, record, before);
-	buffer_add_u64(batch, size);
-	buffer_add(batch, sample.user_stack.at, used);
-	buffer_add_zeros(batch, size - used);
-	buffer_add_u64(batch, used);
-	((struct perf_event_header *)(batch->data + start))->size = (uint16_t)(batch->size - start);
+	if (!sample_replace_stack(batch, record, &sample, &stack))
+		buffer_add(batch, record, record->size);
 }
 
 static size_t add_sample(struct record_copier *copier, const struct planned_event *event,
@@ -133,15 +128,16 @@ static size_t add_sideband(struct record_copier *copier, const struct planned_ev
 		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid,
 				    trailer->time);
 
-	struct buffer *batch = sink_batch(copier->sink);
-	uint64_t *words = memcpy(buffer_extend(batch, record->size), record, record->size);
+	uint64_t *words = record->type == PERF_RECORD_MMAP2
+				  ? (void *)sink_add_mapping(copier->sink, record)
+				  : memcpy(buffer_extend(sink_batch(copier->sink), record->size),
+					   record, record->size);
 
 	words[record->size / sizeof(uint64_t) - 1] = event->file_id;
 	if (record->type == PERF_RECORD_THROTTLE || record->type == PERF_RECORD_UNTHROTTLE) {
 		words[2] = words[3] = event->file_id;
 		copier->throttled = true;
 	} else if (record->type == PERF_RECORD_MMAP2) {
-		sink_notice_mapping(copier->sink, record);
 		copier->tasks_changed = true;
 	} else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
 		synthesizer_note_task(&copier->synthesizer, record);
@@ -175,14 +171,7 @@ static void take_loss(void *context, const struct planned_event *event,
 	if (!sideband && copier->samples == copier->samples_allowed)
 		return;
 
-	struct buffer *batch = sink_batch(copier->sink);
-	size_t start =
-		compose_begin(batch, sideband ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES, 0);
-
-	if (sideband)
-		buffer_add_u64(batch, event->file_id);
-	buffer_add_u64(batch, count);
-	compose_end(batch, start, &origin);
+	compose_loss(sink_batch(copier->sink), !sideband, count, &origin);
 	*(sideband ? &copier->totals->lost_sideband : &copier->totals->lost) += count;
 	copier->sideband_lost |= sideband || !copier->set->plan->features.counts_lost;
 	if (copier->sideband_lost)

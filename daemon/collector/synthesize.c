@@ -38,13 +38,8 @@ static struct record_origin origin_of(const struct synthesizer *synthesizer, int
 
 static void add_mappings(struct synthesizer *synthesizer, const struct buffer *records)
 {
-	for (size_t at = 0; at < records->size;) {
-		const struct perf_event_header *record = (const void *)(records->data + at);
-
-		buffer_add(sink_batch(synthesizer->sink), record, record->size);
-		sink_notice_mapping(synthesizer->sink, record);
-		at += record->size;
-	}
+	for (struct cursor rest = cursor_over(records->data, records->size); rest.left;)
+		sink_add_mapping(synthesizer->sink, records_next(&rest));
 }
 
 void synthesize_kernel(struct synthesizer *synthesizer)

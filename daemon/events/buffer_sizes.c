@@ -28,7 +28,7 @@ static size_t round_up(uint64_t size)
 
 static size_t record_size(const struct planned_event *event)
 {
-	return event->spec->attr.sample_stack_user + (event->stacks == STACKS_NONE ? 128U : 512U);
+	return event->spec->attr.sample_stack_user + event->stacks->record_bytes;
 }
 
 size_t buffer_size_least(const struct event_plan *plan)

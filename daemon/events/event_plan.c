@@ -2,13 +2,9 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/unwind/architecture.h"
 #include "daemon/events/buffer_sizes.h"
 
 #include <inttypes.h>
-
-/* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
-#define STACK_SIZE_MOST 65528
 
 static void warn(struct event_plan *plan, char *text)
 {
@@ -72,7 +68,8 @@ static struct error *choose_clock(struct event_plan *plan, const struct target *
 		if (spec->kind != EVENT_AUX)
 			continue;
 		if (spec->aux->has_timestamps(target->host, &spec->attr))
-			return kernel_features_use_counter(&plan->features, target->host, spec->aux);
+			return kernel_features_use_counter(&plan->features, target->host,
+							   spec->aux);
 		if (!target->options->per_thread)
 			return error_hint(
 				error_new(ERROR_INVALID_OPTION,
@@ -111,36 +108,14 @@ static struct error *set_rate(struct event_spec *spec, const struct session_opti
 		"Lower --frequency, or raise the sysctl kernel.perf_event_max_sample_rate.");
 }
 
-static struct error *set_stacks(struct planned_event *event, const struct session_options *options)
+static const struct stack_source *stack_source_of(const struct event_spec *spec,
+						  const struct session_options *options)
 {
-	struct perf_event_attr *attr = &event->spec->attr;
-	enum event_kind kind = event->spec->kind;
-
-	event->stacks = options->stacks;
-	if (event->stacks == STACKS_AUTOMATIC)
-		event->stacks = kind == EVENT_COUNTER ? STACKS_DWARF : STACKS_NONE;
-	if (kind == EVENT_AUX || kind == EVENT_SIDEBAND)
-		event->stacks = STACKS_NONE;
-	if (event->stacks == STACKS_NONE)
-		return NULL;
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	/* Newer kernels take a chain with kernel frames as tracing the kernel. */
-	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (event->stacks == STACKS_FP)
-		return NULL;
-
-	const struct architecture *layout = architecture_native();
-
-	if (!layout)
-		return error_hint(error_new(ERROR_UNSUPPORTED,
-					    "Stacks can't be unwound on this architecture."),
-				  "Use --stacks fp.");
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user =
-		event->stacks == STACKS_RAW ? layout->raw_mask : layout->dwarf_mask;
-	attr->sample_stack_user = (uint32_t)MIN(ALIGN_UP(options->stack_size, 8), STACK_SIZE_MOST);
-	attr->exclude_callchain_user = 1;
-	return NULL;
+	if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND)
+		return stack_source_for(STACKS_NONE);
+	if (options->stacks == STACKS_AUTOMATIC)
+		return stack_source_for(spec->kind == EVENT_COUNTER ? STACKS_DWARF : STACKS_NONE);
+	return stack_source_for(options->stacks);
 }
 
 /* Without kernel mode, such an event would open and record nothing. */
@@ -178,15 +153,16 @@ static void add_sideband(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
 	struct event_spec sideband = sideband_spec();
-	bool kernel = false, kernel_trace = false;
+	bool kernel = false, kernel_trace = false, data_mappings = false;
 
 	VECTOR_EACH(spec, &plan->specs) {
 		kernel |= !spec->attr.exclude_kernel;
 		kernel_trace |= !spec->attr.exclude_kernel && spec->kind == EVENT_AUX;
+		data_mappings |= stack_source_of(spec, options)->unwound_by_reader;
 	}
 	sideband.attr.mmap = sideband.attr.mmap2 = sideband.attr.task = 1;
 	/* perf's unwinder reads a binary's tables through the mappings that hold no code. */
-	sideband.attr.mmap_data = options->stacks == STACKS_RAW;
+	sideband.attr.mmap_data = data_mappings;
 	sideband.attr.comm = sideband.attr.comm_exec = 1;
 	/* A CPU's trace is divided among threads by their switches. */
 	sideband.attr.context_switch =
@@ -254,7 +230,7 @@ static void lay_out(struct event_plan *plan, const struct target *target, bool p
 		plan->events[i] = (struct planned_event){
 			.spec = spec,
 			.scope = scope,
-			.stacks = STACKS_NONE,
+			.stacks = stack_source_for(STACKS_NONE),
 			/* A file has one sideband event, however many feed it. */
 			.file_id = scope == SCOPE_MACHINE ? i : i + 1,
 			.filter = spec->kind == EVENT_AUX ? NULL : xstrdup(spec->filter),
@@ -293,7 +269,9 @@ static struct error *fit_event(struct event_plan *plan, struct planned_event *ev
 	struct perf_event_attr *attr = &event->spec->attr;
 
 	TRY(set_rate(event->spec, target->options, &plan->features.limits));
-	TRY(set_stacks(event, target->options));
+	event->stacks = stack_source_of(event->spec, target->options);
+	if (event->stacks->request)
+		TRY(event->stacks->request(attr, target->options));
 	if (event->spec->kind == EVENT_TRACEPOINT)
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (event->spec->kind == EVENT_BREAKPOINT)

@@ -5,6 +5,7 @@
 #include "daemon/events/kernel_features.h"
 #include "daemon/events/probe.h"
 #include "daemon/events/target.h"
+#include "daemon/sink/stack_source.h"
 
 enum event_scope {
 	SCOPE_CPU,     /* the target, on each CPU; new tasks inherit it */
@@ -15,7 +16,7 @@ enum event_scope {
 struct planned_event {
 	struct event_spec *spec; /* in the plan's `specs` */
 	enum event_scope scope;
-	enum stacks_mode stacks;
+	const struct stack_source *stacks;
 	uint64_t file_id;	/* what its records carry in a file */
 	struct probe *probe;	/* once its place is found */
 	char *filter;		/* for the kernel, or NULL */

@@ -11,7 +11,7 @@ static struct buffer *fresh_record(struct file_writer *file_writer)
 }
 
 void file_writer_begin(struct file_writer *file_writer, const struct sink_plan *plan,
-		  struct perfdata_writer *writer, struct task_table *tasks, uint64_t mark)
+		       struct perfdata_writer *writer, struct task_table *tasks, uint64_t mark)
 {
 	*file_writer = (struct file_writer){
 		.plan = plan,
@@ -40,7 +40,8 @@ void file_writer_add_fork(struct file_writer *file_writer, int32_t pid)
 	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
 }
 
-void file_writer_add_name(struct file_writer *file_writer, const struct comm_record *comm, uint64_t time)
+void file_writer_add_name(struct file_writer *file_writer, const struct comm_record *comm,
+			  uint64_t time)
 {
 	struct record_origin origin = plan_origin(file_writer->plan, comm->pid, comm->tid, time);
 
@@ -58,7 +59,8 @@ static void need_if_mapped(struct file_writer *file_writer, const struct mapping
 		       (mapping->protection & PROT_EXEC || jit_module_is_claim(module));
 	bool in_kernel = module->kind == MODULE_KERNEL || module->kind == MODULE_KERNEL_MODULE;
 
-	if (in_kernel ? file_writer->plan->traces_kernel : may_run || jit_path_is_dump(module->path))
+	if (in_kernel ? file_writer->plan->traces_kernel
+		      : may_run || jit_path_is_dump(module->path))
 		file_binaries_add_module(&file_writer->binaries, module);
 }
 
@@ -70,8 +72,9 @@ static bool has_mapping(const struct address_space *space, const struct mapping 
 	       mapping_file_offset(found, wanted->start) == wanted->offset;
 }
 
-void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid, const struct address_space *space,
-			 const struct address_space *known, uint64_t time)
+void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid,
+			      const struct address_space *space, const struct address_space *known,
+			      uint64_t time)
 {
 	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, time);
 
@@ -114,7 +117,8 @@ struct process *file_writer_mention(struct file_writer *file_writer, int32_t pid
 	if (process->mark != file_writer->mark) {
 		process->mark = file_writer->mark;
 		file_writer_add_fork(file_writer, process->pid);
-		introduce_thread(file_writer, task_table_find_thread(file_writer->tasks, process->pid));
+		introduce_thread(file_writer,
+				 task_table_find_thread(file_writer->tasks, process->pid));
 		file_writer_add_mappings(file_writer, process->pid, process->space, NULL, 0);
 	}
 	introduce_thread(file_writer, thread);
@@ -139,10 +143,9 @@ static void add_sample(struct file_writer *file_writer, const struct perf_event_
 	const struct address_space *kernel = task_table_kernel(file_writer->tasks);
 
 	file_binaries_add_address(&file_writer->binaries, user, kernel, head->ip);
-	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-		for (size_t i = composed_call_chain(attr, record, &chain); i--;)
-			if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
-				file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
+	for (size_t i = sample_parse_callchain(attr, record, &chain); i--;)
+		if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
+			file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
 	perfdata_writer_add(file_writer->writer, record);
 }
 
@@ -183,7 +186,8 @@ static void mark_known(struct file_writer *file_writer, int32_t tid)
 		thread->mark = thread->process->mark = file_writer->mark;
 }
 
-static void need_new_mapping(struct file_writer *file_writer, const struct perf_event_header *record)
+static void need_new_mapping(struct file_writer *file_writer,
+			     const struct perf_event_header *record)
 {
 	struct mmap_record mmap;
 
@@ -199,8 +203,8 @@ static void need_new_mapping(struct file_writer *file_writer, const struct perf_
 }
 
 /* The collector's account of a task that was there before it is of use only once it runs. */
-static bool is_premature(const struct file_writer *file_writer, const struct perf_event_header *record,
-			 struct task_id subject)
+static bool is_premature(const struct file_writer *file_writer,
+			 const struct perf_event_header *record, struct task_id subject)
 {
 	const struct process *process = task_table_find_process(file_writer->tasks, subject.pid);
 
@@ -252,13 +256,12 @@ void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t coun
 	struct buffer *record = fresh_record(file_writer);
 
 	origin.id = file_writer->plan->sample_id ? file_writer->plan->sample_id : origin.id;
-	compose_begin(record, PERF_RECORD_LOST_SAMPLES, 0);
-	buffer_add_u64(record, count);
-	compose_end(record, 0, &origin);
+	compose_loss(record, true, count, &origin);
 	perfdata_writer_add_all(file_writer->writer, record);
 }
 
-void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place, uint64_t time)
+void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
+				uint64_t time)
 {
 	const struct process *process = file_writer_mention(file_writer, -1, place->tid);
 	struct record_origin origin = {

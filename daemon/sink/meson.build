@@ -14,6 +14,7 @@ daemon_sources += files(
   'ring_output.c',
   'segment.c',
   'sink.c',
+  'stack_source.c',
   'stream_output.c',
   'trace_context.c',
   'trace_cutter.c',

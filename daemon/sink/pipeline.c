@@ -1,30 +1,11 @@
 #include "daemon/sink/pipeline.h"
 
-#include "daemon/binaries/catalog.h"
-
 /* How far a batch has been worked through. */
 struct progress {
 	struct batch *batch;
 	size_t records; /* bytes */
-	size_t binaries, traces;
+	size_t traces;	/* commands */
 };
-
-static const struct perf_event_header *rewrite(struct pipeline *pipeline, struct progress *progress,
-					      const struct perf_event_header *record)
-{
-	struct batch *batch = progress->batch;
-	struct binary *binary = NULL;
-
-	if (record->type == PERF_RECORD_SAMPLE)
-		return record_rewriter_sample(pipeline->rewriter, record,
-				      cursor_over(batch->records.data + progress->records,
-						  batch->records.size - progress->records));
-	if (record->type != PERF_RECORD_MMAP2)
-		return record_rewriter_sideband(pipeline->rewriter, record) ? record : NULL;
-	if (progress->binaries < batch->binaries.count)
-		binary = batch->binaries.items[progress->binaries++];
-	return record_rewriter_mapping(pipeline->rewriter, record, binary);
-}
 
 static void add_all(struct pipeline *pipeline, struct cursor records)
 {
@@ -32,21 +13,45 @@ static void add_all(struct pipeline *pipeline, struct cursor records)
 		pipeline->output->add(pipeline->output, records_next(&records));
 }
 
+static void process_sideband(struct pipeline *pipeline, struct perf_event_header *record)
+{
+	const struct perf_event_header *rewritten;
+
+	if (record->type == RECORD_QUEUED_MAPPING) {
+		struct queued_mapping *mapping = (struct queued_mapping *)record;
+
+		record = mapping->mmap;
+		rewritten =
+			record_rewriter_mapping(pipeline->rewriter, record, MOVE(mapping->binary));
+	} else {
+		rewritten = record_rewriter_sideband(pipeline->rewriter, record);
+	}
+	if (!rewritten)
+		return;
+	pipeline->output->add(pipeline->output, rewritten);
+	if (rewritten->type == record->type)
+		add_all(pipeline,
+			record_rewriter_sequel(pipeline->rewriter, record, &pipeline->now));
+}
+
 static void process_records(struct pipeline *pipeline, struct progress *progress, size_t end)
 {
+	const struct buffer *records = &progress->batch->records;
+
 	while (progress->records < end) {
-		const struct perf_event_header *record =
-			(const void *)(progress->batch->records.data + progress->records);
+		struct perf_event_header *record = (void *)(records->data + progress->records);
 
 		progress->records += record->size;
-		const struct perf_event_header *rewritten = rewrite(pipeline, progress, record);
 
-		if (!rewritten)
-			continue;
-		pipeline->output->add(pipeline->output, rewritten);
-		if (record->type != PERF_RECORD_SAMPLE)
-			add_all(pipeline,
-				record_rewriter_sequel(pipeline->rewriter, record, &pipeline->now));
+		struct cursor upcoming = cursor_over(records->data + progress->records,
+						     records->size - progress->records);
+
+		if (record->type == PERF_RECORD_SAMPLE)
+			pipeline->output->add(
+				pipeline->output,
+				record_rewriter_sample(pipeline->rewriter, record, upcoming));
+		else
+			process_sideband(pipeline, record);
 	}
 }
 
@@ -107,8 +112,6 @@ void pipeline_process(struct pipeline *pipeline, struct batch *batch)
 		process_command(pipeline, &progress, i);
 	process_records(pipeline, &progress, batch->records.size);
 	process_traces(pipeline, &progress, batch->commands.count);
-	while (progress.binaries < batch->binaries.count)
-		binary_unref(batch->binaries.items[progress.binaries++]);
 	if (batch->flush && pipeline->output->flush)
 		pipeline->output->flush(pipeline->output);
 }

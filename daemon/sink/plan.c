@@ -2,6 +2,7 @@
 
 #include "daemon/sink/machine.h"
 #include "daemon/sink/record_rewriter.h"
+#include "daemon/sink/stack_source.h"
 
 static void compose_time_conversion(struct buffer *out, const struct time_conversion *conversion)
 {
@@ -80,7 +81,7 @@ struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
 			.trace_system = spec->trace_system,
 			.trace_format = spec->trace_format,
 		};
-		ret->needs_all_mappings |= config->events[i].stacks == STACKS_RAW;
+		ret->needs_all_mappings |= config->events[i].stacks->unwound_by_reader;
 		if (spec->kind == EVENT_SIDEBAND) {
 			ret->sideband_id = i + 1;
 		} else if (spec->kind == EVENT_AUX) {

@@ -12,13 +12,30 @@
 
 void batch_free(struct batch *batch)
 {
-	VECTOR_EACH(binary, &batch->binaries)
-		binary_unref(*binary);
-	VECTOR_CLEAR(&batch->binaries);
+	for (struct cursor rest = cursor_over(batch->records.data, batch->records.size);
+	     rest.left;) {
+		const struct perf_event_header *record = records_next(&rest);
+
+		if (record->type == RECORD_QUEUED_MAPPING)
+			binary_unref(((const struct queued_mapping *)record)->binary);
+	}
 	VECTOR_CLEAR(&batch->commands);
 	buffer_clear(&batch->records);
 	buffer_clear(&batch->trace);
 	free(batch);
+}
+
+struct perf_event_header *batch_add_mapping(struct batch *batch,
+					    const struct perf_event_header *record,
+					    struct binary *binary)
+{
+	size_t size = sizeof(struct queued_mapping) + record->size;
+	struct queued_mapping *mapping = buffer_extend(&batch->records, size);
+
+	mapping->header =
+		(struct perf_event_header){.type = RECORD_QUEUED_MAPPING, .size = (uint16_t)size};
+	mapping->binary = binary;
+	return memcpy(mapping->mmap, record, record->size);
 }
 
 static void batches_free(struct batch *list)
@@ -120,7 +137,7 @@ void queue_recycle(struct queue *queue, struct batch *batch)
 		queue->busy_until = batch->spare_until;
 	queue->bytes -= batch_size(batch);
 	batch->records.size = batch->trace.size = 0;
-	batch->commands.count = batch->binaries.count = 0;
+	batch->commands.count = 0;
 	if (!queue->busy_until && batch->records.capacity + batch->trace.capacity > 4 * BUSY_SIZE) {
 		buffer_clear(&batch->records);
 		buffer_clear(&batch->trace);

@@ -32,12 +32,20 @@ struct sink_command {
 	};
 };
 
+/* Among a batch's records, a mapping has this form. The type is never written to a file. */
+#define RECORD_QUEUED_MAPPING UINT32_MAX
+
+struct queued_mapping {
+	struct perf_event_header header;
+	struct binary *binary; /* a reference, until the sink's thread takes it; or NULL */
+	_Alignas(uint64_t) struct perf_event_header mmap[]; /* the whole MMAP2 record */
+};
+
 struct batch {
 	struct buffer records, trace;
 	VECTOR(struct sink_command) commands;
-	VECTOR(struct binary *) binaries; /* a reference or NULL for each MMAP2 among the records */
-	bool flush;			  /* all that has come so far is then due in the file */
-	uint64_t spare_until;		  /* CLOCK_MONOTONIC */
+	bool flush;	      /* all that has come so far is then due in the file */
+	uint64_t spare_until; /* CLOCK_MONOTONIC */
 	struct batch *prev, *next;
 };
 
@@ -57,6 +65,10 @@ static inline size_t batch_size(const struct batch *batch)
 }
 
 void batch_free(struct batch *batch);
+/* Takes the reference, and gives the copy of the record. */
+struct perf_event_header *batch_add_mapping(struct batch *batch,
+					    const struct perf_event_header *record,
+					    struct binary *binary);
 
 void queue_init(struct queue *queue);
 void queue_clear(struct queue *queue);

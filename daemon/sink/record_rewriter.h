@@ -21,20 +21,23 @@ struct module_set *record_rewriter_modules(const struct record_rewriter *rewrite
 struct perf_event_attr rewritten_attr(const struct sink_event *event);
 
 /*
- * These give the record itself or one that is valid until the next call, or NULL for a record
- * that is malformed. `upcoming` holds the records that follow. The second takes `binary`.
+ * These give the record itself, or one that is valid until the next call. A malformed record is
+ * counted, and becomes the record of its loss. The last two give NULL for a record that a file has
+ * no use for. `upcoming` holds the records that follow. The second takes `binary`.
  */
 const struct perf_event_header *record_rewriter_sample(struct record_rewriter *rewriter,
-					       const struct perf_event_header *record,
-					       struct cursor upcoming);
+						       const struct perf_event_header *record,
+						       struct cursor upcoming);
 const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *rewriter,
-						const struct perf_event_header *record,
-						struct binary *binary);
-/* Any other record stays as it is. False for one that has no place in a file. */
-bool record_rewriter_sideband(struct record_rewriter *rewriter, const struct perf_event_header *record);
+							const struct perf_event_header *record,
+							struct binary *binary);
+const struct perf_event_header *record_rewriter_sideband(struct record_rewriter *rewriter,
+							 const struct perf_event_header *record);
 
 /* The records that are to follow one of the kernel's, other than a sample, once it is rewritten. */
-struct cursor record_rewriter_sequel(struct record_rewriter *rewriter, const struct perf_event_header *record,
-			     const struct clock_pair *now);
+struct cursor record_rewriter_sequel(struct record_rewriter *rewriter,
+				     const struct perf_event_header *record,
+				     const struct clock_pair *now);
 /* Those that are to end a round: the mappings of kernel modules that have been loaded. */
-struct cursor record_rewriter_new_modules(struct record_rewriter *rewriter, const struct clock_pair *now);
+struct cursor record_rewriter_new_modules(struct record_rewriter *rewriter,
+					  const struct clock_pair *now);

@@ -146,7 +146,8 @@ struct buffer *sink_batch(struct sink *sink)
 	return &sink->batch->records;
 }
 
-void sink_notice_mapping(struct sink *sink, const struct perf_event_header *record)
+struct perf_event_header *sink_add_mapping(struct sink *sink,
+					   const struct perf_event_header *record)
 {
 	uint64_t time = composed_time(record);
 	struct binary *binary = NULL;
@@ -155,8 +156,8 @@ void sink_notice_mapping(struct sink *sink, const struct perf_event_header *reco
 	if (mmap_record_parse(record, &mmap))
 		binary = catalog_notice_mapping(sink->plan.config.catalog, &mmap,
 						time ? clock_pair_at(&sink->now, time).wall : 0);
-	VECTOR_PUSH(&sink->batch->binaries, binary);
 	sink->hasty_until = sink->now.monotonic + NEW_MAPPING_HASTE;
+	return batch_add_mapping(sink->batch, record, binary);
 }
 
 void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk)

@@ -18,10 +18,11 @@
 
 struct catalog;
 struct sink;
+struct stack_source;
 
 struct sink_event {
 	const struct event_spec *spec; /* whose attr is as opened; outlives the sink */
-	enum stacks_mode stacks;       /* never STACKS_AUTOMATIC */
+	const struct stack_source *stacks;
 };
 
 /* The sink copies this struct. What it points to outlives the sink. */
@@ -75,10 +76,14 @@ void sink_free(struct sink *sink);
 
 /* The bytes that the queue can still take. Going over it is allowed, for what can't wait. */
 size_t sink_room(struct sink *sink);
-/* Records go straight onto the end of this buffer. Any other sink call invalidates it. */
+/* Records other than MMAP2 go onto the end of this buffer. Any other sink call invalidates it. */
 struct buffer *sink_batch(struct sink *sink);
-/* For each MMAP2 added to the batch, at once, while the process may still be there. */
-void sink_notice_mapping(struct sink *sink, const struct perf_event_header *record);
+/*
+ * Adds an MMAP2 record together with its binary. Call it soon, while the process may still be
+ * there. Gives the copy of the record, which is valid until the next sink call.
+ */
+struct perf_event_header *sink_add_mapping(struct sink *sink,
+					   const struct perf_event_header *record);
 /* Copies the bytes. It comes before the sink_end_round of the same pass. */
 void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk);
 /* Nothing was recorded between these wall-clock times. `cause` is static: "pause", "restart". */

@@ -4,6 +4,7 @@
 #include "common/base/units.h"
 #include "common/host/host.h"
 #include "daemon/binaries/catalog.h"
+#include "daemon/sink/stack_source.h"
 #include "daemon/storage/file_info.h"
 #include "tests/support/check.h"
 
@@ -84,7 +85,8 @@ static void add_name(struct sink_rig *rig, const struct rig_state *process, bool
 static void add_library(struct sink_rig *rig, const struct rig_state *process,
 			struct record_origin origin)
 {
-	struct short_text path = numbered("/library", process->library);
+	AUTO_CLEAR(buffer_clear) struct buffer record = {0};
+	struct short_text path = numbered("//library", process->library);
 	struct mmap_record mmap = {.pid = process->pid,
 				   .tid = process->pid,
 				   .misc = PERF_RECORD_MISC_USER,
@@ -92,7 +94,8 @@ static void add_library(struct sink_rig *rig, const struct rig_state *process,
 				   .length = 0x1000,
 				   .path = path.text};
 
-	compose_mmap(sink_batch(rig->sink), &mmap, &origin);
+	compose_mmap(&record, &mmap, &origin);
+	sink_add_mapping(rig->sink, (const void *)record.data);
 }
 
 static struct clock_pair clocks_now(const struct sink_rig *rig)
@@ -126,7 +129,7 @@ void sink_rig_start(struct sink_rig *rig, const struct aux_driver *driver)
 	rig->specs[1] = (struct event_spec){
 		.kind = EVENT_AUX, .name = "trace", .attr = attr, .aux = driver};
 	for (size_t i = 0; i < ARRAY_SIZE(rig->events); i++)
-		rig->events[i] = (struct sink_event){&rig->specs[i], STACKS_NONE};
+		rig->events[i] = (struct sink_event){&rig->specs[i], stack_source_for(STACKS_FP)};
 	assert_ok(sink_start(&config, &rig->sink));
 	for (unsigned i = 0; i < RIG_PROCESSES; i++) {
 		rig->processes[i] = (struct rig_state){RIG_FIRST_PID + (int32_t)i, i, i};
@@ -214,5 +217,5 @@ void rig_reading_check(const struct rig_reading *reading, const struct rig_state
 
 	assert_string_equal(thread ? thread->name : "", numbered("name", expected->name).text);
 	assert_string_equal(mapping ? mapping->module->path : "",
-			    numbered("/library", expected->library).text);
+			    numbered("//library", expected->library).text);
 }

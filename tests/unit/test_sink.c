@@ -1,6 +1,7 @@
 /* Rotation, the memory ring and disk faults, on made-up processes whose history is known. */
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/perfdata/notes.h"
 #include "daemon/sink/record_ring.h"
 #include "daemon/storage/file_info.h"
 #include "tests/support/check.h"
@@ -120,6 +121,51 @@ TEST(a_snapshot_has_the_newest_samples_and_their_names_wherever_the_ring_wraps)
 			assert_in_range(rig.files.items[i]->bytes, rig.options.ring_size * 3 / 4,
 					rig.options.ring_size);
 		}
+	}
+}
+
+/* With only the first `words` words of its body. */
+static void add_short_record(struct sink_rig *rig, uint32_t type, size_t words)
+{
+	struct record_origin origin = sink_rig_origin(rig, RIG_FIRST_PID, 0);
+	const uint64_t head[] = {1, RIG_CODE_ADDRESS, 0, origin.time};
+	struct buffer *batch = sink_batch(rig->sink);
+	size_t start = compose_begin(batch, type, PERF_RECORD_MISC_USER);
+
+	buffer_add(batch, head, words * sizeof(uint64_t));
+	compose_end(batch, start, NULL);
+}
+
+TEST(a_record_that_fails_to_parse_is_counted_as_lost_in_the_totals_and_the_file)
+{
+	for (enum session_mode mode = MODE_STREAM; mode <= MODE_RING; mode++) {
+		AUTO_CLEAR(sink_rig_clear) struct sink_rig rig;
+		AUTO_CLEAR(notes_clear) struct notes notes = {0};
+
+		sink_rig_init(&rig, 1);
+		rig.options.mode = mode;
+		sink_rig_start(&rig, NULL);
+		play(&rig, 100, false);
+		add_short_record(&rig, PERF_RECORD_SAMPLE, 1);
+		add_short_record(&rig, PERF_RECORD_SAMPLE, 4);
+		add_short_record(&rig, PERF_RECORD_COMM, 1);
+		add_short_record(&rig, PERF_RECORD_FORK, 2);
+		add_short_record(&rig, PERF_RECORD_MMAP2, 4);
+		play(&rig, 100, false);
+		sink_finish(rig.sink, FILE_REASON_STOP, true);
+
+		struct contents contents = check_file(&rig, 0);
+
+		assert_int_equal(contents.count, rig.samples.count);
+		assert_int_equal(contents.lost, 2);
+		assert_int_equal(rig.totals.lost, 2);
+		assert_int_equal(rig.totals.lost_sideband, 3);
+
+		AUTO_CLOSE int fd =
+			openat(rig.dir_fd, rig.files.items[0]->name, O_RDONLY | O_CLOEXEC);
+
+		assert_ok(notes_read(fd, &notes));
+		assert_int_equal(notes.lost_sideband, 3);
 	}
 }
 
@@ -296,6 +342,8 @@ int main(void)
 		cmocka_unit_test(after_a_disk_fault_every_sample_is_in_a_file_or_counted_as_lost),
 		cmocka_unit_test(
 			the_end_of_a_burst_reaches_the_file_within_a_second_though_nothing_follows),
+		cmocka_unit_test(
+			a_record_that_fails_to_parse_is_counted_as_lost_in_the_totals_and_the_file),
 		cmocka_unit_test(a_sink_that_never_finishes_leaves_no_file),
 		cmocka_unit_test(only_a_sessions_own_file_names_are_recognised),
 		cmocka_unit_test(the_record_ring_keeps_an_unbroken_run_of_the_newest_records),

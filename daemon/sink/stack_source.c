@@ -1,0 +1,117 @@
+#include "daemon/sink/stack_source.h"
+
+#include "common/unwind/architecture.h"
+#include "daemon/binaries/batch_unwinder.h"
+
+#define USER_STATE (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+/* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
+#define STACK_SIZE_MAX 65528
+
+void stack_context_clear(struct stack_context *context)
+{
+	batch_unwinder_free(context->unwinder);
+	address_space_unref(context->no_space);
+	buffer_clear(&context->callchain);
+}
+
+static struct error *request_callchain(struct perf_event_attr *attr,
+				       __attribute__((unused))
+				       const struct session_options *options)
+{
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	/* Newer kernels take a chain with kernel frames as tracing the kernel. */
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	return NULL;
+}
+
+static struct error *request_unwind_state(struct perf_event_attr *attr,
+					  const struct session_options *options)
+{
+	const struct architecture *architecture = architecture_native();
+
+	if (!architecture)
+		return error_hint(error_new(ERROR_UNSUPPORTED,
+					    "Stacks can't be unwound on this architecture."),
+				  "Use --stacks fp.");
+	attr->sample_type |= USER_STATE;
+	attr->sample_regs_user = architecture->dwarf_mask;
+	attr->sample_stack_user = (uint32_t)MIN(ALIGN_UP(options->stack_size, 8), STACK_SIZE_MAX);
+	attr->exclude_callchain_user = 1;
+	return request_callchain(attr, options);
+}
+
+static struct error *request_raw_state(struct perf_event_attr *attr,
+				       const struct session_options *options)
+{
+	TRY(request_unwind_state(attr, options));
+	attr->sample_regs_user = architecture_native()->raw_mask;
+	return NULL;
+}
+
+/* The kernel gives no sign that it has stopped at its depth limit. */
+static bool mark_if_truncated(struct stack_context *context, const struct sample *sample,
+			      __attribute__((unused)) struct cursor upcoming,
+			      struct stack_replacement *ret)
+{
+	struct buffer *callchain = &context->callchain;
+
+	if (!call_chain_hit_limit(context->attrs[sample->origin.id - 1], sample))
+		return false;
+	callchain->size = 0;
+	buffer_add(callchain, sample->callchain, sample->callchain_length * sizeof(uint64_t));
+	buffer_add_u64(callchain, STACK_TRUNCATED_FRAME);
+	*ret = (struct stack_replacement){.callchain = (const uint64_t *)callchain->data,
+					  .callchain_length = sample->callchain_length + 1};
+	context->totals->truncated++;
+	return true;
+}
+
+static bool unwind(struct stack_context *context, const struct sample *sample,
+		   struct cursor upcoming, struct stack_replacement *ret)
+{
+	const struct process *process = task_table_find_process(context->tasks, sample->origin.pid);
+
+	if (!context->unwinder) {
+		context->unwinder =
+			batch_unwinder_new(context->tasks, context->attrs, context->event_count);
+		context->no_space = address_space_new(UINT64_MAX);
+	}
+
+	const struct call_chain *chain = batch_unwinder_walk(
+		context->unwinder, sample, process ? process->space : context->no_space, upcoming);
+
+	*ret = (struct stack_replacement){.callchain = chain->entries,
+					  .callchain_length = chain->length};
+	if (chain->truncated)
+		context->totals->truncated++;
+	return true;
+}
+
+static void describe_unwound(struct perf_event_attr *attr)
+{
+	attr->sample_type = (attr->sample_type | PERF_SAMPLE_CALLCHAIN) & ~(uint64_t)USER_STATE;
+	attr->sample_regs_user = 0;
+	attr->sample_stack_user = 0;
+	attr->exclude_callchain_user = 0;
+	attr->sample_max_stack = 2 * STACK_DEPTH_MAX;
+}
+
+static const struct stack_source sources[] = {
+	[STACKS_NONE] = {.record_bytes = 128},
+	[STACKS_FP] = {.request = request_callchain,
+		       .record_bytes = 512,
+		       .rewrite = mark_if_truncated},
+	[STACKS_DWARF] = {.request = request_unwind_state,
+			  .record_bytes = 512,
+			  .trims_arguments = true,
+			  .rewrite = unwind,
+			  .describe = describe_unwound},
+	[STACKS_RAW] = {.request = request_raw_state,
+			.record_bytes = 512,
+			.unwound_by_reader = true},
+};
+
+const struct stack_source *stack_source_for(enum stacks_mode mode)
+{
+	return &sources[mode];
+}
