@@ -3,6 +3,7 @@ common_sources = []
 subdir('base')
 subdir('binaries')
 subdir('host')
+subdir('languages')
 subdir('perfdata')
 subdir('protocol')
 subdir('tasks')

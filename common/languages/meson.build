@@ -1,0 +1,4 @@
+common_sources += files(
+  'exports.c',
+  'name_table.c',
+)

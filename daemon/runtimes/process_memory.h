@@ -1,0 +1,58 @@
+/*
+ * Reads the memory of traced processes, which is input like any other. A page may be backed by a
+ * file system that never answers, so another thread reads it while the caller waits with a
+ * deadline. A process that is slow to read loses its own reads, and costs the others little.
+ */
+#pragma once
+
+#include "common/base/memory.h"
+
+/* One thread uses a reader, and all the memories that were opened with it. */
+struct memory_reader;
+struct process_memory;
+
+struct memory_reader *memory_reader_new(void);
+/* After its memories. */
+void memory_reader_free(struct memory_reader *reader);
+/* Pages are kept once they have been read. This drops them, so that later reads see the present. */
+void memory_reader_refresh(struct memory_reader *reader);
+
+/*
+ * The memory of the program that the process runs now. Once it has exited or called exec, or if
+ * the daemon may not read it, every read fails.
+ */
+struct process_memory *process_memory_open(struct memory_reader *reader, int32_t pid);
+/* The same for a file whose offsets are the addresses. It takes the descriptor. */
+struct process_memory *process_memory_from_fd(struct memory_reader *reader, int fd);
+void process_memory_close(struct process_memory *memory);
+/* Why it could not be opened, or 0. */
+int process_memory_errno(const struct process_memory *memory);
+
+/*
+ * Renews the budget, which is enough for any one stack or table: 2,048 pages that are not yet
+ * kept, and 1,048,576 reads. Past it every read fails, so a loop in the memory comes to an end.
+ */
+void process_memory_renew_budget(struct process_memory *memory);
+
+/* Where it fails, `out` is filled with zeros. */
+bool process_memory_read(struct process_memory *memory, uint64_t address, void *out, size_t size);
+/* Text that ends in a NUL within `size` bytes. */
+bool process_memory_read_text(struct process_memory *memory, uint64_t address, char *out,
+			      size_t size);
+
+/* These give 0 where they fail. */
+static inline uint64_t process_memory_u64(struct process_memory *memory, uint64_t address)
+{
+	uint64_t value;
+
+	process_memory_read(memory, address, &value, sizeof(value));
+	return value;
+}
+
+static inline uint32_t process_memory_u32(struct process_memory *memory, uint64_t address)
+{
+	uint32_t value;
+
+	process_memory_read(memory, address, &value, sizeof(value));
+	return value;
+}
