@@ -1,7 +1,9 @@
 # shellcheck shell=bash
 # The test stages, and their one total. A stage that breaks without a failing test counts as one.
 
-TEST_STAGES=(unit system guest asan tsan fuzz)
+USUAL_STAGES=(unit system guest asan tsan fuzz)
+# The others run only when they are named.
+TEST_STAGES=("${USUAL_STAGES[@]}" runtimes)
 BRIEF_FUZZ=(-seed=1 -runs=5000 -max_total_time=5)
 passed=0 failed=0 skipped=0
 
@@ -79,7 +81,7 @@ run_fuzzers() {
 }
 
 dev_test() {
-	local stages=" ${*:-${TEST_STAGES[*]}} " stage folders=()
+	local stages=" ${*:-${USUAL_STAGES[*]}} " stage folders=()
 	for stage; do
 		[[ " ${TEST_STAGES[*]} " == *" $stage "* ]] ||
 			fail "there is no stage '$stage'. The stages are: ${TEST_STAGES[*]}"
@@ -88,7 +90,7 @@ dev_test() {
 	need_to_test
 
 	# The guest's tests go first, so that the system tests fill the other worker meanwhile.
-	for stage in guest system; do
+	for stage in guest system runtimes; do
 		if wanted $stage; then folders+=("$stage"); fi
 	done
 	if { wanted unit || ((${#folders[@]})); } && built default; then
