@@ -2,6 +2,118 @@
 
 #include "common/base/memory.h"
 
+enum side { BELOW, ABOVE };
+
+/* Unless they are const, these functions take the references to the trees that they are given. */
+
+static uint32_t height_of(const struct mapping_node *tree)
+{
+	return tree ? tree->height : 0;
+}
+
+static struct mapping_node *node_ref(struct mapping_node *node)
+{
+	if (node)
+		node->references++;
+	return node;
+}
+
+static void node_unref(struct mapping_node *node)
+{
+	if (!node || --node->references)
+		return;
+	node_unref(node->sides[BELOW]);
+	node_unref(node->sides[ABOVE]);
+	module_unref(node->mapping.module);
+	free(node);
+}
+
+/* Takes the mapping's reference to its module. */
+static struct mapping_node *node_new(const struct mapping *mapping)
+{
+	struct mapping_node *node = NEW(struct mapping_node);
+
+	node->mapping = *mapping;
+	node->references = 1;
+	return node;
+}
+
+/* Gives a tree's two sides, and its top as a node that nothing else refers to. */
+static struct mapping_node *take_apart(struct mapping_node *tree,
+				       struct mapping_node *ret_sides[static 2])
+{
+	if (tree->references == 1) {
+		ret_sides[BELOW] = MOVE(tree->sides[BELOW]);
+		ret_sides[ABOVE] = MOVE(tree->sides[ABOVE]);
+		return tree;
+	}
+	tree->references--;
+	ret_sides[BELOW] = node_ref(tree->sides[BELOW]);
+	ret_sides[ABOVE] = node_ref(tree->sides[ABOVE]);
+	module_ref(tree->mapping.module);
+	return node_new(&tree->mapping);
+}
+
+/* Puts `near` on that side of a lone node, and `far` on the other. */
+static struct mapping_node *assemble(struct mapping_node *top, enum side side,
+				     struct mapping_node *near, struct mapping_node *far)
+{
+	top->sides[side] = near;
+	top->sides[!side] = far;
+	top->height = 1 + MAX(height_of(near), height_of(far));
+	top->count = 1 + (near ? near->count : 0) + (far ? far->count : 0);
+	return top;
+}
+
+/* The node on that side of the top takes its place. */
+static struct mapping_node *rotate(struct mapping_node *tree, enum side side)
+{
+	struct mapping_node *outer[2], *inner[2];
+	struct mapping_node *top = take_apart(tree, outer), *risen = take_apart(outer[side], inner);
+
+	return assemble(risen, side, inner[side], assemble(top, side, inner[!side], outer[!side]));
+}
+
+/* As assemble, where `near` may be taller than `far` by two. */
+static struct mapping_node *balance(struct mapping_node *top, enum side side,
+				    struct mapping_node *near, struct mapping_node *far)
+{
+	if (height_of(near) <= height_of(far) + 1)
+		return assemble(top, side, near, far);
+	if (height_of(near->sides[!side]) > height_of(near->sides[side]))
+		near = rotate(near, !side);
+	return rotate(assemble(top, side, near, far), side);
+}
+
+/* As assemble, for trees of any heights. */
+static struct mapping_node *join(struct mapping_node *middle, enum side side,
+				 struct mapping_node *near, struct mapping_node *far)
+{
+	if (height_of(far) > height_of(near) + 1)
+		return join(middle, !side, far, near);
+	if (height_of(near) <= height_of(far) + 1)
+		return assemble(middle, side, near, far);
+
+	struct mapping_node *sides[2], *top = take_apart(near, sides);
+
+	return balance(top, !side, join(middle, side, sides[!side], far), sides[side]);
+}
+
+/* Into the mappings that start below the address, and the rest. */
+static void split(struct mapping_node *tree, uint64_t address,
+		  struct mapping_node *ret_parts[static 2])
+{
+	ret_parts[BELOW] = ret_parts[ABOVE] = NULL;
+	if (!tree)
+		return;
+
+	struct mapping_node *sides[2], *top = take_apart(tree, sides);
+	enum side side = top->mapping.start < address ? BELOW : ABOVE;
+
+	split(sides[!side], address, ret_parts);
+	ret_parts[side] = join(top, side, sides[side], ret_parts[side]);
+}
+
 struct address_space *address_space_new(uint64_t version)
 {
 	struct address_space *space = NEW(struct address_space);
@@ -21,9 +133,7 @@ void address_space_unref(struct address_space *space)
 {
 	if (!space || --space->references)
 		return;
-	for (size_t i = 0; i < space->count; i++)
-		module_unref(space->mappings[i].module);
-	free(space->mappings);
+	node_unref(space->root);
 	free(space);
 }
 
@@ -34,30 +144,23 @@ static struct address_space *unshare_space(struct address_space *shared)
 
 	struct address_space *copy = address_space_new(shared->version);
 
-	copy->count = copy->capacity = shared->count;
-	copy->mappings = xmemdup(shared->mappings, shared->count * sizeof(struct mapping));
-	for (size_t i = 0; i < copy->count; i++)
-		module_ref(copy->mappings[i].module);
+	copy->root = node_ref(shared->root);
 	shared->references--;
 	return copy;
 }
 
-static size_t first_ending_after(const struct address_space *space, uint64_t address)
+const struct mapping *address_space_find_from(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0, high = space->count;
+	const struct mapping *found = NULL;
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (space->mappings[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	for (const struct mapping_node *node = space->root; node;
+	     node = node->sides[address >= node->mapping.end])
+		if (address < node->mapping.end)
+			found = &node->mapping;
+	return found;
 }
 
-static struct mapping part_of(const struct mapping *mapping, uint64_t start, uint64_t end)
+static struct mapping_node *part_of(const struct mapping *mapping, uint64_t start, uint64_t end)
 {
 	struct mapping part = *mapping;
 
@@ -65,7 +168,7 @@ static struct mapping part_of(const struct mapping *mapping, uint64_t start, uin
 	part.end = end;
 	part.offset = mapping_file_offset(mapping, start);
 	module_ref(part.module);
-	return part;
+	return node_new(&part);
 }
 
 void address_space_map(struct address_space **space, const struct mapping *mapping,
@@ -77,27 +180,22 @@ void address_space_map(struct address_space **space, const struct mapping *mappi
 	}
 
 	struct address_space *own = *space = unshare_space(*space);
+	const struct mapping *first = address_space_find(own, mapping->start),
+			     *last = address_space_find(own, mapping->end - 1);
+	struct mapping_node *head = NULL, *tail = NULL, *lower[2], *upper[2];
 
-	if (own->capacity < own->count + 2)
-		own->mappings = vector_grow(own->mappings, &own->capacity, own->count + 2,
-					    sizeof(struct mapping));
-
-	struct mapping *all = own->mappings, pieces[3];
-	size_t first = first_ending_after(own, mapping->start), past = first, count = 0;
-
-	while (past < own->count && all[past].start < mapping->end)
-		past++;
-	if (past > first && all[first].start < mapping->start)
-		pieces[count++] = part_of(&all[first], all[first].start, mapping->start);
-	pieces[count++] = *mapping;
-	if (past > first && all[past - 1].end > mapping->end)
-		pieces[count++] = part_of(&all[past - 1], mapping->end, all[past - 1].end);
-
-	for (size_t i = first; i < past; i++)
-		module_unref(all[i].module);
-	memmove(all + first + count, all + past, (own->count - past) * sizeof(*all));
-	memcpy(all + first, pieces, count * sizeof(*all));
-	own->count = own->count - (past - first) + count;
+	if (first && first->start < mapping->start)
+		head = part_of(first, first->start, mapping->start);
+	if (last && last->end > mapping->end)
+		tail = part_of(last, mapping->end, last->end);
+	split(own->root, head ? head->mapping.start : mapping->start, lower);
+	split(lower[ABOVE], mapping->end, upper);
+	node_unref(upper[BELOW]);
+	if (head)
+		lower[BELOW] = join(head, BELOW, lower[BELOW], NULL);
+	if (tail)
+		upper[ABOVE] = join(tail, ABOVE, upper[ABOVE], NULL);
+	own->root = join(node_new(mapping), BELOW, lower[BELOW], upper[ABOVE]);
 	own->version = version;
 }
 

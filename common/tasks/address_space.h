@@ -1,7 +1,8 @@
 /*
- * The mappings of a process at one time. A space with several references never changes: a new
- * mapping goes into a copy. So a fork costs nothing, and a reference is a snapshot that any
- * thread may read. References are taken and dropped by the table's thread alone.
+ * The mappings of a process at one time, as a persistent AVL tree. A space with several references
+ * never changes: a new mapping goes into a copy, which shares all but one path of the tree. So a
+ * fork costs nothing, a change costs log n, and a reference is a snapshot that any thread may read.
+ * References are taken and dropped by the table's thread alone.
  */
 #pragma once
 
@@ -15,10 +16,16 @@ struct mapping {
 	struct module *module;
 };
 
+struct mapping_node {
+	struct mapping mapping;
+	struct mapping_node *sides[2]; /* the mappings below it, and those above */
+	uint32_t references;	       /* from spaces and other nodes */
+	uint32_t height, count;	       /* of the tree that it heads */
+};
+
 struct address_space {
-	uint64_t version;	  /* never 0; differs between any two contents in one table */
-	struct mapping *mappings; /* sorted, and none overlaps another */
-	size_t count, capacity;
+	uint64_t version;	   /* never 0; differs between any two contents in one table */
+	struct mapping_node *root; /* no mapping overlaps another */
 	size_t references;
 };
 
@@ -33,18 +40,25 @@ void address_space_map(struct address_space **space, const struct mapping *mappi
 static inline const struct mapping *address_space_find(const struct address_space *space,
 						       uint64_t address)
 {
-	for (size_t low = 0, high = space->count; low < high;) {
-		size_t middle = (low + high) / 2;
-		const struct mapping *mapping = &space->mappings[middle];
+	const struct mapping_node *node = space->root;
 
-		if (address < mapping->start)
-			high = middle;
-		else if (address >= mapping->end)
-			low = middle + 1;
-		else
-			return mapping;
-	}
-	return NULL;
+	while (node && (address < node->mapping.start || address >= node->mapping.end))
+		node = node->sides[address >= node->mapping.end];
+	return node ? &node->mapping : NULL;
+}
+
+/* The mapping that holds the address, or else the first one above it. NULL when there is none. */
+const struct mapping *address_space_find_from(const struct address_space *space, uint64_t address);
+
+/* In the order of their addresses. */
+#define ADDRESS_SPACE_EACH_FROM(each, space, address)                                              \
+	for (const struct mapping *each = address_space_find_from(space, address); each;           \
+	     (each) = address_space_find_from(space, (each)->end))
+#define ADDRESS_SPACE_EACH(each, space) ADDRESS_SPACE_EACH_FROM(each, space, 0)
+
+static inline size_t address_space_count(const struct address_space *space)
+{
+	return space->root ? space->root->count : 0;
 }
 
 static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t address)

@@ -36,11 +36,19 @@ static struct address_space *empty_space(struct task_table *table)
 	return address_space_new(module_set_next_serial(table->modules));
 }
 
+static void process_clear(struct process *process)
+{
+	address_space_unref(process->space);
+	VECTOR_EACH(module, &process->jit_modules)
+		module_unref(*module);
+	VECTOR_CLEAR(&process->jit_modules);
+}
+
 /* Takes the reference to `space`. */
 static void process_restart(struct task_table *table, struct process *process,
 			    struct address_space *space, uint64_t time)
 {
-	address_space_unref(process->space);
+	process_clear(process);
 	process->space = space;
 	process->serial = module_set_next_serial(table->modules);
 	process->born = time;
@@ -80,7 +88,7 @@ static void thread_remove(struct task_table *table, struct thread_entry *entry)
 	if (--owner->process.threads)
 		return;
 	flat_map_remove(&table->processes, key_of(owner->process.pid));
-	address_space_unref(owner->process.space);
+	process_clear(&owner->process);
 	free(owner);
 }
 
@@ -153,7 +161,7 @@ void task_table_free(struct task_table *table)
 	FLAT_MAP_EACH(slot, &table->threads)
 		free(slot->pointer);
 	FLAT_MAP_EACH(slot, &table->processes) {
-		address_space_unref(((struct process *)slot->pointer)->space);
+		process_clear(slot->pointer);
 		free(slot->pointer);
 	}
 	flat_map_clear(&table->threads);

@@ -12,6 +12,8 @@ struct process {
 	uint64_t serial; /* never 0; new for each process and at each exec, whatever the pid */
 	uint64_t born;	 /* the time of its fork or last exec; 0 when that was not seen */
 	struct address_space *space;
+	/* For the table's owner, each with a reference. A fork or an exec leaves it empty. */
+	VECTOR(struct module *) jit_modules;
 	size_t threads; /* that the table holds */
 	uint64_t mark;	/* for the table's owner; starts at 0 */
 };

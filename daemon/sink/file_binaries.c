@@ -27,12 +27,12 @@ void file_binaries_add_module(struct file_binaries *binaries, struct module *mod
 
 static void add_claims(struct file_binaries *binaries, const struct address_space *user)
 {
-	for (size_t i = user->count; i-- && user->mappings[i].start >= JIT_CLAIM_ADDRESS;)
-		file_binaries_add_module(binaries, user->mappings[i].module);
+	ADDRESS_SPACE_EACH_FROM(claim, user, JIT_CLAIM_ADDRESS)
+		file_binaries_add_module(binaries, claim->module);
 }
 
 void file_binaries_look_up(struct file_binaries *binaries, const struct address_space *user,
-		   const struct address_space *kernel, uint64_t address)
+			   const struct address_space *kernel, uint64_t address)
 {
 	const struct mapping *mapping = user ? address_space_find(user, address) : NULL;
 

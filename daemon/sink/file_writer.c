@@ -27,6 +27,7 @@ void file_writer_begin(struct file_writer *file_writer, const struct sink_plan *
 void file_writer_clear(struct file_writer *file_writer)
 {
 	file_binaries_clear(&file_writer->binaries);
+	deferred_mappings_clear(&file_writer->deferred);
 	buffer_clear(&file_writer->record);
 }
 
@@ -72,26 +73,43 @@ static bool has_mapping(const struct address_space *space, const struct mapping 
 	       mapping_file_offset(found, wanted->start) == wanted->offset;
 }
 
+static void add_mapping(struct file_writer *file_writer, int32_t pid, const struct mapping *mapping,
+			uint64_t time)
+{
+	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, time);
+	struct mmap_record mmap = mapping_as_record(mapping, pid);
+
+	if (pid == -1) {
+		mmap.misc = PERF_RECORD_MISC_KERNEL;
+		mmap.tid = 0;
+	}
+	compose_mmap(fresh_record(file_writer), &mmap, &origin);
+	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
+	need_if_mapped(file_writer, mapping);
+}
+
 void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid,
 			      const struct address_space *space, const struct address_space *known,
 			      uint64_t time)
 {
-	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, time);
+	if (space == known)
+		return;
+	ADDRESS_SPACE_EACH(mapping, space)
+		if (!known || !has_mapping(known, mapping))
+			add_mapping(file_writer, pid, mapping, time);
+}
 
-	for (size_t i = 0; i < space->count && space != known; i++) {
-		const struct mapping *mapping = &space->mappings[i];
-		struct mmap_record mmap = mapping_as_record(mapping, pid);
+static void introduce_mappings(struct file_writer *file_writer, const struct process *process)
+{
+	const struct sink_plan *plan = file_writer->plan;
+	bool defers = !plan->needs_all_mappings && !plan->has_branches &&
+		      deferred_mappings_begin(&file_writer->deferred, process);
 
-		if (known && has_mapping(known, mapping))
-			continue;
-		if (pid == -1) {
-			mmap.misc = PERF_RECORD_MISC_KERNEL;
-			mmap.tid = 0;
-		}
-		compose_mmap(fresh_record(file_writer), &mmap, &origin);
-		perfdata_writer_add_all(file_writer->writer, &file_writer->record);
-		need_if_mapped(file_writer, mapping);
-	}
+	/* No sample falls in a claim or a jitdump, yet they name the code. */
+	ADDRESS_SPACE_EACH(mapping, process->space)
+		if (!defers || !(mapping->protection & PROT_EXEC) ||
+		    (mapping->module->kind == MODULE_FILE && jit_module_is_dump(mapping->module)))
+			add_mapping(file_writer, process->pid, mapping, 0);
 }
 
 static void introduce_thread(struct file_writer *file_writer, struct thread *thread)
@@ -119,10 +137,22 @@ struct process *file_writer_mention(struct file_writer *file_writer, int32_t pid
 		file_writer_add_fork(file_writer, process->pid);
 		introduce_thread(file_writer,
 				 task_table_find_thread(file_writer->tasks, process->pid));
-		file_writer_add_mappings(file_writer, process->pid, process->space, NULL, 0);
+		introduce_mappings(file_writer, process);
 	}
 	introduce_thread(file_writer, thread);
 	return process;
+}
+
+static void add_if_deferred(struct file_writer *file_writer, const struct process *process,
+			    uint64_t address, uint64_t time)
+{
+	const struct mapping *mapping =
+		deferred_mappings_take(&file_writer->deferred, process, address);
+
+	if (mapping)
+		add_mapping(file_writer, process->pid, mapping,
+			    deferred_mappings_of(&file_writer->deferred, process)->forked ? time
+											  : 0);
 }
 
 static void add_sample(struct file_writer *file_writer, const struct perf_event_header *record)
@@ -141,9 +171,15 @@ static void add_sample(struct file_writer *file_writer, const struct perf_event_
 
 	const struct address_space *user = process ? process->space : NULL;
 	const struct address_space *kernel = task_table_kernel(file_writer->tasks);
+	size_t length = sample_parse_callchain(attr, record, &chain);
 
+	if (process && deferred_mappings_of(&file_writer->deferred, process)) {
+		add_if_deferred(file_writer, process, head->ip, head->time);
+		for (size_t i = 0; i < length; i++)
+			add_if_deferred(file_writer, process, chain[i], head->time);
+	}
 	file_binaries_add_address(&file_writer->binaries, user, kernel, head->ip);
-	for (size_t i = sample_parse_callchain(attr, record, &chain); i--;)
+	for (size_t i = length; i--;)
 		if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
 			file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
 	perfdata_writer_add(file_writer->writer, record);
@@ -214,6 +250,20 @@ static bool is_premature(const struct file_writer *file_writer,
 	       (!process || process->mark != file_writer->mark);
 }
 
+static void note_fork(struct file_writer *file_writer, const struct perf_event_header *record)
+{
+	struct task_record task;
+
+	if (!task_record_parse(record, &task) || task.pid != task.tid)
+		return;
+
+	const struct process *parent = task_table_find_process(file_writer->tasks, task.parent_pid);
+	const struct process *child = task_table_find_process(file_writer->tasks, task.pid);
+
+	if (parent && child)
+		deferred_mappings_fork(&file_writer->deferred, parent, child);
+}
+
 static void add_sideband(struct file_writer *file_writer, const struct perf_event_header *record)
 {
 	const struct record_trailer *trailer = composed_trailer(record);
@@ -238,6 +288,8 @@ static void add_sideband(struct file_writer *file_writer, const struct perf_even
 	perfdata_writer_add(file_writer->writer, record);
 	task_table_apply(file_writer->tasks, record, trailer->time);
 	mark_known(file_writer, subject.tid);
+	if (record->type == PERF_RECORD_FORK)
+		note_fork(file_writer, record);
 	if (record->type == PERF_RECORD_MMAP2)
 		need_new_mapping(file_writer, record);
 }

@@ -64,20 +64,36 @@ static void announce(struct jit_fork *jit_fork, const struct claims *claims,
 	}
 }
 
-static void claim_after_fork(struct jit_fork *jit_fork, const struct process *child, uint64_t time,
+/* So that a fork need not look through all the mappings of its parent. */
+static void note_jit_module(struct jit_fork *jit_fork, const struct mmap_record *mmap)
+{
+	struct process *process = task_table_find_process(jit_fork->tasks, mmap->pid);
+	const struct mapping *mapping =
+		process ? address_space_find(process->space, mmap->start) : NULL;
+
+	if (!mapping || !mapping->module->binding || !binary_is_jit(mapping->module->binding) ||
+	    process->jit_modules.count == CLAIMS_MAX)
+		return;
+	VECTOR_EACH(module, &process->jit_modules)
+		if ((*module)->binding == mapping->module->binding)
+			return;
+	VECTOR_PUSH(&process->jit_modules, module_ref(mapping->module));
+}
+
+static void claim_after_fork(struct jit_fork *jit_fork, const struct process *parent,
+			     const struct process *child, uint64_t time,
 			     const struct clock_pair *now, struct claims *out)
 {
-	/* From the top, where the parent's own claims are, so that the limit spares them. */
-	for (size_t i = child->space->count; i--;) {
-		const struct mapping *mapping = &child->space->mappings[i];
-		const struct module *module = mapping->module;
-		bool parted_earlier = jit_module_is_claim(module) && mapping->offset;
-
-		if (module->binding && binary_is_jit(module->binding))
-			add_claim(out, (struct claim){binary_ref(module->binding),
-						      jit_module_is_dump(module),
-						      parted_earlier ? mapping->offset : time});
-	}
+	VECTOR_EACH(module, &parent->jit_modules)
+		add_claim(out, (struct claim){binary_ref((*module)->binding),
+					      jit_module_is_dump(*module), time});
+	/* The parent's own map comes before those of its ancestors, so that the limit spares it. */
+	for (int own = 1; own >= 0; own--)
+		ADDRESS_SPACE_EACH_FROM(claim, child->space, JIT_CLAIM_ADDRESS)
+			if (claim->module->binding && own == !claim->offset)
+				add_claim(out, (struct claim){binary_ref(claim->module->binding),
+							      jit_module_is_dump(claim->module),
+							      claim->offset ?: time});
 	if (out->count)
 		add_claim(out, (struct claim){.binary = catalog_notice_jit_map(
 						      jit_fork->config->catalog, child->pid,
@@ -114,20 +130,22 @@ void jit_fork_follow(struct jit_fork *jit_fork, const struct perf_event_header *
 	const struct record_trailer *trailer = composed_trailer(record);
 	struct record_origin origin = {
 		.id = trailer->id, .time = trailer->time, .cpu = trailer->cpu};
-	const struct process *child;
+	const struct process *parent, *child;
 	struct task_record task;
 	struct mmap_record mmap;
 	struct claims claims;
 
 	claims.count = 0;
 	if (record->type == PERF_RECORD_FORK && origin.time && task_record_parse(record, &task) &&
-	    task.pid == task.tid && (child = task_table_find_process(jit_fork->tasks, task.pid))) {
+	    task.pid == task.tid && (child = task_table_find_process(jit_fork->tasks, task.pid)) &&
+	    (parent = task_table_find_process(jit_fork->tasks, task.parent_pid))) {
 		origin.pid = origin.tid = task.pid;
-		claim_after_fork(jit_fork, child, origin.time, now, &claims);
-	} else if (record->type == PERF_RECORD_MMAP2 && !origin.time &&
-		   mmap_record_parse(record, &mmap) && is_first_old_jit_code(jit_fork, &mmap)) {
+		claim_after_fork(jit_fork, parent, child, origin.time, now, &claims);
+	} else if (record->type == PERF_RECORD_MMAP2 && mmap_record_parse(record, &mmap)) {
 		origin.pid = origin.tid = mmap.pid;
-		claim_after_attach(jit_fork, mmap.pid, &claims);
+		note_jit_module(jit_fork, &mmap);
+		if (!origin.time && is_first_old_jit_code(jit_fork, &mmap))
+			claim_after_attach(jit_fork, mmap.pid, &claims);
 	}
 	announce(jit_fork, &claims, &origin, out);
 }

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'deferred_mappings.c',
   'file_binaries.c',
   'file_writer.c',
   'jit_fork.c',

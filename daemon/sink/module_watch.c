@@ -27,7 +27,7 @@ void module_watch_look(struct module_watch *watch, const struct address_space *k
 	AUTO_CLEAR(buffer_clear) struct buffer all = {0};
 	uint64_t before = watch->digest;
 
-	if (!kernel->count || now->monotonic < watch->next_look)
+	if (!address_space_count(kernel) || now->monotonic < watch->next_look)
 		return;
 	watch->next_look = now->monotonic + LOOK_INTERVAL;
 	watch->digest = kernel_modules_digest();

@@ -82,6 +82,7 @@ struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
 			.trace_format = spec->trace_format,
 		};
 		ret->needs_all_mappings |= config->events[i].stacks->unwound_by_reader;
+		ret->has_branches |= (spec->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) != 0;
 		if (spec->kind == EVENT_SIDEBAND) {
 			ret->sideband_id = i + 1;
 		} else if (spec->kind == EVENT_AUX) {

@@ -15,6 +15,7 @@ struct sink_plan {
 	bool traces_kernel;
 	/* Traces and raw stacks are decoded later, so any code that is mapped may be needed. */
 	bool needs_all_mappings;
+	bool has_branches; /* samples hold addresses other than their stacks' */
 	uint64_t sideband_id, sample_id, aux_id; /* the events that made-up records belong to */
 };
 

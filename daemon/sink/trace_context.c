@@ -133,13 +133,12 @@ static void apply_switch(struct trace_context *context, const struct task_table 
 /* Whether code that ran before a mapping was made would be misread with it in place. */
 static bool displaces_code(const struct address_space *before, const struct mapping *added)
 {
-	for (size_t i = 0; i < before->count && before->mappings[i].start < added->end; i++) {
-		const struct mapping *old = &before->mappings[i];
-
-		if (old->end > added->start &&
-		    (old->module != added->module ||
-		     (added->module->kind != MODULE_ANONYMOUS &&
-		      old->start - old->offset != added->start - added->offset)))
+	ADDRESS_SPACE_EACH_FROM(old, before, added->start) {
+		if (old->start >= added->end)
+			break;
+		if (old->module != added->module ||
+		    (added->module->kind != MODULE_ANONYMOUS &&
+		     old->start - old->offset != added->start - added->offset))
 			return true;
 	}
 	return false;
@@ -229,7 +228,8 @@ static int compare_moments(const void *left, const void *right)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer, uint64_t now)
+void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer,
+			  uint64_t now)
 {
 	VECTOR(const struct moment *) moments = {0};
 

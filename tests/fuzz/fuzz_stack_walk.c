@@ -28,11 +28,11 @@ find_rule(void *context, __attribute__((unused)) struct module *module, uint64_t
 static void walk(struct unwinder *unwinder, const struct sample *sample)
 {
 	struct module file = {.kind = MODULE_FILE}, anonymous = {.kind = MODULE_ANONYMOUS};
-	struct mapping mappings[] = {
-		{.start = 0, .end = CODE_SIZE, .module = &file},
-		{.start = CODE_SIZE, .end = 2 * CODE_SIZE, .module = &anonymous},
-	};
-	struct address_space space = {.version = 1, .mappings = mappings, .count = 2};
+	struct mapping_node code = {.mapping = {.start = 0, .end = CODE_SIZE, .module = &file}};
+	struct mapping_node jit = {
+		.mapping = {.start = CODE_SIZE, .end = 2 * CODE_SIZE, .module = &anonymous},
+		.sides = {&code}};
+	struct address_space space = {.version = 1, .root = &jit};
 	struct perf_event_attr attr = {.sample_regs_user = (1ULL << 33) - 1};
 	const struct call_chain *chain = unwinder_walk(unwinder, &attr, sample, &space);
 

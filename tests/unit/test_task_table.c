@@ -141,12 +141,95 @@ TEST(a_recycled_pid_keeps_nothing_of_its_last_owner)
 	assert_null(task_table_find_thread(world.table, 6));
 }
 
+#define PAGES 400
+#define PAGE 0x1000ULL
+#define PROCESSES 5
+
+/* Returns the height, which no two sides may differ in by more than one. */
+static uint32_t check_balance(const struct mapping_node *tree)
+{
+	if (!tree)
+		return 0;
+
+	uint32_t below = check_balance(tree->sides[0]), above = check_balance(tree->sides[1]);
+
+	assert_in_range(below + 1, above, above + 2);
+	return 1 + MAX(below, above);
+}
+
+/* Each page holds the time of its mapping in the high half, and its page of the file in the low. */
+static void check_pages(const struct address_space *space, const uint64_t pages[static PAGES])
+{
+	size_t runs = 0, walked = 0;
+
+	for (uint64_t page = 0; page < PAGES; page++) {
+		const struct mapping *mapping = address_space_find(space, page * PAGE);
+
+		assert_int_equal(mapping ? mapping->time << 32 |
+						   mapping_file_offset(mapping, page * PAGE) / PAGE
+					 : 0,
+				 pages[page]);
+		runs += pages[page] && (!page || pages[page] != pages[page - 1] + 1);
+	}
+	ADDRESS_SPACE_EACH(mapping, space)
+		walked++;
+	assert_int_equal(walked, runs);
+	assert_int_equal(address_space_count(space), runs);
+	check_balance(space->root);
+}
+
+TEST(any_mappings_and_forks_agree_with_a_table_of_pages)
+{
+	AUTO_CLEAR(world_close) struct world world = {0};
+	uint64_t pages[PROCESSES + 1][PAGES] = {0}, seed = 1;
+
+	world_open(&world);
+	for (int32_t pid = 1; pid <= PROCESSES; pid++)
+		name(&world, pid, "any", false);
+	for (int step = 0; step < 5000; step++) {
+		int32_t pid = 1 + (int32_t)(seeded_random(&seed) % PROCESSES),
+			parent = pid % PROCESSES + 1;
+		uint64_t start = seeded_random(&seed) % PAGES, choice = seeded_random(&seed) % 100;
+		uint64_t length = 1 + seeded_random(&seed) % (choice < 3 ? PAGES : 4),
+			 end = MIN(start + length, PAGES);
+
+		if (choice > 95) {
+			task(&world, PERF_RECORD_FORK, parent, pid, pid);
+			memcpy(pages[pid], pages[parent], sizeof(pages[pid]));
+		} else {
+			map(&world, pid, start * PAGE, end * PAGE, choice % 2 ? "/odd" : "/even");
+			for (uint64_t page = start; page < end; page++)
+				pages[pid][page] = world.time << 32 | (page - start);
+		}
+		check_pages(task_table_find_process(world.table, pid)->space, pages[pid]);
+		check_pages(task_table_find_process(world.table, parent)->space, pages[parent]);
+	}
+}
+
+TEST(a_fork_that_maps_something_shares_nearly_all_of_its_parents_mappings)
+{
+	AUTO_CLEAR(world_close) struct world world = {0};
+	size_t copied = 0;
+
+	world_open(&world);
+	for (uint64_t page = 60000; page > 0; page--)
+		map(&world, 1, page * PAGE, (page + 1) * PAGE, "//anon");
+	task(&world, PERF_RECORD_FORK, 1, 2, 2);
+	map(&world, 2, 20000 * PAGE, 20001 * PAGE, "/library");
+	for (uint64_t page = 60000; page > 0; page--)
+		copied += at(world.table, 1, page * PAGE) != at(world.table, 2, page * PAGE);
+	assert_in_range(copied, 1, 100);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_mapping_in_the_middle_of_another_splits_it),
 		cmocka_unit_test(a_child_starts_as_its_parent_and_then_goes_its_own_way),
 		cmocka_unit_test(an_exited_process_is_remembered_only_for_a_while),
+		cmocka_unit_test(any_mappings_and_forks_agree_with_a_table_of_pages),
+		cmocka_unit_test(
+			a_fork_that_maps_something_shares_nearly_all_of_its_parents_mappings),
 		cmocka_unit_test(a_recycled_pid_keeps_nothing_of_its_last_owner),
 	};
 

@@ -21,7 +21,7 @@ struct scene {
 	bool withhold_rules;
 	size_t questions;
 	struct module file, anonymous;
-	struct mapping mappings[3];
+	struct mapping_node mappings[3];
 	struct address_space space;
 	struct perf_event_attr attr;
 	uint64_t registers[64], stack[16];
@@ -60,12 +60,14 @@ static struct scene *scene_new(const char *machine, uint64_t ip)
 	scene->rules[2].kind = RULE_FRAME_POINTER;
 	scene->rules[3].kind = RULE_ROOT;
 	scene->anonymous.kind = MODULE_ANONYMOUS;
-	scene->mappings[0] = (struct mapping){CODE, CODE + 0x400, .module = &scene->file};
-	scene->mappings[1] = (struct mapping){JIT, JIT + 0x400, .module = &scene->anonymous};
-	scene->mappings[2] = (struct mapping){DATA, DATA + 0x400, .protection = PROT_READ,
-					      .module = &scene->anonymous};
-	scene->space =
-		(struct address_space){.version = 1, .mappings = scene->mappings, .count = 3};
+	scene->mappings[0].mapping = (struct mapping){CODE, CODE + 0x400, .module = &scene->file};
+	scene->mappings[1].mapping =
+		(struct mapping){JIT, JIT + 0x400, .module = &scene->anonymous};
+	scene->mappings[2].mapping = (struct mapping){DATA, DATA + 0x400, .protection = PROT_READ,
+						      .module = &scene->anonymous};
+	scene->mappings[1].sides[0] = &scene->mappings[0];
+	scene->mappings[1].sides[1] = &scene->mappings[2];
+	scene->space = (struct address_space){.version = 1, .root = &scene->mappings[1]};
 	scene->attr.sample_regs_user = UINT64_MAX;
 	scene->registers[architecture->ip_sample_bit] = ip;
 	set_register(scene, architecture->stack_pointer, STACK);
