@@ -1,7 +1,7 @@
 #include "client/commands/verb.h"
 #include "client/record/command.h"
 #include "client/record/defaults.h"
-#include "client/record/take.h"
+#include "client/record/session.h"
 #include "client/terminal/terminal.h"
 #include "client/views/status/sessions.h"
 #include "common/base/log.h"
@@ -22,56 +22,26 @@ static const struct verb_option options[] = {
 struct run {
 	struct command command;
 	struct output output;
-	struct take take;
-	sigset_t awaited, inherited;
+	struct record_session session;
+	struct interrupts *interrupts;
 	bool program_implied; /* as the file of some function */
 };
 
 static void run_clear(struct run *run)
 {
 	command_clear(&run->command);
-	take_clear(&run->take);
+	record_session_clear(&run->session);
 	output_clear(&run->output);
-}
-
-static void block_signals(struct run *run)
-{
-	struct sigaction hangup;
-
-	sigemptyset(&run->awaited);
-	sigaddset(&run->awaited, SIGINT);
-	sigaddset(&run->awaited, SIGQUIT);
-	sigaddset(&run->awaited, SIGTERM);
-	sigaddset(&run->awaited, SIGCHLD);
-	/* A message to a closed pipe must not cost the recording. */
-	sigaddset(&run->awaited, SIGPIPE);
-	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-		sigaddset(&run->awaited, SIGHUP);
-	signal(SIGCHLD, SIG_DFL);
-	sigprocmask(SIG_BLOCK, &run->awaited, &run->inherited);
-}
-
-/* Whether the user has asked for the end. */
-static bool await_signal(struct run *run)
-{
-	siginfo_t sender;
-	int number = sigtimedwait(&run->awaited, &sender, &(struct timespec){0, CHECK_EVERY_NS});
-
-	command_reap(&run->command);
-	if (number < 0 || number == SIGCHLD || number == SIGPIPE)
-		return false;
-	/* What comes from the terminal has reached the command too. */
-	if (run->command.pid && sender.si_code != SI_KERNEL)
-		kill(run->command.pid, number);
-	return true;
+	interrupts_stop(run->interrupts);
 }
 
 static struct error *await_end(struct run *run, bool has_command)
 {
 	for (bool ended = false; !ended;) {
-		if (await_signal(run) || (has_command && !run->command.pid))
+		if (interrupts_wait(run->interrupts, CHECK_EVERY_NS) ||
+		    (has_command && !run->command.pid))
 			break;
-		TRY(take_check(&run->take, &ended));
+		TRY(record_session_check(&run->session, &ended));
 	}
 	return NULL;
 }
@@ -85,7 +55,8 @@ static struct error *hold_command(struct run *run, struct invocation *invocation
 		return error_hint(error_new(ERROR_USAGE, "With --host, record takes no command."),
 				  "Give a target and --duration, or run record there.");
 	TRY(command_find(&run->command, invocation->command[0]));
-	TRY(command_hold(&run->command, invocation->command, &run->inherited));
+	TRY(command_hold(&run->command, invocation->command,
+			 interrupts_inherited_mask(run->interrupts)));
 	if (session->all || session->pids.count || session->tids.count || session->cgroup ||
 	    session->unit)
 		return NULL;
@@ -100,7 +71,7 @@ static struct error *hold_command(struct run *run, struct invocation *invocation
 
 static struct error *start_session(struct run *run, const struct session_options *session)
 {
-	struct error *error = take_start(&run->take, session);
+	struct error *error = record_session_start(&run->session, session);
 
 	if (!error || !run->program_implied || !strstr(error->message, "No function is named"))
 		return error;
@@ -125,23 +96,26 @@ static struct error *begin(struct run *run, struct invocation *invocation)
 	TRY(record_set_defaults(&invocation->session));
 	TRY(as_usage_error(session_options_check(&invocation->session)));
 	TRY(output_prepare(&run->output, invocation_text(invocation, "output") ?: "perf.data"));
-	TRY(take_connect(&run->take, shared ? address : NULL, &run->output));
+	TRY(record_session_connect(&run->session, shared ? address : NULL, &run->output));
 	TRY(start_session(run, &invocation->session));
-	if (invocation->command)
+	interrupts_allow(run->interrupts, INTERRUPT_GRACE);
+	if (invocation->command) {
 		TRY(command_release(&run->command));
-	else if (isatty(STDERR_FILENO))
+		interrupts_forward_to(run->interrupts, &run->command);
+	} else if (isatty(STDERR_FILENO)) {
 		log_info("Recording. Press Ctrl-C to stop.");
+	}
 	log_and_free(LOG_WARNING, NULL, output_make_way(&run->output));
 	return NULL;
 }
 
-static void announce(const struct take *take, bool json)
+static void announce(const struct record_session *session, bool json)
 {
-	struct json_object *trigger = json_get(take->file, "trigger", json_type_object);
-	uint64_t trace = json_get_u64(take->session, "aux_bytes");
-	uintmax_t samples = json_get_u64(take->file, "samples");
+	struct json_object *trigger = json_get(session->file, "trigger", json_type_object);
+	uint64_t trace = json_get_u64(session->status, "aux_bytes");
+	uintmax_t samples = json_get_u64(session->file, "samples");
 	AUTO_CLEAR(buffer_clear) struct buffer contents = {0};
-	AUTO_FREE char *losses = session_losses(take->session);
+	AUTO_FREE char *losses = session_losses(session->status);
 
 	if (trace)
 		buffer_printf(&contents, "%s of trace%s", size_format(trace).text,
@@ -150,27 +124,29 @@ static void announce(const struct take *take, bool json)
 		buffer_printf(&contents, "%ju sample%s", samples, samples == 1 ? "" : "s");
 	if (trigger)
 		buffer_printf(&contents, ", at the trigger '%s'", json_get_text(trigger, "text"));
-	log_info("Wrote %s (%s): %s.", json_get_text(take->file, "path"),
-		 size_format(json_get_u64(take->file, "bytes")).text, buffer_text(&contents));
-	if (*losses && text_equal(json_get_text(take->file, "reason"), "disk"))
+	log_info("Wrote %s (%s): %s.", json_get_text(session->file, "path"),
+		 size_format(json_get_u64(session->file, "bytes")).text, buffer_text(&contents));
+	if (*losses && text_equal(json_get_text(session->file, "reason"), "disk"))
 		log_warning("%s.", losses);
 	else if (*losses)
 		log_warning("%s. A larger --%s-size or a lower rate may help.", losses,
-			    json_get_u64(take->session, "aux_lost") ? "aux" : "buffer");
+			    json_get_u64(session->status, "aux_lost") ? "aux" : "buffer");
 	if (json) {
 		AUTO(json_object_put) struct json_object *reply = json_object_new_object();
 
-		json_set(reply, "session", json_object_get(take->session));
-		json_set(reply, "file", json_object_get(take->file));
+		json_set(reply, "session", json_object_get(session->status));
+		json_set(reply, "file", json_object_get(session->file));
 		terminal_print_json(reply);
 	}
 }
 
 static struct error *record(struct invocation *invocation)
 {
-	AUTO_CLEAR(run_clear) struct run run = {.command = COMMAND_NONE};
+	AUTO_CLEAR(run_clear)
+	struct run run = {.command = COMMAND_NONE, .session = RECORD_SESSION_NONE};
 
-	block_signals(&run);
+	TRY(interrupts_start(record_session_abandon, &run.session, &run.interrupts));
+	run.session.interrupts = run.interrupts;
 
 	struct error *error = begin(&run, invocation);
 
@@ -179,12 +155,11 @@ static struct error *record(struct invocation *invocation)
 		return error;
 	/* Whatever broke the wait will fail the saving too, and be told there. */
 	error_free(await_end(&run, invocation->command));
-	error = take_save(&run.take, &run.output);
-	if (run.take.file)
-		announce(&run.take, invocation->json);
-	take_clear(&run.take);
-	while (run.command.pid)
-		await_signal(&run);
+	error = record_session_save(&run.session, &run.output);
+	if (run.session.file)
+		announce(&run.session, invocation->json);
+	record_session_clear(&run.session);
+	interrupts_await_command(run.interrupts);
 	invocation->status = error ? 0 : run.command.status;
 	return error;
 }

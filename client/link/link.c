@@ -143,14 +143,32 @@ static struct error *read_message(struct link *link, uint64_t deadline, struct j
 	return NULL;
 }
 
-static struct error *send_request(struct link *link, const char *method,
-				  struct json_object *parameters, bool more)
+static struct json_object *request_new(const char *method, struct json_object *parameters)
 {
-	AUTO(json_object_put) struct json_object *request = json_object_new_object();
+	struct json_object *request = json_object_new_object();
 	AUTO_FREE char *qualified = xasprintf(PROTOCOL_INTERFACE ".%s", method);
 
 	json_set_text(request, "method", qualified);
 	json_set(request, "parameters", parameters ?: json_object_new_object());
+	return request;
+}
+
+void link_post(const struct link *link, const char *method, struct json_object *parameters)
+{
+	AUTO(json_object_put) struct json_object *request = request_new(method, parameters);
+
+	json_set_bool(request, "oneway", true);
+
+	const char *text = json_line(request);
+
+	send(link->fd, text, strlen(text) + 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static struct error *send_request(struct link *link, const char *method,
+				  struct json_object *parameters, bool more)
+{
+	AUTO(json_object_put) struct json_object *request = request_new(method, parameters);
+
 	if (more)
 		json_set_bool(request, "more", true);
 	link->streaming = true;

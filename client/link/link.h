@@ -25,6 +25,12 @@ DEFINE_CLEANUP(struct link, link_close)
 struct error *link_call(struct link *link, const char *method, struct json_object *parameters,
 			struct json_object **ret) MUST_USE;
 
+/*
+ * Sends a request that gets no reply, if there is room for it. Any thread may call this, also while
+ * another waits for a reply. Takes `parameters`.
+ */
+void link_post(const struct link *link, const char *method, struct json_object *parameters);
+
 /* Calls a method that answers with a stream. Takes `parameters`. */
 struct error *link_subscribe(struct link *link, const char *method, struct json_object *parameters)
 	MUST_USE;

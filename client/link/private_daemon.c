@@ -63,6 +63,7 @@ static _Noreturn void become_daemon(char **words, int listener, int report)
 	dup2(null, STDOUT_FILENO);
 	dup2(listener, ACTIVATION_FD);
 	setsid();
+	signal(SIGTERM, SIG_DFL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setenv("LISTEN_FDS", "1", true);

@@ -1,6 +1,7 @@
 client_sources += files(
   'command.c',
   'defaults.c',
+  'interrupts.c',
   'output.c',
-  'take.c',
+  'session.c',
 )

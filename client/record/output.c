@@ -75,23 +75,29 @@ struct error *output_make_way(const struct output *output)
 	return error_errno("Can't rename %s to %s", output->path, old);
 }
 
-static struct error *pour(const char *source, const char *path)
+/* A pipe may have no reader, or one that has stopped reading. */
+static struct error *copy_to_special(const char *source, const char *path,
+				     struct interrupts *interrupts)
 {
+	interrupts_allow(interrupts, INTERRUPT_GRACE);
+
 	AUTO_CLOSE int from = open(source, O_RDONLY | O_CLOEXEC);
 	AUTO_CLOSE int to = from < 0 ? -1 : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 	char bytes[1 << 16];
 	ssize_t got = -1;
 
-	while (to >= 0 && (got = read(from, bytes, sizeof(bytes))) > 0)
-		if (!file_write_all(to, bytes, (size_t)got))
-			break;
+	while (to >= 0 && (got = read(from, bytes, sizeof(bytes))) > 0 &&
+	       file_write_all(to, bytes, (size_t)got))
+		interrupts_allow(interrupts, INTERRUPT_GRACE);
+	interrupts_allow(interrupts, INTERRUPT_UNLIMITED);
 	return got ? error_errno("Can't write %s", path) : NULL;
 }
 
-struct error *output_publish(const struct output *output, const char *source, size_t index)
+struct error *output_publish(const struct output *output, const char *source, size_t index,
+			     struct interrupts *interrupts)
 {
 	if (output->special)
-		return pour(source, output->path);
+		return copy_to_special(source, output->path, interrupts);
 
 	AUTO_FREE char *path =
 		index ? xasprintf("%s.%zu", output->path, index + 1) : xstrdup(output->path);
