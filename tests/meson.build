@@ -9,6 +9,7 @@ support = static_library('support', 'support/check.c', 'support/sink_rig.c',
 foreach subject : [
   'base',
   'catalog',
+  'code_analysis',
   'code_history',
   'config',
   'event_syntax',

@@ -14,7 +14,7 @@ GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 # The test runners, the programs that get traced, and the independent judges.
 TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
-	clang g++ lld mold nodejs postgresql redis-server redis-tools
+	clang g++ lld mold musl-tools nodejs postgresql redis-server redis-tools
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
 	man-db openssh-client openssh-server procps prometheus rsync socat strace time zsh zstd
 )

@@ -35,9 +35,10 @@ struct location {
 
 struct source_frame {
 	const struct function *function;
-	const char *file; /* NULL when unknown; one pointer for each path */
-	uint32_t line;	  /* 0 when unknown */
-	bool inlined;	  /* into the next frame */
+	const char *file;    /* NULL when unknown; one pointer for each path */
+	uint32_t line;	     /* 0 when unknown */
+	uint32_t start_line; /* where the function's definition begins; 0 when unknown */
+	bool inlined;	     /* into the next frame */
 };
 
 /* Innermost first. There is at least one, and the last is the location's own function. */

@@ -162,6 +162,7 @@ struct source_frames site_frames(struct site *site, bool with_inlined)
 					    : site->public.function,
 			.file = place->file ? intern_path(site->object->names, place) : NULL,
 			.line = place->line,
+			.start_line = place->start_line,
 			.inlined = inlined,
 		};
 	}

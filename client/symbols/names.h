@@ -14,7 +14,7 @@ struct site;
 struct source_place {
 	const char *function; /* may be mangled; NULL for the location's own */
 	const char *directory, *file;
-	uint32_t line;
+	uint32_t line, start_line;
 };
 
 /* Innermost first. */

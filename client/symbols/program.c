@@ -5,6 +5,7 @@
 #include "client/symbols/input_file.h"
 #include "client/symbols/plt.h"
 #include "common/base/text.h"
+#include "common/binaries/go_table.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -17,6 +18,8 @@ struct program {
 	struct elf_image *mini_debug_info, *supplement;
 	struct symbol_table table;
 	struct plt plt;
+	bool looked_for_go;
+	struct go_table go;
 	struct debug_info *debug_info;
 };
 
@@ -120,12 +123,38 @@ static void read_table(struct program *program)
 	program->has_table = true;
 }
 
+/* Go's own table comes first, so that names are the same as in its tools, stripped or not. */
+static bool find_go_function(struct program *program, uint64_t address, struct go_function *ret)
+{
+	if (!program->looked_for_go && program_code(program))
+		go_table_open(program->files.code->elf, &program->go);
+	program->looked_for_go = true;
+	return program->go.function_count && go_table_find(&program->go, address, ret);
+}
+
+static void add_go_places(const struct go_table *table, const struct go_function *function,
+			  uint64_t address, struct source_places *out)
+{
+	struct go_frames frames = {0};
+
+	go_table_frames(table, function, address, &frames);
+	VECTOR_EACH(frame, &frames)
+		VECTOR_PUSH(out, (struct source_place){.function = frame->function,
+						       .file = frame->file,
+						       .line = frame->line,
+						       .start_line = frame->start_line});
+	VECTOR_CLEAR(&frames);
+}
+
 struct function_extent program_find_function(struct program *program, uint64_t address)
 {
 	const struct symbol *symbol;
 	const struct elf_image *code;
 	struct function_extent extent = {0};
+	struct go_function go;
 
+	if (find_go_function(program, address, &go))
+		return (struct function_extent){go.name, go.start, go.end - go.start};
 	if (!program->has_table)
 		read_table(program);
 	code = program->files.code;
@@ -147,6 +176,12 @@ struct function_extent program_find_function(struct program *program, uint64_t a
 
 void program_find_source(struct program *program, uint64_t address, struct source_places *out)
 {
+	struct go_function go;
+
+	if (find_go_function(program, address, &go)) {
+		add_go_places(&program->go, &go, address, out);
+		return;
+	}
 	if (!program->debug_info) {
 		const struct elf_image *debug = program_debug(program);
 

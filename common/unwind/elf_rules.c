@@ -4,8 +4,10 @@
 #include "common/binaries/sections.h"
 #include "common/binaries/segments.h"
 #include "common/unwind/cfi.h"
+#include "common/unwind/go_rules.h"
 #include "common/unwind/rule_cache.h"
-#include "common/unwind/x86_code.h"
+#include "common/unwind/x86_analysis.h"
+#include "common/unwind/x86_idioms.h"
 
 static const char *const plt_names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
 
@@ -18,6 +20,8 @@ struct elf_rules {
 	Dwarf_CFI *eh_frame;
 	bool is_x86;
 	struct x86_code code;
+	bool is_go;
+	struct go_table go;
 
 	/* .debug_frame may be packed, so it waits until .eh_frame has no answer. */
 	bool dwarf_tried;
@@ -43,6 +47,8 @@ struct elf_rules *elf_rules_new(Elf *elf, Elf *debug)
 		section_find(elf, plt_names[i], &rules->plts[i]);
 	rules->eh_frame = dwarf_getcfi_elf(elf);
 	rules->is_x86 = x86_code_open(elf, &rules->code);
+	rules->is_go =
+		header.e_machine == EM_X86_64 && rules->is_x86 && go_table_open(elf, &rules->go);
 	return rules;
 }
 
@@ -105,48 +111,107 @@ static bool is_in_plt(const struct elf_rules *rules, uint64_t address)
 	return false;
 }
 
-static bool infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t address,
-		       struct unwind_rule *ret)
+/* Where the code goes on: at the instruction that stopped, or after the call. */
+static uint64_t next_offset(uint64_t key)
 {
-	uint64_t offset = rule_key_offset(key);
-
-	if (!rules->is_x86)
-		return false;
-	/* The dynamic linker's entry point does not say that it is one. */
-	if (rules->entry_offset && x86_runs_straight(&rules->code, rules->entry_offset, offset)) {
-		*ret = (struct unwind_rule){.kind = RULE_ROOT};
-		return true;
-	}
-	if (!rule_key_exact(key))
-		return false;
-	return is_in_plt(rules, address) ? x86_infer_plt_rule(&rules->code, offset, ret)
-					 : x86_infer_rule(&rules->code, offset, ret);
+	return rule_key_offset(key) + !rule_key_exact(key);
 }
 
-static struct rule_span span_of_row(const struct elf_rules *rules, const struct cfi_row *row,
-				    uint64_t offset)
+static struct unwind_rule analyse(const struct x86_code *code, uint64_t key)
 {
-	struct rule_span span = {rule_key(offset, false),
-				 rule_key(offset + (row->end - row->start) - 1, true), row->rule};
+	struct x86_instruction next;
+	struct unwind_rule rule;
+	uint64_t offset = next_offset(key);
+	enum analysis exits = x86_analyse_exits(code, offset, !rule_key_exact(key), &rule);
 
-	if (rules->is_x86 && x86_is_goroutine_root(&rules->code, offset, row->end - row->start))
-		span.rule = (struct unwind_rule){.kind = RULE_ROOT};
-	return span;
+	if (exits == ANALYSIS_FOUND || x86_analyse_prologue(code, offset, &rule)) {
+		rule.traits = TRAIT_INFERRED;
+		return rule;
+	}
+	rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .traits = TRAIT_INFERRED};
+	if (!rule_key_exact(key) && x86_decode(code, offset, &next) && x86_is_trap(&next))
+		rule.traits |= TRAIT_DEAD_END;
+	return rule;
+}
+
+static struct unwind_rule infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t address)
+{
+	const struct x86_code *code = &rules->code;
+	uint64_t offset = rule_key_offset(key);
+	struct unwind_rule rule;
+
+	if (!rules->is_x86)
+		return (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+
+	enum clone_side side = x86_clone_side(code, offset);
+
+	/* The dynamic linker's entry point does not say that it is one. */
+	if (side == CLONE_CHILD ||
+	    (rules->entry_offset && x86_runs_straight(code, rules->entry_offset, offset)))
+		return (struct unwind_rule){.kind = RULE_ROOT};
+	if (rule_key_exact(key) && is_in_plt(rules, address) &&
+	    x86_infer_plt_rule(code, offset, &rule))
+		return rule;
+	rule = analyse(code, key);
+	if (side == CLONE_EITHER && rule_key_exact(key))
+		rule.traits |= TRAIT_AFTER_CLONE;
+	return rule;
+}
+
+static bool find_described_rule(struct elf_rules *rules, uint64_t key, uint64_t address,
+				struct rule_span *span)
+{
+	uint64_t offset = rule_key_offset(key);
+	struct cfi_row row;
+
+	if (rules->is_go && go_find_rule(&rules->go, &rules->code, key, address, span))
+		return true;
+	if (!cfi_find_row(rules->eh_frame, rules->architecture, address, &row) &&
+	    !cfi_find_row(debug_frame(rules), rules->architecture, address, &row))
+		return false;
+	span->rule = row.rule;
+	rule_span_widen(span, address - row.start, row.end - address - 1);
+	if (rules->is_x86 && x86_is_goroutine_root(&rules->code, offset - (address - row.start),
+						   row.end - row.start))
+		span->rule = (struct unwind_rule){.kind = RULE_ROOT};
+	return true;
+}
+
+/*
+ * A coroutine's first function is made to return into code that ends the coroutine or the
+ * process. Any other address that follows no call is a root or a signal frame, or is no caller.
+ */
+static void judge_uncalled(const struct x86_code *code, uint64_t key, struct rule_span *span)
+{
+	struct unwind_rule *rule = &span->rule, exit;
+
+	if (rule->kind == RULE_ROOT || rule->signal_frame || rule->traits & TRAIT_PLANTED)
+		return;
+	if (x86_analyse_exits(code, next_offset(key), false, &exit) == ANALYSIS_NEVER_RETURNS)
+		*rule = (struct unwind_rule){.kind = RULE_ROOT, .traits = TRAIT_PLANTED};
+	else if (key & RULE_KEY_CHECKED)
+		*rule = (struct unwind_rule){.kind = RULE_NOT_CALLED};
 }
 
 void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
 {
-	uint64_t offset = rule_key_offset(key), address;
-	struct cfi_row row;
+	uint64_t address;
 
-	*ret = (struct rule_span){key, key, {.kind = RULE_UNKNOWN}};
-	if (!rules->architecture || !segments_address_of(&rules->segments, offset, &address))
+	*ret = (struct rule_span){key, key, .rule.kind = RULE_UNKNOWN};
+	if (!rules->architecture ||
+	    !segments_address_of(&rules->segments, rule_key_offset(key), &address))
 		return;
-	if (cfi_find_row(rules->eh_frame, rules->architecture, address, &row) ||
-	    cfi_find_row(debug_frame(rules), rules->architecture, address, &row))
-		*ret = span_of_row(rules, &row, offset - MIN(address - row.start, offset));
-	else if (!infer_rule(rules, key, address, &ret->rule))
-		ret->rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER};
+	if (rules->is_x86 && x86_infer_signal_rule(&rules->code, next_offset(key), &ret->rule))
+		return;
+	if (!find_described_rule(rules, key, address, ret)) {
+		ret->rule = infer_rule(rules, key, address);
+		ret->inferred = ret->rule.traits & TRAIT_INFERRED || !rules->is_x86;
+	}
+	if (key & RULE_KEY_CHECKED)
+		ret->first_key = ret->last_key = key;
+	if (rules->is_x86 && !rule_key_exact(key) && (ret->inferred || key & RULE_KEY_CHECKED) &&
+	    !x86_follows_call(&rules->code, next_offset(key)))
+		judge_uncalled(&rules->code, key, ret);
 }
 
 const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key)

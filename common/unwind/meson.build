@@ -1,9 +1,16 @@
 common_sources += files(
   'architecture.c',
   'cfi.c',
+  'cut_reason.c',
   'elf_rules.c',
   'exits.c',
+  'go_rules.c',
   'rule_cache.c',
   'unwinder.c',
+  'walk.c',
+  'x86_analysis.c',
   'x86_code.c',
+  'x86_idioms.c',
+  'x86_paths.c',
+  'x86_state.c',
 )

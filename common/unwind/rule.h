@@ -10,7 +10,26 @@ enum rule_kind {
 	RULE_UNKNOWN,	    /* the binary can't be read, or says something beyond a rule */
 	RULE_FRAME_POINTER, /* the binary says nothing about this code */
 	RULE_STEP,
-	RULE_ROOT, /* nothing called this code */
+	RULE_ROOT,	   /* nothing called this code */
+	RULE_NOT_CALLED,   /* for a checked key: no call returns to this address */
+	RULE_OTHER_STACK,  /* its caller is on a stack that can't be found */
+	RULE_GO_SWITCH,	   /* it has left its goroutine's stack, where it has no frame record */
+	RULE_GO_MORESTACK, /* it has left its goroutine's stack, which may be moving */
+};
+
+enum rule_trait {
+	/* It comes from reading the instructions, so the caller that it finds is checked. */
+	TRAIT_INFERRED = 1 << 0,
+	/* The return address was put on the stack by hand, and is where the code will begin. */
+	TRAIT_PLANTED = 1 << 1,
+	/* Just after the clone system call: the new thread, whose result is 0, has no caller. */
+	TRAIT_AFTER_CLONE = 1 << 2,
+	/* The call must never return, so a frame pointer of zero marks a root. */
+	TRAIT_DEAD_END = 1 << 3,
+	/* A Go function with a frame record, which the kernel's chain of frame pointers passes. */
+	TRAIT_GO_FRAME = 1 << 4,
+	/* The caller may be on another stack, at a lower address too. */
+	TRAIT_SWITCHES_STACK = 1 << 5,
 };
 
 enum place_kind {
@@ -39,7 +58,8 @@ struct unwind_rule {
 	int16_t cfa_addend;
 	int32_t cfa_offset;
 
-	uint32_t moved; /* a bit for each register that has a place; the others are unchanged */
+	uint32_t traits; /* enum rule_trait */
+	uint32_t moved;	 /* a bit for each register that has a place; the others are unchanged */
 	struct register_place places[UNWIND_REGISTER_COUNT];
 };
 
@@ -64,6 +84,19 @@ static inline struct unwind_rule rule_for_call(const struct architecture *archit
 	return rule;
 }
 
+/* For a frame whose frame pointer points at the caller's, with the return address above it. */
+static inline struct unwind_rule rule_for_frame_record(const struct architecture *architecture)
+{
+	int32_t size = 2 * architecture->word_size;
+	struct unwind_rule rule = rule_for_call(architecture, architecture->frame_pointer, size);
+
+	rule_set_place(&rule, architecture->frame_pointer, PLACE_MEMORY, BASE_CFA, -size);
+	return rule;
+}
+
+/* In the key of a caller: the address may be no return address at all, so look for the call. */
+#define RULE_KEY_CHECKED (1ULL << 62)
+
 /*
  * Rules are looked up by file offset, and by whether the code stopped right at it (`exact`) or
  * is in a call that ends with the byte at it.
@@ -75,7 +108,7 @@ static inline uint64_t rule_key(uint64_t offset, bool exact)
 
 static inline uint64_t rule_key_offset(uint64_t key)
 {
-	return key >> 1;
+	return (key & ~RULE_KEY_CHECKED) >> 1;
 }
 
 static inline bool rule_key_exact(uint64_t key)
@@ -86,5 +119,15 @@ static inline bool rule_key_exact(uint64_t key)
 /* A rule, and the keys around the one that was asked for to which it applies as well. */
 struct rule_span {
 	uint64_t first_key, last_key;
+	uint64_t inferred; /* 1: no frame information was found, and a debug file may have some */
 	struct unwind_rule rule;
 };
+
+/* From one key to both keys of each byte around it. */
+static inline void rule_span_widen(struct rule_span *span, uint64_t before, uint64_t after)
+{
+	uint64_t offset = rule_key_offset(span->first_key);
+
+	span->first_key = rule_key(before < offset ? offset - before : 0, false);
+	span->last_key = rule_key(offset + after, true);
+}

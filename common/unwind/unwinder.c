@@ -1,6 +1,7 @@
 #include "common/unwind/unwinder.h"
 
 #include "common/base/flat_map.h"
+#include "common/unwind/walk.h"
 
 #include <sys/mman.h>
 
@@ -8,6 +9,11 @@
 #define KERNEL_ENTRIES_MAX (STACK_DEPTH_MAX - 1)
 #define DEFAULT_MAX_STACK 127
 #define PREFETCH_BYTES 2048
+#define STACK_ALIGNMENT 16
+#define RESULT_REGISTER 0 /* of a system call, on x86 */
+#define MISSING_FRAME 0
+/* A planted return address can lead one frame astray before the walk fails. */
+#define FRAMES_TO_RECHECK 2
 
 /* Saves finding the mapping and asking the source. */
 struct cache_slot {
@@ -16,24 +22,14 @@ struct cache_slot {
 	const struct unwind_rule *rule;
 };
 
-/* A frame that has been left. Registers are restored from these only when a rule needs one. */
-struct frame {
-	const struct unwind_rule *rule;
-	uint64_t sp, cfa;
-};
-
 struct unwinder {
 	const struct architecture *machine;
 	struct rule_source source;
 
 	/* The walk in progress. */
-	const struct architecture *architecture;
+	const struct address_space *space;
 	struct unwind_rule frame_pointer_rule;
-	const uint64_t *registers;
-	uint64_t register_mask;
-	struct cursor stack;
-	uint64_t stack_start;
-	struct frame frames[STACK_DEPTH_MAX];
+	struct walk walk;
 	struct call_chain chain;
 
 	struct cache_slot cache[CACHE_SLOTS];
@@ -41,6 +37,9 @@ struct unwinder {
 
 static const struct unwind_rule unknown_rule = {.kind = RULE_UNKNOWN};
 static const struct unwind_rule jit_rule = {.kind = RULE_FRAME_POINTER};
+/* For a frame that is passed by other means than a rule, after which no register is known. */
+static const struct unwind_rule opaque_rule = {.kind = RULE_STEP, .moved = UINT32_MAX};
+static const struct unwind_rule transparent_rule = {.kind = RULE_STEP};
 
 struct unwinder *unwinder_new(const struct architecture *architecture,
 			      const struct rule_source *source)
@@ -57,110 +56,24 @@ void unwinder_free(struct unwinder *unwinder)
 	free(unwinder);
 }
 
-static bool read_sampled(const struct unwinder *unwinder, unsigned bit, uint64_t *ret)
+void unwinder_set_hooks(struct unwinder *unwinder, const struct unwinder_hooks *hooks)
 {
-	uint64_t mask = unwinder->register_mask;
-
-	if (!(mask >> bit & 1))
-		return false;
-	*ret = unwinder->registers[__builtin_popcountll(mask & ((1ULL << bit) - 1))];
-	return true;
-}
-
-static inline bool read_stack(const struct unwinder *unwinder, uint64_t address, uint64_t *ret)
-{
-	struct cursor stack = unwinder->stack;
-
-	cursor_bytes(&stack, address - unwinder->stack_start);
-	*ret = unwinder->architecture->word_size == 8 ? cursor_u64(&stack) : cursor_u32(&stack);
-	return !stack.failed;
-}
-
-/* The value that a register has in frame `depth`; the leaf is 0. */
-static bool read_register(const struct unwinder *unwinder, size_t depth, unsigned number,
-			  uint64_t *ret)
-{
-	const struct architecture *architecture = unwinder->architecture;
-
-	if (number >= architecture->register_count)
-		return false;
-	if (number == architecture->stack_pointer) {
-		*ret = unwinder->frames[depth].sp;
-		return true;
-	}
-	while (depth--) {
-		const struct frame *frame = &unwinder->frames[depth];
-
-		if (!(frame->rule->moved >> number & 1))
-			continue;
-
-		struct register_place place = frame->rule->places[number];
-		uint64_t base = frame->cfa;
-
-		if (place.kind == PLACE_LOST ||
-		    (place.base != BASE_CFA && !read_register(unwinder, depth, place.base, &base)))
-			return false;
-		*ret = base + (uint64_t)place.offset;
-		if (place.kind == PLACE_VALUE)
-			return true;
-		/* Compilers don't say when an epilogue has popped a register. */
-		if (*ret >= frame->sp)
-			return read_stack(unwinder, *ret, ret);
-		/* Going on from here too would double the work with each such frame. */
-		if (place.base != BASE_CFA && depth)
-			return false;
-	}
-	return read_sampled(unwinder, architecture->sample_bits[number], ret);
-}
-
-static inline bool compute_cfa(const struct unwinder *unwinder, size_t depth,
-			       const struct unwind_rule *rule, uint64_t *ret)
-{
-	uint64_t cfa = unwinder->frames[depth].sp, index;
-
-	if (rule->cfa_base != unwinder->architecture->stack_pointer &&
-	    !read_register(unwinder, depth, rule->cfa_base, &cfa))
-		return false;
-	cfa += (uint64_t)rule->cfa_offset;
-	if (rule->cfa_scale) {
-		if (!read_register(unwinder, depth, rule->cfa_index, &index))
-			return false;
-		cfa += index * rule->cfa_scale;
-	}
-	if (rule->cfa_load && !read_stack(unwinder, cfa, &cfa))
-		return false;
-	*ret = cfa + (uint64_t)rule->cfa_addend;
-	return true;
-}
-
-/* Leaves frame `depth`, in which the code stopped (`exact`) or made a call. */
-static inline bool step(struct unwinder *unwinder, size_t depth, const struct unwind_rule *rule,
-			bool exact, uint64_t *ret_ip)
-{
-	const struct architecture *architecture = unwinder->architecture;
-	struct frame *frame = &unwinder->frames[depth];
-	struct register_place place = rule->places[architecture->return_address];
-
-	frame->rule = rule;
-	if (!compute_cfa(unwinder, depth, rule, &frame->cfa))
-		return false;
-	frame[1].sp = frame->cfa;
-	if (place.kind == PLACE_MEMORY && place.base == BASE_CFA)
-		return frame->cfa > frame->sp &&
-		       read_stack(unwinder, frame->cfa + (uint64_t)place.offset, ret_ip);
-	/* A call overwrites the link register, so only code that stopped can still have it. */
-	if (!exact && !(rule->moved >> architecture->return_address & 1))
-		return false;
-	return read_register(unwinder, depth + 1, architecture->return_address, ret_ip);
+	unwinder->walk.hooks = *hooks;
 }
 
 /* NULL where there is no code. */
-static inline const struct unwind_rule *
-find_rule(struct unwinder *unwinder, const struct address_space *space, uint64_t ip, bool exact)
+static inline const struct unwind_rule *find_rule(struct unwinder *unwinder, uint64_t ip,
+						  enum arrival arrival)
 {
-	uint64_t address = ip - !exact, key = rule_key(address, exact);
+	const struct address_space *space = unwinder->space;
+	bool exact = arrival == ARRIVAL_STOPPED;
+	uint64_t address = ip - !exact,
+		 checked = arrival == ARRIVAL_INFERRED ? RULE_KEY_CHECKED : 0;
+	uint64_t key = rule_key(address, exact) | checked;
 	struct cache_slot *slot = &unwinder->cache[hash_u64(key + space->version) % CACHE_SLOTS];
 
+	if (address >= RULE_KEY_CHECKED / 2 || ip == STACK_TRUNCATED_FRAME)
+		return NULL;
 	if (slot->key == key && slot->version == space->version)
 		return slot->rule;
 
@@ -174,74 +87,267 @@ find_rule(struct unwinder *unwinder, const struct address_space *space, uint64_t
 	else if (mapping->module->kind == MODULE_FILE || mapping->module->kind == MODULE_VDSO)
 		rule = unwinder->source.find(
 			unwinder->source.context, mapping->module,
-			rule_key(mapping_file_offset(mapping, address), exact));
+			rule_key(mapping_file_offset(mapping, address), exact) | checked);
 	if (!rule)
 		return &unknown_rule;
 	*slot = (struct cache_slot){key, space->version, rule};
 	return rule;
 }
 
-/*
- * The ABI ends a chain of frame pointers with a zero. It counts only in a file's code, where the
- * chain itself led: elsewhere the register may hold anything.
- */
-static bool ends_frame_chain(const struct unwinder *unwinder, size_t depth,
+/* Adds the frame that the walk has come to. No call leads to the code after a marker. */
+static inline void add_frame(struct unwinder *unwinder, bool with_marker)
+{
+	struct walk_frame *frame = &unwinder->walk.frames[unwinder->walk.depth++];
+	struct call_chain *chain = &unwinder->chain;
+
+	frame->entry = (uint32_t)chain->length;
+	if (with_marker)
+		chain->entries[chain->length++] = PERF_CONTEXT_USER;
+	chain->entries[chain->length++] = frame->ip;
+}
+
+static void drop_frames_from(struct unwinder *unwinder, size_t depth)
+{
+	unwinder->chain.length = unwinder->walk.frames[depth].entry;
+	unwinder->walk.depth = depth;
+}
+
+/* The ABI ends a chain of frame pointers with a zero, but elsewhere it may hold anything. */
+static bool ends_frame_chain(struct unwinder *unwinder, size_t depth,
 			     const struct unwind_rule *rule)
 {
+	struct walk *walk = &unwinder->walk;
 	uint64_t frame_pointer;
 
 	return rule != &jit_rule && depth &&
-	       unwinder->frames[depth - 1].rule == &unwinder->frame_pointer_rule &&
-	       read_register(unwinder, depth, unwinder->architecture->frame_pointer,
-			     &frame_pointer) &&
+	       (walk->frames[depth - 1].rule == &unwinder->frame_pointer_rule ||
+		rule->traits & TRAIT_DEAD_END) &&
+	       walk_read_register(walk, depth, walk->architecture->frame_pointer, &frame_pointer) &&
 	       !frame_pointer;
 }
 
-/* True if it reaches the root. */
-static bool walk_user(struct unwinder *unwinder, const struct address_space *space, uint64_t ip)
+static bool is_new_thread(struct walk *walk, size_t depth)
 {
-	struct call_chain *chain = &unwinder->chain;
-	bool exact = true;
+	uint64_t result;
 
-	unwinder->frames[0].sp = unwinder->stack_start;
+	return walk_read_register(walk, depth, RESULT_REGISTER, &result) && !result;
+}
+
+/*
+ * Many coroutine libraries give the first function a return address of zero. Hand-written code
+ * whose frame information leaves out its pushes can lead to a zero too, but then it is a leaf that
+ * claims to have no frame.
+ */
+static bool ends_in_zero(const struct walk *walk, const struct walk_frame *next)
+{
+	const struct walk_frame *last = next - 1;
+
+	return !next->ip && next->arrival == ARRIVAL_RETURNED && last->cfa % STACK_ALIGNMENT == 0 &&
+	       last->cfa - last->sp > walk->architecture->word_size &&
+	       last->rule != &transparent_rule;
+}
+
+/*
+ * The kernel has followed the frame pointers on to a stack of which there is no copy. In Go code
+ * that skips no frame, as long as each function has a frame record.
+ */
+static enum cut_reason follow_kernel_chain(struct unwinder *unwinder, size_t index)
+{
+	struct walk *walk = &unwinder->walk;
+
+	for (; index < walk->sample->callchain_length && walk->depth < STACK_DEPTH_MAX; index++) {
+		uint64_t ip = walk->sample->callchain[index];
+		const struct unwind_rule *rule = find_rule(unwinder, ip, ARRIVAL_INFERRED);
+
+		if (!rule || rule->kind == RULE_NOT_CALLED)
+			return CUT_OTHER_STACK;
+		if (rule->kind == RULE_UNKNOWN)
+			return CUT_NO_BINARY;
+		walk->frames[walk->depth - 1].rule = &opaque_rule;
+		walk->frames[walk->depth] =
+			(struct walk_frame){.ip = ip, .arrival = ARRIVAL_RETURNED};
+		add_frame(unwinder, false);
+		if (rule->kind == RULE_ROOT)
+			return CUT_NONE;
+		if (!(rule->traits & TRAIT_GO_FRAME) || rule->signal_frame)
+			return CUT_OTHER_STACK;
+	}
+	return CUT_DEPTH;
+}
+
+/* For a frame whose return address lies outside the memory that the walk has. */
+static enum cut_reason leave_by_kernel_chain(struct unwinder *unwinder, size_t depth)
+{
+	struct walk *walk = &unwinder->walk;
+	const struct walk_frame *frame = &walk->frames[depth];
+	enum cut_reason failure = walk->failure;
+	uint64_t record;
+
+	if (frame->rule == &unwinder->frame_pointer_rule && failure != CUT_STACK_SIZE &&
+	    failure != CUT_NO_USER_STATE)
+		return CUT_NO_FRAME_INFO;
+	if (!(frame->rule->traits & TRAIT_GO_FRAME) || frame->rule->signal_frame ||
+	    !walk_read_register(walk, depth, walk->architecture->frame_pointer, &record) ||
+	    record != frame->cfa - 2 * (uint64_t)walk->architecture->word_size)
+		return failure;
+
+	size_t index = walk_find_in_kernel_chain(walk, record);
+
+	if (index)
+		return follow_kernel_chain(unwinder, index);
+	return frame->rule->traits & TRAIT_SWITCHES_STACK ? CUT_OTHER_STACK : failure;
+}
+
+/* Finds the frame that left the goroutine's stack, in the registers that Go's runtime saved. */
+static bool return_to_goroutine(struct walk *walk, size_t depth, enum rule_kind kind)
+{
+	const struct stack_extras *extras = walk_extras(walk);
+	struct walk_frame *frame = &walk->frames[depth];
+	uint64_t record;
+
+	if (!extras || !extras->goroutine.sp)
+		return false;
+	frame->rule = &transparent_rule;
+	frame[1] = (struct walk_frame){.ip = extras->goroutine.ip,
+				       .sp = extras->goroutine.sp,
+				       .arrival = ARRIVAL_INFERRED};
+	if (kind == RULE_GO_MORESTACK)
+		return true;
+	/* Called on the system stack, it has switched nothing. */
+	frame[1].sp += walk->architecture->word_size;
+	return walk_read_register(walk, depth, walk->architecture->frame_pointer, &record) &&
+	       record >= extras->goroutine.sp && record < extras->goroutine.stack_end &&
+	       walk_read_stack(walk, extras->goroutine.sp, &frame[1].ip);
+}
+
+/* The frame pointer leads to the caller's record, which does not say whose it is. */
+static enum cut_reason pass_missing_caller(struct unwinder *unwinder, size_t depth)
+{
+	struct walk *walk = &unwinder->walk;
+	uint64_t record;
+	size_t index = walk_read_register(walk, depth, walk->architecture->frame_pointer, &record)
+			       ? walk_find_in_kernel_chain(walk, record)
+			       : 0;
+
+	if (!index)
+		return CUT_OTHER_STACK;
+	walk->frames[depth].rule = &opaque_rule;
+	walk->frames[depth + 1] = (struct walk_frame){.ip = MISSING_FRAME};
+	add_frame(unwinder, false);
+	return follow_kernel_chain(unwinder, index);
+}
+
+/* Why the walk ends at a frame that has no rule for a step. */
+static enum cut_reason end_at(struct unwinder *unwinder, size_t depth, enum rule_kind kind)
+{
+	if (kind == RULE_ROOT)
+		return CUT_NONE;
+	if (kind == RULE_GO_SWITCH)
+		return pass_missing_caller(unwinder, depth);
+	return kind == RULE_OTHER_STACK || kind == RULE_GO_MORESTACK ? CUT_OTHER_STACK
+								     : CUT_NO_BINARY;
+}
+
+/* A planted address is a root only where sound frame information led to it. */
+static bool is_caller(const struct unwind_rule *rule, enum arrival arrival)
+{
+	return rule && rule->kind != RULE_NOT_CALLED &&
+	       !(rule->kind == RULE_ROOT && rule->traits & TRAIT_PLANTED &&
+		 arrival == ARRIVAL_INFERRED);
+}
+
+/*
+ * A return address is looked up by the byte before it. One that was planted at a coroutine's root
+ * thus gets the rule of unrelated code, which shows only when the walk fails.
+ */
+static bool end_at_planted_root(struct unwinder *unwinder)
+{
+	struct walk *walk = &unwinder->walk;
+
+	for (size_t depth = walk->depth - MIN(walk->depth, FRAMES_TO_RECHECK); depth < walk->depth;
+	     depth++) {
+		const struct walk_frame *frame = &walk->frames[depth];
+
+		if (frame->arrival != ARRIVAL_RETURNED || !frame->sp)
+			continue;
+
+		const struct unwind_rule *rule = find_rule(unwinder, frame->ip, ARRIVAL_INFERRED);
+
+		/* A source is asked for one missing rule in a walk. */
+		if (!rule || rule->kind == RULE_UNKNOWN)
+			return false;
+		if (rule->kind == RULE_ROOT && rule->traits & TRAIT_PLANTED) {
+			drop_frames_from(unwinder, depth);
+			add_frame(unwinder, true);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* For an address that is no caller. */
+static enum cut_reason end_before(struct unwinder *unwinder, const struct walk_frame *next)
+{
+	if (!ends_in_zero(&unwinder->walk, next))
+		return next->arrival == ARRIVAL_INFERRED ? CUT_NO_FRAME_INFO : CUT_BAD_ADDRESS;
+	end_at_planted_root(unwinder);
+	return CUT_NONE;
+}
+
+static enum cut_reason add_frames(struct unwinder *unwinder)
+{
+	struct walk *walk = &unwinder->walk;
+
 	for (size_t depth = 0;; depth++) {
-		const struct unwind_rule *rule = find_rule(unwinder, space, ip, exact);
+		struct walk_frame *frame = &walk->frames[depth];
+		const struct unwind_rule *rule = find_rule(unwinder, frame->ip, frame->arrival);
+		enum arrival next = ARRIVAL_RETURNED;
 
-		if (!rule && depth)
-			return false;
-		/* No call leads to the code that returns from a signal handler either. */
-		if (exact || rule->signal_frame)
-			chain->entries[chain->length++] = PERF_CONTEXT_USER;
-		chain->entries[chain->length++] = ip;
+		if (depth && !is_caller(rule, frame->arrival))
+			return end_before(unwinder, frame);
+		add_frame(unwinder, frame->arrival == ARRIVAL_STOPPED || rule->signal_frame ||
+					    rule->traits & TRAIT_PLANTED);
 		if (!rule)
-			return false;
+			return CUT_NO_BINARY;
+		if (rule == &jit_rule && walk->hooks.find_generated) {
+			rule = walk->hooks.find_generated(walk->hooks.context, unwinder, depth)
+				       ?: rule;
+			if (rule->kind == RULE_UNKNOWN)
+				return CUT_NO_FRAME_INFO;
+		}
+		if (rule->traits & TRAIT_AFTER_CLONE && is_new_thread(walk, depth))
+			return CUT_NONE;
+		if (rule->traits & TRAIT_INFERRED || rule->kind == RULE_FRAME_POINTER)
+			next = ARRIVAL_INFERRED;
 		if (rule->kind == RULE_FRAME_POINTER) {
 			if (ends_frame_chain(unwinder, depth, rule))
-				return true;
+				return CUT_NONE;
 			rule = &unwinder->frame_pointer_rule;
 		}
-		if (rule->kind != RULE_STEP)
-			return rule->kind == RULE_ROOT;
-		if (depth + 1 == STACK_DEPTH_MAX || !step(unwinder, depth, rule, exact, &ip))
-			return false;
-		ip &= unwinder->architecture->address_mask;
-		exact = rule->signal_frame;
-		if (ip >= PERF_CONTEXT_MAX || ip == STACK_TRUNCATED_FRAME)
-			return false;
+		if (depth + 1 == STACK_DEPTH_MAX)
+			return rule->kind == RULE_ROOT ? CUT_NONE : CUT_DEPTH;
+		if (rule->kind == RULE_STEP) {
+			if (!walk_step(walk, depth, rule, next))
+				return leave_by_kernel_chain(unwinder, depth);
+		} else if ((rule->kind != RULE_GO_SWITCH && rule->kind != RULE_GO_MORESTACK) ||
+			   !return_to_goroutine(walk, depth, rule->kind)) {
+			return end_at(unwinder, depth, rule->kind);
+		}
 	}
 }
 
-static void use_architecture(struct unwinder *unwinder, const struct architecture *architecture)
+static enum cut_reason walk_user(struct unwinder *unwinder, uint64_t ip)
 {
-	int32_t record_size = 2 * architecture->word_size;
+	struct walk *walk = &unwinder->walk;
 
-	if (unwinder->architecture == architecture)
-		return;
-	unwinder->architecture = architecture;
-	unwinder->frame_pointer_rule =
-		rule_for_call(architecture, architecture->frame_pointer, record_size);
-	rule_set_place(&unwinder->frame_pointer_rule, architecture->frame_pointer, PLACE_MEMORY,
-		       BASE_CFA, -record_size);
+	walk->frames[0] = (struct walk_frame){.ip = ip, .sp = walk->stack.address};
+
+	enum cut_reason reason = add_frames(unwinder);
+
+	if (reason == CUT_NONE || reason == CUT_NO_BINARY || reason == CUT_DEPTH ||
+	    !walk->frames[walk->depth - 1].sp)
+		return reason;
+	return end_at_planted_root(unwinder) ? CUT_NONE : reason;
 }
 
 static bool in_user_mode(const struct sample *sample)
@@ -249,39 +355,43 @@ static bool in_user_mode(const struct sample *sample)
 	return (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 }
 
-/* True if there is no user stack, or all of it has been added. */
-static bool add_user_frames(struct unwinder *unwinder, const struct perf_event_attr *attr,
-			    const struct sample *sample, const struct address_space *space)
+/* CUT_NONE if there is no user stack, or all of it has been added. */
+static enum cut_reason add_user_frames(struct unwinder *unwinder,
+				       const struct perf_event_attr *attr,
+				       const struct sample *sample,
+				       const struct address_space *space)
 {
 	const struct architecture *architecture = unwinder->machine;
 	struct call_chain *chain = &unwinder->chain;
+	struct walk *walk = &unwinder->walk;
 	uint64_t ip;
 
+	walk_begin(walk, attr, sample);
 	if (sample->user_abi == PERF_SAMPLE_REGS_ABI_NONE && !in_user_mode(sample))
-		return true;
+		return CUT_NONE;
 	if (architecture && architecture->word_size == 8 &&
 	    sample->user_abi == PERF_SAMPLE_REGS_ABI_32)
 		architecture = architecture->compat;
-	unwinder->registers = sample->user_registers;
-	unwinder->register_mask = sample->user_registers ? attr->sample_regs_user : 0;
-	if (!architecture || !space || !read_sampled(unwinder, architecture->ip_sample_bit, &ip) ||
-	    !read_sampled(unwinder, architecture->sample_bits[architecture->stack_pointer],
-			  &unwinder->stack_start)) {
+	if (!architecture || !space || !walk_read_sampled(walk, architecture->ip_sample_bit, &ip) ||
+	    !walk_read_sampled(walk, architecture->sample_bits[architecture->stack_pointer],
+			       &walk->stack.address)) {
 		if (in_user_mode(sample)) {
 			chain->entries[chain->length++] = PERF_CONTEXT_USER;
 			chain->entries[chain->length++] = sample->ip;
 		}
-		return false;
+		return CUT_NO_USER_STATE;
 	}
 	/* The kernel's workers within a process, such as io_uring's, never run its code. */
-	if (!ip && !unwinder->stack_start)
-		return true;
-	use_architecture(unwinder, architecture);
-	unwinder->stack = sample->user_stack;
+	if (!ip && !walk->stack.address)
+		return CUT_NONE;
+	if (walk->architecture != architecture)
+		unwinder->frame_pointer_rule = rule_for_frame_record(architecture);
+	walk->architecture = architecture;
+	unwinder->space = space;
 	/* Another CPU has copied it, and each frame would otherwise wait for its line in turn. */
-	for (size_t i = 0; i < MIN(unwinder->stack.left, PREFETCH_BYTES); i += CACHE_LINE)
-		__builtin_prefetch(unwinder->stack.at + i);
-	return walk_user(unwinder, space, ip);
+	for (size_t i = 0; i < MIN(sample->user_stack.left, PREFETCH_BYTES); i += CACHE_LINE)
+		__builtin_prefetch(sample->user_stack.at + i);
+	return walk_user(unwinder, ip);
 }
 
 static bool is_limit(const struct perf_event_attr *attr, const uint64_t *entries, size_t length)
@@ -323,12 +433,39 @@ const struct call_chain *unwinder_walk(struct unwinder *unwinder,
 	struct call_chain *chain = &unwinder->chain;
 
 	chain->length = 0;
-	chain->truncated = !add_kernel_frames(chain, attr, sample);
-	if (!add_user_frames(unwinder, attr, sample, space))
-		chain->truncated = true;
+
+	enum cut_reason kernel = add_kernel_frames(chain, attr, sample) ? CUT_NONE : CUT_DEPTH;
+
+	chain->cut_reason = add_user_frames(unwinder, attr, sample, space) ?: kernel;
+	chain->truncated = chain->cut_reason != CUT_NONE;
 	if (chain->truncated)
 		chain->entries[chain->length++] = STACK_TRUNCATED_FRAME;
 	return chain;
+}
+
+size_t unwinder_depth(const struct unwinder *unwinder)
+{
+	return unwinder->walk.depth;
+}
+
+struct unwound_frame unwinder_frame(const struct unwinder *unwinder, size_t depth)
+{
+	const struct walk_frame *frame = &unwinder->walk.frames[depth];
+
+	return (struct unwound_frame){frame->ip, frame->sp, frame->cfa,
+				      frame->arrival == ARRIVAL_STOPPED, frame->entry};
+}
+
+/* Reading changes nothing but what the walk has fetched, and why it last failed. */
+bool unwinder_read_register(const struct unwinder *unwinder, size_t depth, unsigned number,
+			    uint64_t *ret)
+{
+	return walk_read_register((struct walk *)&unwinder->walk, depth, number, ret);
+}
+
+bool unwinder_read_stack(const struct unwinder *unwinder, uint64_t address, uint64_t *ret)
+{
+	return walk_read_stack((struct walk *)&unwinder->walk, address, ret);
 }
 
 bool call_chain_hit_limit(const struct perf_event_attr *attr, const struct sample *sample)

@@ -3,18 +3,25 @@
 
 #include "common/base/memory.h"
 #include "common/tasks/address_space.h"
+#include "common/unwind/cut_reason.h"
 #include "common/unwind/rule.h"
+#include "common/unwind/stack_extras.h"
 
 /*
  * As in a sample: leaf first, with PERF_CONTEXT_ markers. The entry after a marker is the very
  * address where the code stopped, and the others are return addresses; PERF_CONTEXT_USER is
  * repeated around a signal frame for that reason. A cut chain ends in STACK_TRUNCATED_FRAME.
+ * An address of 0 stands for a frame that is known to be there, but can't be found.
  */
 struct call_chain {
 	size_t length;
 	bool truncated;
+	enum cut_reason cut_reason;
 	uint64_t entries[3 * STACK_DEPTH_MAX];
 };
+
+/* It remembers rules by address, so it serves one thread and one task table. */
+struct unwinder;
 
 struct rule_source {
 	/*
@@ -25,14 +32,26 @@ struct rule_source {
 	void *context;
 };
 
-/* It remembers rules by address, so it serves one thread and one task table. */
-struct unwinder;
+/* What a recorder can add, since it sees the running process. Either function may be NULL. */
+struct unwinder_hooks {
+	/*
+	 * The rule for a frame whose code is in anonymous memory, valid for this walk.
+	 * It is asked each time. NULL leaves the frame to its frame pointer.
+	 */
+	const struct unwind_rule *(*find_generated)(void *context, const struct unwinder *unwinder,
+						    size_t depth);
+	/* It is asked once, by a walk that needs more memory, and may give NULL. */
+	const struct stack_extras *(*find_extras)(void *context, const struct sample *sample);
+	void *context;
+};
 
 /* With a NULL architecture, every user stack is cut after its leaf. */
 struct unwinder *unwinder_new(const struct architecture *architecture,
 			      const struct rule_source *source);
 void unwinder_free(struct unwinder *unwinder);
 DEFINE_CLEANUP(struct unwinder, unwinder_free)
+
+void unwinder_set_hooks(struct unwinder *unwinder, const struct unwinder_hooks *hooks);
 
 /*
  * The kernel's frames from the sample's own chain, then the user's from its stack memory. The
@@ -42,6 +61,22 @@ const struct call_chain *unwinder_walk(struct unwinder *unwinder,
 				       const struct perf_event_attr *attr,
 				       const struct sample *sample,
 				       const struct address_space *space);
+
+/* One of the user's frames in the last walk, or in the one that is calling `find_generated`. */
+struct unwound_frame {
+	uint64_t ip, sp; /* sp is 0 where only the kernel's chain tells of the frame */
+	uint64_t cfa;	 /* 0 if the frame has not been left */
+	bool exact;	 /* the code stopped at `ip`, and made no call */
+	size_t entry;	 /* its first in the chain, which may be a PERF_CONTEXT_USER marker */
+};
+
+size_t unwinder_depth(const struct unwinder *unwinder);
+/* The leaf's depth is 0. */
+struct unwound_frame unwinder_frame(const struct unwinder *unwinder, size_t depth);
+/* Registers go by their DWARF numbers. */
+bool unwinder_read_register(const struct unwinder *unwinder, size_t depth, unsigned number,
+			    uint64_t *ret);
+bool unwinder_read_stack(const struct unwinder *unwinder, uint64_t address, uint64_t *ret);
 
 /*
  * Whether the kernel stopped following the sample's own chain at the event's sample_max_stack

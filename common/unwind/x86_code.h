@@ -1,4 +1,4 @@
-/* Reads the instructions of an x86 ELF file, for what its call frame information leaves out. */
+/* Reads the instructions of an x86 ELF file. */
 #pragma once
 
 #include "common/base/cursor.h"
@@ -24,20 +24,8 @@ struct x86_instruction {
 /* False for a file of another architecture. */
 bool x86_code_open(Elf *elf, struct x86_code *ret);
 bool x86_decode(const struct x86_code *code, uint64_t offset, struct x86_instruction *ret);
-/* The DWARF number of an operand that is a general register or a part of one, else -1. */
+/* The DWARF number of a general register or of a part of one, else -1. */
+int x86_register_number(const struct x86_code *code, ZydisRegister name);
 int x86_operand_register(const struct x86_code *code, const ZydisDecodedOperand *operand);
-
-/* Whether the code runs from `start` to the byte at `offset` without a jump or a return. */
-bool x86_runs_straight(const struct x86_code *code, uint64_t start, uint64_t offset);
-/*
- * Whether these bytes lie at the start of Go's runtime.goexit, which every goroutine is made to
- * return into. Its call frame information claims a caller.
- */
-bool x86_is_goroutine_root(const struct x86_code *code, uint64_t offset, uint64_t size);
-/* For an instruction in a PLT, which lld and mold leave without call frame information. */
-bool x86_infer_plt_rule(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret);
-/*
- * For an instruction where the frame pointer is not set up: in a prologue, an epilogue or a
- * function that needs none. It follows the stack pointer from there to the return.
- */
-bool x86_infer_rule(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret);
+/* Whether compilers put it where the code must never arrive. */
+bool x86_is_trap(const struct x86_instruction *instruction);

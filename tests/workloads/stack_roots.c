@@ -1,0 +1,85 @@
+/* Spends its time on a stack of the kind that the first argument names, which has its own root. */
+#include "workload.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+
+#define MILLISECONDS 60
+
+static _Alignas(16) char stack[1 << 16];
+
+KEPT static void spin(void)
+{
+	burn(MILLISECONDS);
+}
+
+KEPT static void coroutine(void)
+{
+	spin();
+	exit(0);
+}
+
+/* Each takes the top of a stack and a function, and starts it as some coroutine library does. */
+void start_planted(void *top, void (*function)(void));
+void start_described(void *top, void (*function)(void));
+void start_zeroed(void *top, void (*function)(void));
+void start_called(void *top, void (*function)(void));
+/* clang-format off */
+#define FUNCTION(name, body) ".type " name ", @function; " name ": " body "; .size " name ", .-" name "\n"
+__asm__(".pushsection .text\n"
+	FUNCTION("start_planted", "mov %rdi, %rsp; lea finish(%rip), %rax; push %rax; jmp *%rsi")
+	FUNCTION("finish", "xor %edi, %edi; call _exit@plt; hlt")
+	".cfi_startproc\n"
+	FUNCTION("start_described", "mov %rdi, %rsp; lea finish_described(%rip), %rax; push %rax; jmp *%rsi")
+	FUNCTION("finish_described", "xor %edi, %edi; call _exit@plt; hlt")
+	".cfi_endproc\n"
+	FUNCTION("start_zeroed", "mov %rdi, %rsp; push $0; jmp *%rsi")
+	FUNCTION("start_called", "mov %rdi, %rsp; xor %ebp, %ebp; call *%rsi; ud2")
+	".popsection");
+
+/* The function that a new thread runs lies on its stack, just after this one's last byte. */
+int child(void *unused);
+__asm__(".pushsection .text\n"
+	FUNCTION("never_called", ".cfi_startproc; .fill 15, 1, 0x90; ret; .cfi_endproc")
+	FUNCTION("child", ".cfi_startproc; xor %eax, %eax; ret; .cfi_endproc")
+	".popsection");
+/* clang-format on */
+
+static void make_children(void)
+{
+	for (int i = 0; i < 2000; i++)
+		waitpid(clone(child, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL), NULL, 0);
+}
+
+static void make_context(void)
+{
+	static ucontext_t context;
+
+	getcontext(&context);
+	context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof(stack)};
+	makecontext(&context, coroutine, 0);
+	setcontext(&context);
+}
+
+int main(int count, char **arguments)
+{
+	const char *kind = count > 1 ? arguments[1] : "";
+
+	if (strcmp(kind, "clone") == 0)
+		make_children();
+	else if (strcmp(kind, "makecontext") == 0)
+		make_context();
+	else if (strcmp(kind, "planted") == 0)
+		start_planted(stack + sizeof(stack), coroutine);
+	else if (strcmp(kind, "described") == 0)
+		start_described(stack + sizeof(stack), coroutine);
+	else if (strcmp(kind, "zeroed") == 0)
+		start_zeroed(stack + sizeof(stack), coroutine);
+	else
+		start_called(stack + sizeof(stack), coroutine);
+	return 0;
+}
