@@ -6,9 +6,8 @@
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
 #include "daemon/control/supervisor.h"
-#include "daemon/session/reload.h"
-#include "daemon/session/restore.h"
-#include "daemon/session/session.h"
+#include "daemon/service/reload.h"
+#include "daemon/service/restore.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -76,7 +75,7 @@ static struct error *load_config(const struct daemon_arguments *arguments, struc
 
 static bool is_launching(const struct service *service)
 {
-	SESSIONS_EACH(session, service)
+	SESSIONS_EACH(session, &service->sessions)
 		if (session->operations)
 			return true;
 	return false;
@@ -90,11 +89,11 @@ static void on_patience_over(int fd, short what, void *context)
 /* So that the first client, and whatever waits for readiness, finds them recording. */
 static void await_first_sessions(struct service *service)
 {
-	struct event *patience = evtimer_new(service->base, on_patience_over, NULL);
+	struct event *patience = evtimer_new(service->sessions.base, on_patience_over, NULL);
 
 	timer_set(patience, LAUNCH_PATIENCE);
 	while (is_launching(service) && evtimer_pending(patience, NULL))
-		event_base_loop(service->base, EVLOOP_ONCE);
+		event_base_loop(service->sessions.base, EVLOOP_ONCE);
 	event_free(patience);
 }
 
@@ -109,14 +108,14 @@ static struct error *serve(struct service *service, const struct listener *liste
 		await_first_sessions(service);
 		log_info("Version " TRACERD_VERSION " is ready on %s, with its data in %s.",
 			 listener->path ? listener->path : "the socket that it was given",
-			 service->storage->path);
+			 service->sessions.storage->path);
 	}
 
 	AUTO(server_destroy) struct server *server = server_new(service, listener->fd);
 
 	supervisor_report_ready(supervisor);
-	while (!service->stopping || !service_is_idle(service))
-		event_base_loop(service->base, EVLOOP_ONCE);
+	while (!service->sessions.stopping || !service_is_idle(service))
+		event_base_loop(service->sessions.base, EVLOOP_ONCE);
 	return NULL;
 }
 

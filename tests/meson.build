@@ -7,6 +7,7 @@ support = static_library('support', 'support/check.c', 'support/sink_rig.c',
   dependencies: [daemon, client, cmocka],
 )
 foreach subject : [
+  'archive',
   'base',
   'catalog',
   'code_analysis',
@@ -22,6 +23,7 @@ foreach subject : [
   'sample_layout',
   'sink',
   'sink_trace',
+  'state_machine',
   'store',
   'task_table',
   'terminal',

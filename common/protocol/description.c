@@ -52,7 +52,7 @@ static const char record_types[] =
 	"  end: ?string,\n"
 	"  samples: int,\n"
 	"  lost: int,\n"
-	"  binaries: []string,\n"
+	"  binaries: ?[]string,\n"
 	"  trigger: ?Trigger,\n"
 	"  reason: ?(size, time, request, trigger, stop, shutdown, disk, recovered)\n"
 	")\n\n";

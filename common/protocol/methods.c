@@ -52,8 +52,9 @@ static const struct method methods[METHOD_COUNT] = {
 		PROTOCOL_INTERFACE, "Files",
 		"Gives the closed files, oldest first, and the one that is being written.",
 		{SESSION_NAME, {"after", PARAMETER_NUMBER, false},
-		 {"since", PARAMETER_TIME, false}, {"until", PARAMETER_TIME, false}},
-		.reply = "(files: []File, open: ?File)"},
+		 {"since", PARAMETER_TIME, false}, {"until", PARAMETER_TIME, false},
+		 {"limit", PARAMETER_NUMBER, false}, {"binaries", PARAMETER_SWITCH, false}},
+		.reply = "(files: []File, open: ?File, truncated: ?bool)"},
 	[METHOD_REMOVE] = {
 		PROTOCOL_INTERFACE, "Remove",
 		"Deletes an ended session and its files.",

@@ -38,7 +38,7 @@ struct parameter {
 	bool required;
 };
 
-#define METHOD_MAX_PARAMETERS 5
+#define METHOD_MAX_PARAMETERS 8
 
 struct method {
 	const char *interface, *name;

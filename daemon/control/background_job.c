@@ -1,5 +1,6 @@
 #include "daemon/control/background_job.h"
 
+#include "daemon/service/service.h"
 #include "daemon/session/operation.h"
 
 struct background_job {
@@ -29,9 +30,9 @@ void background_job_submit(struct call *call, background_job_work *work)
 {
 	struct background_job job = {.call = call, .work = work};
 
-	if (call->service->stopping)
+	if (call->service->sessions.stopping)
 		call_fail(call, error_shutting_down());
 	else
-		worker_submit(call->service->jobs, run_job, on_done,
+		worker_submit(call->service->sessions.jobs, run_job, on_done,
 			      xmemdup(&job, sizeof(job)));
 }

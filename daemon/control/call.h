@@ -9,9 +9,12 @@ struct call {
 	struct service *service;
 	struct request request;
 
-	/* Set by a call that streams. It runs in place of the last reply if the client leaves. */
-	void (*cancel)(void *context);
+	/* Set by a call that takes its time over replying. Each may be NULL. */
+	void (*produce)(void *context); /* runs in each turn in which the client has kept up */
+	void (*cancel)(
+		void *context); /* runs in place of the last reply, if the connection closes */
 	void *context;
+	bool endless; /* it is cancelled when the client leaves */
 };
 
 /* Each takes its second argument. These three end the call. */
@@ -20,3 +23,15 @@ void call_fail(struct call *call, struct error *error);
 void call_finish(struct call *call, struct json_object *whole_reply);
 /* A reply that more will follow. Only for a call with `more`. */
 void call_continue(struct call *call, struct json_object *parameters);
+
+/* For a reply that is too long to hold: its JSON text in pieces, of which the last ends the call.
+ */
+void call_write(struct call *call, const char *text);
+void call_finish_text(struct call *call, const char *text);
+
+/* What has been written is sent, and `produce` runs, once the other clients have had their turn. */
+void call_ask_for_turn(struct call *call);
+/* False when nobody takes the replies. */
+bool call_is_heard(const struct call *call);
+/* Drops the client if it is too far behind, counting the bytes that the call holds back for it. */
+void call_limit_backlog(struct call *call, size_t held_back);

@@ -3,8 +3,7 @@
 #include "common/base/log.h"
 #include "common/protocol/errors.h"
 #include "common/protocol/framing.h"
-#include "daemon/control/dispatch.h"
-#include "daemon/session/service.h"
+#include "daemon/service/service.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -13,7 +12,8 @@
 #include <utlist.h>
 
 #define READ_SIZE (16 * KIB)
-#define STEPS_A_TURN 16 /* reads or requests, before the other clients have their turn */
+#define STEPS_A_TURN 16	   /* reads or requests, before the other clients have their turn */
+#define KEPT_UP (64 * KIB) /* a client that has left less unread is given more */
 /* How long a refusal waits for the end of the request, which tells how to end the reply. */
 #define REFUSAL_PATIENCE (2 * NS_PER_S)
 
@@ -32,8 +32,7 @@ struct connection {
 	bool input_ended;
 
 	struct evbuffer *output;
-	size_t output_limit; /* bytes that a stream may leave unread; 0 while a request is read */
-	bool gone;	     /* nobody takes the replies. Requests already sent still count */
+	bool gone; /* nobody takes the replies. Requests already sent still count */
 
 	struct error *refusal;
 	struct event *refusal_due;
@@ -63,16 +62,28 @@ static void flush(struct connection *connection)
 		}
 }
 
-static void add_reply(struct connection *connection, struct json_object *reply)
+bool call_is_heard(const struct call *call)
 {
-	if (!connection->call.request.oneway && !connection->gone) {
-		const char *line = json_line(reply);
+	return !call->request.oneway && !((const struct connection *)call)->gone;
+}
 
-		evbuffer_add(connection->output, line, strlen(line));
+void call_ask_for_turn(struct call *call)
+{
+	timer_set(((struct connection *)call)->again, 0);
+}
+
+void call_write(struct call *call, const char *text)
+{
+	if (call_is_heard(call))
+		evbuffer_add(((struct connection *)call)->output, text, strlen(text));
+}
+
+static void end_reply(struct connection *connection, const char *text)
+{
+	call_write(&connection->call, text);
+	if (call_is_heard(&connection->call))
 		evbuffer_add(connection->output, &connection->ending, 1);
-	}
-	json_object_put(reply);
-	timer_set(connection->again, 0);
+	call_ask_for_turn(&connection->call);
 }
 
 static void end_call(struct connection *connection)
@@ -82,10 +93,16 @@ static void end_call(struct connection *connection)
 	connection->calling = false;
 }
 
+void call_finish_text(struct call *call, const char *text)
+{
+	end_reply((struct connection *)call, text);
+	end_call((struct connection *)call);
+}
+
 void call_finish(struct call *call, struct json_object *whole_reply)
 {
-	add_reply((struct connection *)call, whole_reply);
-	end_call((struct connection *)call);
+	call_finish_text(call, json_line(whole_reply));
+	json_object_put(whole_reply);
 }
 
 static struct json_object *reply_with(struct json_object *parameters)
@@ -107,18 +124,26 @@ void call_fail(struct call *call, struct error *error)
 	error_free(error);
 }
 
-void call_continue(struct call *call, struct json_object *parameters)
+void call_limit_backlog(struct call *call, size_t held_back)
 {
 	struct connection *connection = (struct connection *)call;
-	struct json_object *reply = reply_with(parameters);
+	size_t backlog = unread(connection) + held_back;
+
+	if (backlog <= PROTOCOL_MAX_UNREAD || connection->gone)
+		return;
+	log_warning("Dropping a client that has left %s of replies unread.",
+		    size_format(backlog).text);
+	give_up_on_replies(connection);
+	call_ask_for_turn(call);
+}
+
+void call_continue(struct call *call, struct json_object *parameters)
+{
+	AUTO(json_object_put) struct json_object *reply = reply_with(parameters);
 
 	json_set_bool(reply, "continues", true);
-	add_reply(connection, reply);
-	if (connection->output_limit && unread(connection) > connection->output_limit) {
-		log_warning("Dropping a client that has left %s of replies unread.",
-			    size_format(unread(connection)).text);
-		give_up_on_replies(connection);
-	}
+	end_reply((struct connection *)call, json_line(reply));
+	call_limit_backlog(call, 0);
 }
 
 static void send_refusal(struct connection *connection)
@@ -178,10 +203,7 @@ static bool take_request(struct connection *connection)
 		send_refusal(connection);
 	} else if (!frame.blank) {
 		connection->calling = true;
-		connection->output_limit = 0;
-		dispatch(&connection->call, data, frame.size);
-		/* The past that a stream opens with may be long, through no fault of the client. */
-		connection->output_limit = MAX(PROTOCOL_MAX_UNREAD, unread(connection) + MIB);
+		connection->list->dispatch(&connection->call, data, frame.size);
 	}
 	return true;
 }
@@ -229,7 +251,7 @@ static bool has_hung_up(const struct connection *connection)
 static bool is_finished(const struct connection *connection)
 {
 	if (connection->calling)
-		return connection->call.cancel && has_hung_up(connection);
+		return connection->call.endless && has_hung_up(connection);
 	return connection->input_ended && connection->taken == connection->input.size &&
 	       !connection->refusal && !unread(connection);
 }
@@ -237,25 +259,31 @@ static bool is_finished(const struct connection *connection)
 static void on_turn(int fd, short what, void *context)
 {
 	struct connection *connection = context;
+	const struct call *call = &connection->call;
 	int steps = 0;
 
 	(void)fd, (void)what;
+	evtimer_del(connection->again);
+	if (call->produce && unread(connection) < KEPT_UP)
+		call->produce(call->context);
+
+	/* If the socket takes it all, no event will say so. */
+	bool was_behind = call->produce && unread(connection) >= KEPT_UP;
+
 	do
 		flush(connection);
 	while (steps++ < STEPS_A_TURN && step(connection));
 	if (is_finished(connection))
 		connection_close(connection);
-	else if (steps > STEPS_A_TURN)
+	else if (steps > STEPS_A_TURN || (was_behind && unread(connection) < KEPT_UP))
 		timer_set(connection->again, 0);
-	else
-		evtimer_del(connection->again);
 }
 
 void connection_open(struct connections *list, struct service *service, int fd,
 		     struct error *refusal)
 {
 	struct connection *connection = NEW(struct connection);
-	struct event_base *base = service->base;
+	struct event_base *base = service->sessions.base;
 
 	connection->call.service = service;
 	connection->fd = fd;

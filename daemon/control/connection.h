@@ -1,15 +1,16 @@
 /* One client: its bytes in, its requests in turn, its replies out. Nothing here ever waits. */
 #pragma once
 
-#include "common/base/error.h"
+#include "daemon/control/call.h"
 
 struct connection;
-struct service;
 
-/* The connections of one kind, oldest first. All zeros is empty. */
+/* The connections of one kind, oldest first. */
 struct connections {
 	struct connection *first;
 	size_t count;
+	/* Gets each request, and sees to it that the call ends. */
+	void (*dispatch)(struct call *call, const char *message, size_t size);
 };
 
 /*
@@ -18,5 +19,5 @@ struct connections {
  */
 void connection_open(struct connections *list, struct service *service, int fd,
 		     struct error *refusal);
-/* Sends what the socket still takes. Only a call that streams may be under way. */
+/* Sends what the socket still takes. Only a call that has `cancel` may be under way. */
 void connection_close(struct connection *connection);

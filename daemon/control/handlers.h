@@ -11,15 +11,17 @@ struct error *handle_start(struct call *call);
 struct error *handle_stop(struct call *call);
 struct error *handle_pause(struct call *call);
 struct error *handle_resume(struct call *call);
-struct error *handle_cut(struct call *call);
+struct error *handle_switch_output(struct call *call);
 struct error *handle_remove(struct call *call);
 struct error *handle_reload(struct call *call);
 
 /* status_methods.c */
 struct error *handle_list(struct call *call);
 struct error *handle_status(struct call *call);
-struct error *handle_files(struct call *call);
 struct error *handle_metrics(struct call *call);
+
+/* files_method.c */
+struct error *handle_files(struct call *call);
 
 /* host_methods.c */
 struct error *handle_probe(struct call *call);

@@ -3,7 +3,7 @@
 
 #include "common/host/probe.h"
 #include "daemon/control/background_job.h"
-#include "daemon/session/service.h"
+#include "daemon/service/service.h"
 
 static struct error *probe(const struct call *call, struct json_object **ret_reply)
 {

@@ -2,8 +2,8 @@
 #include "daemon/control/handlers.h"
 
 #include "daemon/control/records.h"
-#include "daemon/session/operation.h"
-#include "daemon/session/reload.h"
+#include "daemon/service/reload.h"
+#include "daemon/session/state_machine.h"
 
 static struct json_object *reply_for(enum method_id method, const struct session *session,
 				     const struct outcome *outcome)
@@ -11,7 +11,8 @@ static struct json_object *reply_for(enum method_id method, const struct session
 	if (method == METHOD_REMOVE)
 		return json_object_new_object();
 	if (outcome->file)
-		return record_with("file", file_record(session, outcome->file));
+		return record_with("file", file_record(session->table->storage, session->name,
+						       outcome->file, true));
 
 	struct json_object *reply = record_with("session", session_record(session));
 
@@ -36,12 +37,12 @@ struct error *handle_start(struct call *call)
 	struct json_object *parameters = call->request.parameters;
 	const char *name = json_get_text(parameters, "name");
 	AUTO(operation_destroy)
-	struct operation *operation = operation_new(OPERATION_START, on_done, call);
+	struct operation *operation = operation_new(OPERATION_START, ORIGIN_CLIENT, on_done, call);
 
 	TRY(session_name_check(name));
 	TRY(session_options_from_json(&operation->options, parameters, not_options));
 	operation->ensure = json_get_bool(parameters, "ensure");
-	operation_submit(session_obtain(call->service, name), MOVE(operation));
+	session_submit(session_obtain(&call->service->sessions, name), MOVE(operation));
 	return NULL;
 }
 
@@ -49,11 +50,11 @@ static struct error *submit(struct call *call, enum operation_kind kind)
 {
 	const char *name = json_get_text(call->request.parameters, "name");
 	/* One that is only just starting counts: the operation waits for the start's outcome. */
-	struct session *session = session_lookup(call->service, name);
+	struct session *session = session_lookup(&call->service->sessions, name);
 
 	if (!session)
-		return session_find(call->service, name, &session);
-	operation_submit(session, operation_new(kind, on_done, call));
+		return session_find(&call->service->sessions, name, &session);
+	session_submit(session, operation_new(kind, ORIGIN_CLIENT, on_done, call));
 	return NULL;
 }
 
@@ -72,9 +73,9 @@ struct error *handle_resume(struct call *call)
 	return submit(call, OPERATION_RESUME);
 }
 
-struct error *handle_cut(struct call *call)
+struct error *handle_switch_output(struct call *call)
 {
-	return submit(call, OPERATION_CUT);
+	return submit(call, OPERATION_SWITCH_OUTPUT);
 }
 
 struct error *handle_remove(struct call *call)
@@ -92,7 +93,7 @@ static void on_reloaded(void *context, struct json_object *changes, struct error
 
 struct error *handle_reload(struct call *call)
 {
-	if (call->service->stopping)
+	if (call->service->sessions.stopping)
 		return error_shutting_down();
 	service_reload(call->service, on_reloaded, call);
 	return NULL;

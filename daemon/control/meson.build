@@ -3,6 +3,8 @@ daemon_sources += files(
   'background_job.c',
   'connection.c',
   'dispatch.c',
+  'file_listing.c',
+  'files_method.c',
   'host_methods.c',
   'lifecycle_methods.c',
   'listener.c',

@@ -6,6 +6,7 @@
 #include "daemon/binaries/catalog.h"
 #include "daemon/control/background_job.h"
 #include "daemon/control/records.h"
+#include "daemon/service/service.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,9 +17,9 @@ static struct error *open_source(const struct call *call, int *ret_fd)
 	const char *file = json_get_text(parameters, "file");
 
 	if (file)
-		return storage_open_file(call->service->storage, json_get_text(parameters, "name"),
-					 file, ret_fd);
-	return store_open_key(catalog_store(call->service->catalog),
+		return storage_open_file(call->service->sessions.storage,
+					 json_get_text(parameters, "name"), file, ret_fd);
+	return store_open_key(catalog_store(call->service->sessions.catalog),
 			      json_get_text(parameters, "binary"), ret_fd);
 }
 
@@ -68,7 +69,7 @@ struct error *handle_read(struct call *call)
 		return error_new(ERROR_INVALID_REQUEST,
 				 "Read needs the session's 'name' with 'file'.");
 	if (name)
-		TRY(session_find(call->service, name, &session));
+		TRY(session_find(&call->service->sessions, name, &session));
 	background_job_submit(call, read_piece);
 	return NULL;
 }

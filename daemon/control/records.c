@@ -13,6 +13,15 @@ struct json_object *record_with(const char *key, struct json_object *value)
 	return record;
 }
 
+struct json_object *record_from_text(const char *text)
+{
+	struct json_object *record = json_object_new_object();
+
+	json_object_set_serializer(record, json_object_userdata_to_json_string, xstrdup(text),
+				   json_object_free_userdata);
+	return record;
+}
+
 struct json_object *session_record(const struct session *session)
 {
 	struct json_object *record = record_with("name", json_text(session->name));
@@ -57,10 +66,10 @@ struct json_object *trigger_record(const struct trigger_note *trigger)
 	return record;
 }
 
-struct json_object *file_record(const struct session *session, const struct file_info *file)
+struct json_object *file_record(const struct storage *storage, const char *session,
+				const struct file_info *file, bool with_binaries)
 {
-	AUTO_FREE char *path =
-		storage_file_path(session->service->storage, session->name, file->name);
+	AUTO_FREE char *path = storage_file_path(storage, session, file->name);
 	struct json_object *record = record_with("name", json_text(file->name));
 	bool is_open = text_ends_with(file->name, FILE_OPEN_SUFFIX);
 
@@ -71,7 +80,8 @@ struct json_object *file_record(const struct session *session, const struct file
 	json_set_time(record, "end", file->end);
 	json_set_u64(record, "samples", file->samples);
 	json_set_u64(record, "lost", file->lost);
-	json_set(record, "binaries", json_texts(&file->binaries));
+	if (with_binaries)
+		json_set(record, "binaries", json_texts(&file->binaries));
 	json_set(record, "trigger", trigger_record(&file->trigger));
 	json_set_text(record, "reason", is_open ? NULL : file_reason_name(file->reason));
 	return record;

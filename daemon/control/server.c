@@ -2,8 +2,9 @@
 
 #include "common/protocol/framing.h"
 #include "daemon/control/connection.h"
+#include "daemon/control/dispatch.h"
 #include "daemon/control/peer.h"
-#include "daemon/session/service.h"
+#include "daemon/service/service.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -22,7 +23,7 @@ struct server {
 
 static void admit(struct server *server, int fd, bool out_of_descriptors)
 {
-	struct error *refusal = peer_check(fd, &server->service->storage->group);
+	struct error *refusal = peer_check(fd, &server->service->sessions.storage->group);
 
 	if (!refusal && out_of_descriptors)
 		refusal = error_hint(
@@ -74,10 +75,11 @@ struct server *server_new(struct service *service, int listen_fd)
 	struct server *server = NEW(struct server);
 
 	server->service = service;
+	server->served.dispatch = dispatch;
 	server->spare_fd = eventfd(0, EFD_CLOEXEC);
-	server->incoming =
-		event_new(service->base, listen_fd, EV_READ | EV_PERSIST, on_incoming, server);
-	server->retry = evtimer_new(service->base, on_retry, server);
+	server->incoming = event_new(service->sessions.base, listen_fd, EV_READ | EV_PERSIST,
+				     on_incoming, server);
+	server->retry = evtimer_new(service->sessions.base, on_retry, server);
 	event_add(server->incoming, NULL);
 	return server;
 }

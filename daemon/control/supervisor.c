@@ -1,7 +1,7 @@
 #include "daemon/control/supervisor.h"
 
-#include "daemon/session/reload.h"
-#include "daemon/session/session.h"
+#include "daemon/service/reload.h"
+#include "daemon/session/state_machine.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -54,7 +54,7 @@ static void report_status(const struct service *service, const char *first_lines
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
 	size_t counts[SESSION_STATE_COUNT];
 
-	sessions_count_states(service, counts);
+	sessions_count_states(&service->sessions, counts);
 	for (enum session_state state = 0; state < SESSION_STATE_COUNT; state++)
 		if (counts[state])
 			buffer_printf(&text, "%s%zu %s",
@@ -66,7 +66,7 @@ static void report_status(const struct service *service, const char *first_lines
 
 void supervisor_report_ready(struct supervisor *supervisor)
 {
-	if (!supervisor->service->stopping)
+	if (!supervisor->service->sessions.stopping)
 		report_status(supervisor->service, "READY=1\n");
 }
 
@@ -78,9 +78,9 @@ static void on_status_due(int fd, short what, void *context)
 	report_status(supervisor->service, "");
 }
 
-static void hear(struct observer *observer, const struct news *news)
+static void hear(struct observer *observer, const struct session_event *event)
 {
-	if (news->kind == NEWS_STATE)
+	if (event->kind == SESSION_STATE_CHANGED || event->kind == SESSION_REMOVED)
 		timer_set_once(((struct supervisor *)observer)->status, STATUS_DELAY);
 }
 
@@ -108,7 +108,7 @@ static void on_signal(int fd, short what, void *context)
 	struct signalfd_siginfo info;
 
 	(void)what;
-	if (read(fd, &info, sizeof(info)) != sizeof(info) || service->stopping)
+	if (read(fd, &info, sizeof(info)) != sizeof(info) || service->sessions.stopping)
 		return;
 	/* The terminal signals a private daemon's client too, which decides what follows. */
 	if (service->setup.private && info.ssi_signo != SIGTERM)
@@ -119,7 +119,7 @@ static void on_signal(int fd, short what, void *context)
 		service_reload(service, on_reloaded, supervisor);
 	} else {
 		sd_notify(false, "STOPPING=1\nSTATUS=Closing the files");
-		service_stop(service);
+		sessions_shut_down(&service->sessions);
 	}
 }
 
@@ -137,12 +137,12 @@ struct error *supervisor_new(struct service *service, struct supervisor **ret)
 	supervisor->service = service;
 	supervisor->signal_fd = fd;
 	supervisor->signals =
-		event_new(service->base, fd, EV_READ | EV_PERSIST, on_signal, supervisor);
-	supervisor->status = evtimer_new(service->base, on_status_due, supervisor);
-	supervisor->watchdog = evtimer_new(service->base, on_watchdog_due, supervisor);
+		event_new(service->sessions.base, fd, EV_READ | EV_PERSIST, on_signal, supervisor);
+	supervisor->status = evtimer_new(service->sessions.base, on_status_due, supervisor);
+	supervisor->watchdog = evtimer_new(service->sessions.base, on_watchdog_due, supervisor);
 	event_add(supervisor->signals, NULL);
 	supervisor->observer.hear = hear;
-	service_observe(service, &supervisor->observer);
+	sessions_add_observer(&service->sessions, &supervisor->observer);
 	if (sd_watchdog_enabled(false, &watchdog_us) > 0) {
 		supervisor->watchdog_interval = watchdog_us * NS_PER_US / 2;
 		timer_set(supervisor->watchdog, supervisor->watchdog_interval);
@@ -153,7 +153,7 @@ struct error *supervisor_new(struct service *service, struct supervisor **ret)
 
 void supervisor_destroy(struct supervisor *supervisor)
 {
-	service_forget(supervisor->service, &supervisor->observer);
+	sessions_remove_observer(&supervisor->service->sessions, &supervisor->observer);
 	event_free(supervisor->signals);
 	event_free(supervisor->status);
 	event_free(supervisor->watchdog);

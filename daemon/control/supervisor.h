@@ -1,7 +1,7 @@
 /* What the daemon and its service manager tell each other: signals, readiness, status, watchdog. */
 #pragma once
 
-#include "daemon/session/service.h"
+#include "daemon/service/service.h"
 
 struct supervisor;
 

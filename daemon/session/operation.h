@@ -1,7 +1,4 @@
-/*
- * The requests that change a session. Each session takes them one at a time, in the order they
- * came, and answers each once its effect is saved.
- */
+/* A request to change a session, from a client, the configuration or a policy. */
 #pragma once
 
 #include "daemon/session/session.h"
@@ -13,13 +10,23 @@ enum operation_kind {
 	OPERATION_STOP,
 	OPERATION_PAUSE,
 	OPERATION_RESUME,
-	OPERATION_CUT,
+	OPERATION_SWITCH_OUTPUT, /* closes the open file, or takes a snapshot */
 	OPERATION_REMOVE,
+};
+
+enum operation_origin {
+	ORIGIN_CLIENT,
+	ORIGIN_CONFIG,
+	/*
+	 * A policy acts on what it has just seen. So its operation is dropped if by its turn
+	 * another collector has been launched or, unless it is a start, the collector has ended.
+	 */
+	ORIGIN_POLICY,
 };
 
 struct outcome {
 	struct error *error;
-	struct file_info *file; /* OPERATION_CUT */
+	struct file_info *file; /* a client's OPERATION_SWITCH_OUTPUT */
 	bool changed;		/* a run has begun or ended */
 	bool restarted;		/* one has ended for another to begin */
 };
@@ -30,33 +37,34 @@ typedef void operation_done(void *context, const struct session *session,
 
 struct operation {
 	enum operation_kind kind;
-	struct session_options options; /* OPERATION_START */
-	bool ensure;			/* OPERATION_START */
-	bool from_config;		/* the configuration asks for it, not a client */
-	bool retry;	      /* OPERATION_START of a configured session that has failed */
+	enum operation_origin origin;
 	operation_done *done; /* may be NULL */
 	void *context;
 
-	enum { OPERATION_QUEUED, OPERATION_WORKING, OPERATION_SAVING } phase;
-	uint64_t request; /* the number that the collector will answer, or 0 */
-	uint64_t change;  /* OPERATION_SAVING: the one that it waits for */
+	/* The arguments. Each reason is that of a client's request unless it is changed. */
+	struct session_options options; /* START */
+	bool ensure;			/* START */
+	enum end_reason end_reason;	/* STOP */
+	enum pause_reason pause_reason; /* PAUSE, RESUME */
+	char *pause_message;		/* PAUSE for the disk; owned */
+	enum file_reason file_reason;	/* SWITCH_OUTPUT */
+	uint64_t sequence;		/* a policy's SWITCH_OUTPUT: only if this file is open */
+
+	/* The state machine's. */
+	enum { OPERATION_QUEUED, OPERATION_WORKING, OPERATION_SAVING } step;
+	uint64_t launch_count; /* the session's, when it was submitted */
+	uint64_t request;      /* the number that the collector will answer, or 0 */
+	uint64_t change;       /* OPERATION_SAVING: the one that it waits for */
 	struct outcome outcome;
 	struct operation *prev, *next;
 };
 
-struct operation *operation_new(enum operation_kind kind, operation_done *done, void *context);
+struct operation *operation_new(enum operation_kind kind, enum operation_origin origin,
+				operation_done *done, void *context);
 void operation_destroy(struct operation *operation);
 DEFINE_CLEANUP(struct operation, operation_destroy)
 
-/* Takes the operation. Its `done` is called once, perhaps before this returns. */
-void operation_submit(struct session *session, struct operation *operation);
+/* Copies them. */
+void operation_set_options(struct operation *operation, const struct session_options *options);
 
-/* The one that is waiting for the collector or for a job, or NULL. */
-struct operation *operation_current(const struct session *session);
-/* Ends the current one, and takes the error. The session may be gone afterwards. */
-void operation_finish(struct session *session, struct error *error);
-/* After a save: answers what waited for it, and goes on. The session may be gone afterwards. */
-void operations_advance(struct session *session);
-
-struct error *error_session_ended(const struct session *session) ERROR_RESULT;
 struct error *error_shutting_down(void) ERROR_RESULT;

@@ -10,6 +10,21 @@ static const char *const state_names[SESSION_STATE_COUNT] = {
 	[SESSION_STOPPED] = "stopped", [SESSION_FAILED] = "failed",
 };
 
+static const char *const end_reason_names[END_REASON_COUNT] = {
+	[END_REQUEST] = "request",
+	[END_SHUTDOWN] = "shutdown",
+	[END_RESTART] = "restart",
+	[END_UNCONFIGURED] = "unconfigured",
+	[END_TARGET_EXITED] = "target-exited",
+	[END_DURATION] = "duration",
+	[END_MAX_SAMPLES] = "max-samples",
+	[END_TRIGGER_COUNT] = "trigger-count",
+	[END_DISK] = "disk",
+	[END_ERROR] = "error",
+	[END_STATE_LOST] = "state-lost",
+	[END_REMOVED] = "removed",
+};
+
 #define TOTAL(field) #field, offsetof(struct session_totals, field)
 
 static const struct total_field total_fields[] = {
@@ -40,7 +55,7 @@ void run_destroy(struct run *run)
 	session_options_clear(&run->options);
 	strings_clear(&run->warnings);
 	task_identities_clear(&run->identities);
-	free(run->reason);
+	free(run->pause_message);
 	free(run->message);
 	free(run);
 }
@@ -55,26 +70,68 @@ bool run_has_ended(const struct run *run)
 	return run->state == SESSION_STOPPED || run->state == SESSION_FAILED;
 }
 
-void run_set_state(struct run *run, enum session_state state, const char *reason,
-		   const char *message)
+enum end_reason end_reason_from_name(const char *name)
 {
-	AUTO_FREE char *old_reason = run->reason;
-	AUTO_FREE char *old_message = run->message;
-
-	run->state = state;
-	run->reason = xstrdup(reason);
-	run->message = xstrdup(message);
-	if (!run_has_ended(run))
-		run->ended = 0;
-	else if (!run->ended)
-		run->ended = clock_now(CLOCK_REALTIME);
+	for (enum end_reason reason = END_NONE + 1; reason < END_REASON_COUNT; reason++)
+		if (text_equal(name, end_reason_names[reason]))
+			return reason;
+	return END_NONE;
 }
 
-void run_end(struct run *run, const char *reason, const struct error *error)
+const char *run_reason(const struct run *run)
 {
-	AUTO_FREE char *message = error ? error_text(error) : NULL;
+	if (run->state == SESSION_WAITING)
+		return "unit";
+	if (run->state == SESSION_PAUSED)
+		return run->paused_for == PAUSE_DISK ? "disk" : "request";
+	return end_reason_names[run->end_reason];
+}
 
-	run_set_state(run, error ? SESSION_FAILED : SESSION_STOPPED, reason, message);
+static void set_text(char **field, const char *text)
+{
+	free(*field);
+	*field = xstrdup(text);
+}
+
+void run_add_pause(struct run *run, enum pause_reason reason, const char *message)
+{
+	run->pauses |= reason;
+	if (reason == PAUSE_DISK)
+		set_text(&run->pause_message, message);
+}
+
+void run_remove_pause(struct run *run, enum pause_reason reason)
+{
+	run->pauses &= ~(unsigned)reason;
+	if (reason == PAUSE_DISK)
+		set_text(&run->pause_message, NULL);
+}
+
+bool run_show(struct run *run, enum session_state state)
+{
+	enum pause_reason paused_for = run->pauses & PAUSE_DISK ? PAUSE_DISK : PAUSE_REQUEST;
+	const char *message = state == SESSION_WAITING	? "The unit is not running."
+			      : state == SESSION_PAUSED ? run->pause_message
+							: NULL;
+	bool changed = run->state != state || !text_equal(run->message, message) ||
+		       (state == SESSION_PAUSED && run->paused_for != paused_for);
+
+	run->state = state;
+	run->paused_for = paused_for;
+	run->end_reason = END_NONE;
+	run->ended = 0;
+	set_text(&run->message, message);
+	return changed;
+}
+
+void run_end(struct run *run, enum end_reason reason, const struct error *error)
+{
+	run->state = error ? SESSION_FAILED : SESSION_STOPPED;
+	run->end_reason = reason;
+	free(run->message);
+	run->message = error ? error_text(error) : NULL;
+	if (!run->ended)
+		run->ended = clock_now(CLOCK_REALTIME);
 }
 
 bool run_warn(struct run *run, const char *warning)
@@ -110,7 +167,7 @@ uint64_t run_total(const struct run *run, const struct total_field *field)
 void run_add_json(const struct run *run, struct json_object *object)
 {
 	json_set_text(object, "state", state_names[run->state]);
-	json_set_text(object, "reason", run->reason);
+	json_set_text(object, "reason", run_reason(run));
 	json_set_text(object, "message", run->message);
 	json_set(object, "warnings", json_texts(&run->warnings));
 	json_set(object, "options", session_options_to_json(&run->options));
@@ -140,7 +197,8 @@ struct error *run_from_json(struct json_object *object, struct run **ret)
 		return error_new(ERROR_FAILED, "It has no options.");
 	TRY(session_options_from_json(&run->options, options, no_others));
 	TRY(state_from_name(json_get_text(object, "state"), &run->state));
-	run->reason = xstrdup(json_get_text(object, "reason"));
+	if (run_has_ended(run))
+		run->end_reason = end_reason_from_name(json_get_text(object, "reason"));
 	run->message = xstrdup(json_get_text(object, "message"));
 	run->started = json_get_time(object, "started");
 	run->ended = json_get_time(object, "ended");

@@ -13,22 +13,42 @@ enum session_state {
 	SESSION_STATE_COUNT,
 };
 
-/* The reasons that the daemon acts on, as well as reports. */
-#define REASON_REQUEST "request"
-#define REASON_SHUTDOWN "shutdown"
-#define REASON_RESTART "restart"
-#define REASON_UNCONFIGURED "unconfigured"
-#define REASON_TARGET_EXITED "target-exited"
-#define REASON_ERROR "error"
-#define REASON_STATE_LOST "state-lost"
+/* A run is paused while any of these holds. */
+enum pause_reason {
+	PAUSE_REQUEST = 1 << 0, /* the only one that outlasts a collector */
+	PAUSE_DISK = 1 << 1,
+};
+
+enum end_reason {
+	END_NONE,
+	END_REQUEST,
+	END_SHUTDOWN,
+	END_RESTART,
+	END_UNCONFIGURED,
+	END_TARGET_EXITED,
+	END_DURATION,
+	END_MAX_SAMPLES,
+	END_TRIGGER_COUNT,
+	END_DISK,
+	END_ERROR,
+	END_STATE_LOST,
+	END_REMOVED,
+	END_REASON_COUNT,
+};
 
 struct run {
 	struct session_options options;
+
+	/* What clients see. It follows the collector, so it may be a moment behind `pauses`. */
 	enum session_state state;
-	char *reason, *message; /* may be NULL */
+	enum pause_reason paused_for; /* SESSION_PAUSED */
+	enum end_reason end_reason;   /* END_NONE until it has ended */
+	char *message;		      /* may be NULL */
 	struct strings warnings;
 	uint64_t started, ended; /* wall clock; `ended` is 0 until then */
-	bool paused;		 /* by a request, whatever the disk does */
+
+	unsigned pauses;     /* a set of enum pause_reason */
+	char *pause_message; /* with PAUSE_DISK: what is wrong */
 	struct task_identities identities;
 
 	struct session_totals totals;
@@ -41,11 +61,20 @@ void run_destroy(struct run *run); /* takes NULL */
 DEFINE_CLEANUP(struct run, run_destroy)
 
 const char *session_state_name(enum session_state state);
+/* END_NONE for a name that it does not know, or for NULL. */
+enum end_reason end_reason_from_name(const char *name);
+
 bool run_has_ended(const struct run *run);
-void run_set_state(struct run *run, enum session_state state, const char *reason,
-		   const char *message);
+/* Why it is in its state: "unit", "disk", "target-exited" and so on. NULL while it is running. */
+const char *run_reason(const struct run *run);
+
+/* `message` goes with PAUSE_DISK. */
+void run_add_pause(struct run *run, enum pause_reason reason, const char *message);
+void run_remove_pause(struct run *run, enum pause_reason reason);
+/* For a run that goes on: waiting, running or paused. False if clients saw it so already. */
+bool run_show(struct run *run, enum session_state state);
 /* As failed if there is an error, and otherwise as stopped. */
-void run_end(struct run *run, const char *reason, const struct error *error);
+void run_end(struct run *run, enum end_reason reason, const struct error *error);
 /* Keeps the newest few, each once. False if it had this one already. */
 bool run_warn(struct run *run, const char *warning);
 

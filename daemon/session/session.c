@@ -12,49 +12,48 @@ static int compare_names(const struct session *a, const struct session *b)
 	return strcmp(a->name, b->name);
 }
 
-struct session *session_obtain(struct service *service, const char *name)
+struct session *session_obtain(struct session_table *table, const char *name)
 {
-	struct session *session = session_lookup(service, name);
+	struct session *session = session_lookup(table, name);
 
 	if (session)
 		return session;
 	session = NEW(struct session);
-	session->service = service;
+	session->table = table;
 	session->name = xstrdup(name);
 	session->dir_fd = -1;
-	DL_INSERT_INORDER(service->sessions, session, compare_names);
+	DL_INSERT_INORDER(table->first, session, compare_names);
 	return session;
 }
 
 void session_destroy(struct session *session)
 {
-	DL_DELETE(session->service->sessions, session);
-	if (session->retry.timer)
-		event_free(session->retry.timer);
+	session_announce(session, (struct session_event){.kind = SESSION_DESTROYED});
+	DL_DELETE(session->table->first, session);
 	archive_clear(&session->archive);
 	run_destroy(session->run);
-	free(session->disk.trouble);
 	free(session->name);
 	free(session);
 }
 
-struct session *session_lookup(const struct service *service, const char *name)
+struct session *session_lookup(const struct session_table *table, const char *name)
 {
-	SESSIONS_EACH(session, service)
+	SESSIONS_EACH(session, table)
 		if (text_equal(session->name, name))
 			return session;
 	return NULL;
 }
 
-struct error *session_find(const struct service *service, const char *name, struct session **ret)
+struct error *session_find(const struct session_table *table, const char *name,
+			   struct session **ret)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
 	size_t count = 0;
 
-	*ret = session_lookup(service, name);
+	*ret = session_lookup(table, name);
 	if (*ret && (*ret)->run)
 		return NULL;
-	SESSIONS_EACH(session, service)
+	SESSIONS_EACH(session, table)
 		if (session->run && count++ < MAX_NAMES_IN_HINT)
 			buffer_printf(&names, "%s%s", names.size ? ", " : "", session->name);
 	if (count > MAX_NAMES_IN_HINT)
@@ -68,22 +67,22 @@ struct error *session_find(const struct service *service, const char *name, stru
 
 bool session_is_active(const struct session *session)
 {
-	return session->collector || session->launching;
+	return session->phase != PHASE_IDLE && session->phase != PHASE_REMOVING;
 }
 
-size_t sessions_active(const struct service *service)
+size_t sessions_active(const struct session_table *table)
 {
 	size_t count = 0;
 
-	SESSIONS_EACH(session, service)
+	SESSIONS_EACH(session, table)
 		count += session_is_active(session);
 	return count;
 }
 
-void sessions_count_states(const struct service *service, size_t counts[SESSION_STATE_COUNT])
+void sessions_count_states(const struct session_table *table, size_t counts[SESSION_STATE_COUNT])
 {
 	memset(counts, 0, SESSION_STATE_COUNT * sizeof(*counts));
-	SESSIONS_EACH(session, service)
+	SESSIONS_EACH(session, table)
 		if (session->run)
 			counts[session->run->state]++;
 }
@@ -93,20 +92,23 @@ struct run *session_current_run(const struct session *session)
 	return session->launching ? session->launching : session->run;
 }
 
-void session_stop_collector(struct session *session, const char *reason)
+bool session_is_paused_for(const struct session *session, enum pause_reason reason)
 {
-	if (session->stop_reason)
-		return;
-	session->stop_reason = reason;
-	collector_stop(session->collector, text_equal(reason, REASON_SHUTDOWN)
-						   ? FILE_REASON_SHUTDOWN
-						   : FILE_REASON_STOP);
+	return session_is_active(session) && (session_current_run(session)->pauses & reason);
+}
+
+bool session_open_file(const struct session *session, struct file_info *ret)
+{
+	if (!session->collector || !collector_open_file(session->collector, ret))
+		return false;
+	file_info_clear(ret);
+	return true;
 }
 
 /* The client of a private daemon shows these things in its own way. */
 static int priority_for(const struct session *session, int priority)
 {
-	return session->service->setup.private ? LOG_DEBUG : priority;
+	return session->table->private ? LOG_DEBUG : priority;
 }
 
 void session_warn(struct session *session, const char *warning)
@@ -117,29 +119,43 @@ void session_warn(struct session *session, const char *warning)
 		log_session(priority_for(session, LOG_WARNING), session->name, "%s", warning);
 }
 
-void session_announce(const struct session *session, struct news news)
+void sessions_add_observer(struct session_table *table, struct observer *observer)
+{
+	DL_APPEND(table->observers, observer);
+}
+
+void sessions_remove_observer(struct session_table *table, struct observer *observer)
+{
+	DL_DELETE(table->observers, observer);
+}
+
+void sessions_announce(const struct session_table *table, struct session_event event)
 {
 	struct observer *observer, *next;
 
-	news.session = session;
-	if (session->run)
-		DL_FOREACH_SAFE(session->service->observers, observer, next)
-			observer->hear(observer, &news);
+	DL_FOREACH_SAFE(table->observers, observer, next)
+		observer->hear(observer, &event);
 }
 
-void session_announce_state(const struct session *session)
+void session_announce(struct session *session, struct session_event event)
+{
+	event.session = session;
+	sessions_announce(session->table, event);
+}
+
+void session_announce_state(struct session *session)
 {
 	const struct run *run = session->run;
 	AUTO_CLEAR(buffer_clear) struct buffer line = {0};
 	int priority = run->state == SESSION_FAILED ? LOG_ERR
-		       : session->disk.trouble	    ? LOG_WARNING
+		       : run->pauses & PAUSE_DISK   ? LOG_WARNING
 						    : LOG_INFO;
 
 	buffer_add_text(&line, session_state_name(run->state));
-	if (run->reason)
-		buffer_printf(&line, " (%s)", run->reason);
+	if (run_reason(run))
+		buffer_printf(&line, " (%s)", run_reason(run));
 	if (run->message)
 		buffer_printf(&line, ": %s", run->message);
 	log_session(priority_for(session, priority), session->name, "%s", buffer_text(&line));
-	session_announce(session, (struct news){.kind = NEWS_STATE});
+	session_announce(session, (struct session_event){.kind = SESSION_STATE_CHANGED});
 }

@@ -1,18 +1,14 @@
 #include "daemon/session/session_files.h"
 
 #include "common/base/log.h"
-#include "daemon/session/on_file.h"
-#include "daemon/session/pruner.h"
 #include "daemon/session/saved_state.h"
 
-struct repair {
-	struct session *session;
-	uint64_t below; /* a sequence number */
-	struct archive recovered;
-	struct strings problems;
+struct deletion {
+	const struct storage *storage;
+	char *session, *file;
 };
 
-static void add_file(struct session *session, struct file_info *file)
+static void add_file(struct session *session, const struct file_info *file, bool from_sink)
 {
 	struct run *run = session_current_run(session);
 
@@ -20,84 +16,65 @@ static void add_file(struct session *session, struct file_info *file)
 		run->filed_samples += file->samples;
 		run->filed_lost += file->lost;
 	}
-	session->on_file.delivered = MIN(session->on_file.delivered, file->sequence - 1);
 	log_session(LOG_DEBUG, session->name, "closed %s (%s)", file->name,
 		    file_reason_name(file->reason));
-	pruner_list_file(session, file);
-	session_announce(session, (struct news){.kind = NEWS_FILE, .file = file});
-}
-
-static void after_new_files(struct session *session)
-{
-	on_file_advance(session->service->on_file);
-	pruner_apply(session);
+	archive_add(&session->archive, file);
+	session_announce(session, (struct session_event){.kind = SESSION_FILE_ADDED,
+							 .file = file,
+							 .from_sink = from_sink});
 	saved_state_update(session);
 }
 
-void session_files_add_closed(struct session *session, struct file_info *file)
+void session_add_closed_file(struct session *session, const struct file_info *file)
 {
-	bool closed_well = file->reason != FILE_REASON_DISK;
-
-	pruner_release_pins(session->service->pruner, file);
-	add_file(session, file);
-	if (closed_well) {
-		session->disk.faults = 0;
-		session_files_add_leftovers(session);
-	}
-	after_new_files(session);
+	add_file(session, file, true);
 }
 
-void session_files_add_recovered(struct session *session, struct archive *recovered,
-				 const struct strings *problems)
+void session_add_recovered_files(struct session *session, const struct recovery *recovery)
 {
 	struct archive *archive = &session->archive;
-	bool any = recovered->files.count > 0;
 
-	VECTOR_EACH(problem, problems)
+	VECTOR_EACH(problem, &recovery->problems)
 		session_warn(session, *problem);
-	archive->last_sequence = MAX(archive->last_sequence, recovered->last_sequence);
-	archive->unrecovered = recovered->unrecovered;
-	while (recovered->files.count)
-		add_file(session, archive_take(recovered, 0));
-	if (any)
-		after_new_files(session);
+	archive->last_sequence = MAX(archive->last_sequence, recovery->last_sequence);
+	archive->unrecovered = recovery->unrecovered;
+	VECTOR_EACH(file, &recovery->files)
+		add_file(session, file, false);
 }
 
-static struct error *repair_files(void *context)
+void session_forget_file(struct session *session, size_t index)
 {
-	struct repair *repair = context;
-	const struct session *session = repair->session;
-	AUTO_CLOSE int dir_fd = -1;
+	bool frees_binaries = archive_remove(&session->archive, index);
 
-	TRY(storage_open_session(session->service->storage, session->name, &dir_fd));
-	return archive_recover(&repair->recovered, dir_fd, repair->below, &repair->problems);
+	session_announce(session, (struct session_event){.kind = SESSION_FILE_DROPPED,
+							 .frees_binaries = frees_binaries});
 }
 
-static void on_repaired(void *context, struct error *error)
+static struct error *delete_file(void *context)
 {
-	AUTO_FREE struct repair *repair = context;
+	const struct deletion *deletion = context;
 
-	if (error) {
-		strings_add(&repair->problems, error->message);
-		repair->recovered.unrecovered = true;
-		error_free(error);
-	}
-	session_files_add_recovered(repair->session, &repair->recovered, &repair->problems);
-	archive_clear(&repair->recovered);
-	strings_clear(&repair->problems);
+	return storage_remove_file(deletion->storage, deletion->session, deletion->file);
 }
 
-/* The disk's queue keeps the job ahead of any later start or removal. */
-void session_files_add_leftovers(struct session *session)
+static void on_deleted(void *context, struct error *error)
 {
-	if (!session->run || (!session->disk.leftovers && !session->archive.unrecovered))
-		return;
+	AUTO_FREE struct deletion *deletion = context;
 
-	struct repair *repair = NEW(struct repair);
+	log_and_free(LOG_WARNING, deletion->session, error);
+	free(deletion->file);
+	free(deletion->session);
+}
 
-	session->disk.leftovers = false;
-	repair->session = session;
-	/* A sink closes its files in order, so it is done with those before the newest. */
-	repair->below = session->collector ? session->archive.last_sequence : UINT64_MAX;
-	worker_submit(session->service->disk, repair_files, on_repaired, repair);
+void session_delete_file(struct session *session, size_t index)
+{
+	struct deletion deletion = {
+		.storage = session->table->storage,
+		.session = xstrdup(session->name),
+		.file = xstrdup(session->archive.files.items[index]->name),
+	};
+
+	worker_submit(session->table->disk, delete_file, on_deleted,
+		      xmemdup(&deletion, sizeof(deletion)));
+	session_forget_file(session, index);
 }

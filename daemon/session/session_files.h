@@ -1,12 +1,14 @@
-/* How a closed file joins its session: it is listed, counted, announced and handed to on-file. */
+/* How closed files join and leave a session: they are listed, counted, announced and saved. */
 #pragma once
 
 #include "daemon/session/session.h"
+#include "daemon/storage/recovery.h"
 
-/* Takes a file from the session's sink. */
-void session_files_add_closed(struct session *session, struct file_info *file);
-/* Moves files that were repaired into the session, and warns of the problems. */
-void session_files_add_recovered(struct session *session, struct archive *recovered,
-		      const struct strings *problems);
-/* Repairs, in the background, any files that a failing disk has left open. */
-void session_files_add_leftovers(struct session *session);
+void session_add_closed_file(struct session *session, const struct file_info *file);
+/* Also warns of the problems. */
+void session_add_recovered_files(struct session *session, const struct recovery *recovery);
+
+/* Takes a file that is gone out of the archive. */
+void session_forget_file(struct session *session, size_t index);
+/* The file leaves the archive at once, and the disk in the background. */
+void session_delete_file(struct session *session, size_t index);

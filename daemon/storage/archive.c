@@ -1,22 +1,26 @@
 #include "daemon/storage/archive.h"
 
-#include "common/base/file.h"
-#include "common/base/units.h"
+#include "common/base/hash.h"
 
-#include <errno.h>
-#include <sys/stat.h>
+#include <assert.h>
+#include <utlist.h>
 
-void archive_file_free(struct file_info *file)
-{
-	file_info_clear(file);
-	free(file);
-}
+#define FEWEST_SLOTS 16
+
+struct binary_use {
+	struct build_id id;
+	uint64_t first_sequence;
+	struct archived_file *last;	/* which has it in `last_uses` */
+	struct binary_use *prev, *next; /* in that list */
+	UT_hash_handle hh;
+};
 
 void archive_clear(struct archive *archive)
 {
 	VECTOR_EACH(file, &archive->files)
-		archive_file_free(*file);
-	VECTOR_CLEAR(&archive->files);
+		free(*file);
+	free(archive->slots);
+	HASH_DESTROY(archive->binaries, free);
 	*archive = (struct archive){0};
 }
 
@@ -35,93 +39,131 @@ size_t archive_index_after(const struct archive *archive, uint64_t sequence)
 	return low;
 }
 
-void archive_add(struct archive *archive, struct file_info *file)
+static void make_room(struct archive *archive)
 {
-	size_t index = archive_index_after(archive, file->sequence);
+	size_t count = archive->files.count;
 
-	VECTOR_PUSH(&archive->files, file);
+	if (archive->slots && archive->files.items + count < archive->slots + archive->capacity)
+		return;
+	archive->capacity = MAX(2 * count, FEWEST_SLOTS);
 
-	struct file_info **place = &archive->files.items[index];
+	struct archived_file **slots = xcalloc(archive->capacity, sizeof(*slots));
 
-	memmove(place + 1, place, (archive->files.count - 1 - index) * sizeof(*place));
-	*place = file;
+	for (size_t i = 0; i < count; i++)
+		slots[i] = archive->files.items[i];
+	free(archive->slots);
+	archive->files.items = archive->slots = slots;
+}
+
+static void set_last_use(struct binary_use *use, struct archived_file *file)
+{
+	if (use->last)
+		DL_DELETE(use->last->last_uses, use);
+	use->last = file;
+	DL_APPEND(file->last_uses, use);
+}
+
+static void add_use(struct archive *archive, struct archived_file *file, const struct build_id *id)
+{
+	struct binary_use *use;
+
+	HASH_FIND(hh, archive->binaries, id, sizeof(*id), use);
+	if (!use) {
+		use = NEW(struct binary_use);
+		use->id = *id;
+		use->first_sequence = file->sequence;
+		HASH_ADD(hh, archive->binaries, id, sizeof(use->id), use);
+	}
+	use->first_sequence = MIN(use->first_sequence, file->sequence);
+	if (!use->last || use->last->sequence <= file->sequence)
+		set_last_use(use, file);
+}
+
+void archive_add(struct archive *archive, const struct file_info *info)
+{
+	struct archived_file *file = NEW(struct archived_file);
+	size_t index = archive_index_after(archive, info->sequence);
+
+	*file = (struct archived_file){
+		.sequence = info->sequence,
+		.bytes = info->bytes,
+		.start = info->start,
+		.end = info->end,
+		.samples = info->samples,
+		.lost = info->lost,
+		.reason = info->reason,
+		.has_trigger = info->trigger.text[0] != '\0',
+		.binary_count = info->binaries.count,
+	};
+	memcpy(file->name, info->name, sizeof(file->name));
+	VECTOR_EACH(text, &info->binaries) {
+		struct build_id id = {0};
+
+		if (build_id_parse(*text, &id))
+			add_use(archive, file, &id);
+	}
+	make_room(archive);
+
+	struct archived_file **slot = &archive->files.items[index];
+
+	memmove(slot + 1, slot, (archive->files.count++ - index) * sizeof(*slot));
+	*slot = file;
 	archive->bytes += file->bytes;
 	archive->last_sequence = MAX(archive->last_sequence, file->sequence);
 }
 
-struct file_info *archive_take(struct archive *archive, size_t index)
+/* `earlier` is the file before it, or NULL. True if some binary is no longer needed. */
+static bool pass_on_uses(struct archive *archive, struct archived_file *file,
+			 struct archived_file *earlier)
 {
-	struct file_info **place = &archive->files.items[index], *file = *place;
+	struct binary_use *use, *next;
+	bool freed = false;
 
-	archive->files.count--;
-	memmove(place, place + 1, (archive->files.count - index) * sizeof(*place));
+	DL_FOREACH_SAFE(file->last_uses, use, next) {
+		use->last = NULL;
+		if (earlier && earlier->sequence >= use->first_sequence) {
+			set_last_use(use, earlier);
+		} else {
+			assert(archive->binaries);
+			HASH_DEL(archive->binaries, use);
+			free(use);
+			freed = true;
+		}
+	}
+	return freed;
+}
+
+bool archive_remove(struct archive *archive, size_t index)
+{
+	struct archived_file **files = archive->files.items;
+	AUTO_FREE struct archived_file *file = files[index];
+	bool freed = pass_on_uses(archive, file, index ? files[index - 1] : NULL);
+	size_t later = --archive->files.count - index;
+
+	if (index < later)
+		memmove(++archive->files.items, files, index * sizeof(*files));
+	else
+		memmove(files + index, files + index + 1, later * sizeof(*files));
 	archive->bytes -= file->bytes;
-	return file;
+	return freed;
 }
 
-/* A damaged file is listed all the same, so that the limits count it and prune it in its turn. */
-static void describe_by_status(int dir_fd, const char *name, uint64_t sequence,
-			       struct file_info *ret)
+void archive_list_binaries(const struct archive *archive, struct build_ids *out)
 {
-	struct stat status;
-
-	if (fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
-		return;
-	snprintf(ret->name, sizeof(ret->name), "%s", name);
-	ret->sequence = sequence;
-	ret->bytes = (uint64_t)status.st_size;
-	ret->start = ret->end = (uint64_t)status.st_mtime * NS_PER_S;
-	ret->reason = FILE_REASON_RECOVERED;
+	for (const struct binary_use *use = archive->binaries; use; use = use->hh.next)
+		VECTOR_PUSH(out, use->id);
 }
 
-static void load_file(struct archive *archive, int dir_fd, const char *name, uint64_t sequence,
-		      bool is_open, struct strings *problems)
+void archived_file_describe(const struct archived_file *file, struct file_info *ret)
 {
-	struct file_info file = {0};
-	AUTO(error_free)
-	struct error *error =
-		is_open ? file_recover(dir_fd, name, &file) : file_info_read(dir_fd, name, &file);
-
-	if (error) {
-		strings_add(problems, error->message);
-		file_info_clear(&file);
-		file = (struct file_info){0};
-		/* One that tracerd did not write will never be repaired, and needs no binaries. */
-		if (is_open)
-			archive->unrecovered |= error->number != EINVAL;
-		else
-			describe_by_status(dir_fd, name, sequence, &file);
-	}
-	if (file.name[0])
-		archive_add(archive, xmemdup(&file, sizeof(file)));
-	if (file.name[0] || error)
-		archive->last_sequence = MAX(archive->last_sequence, sequence);
-}
-
-static struct error *load_files(struct archive *archive, int dir_fd, bool closed_too,
-				uint64_t below, struct strings *problems)
-{
-	AUTO_CLEAR(strings_clear) struct strings names = {0};
-
-	TRY(directory_list(dir_fd, ".", &names));
-	VECTOR_EACH(name, &names) {
-		uint64_t sequence;
-		bool is_open;
-
-		if (file_name_parse(*name, &sequence, &is_open) && sequence < below &&
-		    (is_open || closed_too))
-			load_file(archive, dir_fd, *name, sequence, is_open, problems);
-	}
-	return NULL;
-}
-
-struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems)
-{
-	return load_files(archive, dir_fd, true, UINT64_MAX, problems);
-}
-
-struct error *archive_recover(struct archive *archive, int dir_fd, uint64_t below,
-			      struct strings *problems)
-{
-	return load_files(archive, dir_fd, false, below, problems);
+	*ret = (struct file_info){
+		.sequence = file->sequence,
+		.bytes = file->bytes,
+		.start = file->start,
+		.end = file->end,
+		.samples = file->samples,
+		.lost = file->lost,
+		.reason = file->reason,
+	};
+	memcpy(ret->name, file->name, sizeof(ret->name));
 }

@@ -1,31 +1,59 @@
-/* A session's closed files, as a list in memory. */
+/*
+ * A session's closed files, as a list in memory. It grows with the number of files plus the number
+ * of distinct binaries, never with their product: a file's own list of binaries stays in the file.
+ */
 #pragma once
 
 #include "daemon/storage/file_info.h"
 
+struct binary_use;
+
+struct archived_file {
+	char name[FILE_NAME_SIZE];
+	uint64_t sequence;
+	uint64_t bytes;
+	uint64_t start, end; /* wall clock */
+	uint64_t samples, lost;
+	enum file_reason reason;
+	bool has_trigger;
+	size_t binary_count;
+	struct binary_use *last_uses; /* a list of the binaries that no later file needs */
+};
+
 /* All zeros is empty. */
 struct archive {
-	VECTOR(struct file_info *) files; /* oldest first */
+	/* Oldest first. They lie inside `slots`, so that taking the oldest moves nothing. */
+	struct {
+		struct archived_file **items;
+		size_t count;
+	} files;
+	struct archived_file **slots;
+	size_t capacity;
+
+	struct binary_use *binaries; /* a hash table */
 	uint64_t bytes;
 	uint64_t last_sequence; /* the highest ever used, whether or not its file is still there */
 	bool unrecovered;	/* an open file is left that could not be repaired */
 };
 
-void archive_clear(struct archive *archive);
-void archive_file_free(struct file_info *file);
+struct build_ids {
+	struct build_id *items;
+	size_t count, capacity;
+};
 
-/* Takes the file, and puts it in its place. */
-void archive_add(struct archive *archive, struct file_info *file);
-/* The caller frees the file. */
-struct file_info *archive_take(struct archive *archive, size_t index);
+void archive_clear(struct archive *archive);
+
+void archive_add(struct archive *archive, const struct file_info *file);
+/* True if some binary is no longer needed. */
+bool archive_remove(struct archive *archive, size_t index);
 /* The index of the first file after that sequence number; the count if there is none. */
 size_t archive_index_after(const struct archive *archive, uint64_t sequence);
 
 /*
- * Adds the files of a directory that nobody is writing in, repairing those that were left open.
- * Appends a sentence to `problems` for each that gives trouble. It waits for the disk.
+ * Appends the binaries that the files need. A binary counts as needed while any file is listed from
+ * the first that named it to the last, which is exact as long as the oldest files go first.
  */
-struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems) MUST_USE;
-/* The same for the open files alone, below a sequence number. Later ones may be in use. */
-struct error *archive_recover(struct archive *archive, int dir_fd, uint64_t below,
-			      struct strings *problems) MUST_USE;
+void archive_list_binaries(const struct archive *archive, struct build_ids *out);
+
+/* All that is known without reading the file: `ret` has no binaries and no trigger. */
+void archived_file_describe(const struct archived_file *file, struct file_info *ret);

@@ -1,6 +1,6 @@
 daemon_sources += files(
   'archive.c',
   'file_info.c',
-  'retention.c',
+  'recovery.c',
   'storage.c',
 )

@@ -168,6 +168,12 @@ void storage_abandon_session(const struct storage *storage, const char *session)
 	unlinkat(storage->sessions_fd, session, AT_REMOVEDIR);
 }
 
+struct error *storage_list_files(const struct storage *storage, const char *session,
+				 struct strings *out)
+{
+	return directory_list(storage->sessions_fd, session, out);
+}
+
 char *storage_file_path(const struct storage *storage, const char *session, const char *file)
 {
 	return xasprintf("%s/sessions/%s/%s", storage->path, session, file);

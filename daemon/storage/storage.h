@@ -40,6 +40,9 @@ struct error *storage_remove_session(const struct storage *storage, const char *
 /* Removes the session's directory if it is empty. */
 void storage_abandon_session(const struct storage *storage, const char *session);
 
+/* Appends the names in the session's directory, sorted. */
+struct error *storage_list_files(const struct storage *storage, const char *session,
+				 struct strings *out) MUST_USE;
 /* An absolute path, for the caller to free. It does not touch the disk. */
 char *storage_file_path(const struct storage *storage, const char *session, const char *file);
 /* A recording's regular file, for reading. The name may come from a client. */

@@ -1,0 +1,15 @@
+daemon_sources += files(
+  'data_size.c',
+  'deletions.c',
+  'disk_monitor.c',
+  'metrics.c',
+  'metrics_file.c',
+  'on_file.c',
+  'policy.c',
+  'program.c',
+  'repair.c',
+  'retention.c',
+  'retry.c',
+  'stop_on_fault.c',
+  'store_sweep.c',
+)

@@ -1,0 +1,6 @@
+/* Deletes the files that are beyond the keep-* limits and max-size. */
+#pragma once
+
+#include "daemon/policy/policy.h"
+
+extern const struct policy_type retention_policy;

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'reload.c',
+  'restore.c',
+  'service.c',
+)
