@@ -31,11 +31,13 @@ struct error *bpf_embedded_open(const char *name, const void *bytes, size_t size
 
 struct error *bpf_embedded_load(struct bpf_object *object)
 {
-	struct error *error;
+	return bpf_object__load(object) == 0 ? NULL : bpf_load_error(bpf_object__name(object));
+}
 
-	if (bpf_object__load(object) == 0)
-		return NULL;
-	error = error_errno("Can't load the BPF program '%s'", bpf_object__name(object));
+struct error *bpf_load_error(const char *name)
+{
+	struct error *error = error_errno("Can't load the BPF program '%s'", name);
+
 	if (error->number == EPERM)
 		return error_hint(error,
 				  "The daemon needs CAP_SYS_ADMIN, or CAP_BPF and CAP_PERFMON, "

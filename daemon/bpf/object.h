@@ -16,3 +16,5 @@ struct error *bpf_embedded_open(const char *name, const void *bytes, size_t size
 				struct bpf_object **ret) MUST_USE;
 /* Has the kernel verify the programs. With TRACERD_LOG=debug, its reasons go to the log. */
 struct error *bpf_embedded_load(struct bpf_object *object) MUST_USE;
+/* What errno means for a program that the kernel has refused, with the cure. */
+struct error *bpf_load_error(const char *name) ERROR_RESULT;
