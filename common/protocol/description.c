@@ -23,6 +23,7 @@ static const char record_types[] =
 	"  lost: int,\n"
 	"  lost_sideband: int,\n"
 	"  truncated: int,\n"
+	"  cut_reasons: [string]int,\n"
 	"  aux_bytes: int,\n"
 	"  aux_lost: int,\n"
 	"  gaps: int,\n"

@@ -164,6 +164,16 @@ uint64_t run_total(const struct run *run, const struct total_field *field)
 	return atomic_load(total_in(run, field));
 }
 
+static struct json_object *cut_reasons_to_json(const struct session_totals *totals)
+{
+	struct json_object *object = json_object_new_object();
+
+	for (enum cut_reason reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++)
+		if (totals->cut_reasons[reason])
+			json_set_u64(object, cut_reason_name(reason), totals->cut_reasons[reason]);
+	return object;
+}
+
 void run_add_json(const struct run *run, struct json_object *object)
 {
 	json_set_text(object, "state", state_names[run->state]);
@@ -175,6 +185,7 @@ void run_add_json(const struct run *run, struct json_object *object)
 	json_set_time(object, "ended", run->ended);
 	for (size_t i = 0; i < ARRAY_SIZE(total_fields); i++)
 		json_set_u64(object, total_fields[i].name, run_total(run, &total_fields[i]));
+	json_set(object, "cut_reasons", cut_reasons_to_json(&run->totals));
 }
 
 static struct error *state_from_name(const char *name, enum session_state *ret)
@@ -211,6 +222,9 @@ struct error *run_from_json(struct json_object *object, struct run **ret)
 	for (size_t i = 0; i < ARRAY_SIZE(total_fields); i++)
 		atomic_store(total_in(run, &total_fields[i]),
 			     json_get_u64(object, total_fields[i].name));
+	for (enum cut_reason reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++)
+		run->totals.cut_reasons[reason] = json_get_u64(
+			json_get(object, "cut_reasons", json_type_object), cut_reason_name(reason));
 	*ret = MOVE(run);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/base/error.h"
+#include "common/unwind/cut_reason.h"
 #include "daemon/storage/file_info.h"
 
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 /* Owned by the session, and only ever added to, so they span pauses and restarts. */
 struct session_totals {
 	_Atomic uint64_t samples, lost, lost_sideband, truncated;
+	_Atomic uint64_t cut_reasons[CUT_REASON_COUNT]; /* `truncated`, by cause */
 	_Atomic uint64_t aux_bytes, aux_lost, gaps;
 	_Atomic uint64_t triggers, triggers_suppressed;
 };

@@ -24,6 +24,7 @@ static struct error *request_callchain(struct perf_event_attr *attr,
 	return NULL;
 }
 
+/* The kernel's own chain of user frames leads from Go's system stack back to the goroutine. */
 static struct error *request_unwind_state(struct perf_event_attr *attr,
 					  const struct session_options *options)
 {
@@ -36,7 +37,6 @@ static struct error *request_unwind_state(struct perf_event_attr *attr,
 	attr->sample_type |= USER_STATE;
 	attr->sample_regs_user = architecture->dwarf_mask;
 	attr->sample_stack_user = (uint32_t)MIN(ALIGN_UP(options->stack_size, 8), STACK_SIZE_MAX);
-	attr->exclude_callchain_user = 1;
 	return request_callchain(attr, options);
 }
 
@@ -45,7 +45,14 @@ static struct error *request_raw_state(struct perf_event_attr *attr,
 {
 	TRY(request_unwind_state(attr, options));
 	attr->sample_regs_user = architecture_native()->raw_mask;
+	attr->exclude_callchain_user = 1;
 	return NULL;
+}
+
+static void count_cut(struct stack_context *context, enum cut_reason reason)
+{
+	context->totals->truncated++;
+	context->totals->cut_reasons[reason]++;
 }
 
 /* The kernel gives no sign that it has stopped at its depth limit. */
@@ -62,7 +69,7 @@ static bool mark_if_truncated(struct stack_context *context, const struct sample
 	buffer_add_u64(callchain, STACK_TRUNCATED_FRAME);
 	*ret = (struct stack_replacement){.callchain = (const uint64_t *)callchain->data,
 					  .callchain_length = sample->callchain_length + 1};
-	context->totals->truncated++;
+	count_cut(context, CUT_DEPTH);
 	return true;
 }
 
@@ -83,7 +90,7 @@ static bool unwind(struct stack_context *context, const struct sample *sample,
 	*ret = (struct stack_replacement){.callchain = chain->entries,
 					  .callchain_length = chain->length};
 	if (chain->truncated)
-		context->totals->truncated++;
+		count_cut(context, chain->cut_reason);
 	return true;
 }
 
@@ -92,7 +99,6 @@ static void describe_unwound(struct perf_event_attr *attr)
 	attr->sample_type = (attr->sample_type | PERF_SAMPLE_CALLCHAIN) & ~(uint64_t)USER_STATE;
 	attr->sample_regs_user = 0;
 	attr->sample_stack_user = 0;
-	attr->exclude_callchain_user = 0;
 	attr->sample_max_stack = 2 * STACK_DEPTH_MAX;
 }
 

@@ -73,6 +73,7 @@ static uint64_t function_id(struct pprof_writer *writer, const struct source_fra
 		return function.id;
 	function.id = TRUNCATED_ID + 1 + writer->functions.count;
 	function.name = string_index(writer, frame->function->name);
+	function.start_line = frame->start_line;
 	/* Given the same text twice, pprof would cut what looks to it like C++ parameters. */
 	if (!text_equal(frame->function->name, frame->function->linkage_name))
 		function.linkage_name = string_index(writer, frame->function->linkage_name);
