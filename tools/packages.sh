@@ -15,6 +15,7 @@ GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
 	clang g++ lld mold musl-tools nodejs postgresql redis-server redis-tools
+	lib32gcc-12-dev libc6-dev-i386 systemtap-sdt-dev
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
 	man-db openssh-client openssh-server procps prometheus rsync socat strace time zsh zstd
 )

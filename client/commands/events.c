@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/host/probe.h"
+#include "common/probes/usdt_list.h"
 
 #include <fnmatch.h>
 
@@ -48,11 +49,56 @@ static void print_reply(struct json_object *reply)
 	table_print(table, stdout);
 }
 
+/* A path, alone or as a USDT probe begins. NULL for a pattern. */
+static char *path_in(const char *operand)
+{
+	const char *path = text_after(operand, "usdt:/");
+
+	if (path)
+		return xstrndup(path - 1, strcspn(path - 1, ":"));
+	return *operand == '/' || text_after(operand, "./") || text_after(operand, "../")
+		       ? xstrdup(operand)
+		       : NULL;
+}
+
+/* Takes the operands that name files. *ret stays NULL without one. */
+static struct error *list_probes(struct invocation *invocation, struct strings *patterns,
+				 struct json_object **ret)
+{
+	VECTOR_EACH(operand, &invocation->operands) {
+		AUTO_FREE char *path = path_in(*operand);
+		const char *name =
+			text_after(*operand, "usdt:/") ? strchr(strchr(*operand, '/'), ':') : NULL;
+
+		if (!path) {
+			strings_add(patterns, *operand);
+			continue;
+		}
+		if (name && name[1])
+			VECTOR_PUSH(patterns, xasprintf("*%s*", name));
+		if (invocation->address.host)
+			return error_hint(
+				error_new(ERROR_USAGE, "%s is read on this machine.", path),
+				"Leave out --host, or run 'tracectl events' there.");
+		if (!*ret) {
+			*ret = json_object_new_object();
+			json_set(*ret, "events", json_object_new_array());
+			json_set(*ret, "warnings", json_object_new_array());
+		}
+		TRY(usdt_list(path, json_get(*ret, "events", json_type_array),
+			      json_get(*ret, "warnings", json_type_array)));
+	}
+	return NULL;
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	AUTO(json_object_put) struct json_object *reply = NULL;
+	AUTO_CLEAR(strings_clear) struct strings patterns = {0};
 
-	TRY(control_ask_machine(invocation, "Events", host_list_events, &reply));
+	TRY(list_probes(invocation, &patterns, &reply));
+	if (!reply)
+		TRY(control_ask_machine(invocation, "Events", host_list_events, &reply));
 
 	struct json_object *all = json_get(reply, "events", json_type_array);
 	struct json_object *chosen = json_object_new_array();
@@ -60,7 +106,7 @@ static struct error *run(struct invocation *invocation)
 	for (size_t i = 0; i < json_length(all); i++) {
 		struct json_object *event = json_object_array_get_idx(all, i);
 
-		if (matches(event, &invocation->operands))
+		if (matches(event, &patterns))
 			json_object_array_add(chosen, json_object_get(event));
 	}
 	json_set(reply, "events", chosen);
@@ -70,9 +116,11 @@ static struct error *run(struct invocation *invocation)
 
 const struct verb verb_events = {
 	.name = "events",
-	.operands = "[PATTERN...]",
+	.operands = "[PATH|PATTERN...]",
 	.summary = "List the events that this machine has",
-	.details = "A PATTERN is a part of a name, a glob such as 'sched:*', or a kind.\n",
+	.details =
+		"A PATTERN is a part of a name, a glob such as 'sched:*', or a kind.\n"
+		"A PATH, which starts with '/' or './', lists that file's USDT probes instead.\n",
 	.options = {options},
 	.operands_max = OPERANDS_ANY,
 	.run = run,

@@ -49,7 +49,7 @@ static char *name_in_trigger(const char *trigger, const char *path)
 {
 	const char *symbol = text_after(trigger, "function:") ?: text_after(trigger, "slow:");
 
-	if (!symbol || symbol[strcspn(symbol, "/:")] == '/')
+	if (!symbol || symbol[strcspn(symbol, "/:")] == '/' || text_after(symbol, "usdt:/"))
 		return NULL;
 	return xasprintf("%.*s%s:%s", (int)(symbol - trigger), trigger, path, symbol);
 }

@@ -14,8 +14,10 @@ static void event_spec_clear(struct event_spec *event)
 	free(event->filter);
 	free(event->probe_path);
 	free(event->probe_symbol);
+	probe_values_clear(&event->probe_values);
 	free(event->trace_system);
 	free(event->trace_format);
+	free(event->syscall_selection);
 }
 
 static void event_specs_truncate(struct event_specs *specs, size_t count)
@@ -120,6 +122,8 @@ static struct error *add_named(struct event_parser *parser, struct event_text *t
 	char *colon = strchr(text->name, ':');
 	bool found;
 
+	if (text_equal(text->name, "syscalls") && (text->terms || !*text->modifiers))
+		return event_add_syscalls(parser, text);
 	if (colon) {
 		AUTO(error_free) struct error *error = event_add_tracepoints(parser, text);
 		struct generic_event generic;
@@ -161,7 +165,7 @@ static struct error *add_event(struct event_parser *parser, const char *whole)
 	size_t first = parser->out->count;
 
 	if (event_is_probe(whole)) {
-		TRY(event_add_probe(parser, whole, &text.modifiers));
+		TRY(event_add_probe(parser, whole));
 	} else if (text_after(whole, "mem:")) {
 		TRY(event_add_breakpoint(parser, whole, &text.modifiers));
 	} else {

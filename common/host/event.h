@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/host/cpu_set.h"
+#include "common/host/probe_values.h"
 
 #include <linux/perf_event.h>
 
@@ -15,7 +16,8 @@ enum event_kind {
 	EVENT_UPROBE,
 	EVENT_KPROBE,
 	EVENT_AUX,
-	EVENT_SIDEBAND, /* a dummy event that the daemon adds */
+	EVENT_SYSCALL_MEMORY, /* what a BPF program copies for the two events before it */
+	EVENT_SIDEBAND,	      /* a dummy event that the daemon adds */
 };
 
 struct event_spec {
@@ -29,12 +31,19 @@ struct event_spec {
 	bool modes_given;    /* by u, k or h, so none may be dropped for lack of privileges */
 	bool most_precise;   /* :P; lower precise_ip until the kernel takes it */
 	bool follows_leader; /* in the group of the nearest earlier event that does not */
+	bool stackless;	     /* whatever the session asks for */
 	struct cpu_set cpus; /* where its PMU works; empty means everywhere */
 	char *filter;	     /* the text after `if`, or NULL */
 	char *probe_path;    /* EVENT_UPROBE */
-	char *probe_symbol;  /* EVENT_UPROBE and EVENT_KPROBE; may end in +OFFSET, or be 0xOFFSET */
-	char *trace_system;  /* EVENT_TRACEPOINT */
-	char *trace_format;  /* EVENT_TRACEPOINT: the contents of its format file */
+	/* Of a probe: SYMBOL[+OFFSET], 0xOFFSET, FILE:LINE, or a USDT probe's PROVIDER:NAME. */
+	char *probe_symbol;
+	struct probe_values probe_values;
+	bool probe_on_return, probe_is_usdt;
+	bool probe_takes_arguments; /* all of a USDT probe's are values too */
+	/* Of a tracepoint, and of a probe with values once it is defined. */
+	char *trace_system;
+	char *trace_format;	      /* the contents of its format file */
+	char *syscall_selection;      /* EVENT_SYSCALL_MEMORY */
 	const struct aux_driver *aux; /* EVENT_AUX */
 };
 

@@ -35,11 +35,12 @@ struct error *event_add_counter(struct event_parser *parser, const struct event_
 struct error *event_unknown(const struct host *host, const struct event_text *text) ERROR_RESULT;
 struct error *event_add_tracepoints(struct event_parser *parser, const struct event_text *text)
 	MUST_USE;
-/* These two take the event's text apart themselves, and point *modifiers into it. */
+struct error *event_add_syscalls(struct event_parser *parser, const struct event_text *text)
+	MUST_USE;
+/* These two take the event's text apart themselves. The first points *modifiers into it. */
 struct error *event_add_breakpoint(struct event_parser *parser, const char *text,
 				   const char **modifiers) MUST_USE;
-struct error *event_add_probe(struct event_parser *parser, const char *text, const char **modifiers)
-	MUST_USE;
+struct error *event_add_probe(struct event_parser *parser, const char *text) MUST_USE;
 bool event_is_probe(const char *text);
 
 /* `pmu` may be NULL, and so may `terms`. */

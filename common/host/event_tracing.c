@@ -1,10 +1,8 @@
-/* Events that fire at a place rather than on a count: tracepoints, breakpoints and probes. */
-#include "common/base/file.h"
+/* Events that fire at a place rather than on a count: tracepoints and breakpoints. */
 #include "common/base/text.h"
 #include "common/host/event_parser.h"
 #include "common/host/tracepoints.h"
 
-#include <ctype.h>
 #include <linux/hw_breakpoint.h>
 
 static struct error *add_tracepoint(struct event_parser *parser, const char *tracefs,
@@ -15,18 +13,14 @@ static struct error *add_tracepoint(struct event_parser *parser, const char *tra
 	AUTO_FREE char *path = xasprintf("%s/events/%s/%s/format", tracefs, system, colon + 1);
 	AUTO_FREE char *shown = xasprintf("%s%s", name, text->whole + strlen(text->name));
 	AUTO_CLEAR(buffer_clear) struct buffer format = {0};
+	uint64_t id;
 
-	TRY(file_read(AT_FDCWD, path, 1 << 20, &format));
-
-	const char *id = strstr(buffer_text(&format), "\nID: ");
-
-	if (!id)
-		return error_new(ERROR_FAILED, "%s gives no ID.", path);
+	TRY(tracepoint_read_format(path, &format, &id));
 
 	struct event_spec *event =
 		event_parser_add(parser, EVENT_TRACEPOINT, shown, PERF_TYPE_TRACEPOINT);
 
-	event->attr.config = strtoull(id + strlen("\nID: "), NULL, 10);
+	event->attr.config = id;
 	event->trace_system = MOVE(system);
 	event->trace_format = buffer_take(&format);
 	return event_apply_terms(NULL, text->terms, event);
@@ -94,69 +88,4 @@ struct error *event_add_breakpoint(struct event_parser *parser, const char *text
 	event->attr.bp_addr = address;
 	event->attr.bp_len = length ?: access == HW_BREAKPOINT_X ? sizeof(long) : 4;
 	return NULL;
-}
-
-static const struct probe_form {
-	const char *prefix, *pmu;
-	enum event_kind kind;
-	bool on_return;
-} probe_forms[] = {
-	{"uprobe:", "uprobe", EVENT_UPROBE, false},
-	{"uretprobe:", "uprobe", EVENT_UPROBE, true},
-	{"kprobe:", "kprobe", EVENT_KPROBE, false},
-	{"kretprobe:", "kprobe", EVENT_KPROBE, true},
-};
-
-static const struct probe_form *probe_form_of(const char *text)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(probe_forms); i++)
-		if (text_after(text, probe_forms[i].prefix))
-			return &probe_forms[i];
-	return NULL;
-}
-
-bool event_is_probe(const char *text)
-{
-	return probe_form_of(text);
-}
-
-/* The last colon starts modifiers, unless it is half of C++'s "::". */
-static size_t symbol_length(const char *symbol)
-{
-	const char *colon = strrchr(symbol, ':');
-
-	if (colon && colon > symbol && colon[-1] != ':' && event_text_is_modifiers(colon + 1))
-		return (size_t)(colon - symbol);
-	return strlen(symbol);
-}
-
-struct error *event_add_probe(struct event_parser *parser, const char *text, const char **modifiers)
-{
-	const struct probe_form *form = probe_form_of(text);
-	const char *path = text + strlen(form->prefix), *symbol = path;
-	bool user = form->kind == EVENT_UPROBE;
-	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
-
-	if (user)
-		symbol = strchr(path, ':') ? strchr(path, ':') + 1 : "";
-	if (!*symbol || (user && *path != '/'))
-		return event_error("Write it as %s%s.", form->prefix,
-				   user ? "PATH:SYMBOL, with a PATH that starts with '/'"
-					: "SYMBOL");
-
-	AUTO(error_free) struct error *absent = pmu_load(parser->host, form->pmu, &pmu);
-
-	if (absent)
-		return error_hint(
-			error_new(ERROR_UNSUPPORTED, "This kernel has no %ss.", form->pmu),
-			"It needs CONFIG_%cPROBE_EVENTS.", toupper(form->pmu[0]));
-
-	struct event_spec *event = event_parser_add(parser, form->kind, text, pmu.type);
-	size_t length = symbol_length(symbol);
-
-	*modifiers = symbol + length + !!symbol[length];
-	event->probe_symbol = xstrndup(symbol, length);
-	if (user)
-		event->probe_path = xstrndup(path, (size_t)(symbol - path) - 1);
-	return form->on_return ? event_apply_terms(&pmu, "retprobe", event) : NULL;
 }

@@ -64,3 +64,15 @@ char *tracepoint_nearest(const struct host *host, const char *name)
 		return NULL;
 	return xstrdup(text_nearest(name, (const char *const *)all.items, all.count));
 }
+
+struct error *tracepoint_read_format(const char *path, struct buffer *out, uint64_t *ret_id)
+{
+	TRY(file_read(AT_FDCWD, path, 1 << 20, out));
+
+	const char *id = strstr(buffer_text(out), "\nID: ");
+
+	if (!id)
+		return error_new(ERROR_FAILED, "%s gives no ID.", path);
+	*ret_id = strtoull(id + strlen("\nID: "), NULL, 10);
+	return NULL;
+}

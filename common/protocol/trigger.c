@@ -42,6 +42,24 @@ static char *take_threshold(char *text)
 	return text_trim(mark + 1);
 }
 
+/* PATH:PROVIDER:START..END */
+static struct error *parse_usdt_pair(const char *text, struct trigger_spec *spec)
+{
+	const char *colon = strchr(text, ':'), *dots = colon ? strstr(colon, "..") : NULL;
+
+	if (*text != '/')
+		return error_new(ERROR_INVALID_OPTION, "its path does not start with '/'.");
+	if (!dots || dots[-1] == ':' || !dots[2] || strpbrk(colon, ", \t\n{}"))
+		return lacks("two probes with '..' between them");
+
+	const char *end = dots + 2;
+	const char *shared = strchr(end, ':') ? colon : memrchr(text, ':', (size_t)(dots - text));
+
+	spec->usdt_pair = xasprintf("usdt:%.*s,usdt:%.*s:%s", (int)(dots - text), text,
+				    (int)(shared - text), text, end);
+	return NULL;
+}
+
 static struct error *parse_slow(char *text, struct trigger_spec *spec)
 {
 	const char *threshold = take_threshold(text);
@@ -49,6 +67,8 @@ static struct error *parse_slow(char *text, struct trigger_spec *spec)
 	if (!threshold)
 		return lacks("'>' and a duration");
 	TRY(duration_parse(threshold, &spec->threshold));
+	if (text_after(text, "usdt:") && text[strlen("usdt:")] != ':')
+		return parse_usdt_pair(text_trim(text + strlen("usdt:")), spec);
 	return parse_function(text, spec);
 }
 
@@ -86,7 +106,9 @@ static const struct {
 	const char *form;
 } kinds[] = {
 	[TRIGGER_FUNCTION] = {"function", parse_function, "function:[/PATH:]SYMBOL"},
-	[TRIGGER_SLOW] = {"slow", parse_slow, "'slow:[/PATH:]SYMBOL>20ms', in quotes"},
+	[TRIGGER_SLOW] = {"slow", parse_slow,
+			  "'slow:[/PATH:]SYMBOL>20ms' or "
+			  "'slow:usdt:/PATH:PROVIDER:START..END>20ms', in quotes"},
 	[TRIGGER_EVENT] = {"event", parse_event, "event:EVENT"},
 	[TRIGGER_CRASH] = {"crash", NULL, "crash"},
 	[TRIGGER_EXIT] = {"exit", NULL, "exit"},
@@ -142,6 +164,7 @@ void trigger_spec_clear(struct trigger_spec *spec)
 {
 	free(spec->path);
 	free(spec->symbol);
+	free(spec->usdt_pair);
 	free(spec->event);
 	*spec = (struct trigger_spec){0};
 }

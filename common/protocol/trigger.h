@@ -16,6 +16,7 @@ struct trigger_spec {
 	enum trigger_kind kind;
 	char *path;	      /* function and slow; NULL when the target's own code is meant */
 	char *symbol;	      /* function and slow */
+	char *usdt_pair;      /* slow, in place of those two: its start and end, as events */
 	uint64_t threshold;   /* slow: the call's time; pressure: stall time in one second */
 	char *event;	      /* event, with its filter */
 	const char *resource; /* pressure: "cpu", "memory" or "io" */

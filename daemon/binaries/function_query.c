@@ -1,8 +1,9 @@
-/* Has a child of its own look a function up, so that unwinding does not wait for it. */
+/* Has a child of its own look a function or a probe up, so that unwinding does not wait for it. */
 #include "common/base/text.h"
 #include "common/binaries/beneath.h"
 #include "daemon/binaries/binary.h"
 #include "daemon/binaries/inspector.h"
+#include "daemon/binaries/site_query.h"
 #include "daemon/binaries/target_files.h"
 
 #include <fcntl.h>
@@ -65,24 +66,74 @@ static struct error *parse_error(struct cursor answer, const struct function_rep
 	return *hint ? error_hint(error, "%s", hint) : error;
 }
 
-static struct error *parse_answer(struct cursor answer, struct elf_function *ret)
-{
+/* Where to ask, what about, and the answer: a reply, and the items that follow it. */
+struct lookup {
+	const struct function_query *query;
+	struct message question;
+	struct buffer answer;
 	struct function_reply reply;
+	struct cursor items;
+};
+
+static void lookup_clear(struct lookup *lookup)
+{
+	question_clear(&lookup->question);
+	buffer_clear(&lookup->answer);
+}
+
+static struct error *ask(struct lookup *lookup)
+{
+	AUTO(inspector_free) struct inspector *inspector = inspector_new();
+	const struct function_query *query = lookup->query;
+	struct message *question = &lookup->question;
+	struct file_identity identity;
+
+	question->fds[question->fd_count++] = query->fd;
+	TRY(inspector_identify(inspector, query->fd, false, &identity));
+	/* A file that has symbols may still keep its lines apart. */
+	if (!identity.symbols_digest || question->inspection == INSPECT_SITES)
+		offer_debug_files(question, query, &identity);
+	buffer_add(&question->body, query->name, strlen(query->name) + 1);
+	TRY(inspector_ask(inspector, question, &lookup->answer));
+	lookup->items = cursor_over(lookup->answer.data, lookup->answer.size);
+	cursor_copy(&lookup->items, &lookup->reply, sizeof(lookup->reply));
+	if (lookup->items.failed)
+		return inspector_nonsense();
+	return lookup->reply.failed ? parse_error(lookup->items, &lookup->reply) : NULL;
+}
+
+static struct error *ask_in_turn(struct catalog *catalog, struct lookup *lookup)
+{
+	AUTO_FREE char *path = text_printable(lookup->query->path);
+
+	while (sem_wait(&catalog->lookups) < 0)
+		continue;
+
+	struct error *error = ask(lookup);
+
+	sem_post(&catalog->lookups);
+	return error_context(error, "%s", path);
+}
+
+struct error *catalog_find_function(struct catalog *catalog, const struct function_query *query,
+				    struct elf_function *ret)
+{
+	AUTO_CLEAR(lookup_clear)
+	struct lookup lookup = {.query = query, .question.inspection = INSPECT_FUNCTION};
 	struct function_exit exit;
 
-	cursor_copy(&answer, &reply, sizeof(reply));
-	if (answer.failed)
-		return inspector_nonsense();
-	if (reply.failed)
-		return parse_error(answer, &reply);
+	*ret = (struct elf_function){0};
+	buffer_add_char(&lookup.question.body, query->with_exits);
+	buffer_add_u64(&lookup.question.body, query->inner_offset);
+	TRY(ask_in_turn(catalog, &lookup));
 	*ret = (struct elf_function){
-		.offset = reply.offset,
-		.size = reply.size,
-		.cold_offset = reply.cold_offset,
-		.cold_size = reply.cold_size,
+		.offset = lookup.reply.offset,
+		.size = lookup.reply.size,
+		.cold_offset = lookup.reply.cold_offset,
+		.cold_size = lookup.reply.cold_size,
 	};
-	while (answer.left >= sizeof(exit)) {
-		cursor_copy(&answer, &exit, sizeof(exit));
+	while (lookup.items.left >= sizeof(exit)) {
+		cursor_copy(&lookup.items, &exit, sizeof(exit));
 		if (exit.target_register < 0 || exit.target_register >= 64)
 			exit.target_register = -1;
 		VECTOR_PUSH(&ret->exits, exit);
@@ -90,36 +141,21 @@ static struct error *parse_answer(struct cursor answer, struct elf_function *ret
 	return NULL;
 }
 
-static struct error *ask(const struct function_query *query, struct elf_function *ret)
+struct error *catalog_find_sites(struct catalog *catalog, const struct function_query *query,
+				 bool usdt, struct probe_sites *out)
 {
-	AUTO(inspector_free) struct inspector *inspector = inspector_new();
-	AUTO_CLEAR(question_clear)
-	struct message question = {
-		.inspection = INSPECT_FUNCTION, .fds = {query->fd}, .fd_count = 1};
-	AUTO_CLEAR(buffer_clear) struct buffer answer = {0};
-	struct file_identity identity;
+	AUTO_CLEAR(lookup_clear)
+	struct lookup lookup = {.query = query, .question.inspection = INSPECT_SITES};
+	struct probe_site site;
 
-	TRY(inspector_identify(inspector, query->fd, false, &identity));
-	if (!identity.symbols_digest)
-		offer_debug_files(&question, query, &identity);
-	buffer_add_char(&question.body, query->with_exits);
-	buffer_add_u64(&question.body, query->inner_offset);
-	buffer_add(&question.body, query->name, strlen(query->name) + 1);
-	TRY(inspector_ask(inspector, &question, &answer));
-	return parse_answer(cursor_over(answer.data, answer.size), ret);
-}
-
-struct error *catalog_find_function(struct catalog *catalog, const struct function_query *query,
-				    struct elf_function *ret)
-{
-	AUTO_FREE char *path = text_printable(query->path);
-
-	*ret = (struct elf_function){0};
-	while (sem_wait(&catalog->lookups) < 0)
-		continue;
-
-	struct error *error = ask(query, ret);
-
-	sem_post(&catalog->lookups);
-	return error_context(error, "%s", path);
+	buffer_add_char(&lookup.question.body, usdt);
+	TRY(ask_in_turn(catalog, &lookup));
+	do {
+		cursor_copy(&lookup.items, &site, sizeof(site));
+		if (lookup.items.failed || !probe_site_is_sound(&site) ||
+		    out->count == PROBE_SITES_MAX)
+			return inspector_nonsense();
+		VECTOR_PUSH(out, site);
+	} while (lookup.items.left);
+	return NULL;
 }

@@ -19,10 +19,9 @@
 #define ATTEMPTS 2
 
 static const uint64_t patience[INSPECTION_COUNT] = {
-	[INSPECT_IDENTITY] = 5 * NS_PER_S,
-	[INSPECT_RULES] = 5 * NS_PER_S,
-	[INSPECT_STAMP] = 5 * NS_PER_S,
-	[INSPECT_FUNCTION] = 30 * NS_PER_S,
+	[INSPECT_IDENTITY] = 5 * NS_PER_S, [INSPECT_RULES] = 5 * NS_PER_S,
+	[INSPECT_STAMP] = 5 * NS_PER_S,	   [INSPECT_FUNCTION] = 30 * NS_PER_S,
+	[INSPECT_SITES] = 30 * NS_PER_S,
 };
 
 struct inspector {

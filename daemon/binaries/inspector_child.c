@@ -5,6 +5,7 @@
 #include "common/binaries/identity.h"
 #include "common/binaries/sections.h"
 #include "common/binaries/stamp.h"
+#include "common/probes/site.h"
 #include "common/unwind/elf_rules.h"
 #include "common/unwind/exits.h"
 #include "daemon/binaries/inspector_protocol.h"
@@ -140,22 +141,44 @@ static bool is_debug_file_of(Elf *debug, Elf *elf)
 	return bytes && cursor_u32(&link) == lzma_crc32((const uint8_t *)bytes, size, 0);
 }
 
+/* The one among the request's further descriptors that belongs to the file, or NULL. */
+static Elf *open_debug_file(const struct message *request, Elf *elf)
+{
+	for (size_t i = 1; elf && i < request->fd_count; i++) {
+		AUTO(elf_end) Elf *candidate = elf_from_fd(request->fds[i]);
+
+		if (candidate && is_debug_file_of(candidate, elf))
+			return MOVE(candidate);
+	}
+	return NULL;
+}
+
+static struct error *not_elf(void)
+{
+	return error_new(ERROR_INVALID_OPTION, "It is not an ELF file.");
+}
+
+static void add_reply(struct buffer *answer, struct function_reply reply, const struct error *error)
+{
+	reply.failed = error != NULL;
+	reply.error_kind = error ? (uint16_t)error->kind : 0;
+	reply.error_number = error ? error->number : 0;
+	buffer_add(answer, &reply, sizeof(reply));
+	if (error)
+		buffer_printf(answer, "%s%c%s%c", error->message, 0, error->hint ? error->hint : "",
+			      0);
+}
+
 static struct error *look_for_function(const struct message *request, struct cursor question,
 				       struct elf_function *ret)
 {
 	AUTO(elf_end) Elf *elf = elf_from_fd(request->fds[0]);
-	AUTO(elf_end) Elf *debug = NULL;
+	AUTO(elf_end) Elf *debug = open_debug_file(request, elf);
 	bool with_exits = cursor_u8(&question);
 	uint64_t inner_offset = cursor_u64(&question);
 
 	if (!elf)
-		return error_new(ERROR_INVALID_OPTION, "It is not an ELF file.");
-	for (size_t i = 1; !debug && i < request->fd_count; i++) {
-		AUTO(elf_end) Elf *candidate = elf_from_fd(request->fds[i]);
-
-		if (candidate && is_debug_file_of(candidate, elf))
-			debug = MOVE(candidate);
-	}
+		return not_elf();
 	TRY(function_find(elf, debug, cursor_text(&question), ret));
 	TRY(function_check_offset(elf, ret, inner_offset));
 	return with_exits ? function_find_exits(elf, debug, ret) : NULL;
@@ -167,29 +190,38 @@ static void answer_function(struct child *child, struct cursor question, struct 
 	AUTO(error_free)
 	struct error *error = look_for_function(&child->request, question, &function);
 	struct function_reply reply = {
-		.failed = error != NULL,
-		.error_kind = error ? (uint16_t)error->kind : 0,
-		.error_number = error ? error->number : 0,
 		.offset = function.offset,
 		.size = function.size,
 		.cold_offset = function.cold_offset,
 		.cold_size = function.cold_size,
 	};
 
-	buffer_add(answer, &reply, sizeof(reply));
-	if (error)
-		buffer_printf(answer, "%s%c%s%c", error->message, 0, error->hint ? error->hint : "",
-			      0);
-	else
+	add_reply(answer, reply, error);
+	if (!error)
 		buffer_add(answer, function.exits.items,
 			   function.exits.count * sizeof(struct function_exit));
 }
 
+static void answer_sites(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+	AUTO(elf_end) Elf *debug = open_debug_file(&child->request, elf);
+	AUTO_CLEAR(probe_sites_clear) struct probe_sites sites = {0};
+	bool usdt = cursor_u8(&question);
+	AUTO(error_free)
+	struct error *error =
+		elf ? probe_sites_find(elf, debug, cursor_text(&question), usdt, &sites)
+		    : not_elf();
+
+	add_reply(answer, (struct function_reply){0}, error);
+	if (!error)
+		buffer_add(answer, sites.items, sites.count * sizeof(*sites.items));
+}
+
 static void (*const answers[INSPECTION_COUNT])(struct child *, struct cursor, struct buffer *) = {
-	[INSPECT_IDENTITY] = answer_identity,
-	[INSPECT_RULES] = answer_rules,
-	[INSPECT_STAMP] = answer_stamp,
-	[INSPECT_FUNCTION] = answer_function,
+	[INSPECT_IDENTITY] = answer_identity, [INSPECT_RULES] = answer_rules,
+	[INSPECT_STAMP] = answer_stamp,	      [INSPECT_FUNCTION] = answer_function,
+	[INSPECT_SITES] = answer_sites,
 };
 
 static void await_request(struct child *child)

@@ -24,6 +24,9 @@ enum inspection {
 	 * descriptors -> struct function_reply, then exits, or an error's message and hint.
 	 */
 	INSPECT_FUNCTION,
+	/* A byte, 1 for USDT, and the place; otherwise the same, with struct probe_site for exits.
+	 */
+	INSPECT_SITES,
 	INSPECTION_COUNT,
 };
 

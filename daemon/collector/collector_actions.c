@@ -35,7 +35,7 @@ static struct error *start_sink(struct collector *collector)
 
 	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
 	EVENT_PLAN_EACH(event, plan)
-		if (event->scope != SCOPE_MACHINE)
+		if (event->file_id > sink.event_count)
 			collector->sink_events[sink.event_count++] =
 				(struct sink_event){event->spec, event->stacks};
 	TRY(sink_start(&sink, &collector->sink));

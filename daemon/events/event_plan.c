@@ -111,7 +111,7 @@ static struct error *set_rate(struct event_spec *spec, const struct session_opti
 static const struct stack_source *stack_source_of(const struct event_spec *spec,
 						  const struct session_options *options)
 {
-	if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND)
+	if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND || spec->stackless)
 		return stack_source_for(STACKS_NONE);
 	if (options->stacks == STACKS_AUTOMATIC)
 		return stack_source_for(spec->kind == EVENT_COUNTER ? STACKS_DWARF : STACKS_NONE);
@@ -193,7 +193,9 @@ static bool is_probe(const struct event_spec *spec)
 static enum event_scope scope_of(const struct event_spec *spec, const struct target *target,
 				 bool per_thread)
 {
-	if (spec->kind == EVENT_SIDEBAND && !spec->attr.task)
+	/* A BPF program writes to an event of its CPU, and knows the target by itself. */
+	if ((spec->kind == EVENT_SIDEBAND && !spec->attr.task) ||
+	    spec->kind == EVENT_SYSCALL_MEMORY)
 		return SCOPE_MACHINE;
 	if (target->kind != TARGET_TASKS)
 		return SCOPE_CPU;
@@ -232,7 +234,8 @@ static void lay_out(struct event_plan *plan, const struct target *target, bool p
 			.scope = scope,
 			.stacks = stack_source_for(STACKS_NONE),
 			/* A file has one sideband event, however many feed it. */
-			.file_id = scope == SCOPE_MACHINE ? i : i + 1,
+			.file_id =
+				scope == SCOPE_MACHINE && spec->kind == EVENT_SIDEBAND ? i : i + 1,
 			.filter = spec->kind == EVENT_AUX ? NULL : xstrdup(spec->filter),
 		};
 		attr->size = sizeof(*attr);
@@ -346,6 +349,7 @@ void event_plan_destroy(struct event_plan *plan)
 		return;
 	for (size_t i = 0; plan->events && i < plan->specs.count; i++) {
 		probe_destroy(plan->events[i].probe);
+		memory_reader_destroy(plan->events[i].memory_reader);
 		free(plan->events[i].filter);
 		VECTOR_EACH(fd, &plan->events[i].filter_fds)
 			fd_close(fd);
@@ -363,15 +367,4 @@ bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope)
 		if (event->scope == scope)
 			return true;
 	return false;
-}
-
-struct error *planned_event_set_probe(struct planned_event *event, const struct target *target,
-				      struct probe *probe)
-{
-	probe_destroy(event->probe);
-	event->probe = probe;
-	if (!event->spec->attr.inherit)
-		return NULL;
-	/* The only bit that a probe PMU's config has for us is the one for a return probe. */
-	return probe_define(probe, target->host, event->spec->attr.config != 0);
 }

@@ -6,6 +6,7 @@
 #include "daemon/events/probe.h"
 #include "daemon/events/target.h"
 #include "daemon/sink/stack_source.h"
+#include "daemon/syscalls/memory_reader.h"
 
 enum event_scope {
 	SCOPE_CPU,     /* the target, on each CPU; new tasks inherit it */
@@ -17,10 +18,11 @@ struct planned_event {
 	struct event_spec *spec; /* in the plan's `specs` */
 	enum event_scope scope;
 	const struct stack_source *stacks;
-	uint64_t file_id;	/* what its records carry in a file */
-	struct probe *probe;	/* once its place is found */
-	char *filter;		/* for the kernel, or NULL */
-	VECTOR(int) filter_fds; /* of the files that an address filter names */
+	uint64_t file_id;		     /* what its records carry in a file */
+	struct probe *probe;		     /* once its place is found */
+	struct memory_reader *memory_reader; /* EVENT_SYSCALL_MEMORY, if it could be loaded */
+	char *filter;			     /* for the kernel, or NULL */
+	VECTOR(int) filter_fds;		     /* of the files that an address filter names */
 };
 
 /* Of each data buffer, or of each AUX buffer. */
@@ -58,6 +60,3 @@ DEFINE_CLEANUP(struct event_plan, event_plan_destroy)
 	     (event) < (plan)->events + (plan)->specs.count; (event)++)
 
 bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope);
-/* Takes the probe, in place of any that the event had. */
-struct error *planned_event_set_probe(struct planned_event *event, const struct target *target,
-				      struct probe *probe) MUST_USE;

@@ -1,5 +1,7 @@
 #include "daemon/events/event_set.h"
 
+#include "daemon/events/syscall_events.h"
+
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -52,8 +54,8 @@ static void poll_next_descriptor(struct event_set *set, struct event_buffer *buf
 static void stop_polling(struct event_set *set, const struct event_buffer *buffer)
 {
 	if (buffer->polled < buffer->descriptors.count)
-		epoll_ctl(set->poll_fd, EPOLL_CTL_DEL,
-			  buffer->descriptors.items[buffer->polled].fd, NULL);
+		epoll_ctl(set->poll_fd, EPOLL_CTL_DEL, buffer->descriptors.items[buffer->polled].fd,
+			  NULL);
 }
 
 void event_set_poll(struct event_set *set)
@@ -103,6 +105,7 @@ struct error *event_set_open_site(struct event_set *set, int cpu, const struct s
 	for (size_t i = first; i < buffer->descriptors.count; i++)
 		flat_map_put_pointer(&set->events_by_id, buffer->descriptors.items[i].id,
 				     (void *)buffer->descriptors.items[i].event);
+	error = error ?: syscall_events_connect(set->plan, buffer, first);
 	if (buffer->polled == first)
 		poll_next_descriptor(set, buffer);
 	event_buffer_switch(buffer, first, set->switched_on & SWITCH_SIDEBAND, true);
@@ -184,7 +187,8 @@ bool event_set_tasks_have_ended(struct event_set *set)
 
 	VECTOR_EACH(buffer, &set->buffers)
 		VECTOR_EACH(descriptor, &(*buffer)->descriptors) {
-			if (descriptor->event->spec->kind == EVENT_SIDEBAND)
+			if (descriptor->event->spec->kind == EVENT_SIDEBAND ||
+			    descriptor->event->scope == SCOPE_MACHINE)
 				continue;
 			if (!descriptor_has_hung_up(descriptor))
 				return false;

@@ -15,6 +15,7 @@ daemon_sources += files(
   'resolve.c',
   'ring.c',
   'ring_merge.c',
+  'syscall_events.c',
   'target.c',
   'task_identity.c',
   'uprobe_keepalive.c',

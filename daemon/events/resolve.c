@@ -1,51 +1,97 @@
 #include "daemon/events/resolve.h"
 
 #include "common/base/text.h"
+#include "common/probes/fetch.h"
+#include "daemon/binaries/site_query.h"
 #include "daemon/events/address_filter.h"
 #include "daemon/events/function_lookup.h"
+#include "daemon/events/syscall_events.h"
 
-/* SYMBOL, SYMBOL+OFFSET, or an offset in the file. */
-static struct error *make_uprobe(const struct event_spec *spec, const struct target *target,
-				 struct catalog *catalog, struct probe **ret)
+struct resolver {
+	struct event_plan *plan;
+	const struct target *target;
+	struct catalog *catalog;
+	struct strings warnings; /* about the present event */
+};
+
+static struct error *make_uprobe(struct resolver *resolver, const struct event_spec *spec,
+				 struct probe **ret)
 {
-	AUTO_CLEAR(found_function_clear) struct found_function place = FUNCTION_NOT_FOUND;
-	AUTO_FREE char *symbol = xstrdup(spec->probe_symbol);
-	char *plus = strrchr(symbol, '+');
-	uint64_t offset = 0;
-	int32_t pid;
+	AUTO_CLEAR(probe_sites_clear) struct probe_sites sites = {0};
+	AUTO_CLEAR(strings_clear) struct strings values = {0};
+	AUTO_CLOSE int fd = -1;
+	struct function_query query = {.path = spec->probe_path, .name = spec->probe_symbol};
+	struct fetch_request request = {&spec->probe_values, &sites, spec->probe_takes_arguments};
+	uint64_t offset;
 
-	if (text_to_u64(symbol, &offset)) {
-		TRY(target_open_file(target, spec->probe_path, &place.fd, &pid));
-		return probe_in_file(place.fd, offset, ret);
-	}
-	if (plus && text_to_u64(plus + 1, &offset))
-		*plus = '\0';
-	TRY(function_lookup(target, catalog,
-		       (struct function_query){
-			       .path = spec->probe_path, .name = symbol, .inner_offset = offset},
-		       &place));
-	return probe_in_file(place.fd, place.function.offset + offset, ret);
+	TRY(target_open_file(resolver->target, spec->probe_path, &fd, &query.pid));
+	query.fd = fd;
+	if (!spec->probe_is_usdt && text_to_u64(spec->probe_symbol, &offset))
+		VECTOR_PUSH(&sites, (struct probe_site){.offset = offset});
+	else
+		TRY(catalog_find_sites(resolver->catalog, &query, spec->probe_is_usdt, &sites));
+	TRY(fetch_compose(&request, &values, &resolver->warnings));
+	TRY(probe_in_file(fd, ret));
+	for (size_t i = 0; i < sites.count; i++)
+		probe_add_point(*ret, sites.items[i].offset, sites.items[i].semaphore,
+				values.items[i]);
+	return NULL;
 }
 
-static struct error *resolve(struct planned_event *event, const struct target *target,
-			     struct catalog *catalog)
+static struct error *make_kprobe(struct resolver *resolver, const struct event_spec *spec,
+				 struct probe **ret)
+{
+	AUTO_CLEAR(strings_clear) struct strings values = {0};
+
+	TRY(fetch_compose(&(struct fetch_request){.values = &spec->probe_values}, &values,
+			  &resolver->warnings));
+	return probe_in_kernel(spec->probe_symbol, values.items[0], ret);
+}
+
+struct error *planned_event_set_probe(struct planned_event *event, const struct host *host,
+				      struct probe *probe)
+{
+	AUTO(probe_destroy) struct probe *old = event->probe;
+	struct event_spec *spec = event->spec;
+
+	event->probe = probe;
+	/* A unit has come back, and the session's files already describe the event. */
+	if (old && (probe_has_values(old) || probe_has_values(probe)))
+		return probe_take_over(probe, old, spec->probe_on_return);
+	if (spec->attr.inherit || probe_needs_definition(probe))
+		TRY(probe_define(probe, host, spec->probe_on_return));
+	if (probe_has_values(probe))
+		probe_describe(probe, spec);
+	return NULL;
+}
+
+static struct error *resolve(struct resolver *resolver, struct planned_event *event)
 {
 	const struct event_spec *spec = event->spec;
 	struct probe *probe = NULL;
 
-	if (spec->kind == EVENT_AUX && spec->filter)
-		return event->filter ? NULL : address_filter_translate(event, target, catalog);
+	if (spec->kind == EVENT_AUX && spec->filter && !event->filter)
+		return address_filter_translate(event, resolver->target, resolver->catalog);
+	if (spec->kind == EVENT_SYSCALL_MEMORY)
+		return syscall_events_prepare(resolver->plan, event, resolver->target);
 	if (!spec->probe_symbol)
 		return NULL;
-	TRY(spec->kind == EVENT_UPROBE ? make_uprobe(spec, target, catalog, &probe)
-				       : probe_in_kernel(spec->probe_symbol, &probe));
-	return planned_event_set_probe(event, target, probe);
+	TRY((spec->kind == EVENT_UPROBE ? make_uprobe : make_kprobe)(resolver, spec, &probe));
+	return planned_event_set_probe(event, resolver->target->host, probe);
 }
 
 struct error *resolve_names(struct event_plan *plan, const struct target *target,
 			    struct catalog *catalog)
 {
-	EVENT_PLAN_EACH(event, plan)
-		TRY(error_context(resolve(event, target, catalog), "%s", event->spec->name));
+	EVENT_PLAN_EACH(event, plan) {
+		struct resolver resolver = {.plan = plan, .target = target, .catalog = catalog};
+		struct error *error = resolve(&resolver, event);
+
+		VECTOR_EACH(warning, &resolver.warnings)
+			VECTOR_PUSH(&plan->warnings,
+				    xasprintf("%s: %s", event->spec->name, *warning));
+		strings_clear(&resolver.warnings);
+		TRY(error_context(error, "%s", event->spec->name));
+	}
 	return NULL;
 }

@@ -20,7 +20,7 @@ static struct error *request_callchain(struct perf_event_attr *attr,
 {
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	/* Newer kernels take a chain with kernel frames as tracing the kernel. */
-	attr->exclude_callchain_kernel = attr->exclude_kernel;
+	attr->exclude_callchain_kernel |= attr->exclude_kernel;
 	return NULL;
 }
 

@@ -5,6 +5,8 @@
 /* A thread that ends inside the function is never heard of again. */
 #define THREADS_MOST 65536
 #define DEPTH_MOST 65536
+/* Spans that an error ended are never closed, so they pile up, and the oldest are forgotten. */
+#define SPANS_MOST 1024
 
 struct call {
 	uint64_t stack_pointer, start;
@@ -35,7 +37,7 @@ static void drop_calls_from(struct calls *calls, uint64_t stack_pointer)
 		calls->count--;
 }
 
-void call_timer_enter(struct call_timer *timer, int32_t tid, uint64_t stack_pointer, uint64_t time)
+static struct calls *calls_of(struct call_timer *timer, int32_t tid)
 {
 	if (timer->threads.count >= THREADS_MOST)
 		call_timer_clear(timer);
@@ -46,6 +48,13 @@ void call_timer_enter(struct call_timer *timer, int32_t tid, uint64_t stack_poin
 		calls = NEW(struct calls);
 		flat_map_put_pointer(&timer->threads, (uint32_t)tid, calls);
 	}
+	return calls;
+}
+
+void call_timer_enter(struct call_timer *timer, int32_t tid, uint64_t stack_pointer, uint64_t time)
+{
+	struct calls *calls = calls_of(timer, tid);
+
 	drop_calls_from(calls, stack_pointer);
 	if (calls->count < DEPTH_MOST)
 		VECTOR_PUSH(calls, (struct call){stack_pointer, time});
@@ -74,4 +83,30 @@ void call_timer_leave(struct call_timer *timer, int32_t tid, uint64_t stack_poin
 		return;
 	flat_map_remove(&timer->threads, (uint32_t)tid);
 	calls_free(calls);
+}
+
+void call_timer_open_span(struct call_timer *timer, int32_t tid, uint64_t time)
+{
+	struct calls *calls = calls_of(timer, tid);
+	uint64_t level = calls->count ? VECTOR_LAST(calls)->stack_pointer - 1 : UINT64_MAX;
+
+	if (calls->count == SPANS_MOST) {
+		calls->count /= 2;
+		memcpy(calls->items, calls->items + calls->count,
+		       calls->count * sizeof(struct call));
+	}
+	VECTOR_PUSH(calls, (struct call){level, time});
+}
+
+uint64_t call_timer_close_span(struct call_timer *timer, int32_t tid)
+{
+	const struct calls *calls = flat_map_get_pointer(&timer->threads, (uint32_t)tid);
+
+	if (!calls)
+		return 0;
+
+	struct call innermost = *VECTOR_LAST(calls);
+
+	call_timer_leave(timer, tid, innermost.stack_pointer);
+	return innermost.start;
 }

@@ -21,3 +21,8 @@ void call_timer_enter(struct call_timer *timer, int32_t tid, uint64_t stack_poin
 /* When the call under way at this stack pointer began, or 0 if that was not seen. */
 uint64_t call_timer_started(const struct call_timer *timer, int32_t tid, uint64_t stack_pointer);
 void call_timer_leave(struct call_timer *timer, int32_t tid, uint64_t stack_pointer);
+
+/* For two marks in the code, which share no stack pointer: an end belongs to the latest start. */
+void call_timer_open_span(struct call_timer *timer, int32_t tid, uint64_t time);
+/* When it began, or 0 if that was not seen. */
+uint64_t call_timer_close_span(struct call_timer *timer, int32_t tid);

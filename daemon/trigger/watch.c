@@ -1,9 +1,10 @@
 #include "daemon/trigger/watch.h"
 
+#include "common/base/text.h"
 #include "common/unwind/architecture.h"
 #include "daemon/events/attach.h"
-#include "daemon/events/ring_merge.h"
 #include "daemon/events/resolve.h"
+#include "daemon/events/ring_merge.h"
 
 /* The signals that dump core by default, on their way to no handler. */
 #define CRASH_EVENT                                                                                \
@@ -57,9 +58,9 @@ static struct error *add_call_probes(struct watch *watch, const struct target *t
 	if (timed && !architecture_native())
 		return error_new(ERROR_UNSUPPORTED, "Calls can't be timed on this architecture.");
 	TRY(function_lookup(target, catalog,
-		       (struct function_query){
-			       .path = spec->path, .name = spec->symbol, .with_exits = timed},
-		       &watch->place));
+			    (struct function_query){
+				    .path = spec->path, .name = spec->symbol, .with_exits = timed},
+			    &watch->place));
 	if (!timed)
 		return add_uprobe(watch, target->host, "entry", 0, specs);
 
@@ -92,10 +93,10 @@ static struct error *aim_call_probes(struct watch *watch, const struct target *t
 	for (size_t i = 0; i <= function->exits.count; i++) {
 		struct probe *probe;
 
-		TRY(probe_in_file(watch->place.fd,
-				  i ? function->exits.items[i - 1].offset : function->offset,
-				  &probe));
-		TRY(planned_event_set_probe(&watch->plan->events[i], target, probe));
+		TRY(probe_in_file(watch->place.fd, &probe));
+		probe_add_point(probe, i ? function->exits.items[i - 1].offset : function->offset,
+				0, "");
+		TRY(planned_event_set_probe(&watch->plan->events[i], target->host, probe));
 	}
 	return NULL;
 }
@@ -114,6 +115,10 @@ static struct error *add_events(const char *text, const struct host *host,
 		if (spec->kind == EVENT_AUX)
 			return error_new(ERROR_INVALID_OPTION,
 					 "A hardware trace is not an event that occurs.");
+		if (spec->kind == EVENT_SYSCALL_MEMORY)
+			return error_hint(
+				error_new(ERROR_INVALID_OPTION, "'syscalls' is several events."),
+				"Name a tracepoint, as in syscalls:sys_enter_openat.");
 		if (counts_without_pause(spec) && !spec->attr.sample_period)
 			return error_hint(
 				error_new(ERROR_INVALID_OPTION,
@@ -121,6 +126,17 @@ static struct error *add_events(const char *text, const struct host *host,
 					  spec->name),
 				"Give it a period, as in 'task-clock/period=1000000000/'.");
 	}
+	return NULL;
+}
+
+static struct error *add_usdt_pair(const char *text, const struct host *host,
+				   struct event_specs *specs)
+{
+	TRY(event_parse(host, text, specs));
+	if (specs->count != 2 || text_equal(specs->items[0].name, specs->items[1].name))
+		return error_new(ERROR_INVALID_OPTION, "Its start and its end must be two probes.");
+	VECTOR_EACH(spec, specs)
+		spec->probe_takes_arguments = false;
 	return NULL;
 }
 
@@ -135,6 +151,8 @@ struct error *watch_new(const struct trigger_spec *spec, struct target *target,
 	watch->place = FUNCTION_NOT_FOUND;
 	if (spec->symbol)
 		TRY(add_call_probes(watch, target, catalog, &specs));
+	else if (spec->usdt_pair)
+		TRY(add_usdt_pair(spec->usdt_pair, target->host, &specs));
 	else
 		TRY(add_events(spec->event ? spec->event : CRASH_EVENT, target->host, &specs));
 	watch->plan = event_plan_for_watch(target, features, &specs);
@@ -212,6 +230,20 @@ static uint64_t time_call(struct watch *watch, const struct planned_event *event
 	return slow ? start : 0;
 }
 
+/* The same for a pair of USDT probes. */
+static uint64_t time_span(struct watch *watch, const struct planned_event *event,
+			  const struct record_origin *origin)
+{
+	if (event == watch->plan->events) {
+		call_timer_open_span(&watch->timer, origin->tid, origin->time);
+		return 0;
+	}
+
+	uint64_t start = call_timer_close_span(&watch->timer, origin->tid);
+
+	return origin->time > start + watch->spec->threshold ? start : 0;
+}
+
 static bool take_record(void *context, const struct planned_event *event,
 			const struct perf_event_header *record)
 {
@@ -226,8 +258,10 @@ static bool take_record(void *context, const struct planned_event *event,
 					0};
 
 	if (watch->spec->kind == TRIGGER_SLOW) {
-		occurrence.call_start =
-			sample.user_registers ? time_call(watch, event, &sample) : 0;
+		if (watch->spec->usdt_pair)
+			occurrence.call_start = time_span(watch, event, &sample.origin);
+		else if (sample.user_registers)
+			occurrence.call_start = time_call(watch, event, &sample);
 		if (!occurrence.call_start)
 			return true;
 	}

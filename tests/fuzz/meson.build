@@ -12,6 +12,7 @@ foreach subject : [
   'request',
   'stack_walk',
   'trigger',
+  'usdt',
 ]
   fuzzers += executable('fuzz_' + subject, 'fuzz_' + subject + '.c',
     dependencies: [daemon, client],

@@ -1,0 +1,13 @@
+/*
+ * The fields that a probe gets besides its values, because the kernel gives a number that it
+ * could not read as 0 or as stale bytes, and says so only of a string, whose length is then 0.
+ */
+#pragma once
+
+/* After a number's name: the same memory, read as a string. */
+#define PROBE_CHECK_SUFFIX "__read"
+/*
+ * The last string, when there are several. One that is too long takes the room of those after it,
+ * this one included, and is cut.
+ */
+#define PROBE_LAST_STRING "__whole"

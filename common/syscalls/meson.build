@@ -1,0 +1,5 @@
+common_sources += files(
+  'abi.c',
+  'selection.c',
+  'signature.c',
+)
