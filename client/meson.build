@@ -2,10 +2,12 @@ client_sources = []
 
 subdir('commands')
 subdir('link')
+subdir('profile')
 subdir('pt')
 subdir('record')
 subdir('recording')
 subdir('sources')
+subdir('stacks')
 subdir('symbols')
 subdir('terminal')
 subdir('trace')

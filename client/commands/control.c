@@ -100,15 +100,15 @@ struct error *control_parse_range(const struct invocation *invocation, struct ti
 	const char *since = invocation_text(invocation, "since");
 	const char *until = invocation_text(invocation, "until");
 	uint64_t now = clock_now(CLOCK_REALTIME);
-	struct time_range given = {0};
+	struct moment start = {0}, end = {0};
 
 	if (since)
-		TRY(as_usage_error(
-			error_context(moment_parse(since, now, &given.since), "--since")));
+		TRY(as_usage_error(error_context(moment_parse(since, now, 0, &start), "--since")));
 	if (until)
 		TRY(as_usage_error(
-			error_context(moment_parse(until, now, &given.until), "--until")));
-	*range = time_range_intersect(*range, given);
+			error_context(moment_parse(until, now, start.wall, &end), "--until")));
+	*range = time_range_intersect(*range,
+				      (struct time_range){.since = start.wall, .until = end.wall});
 	if (range->until && range->since > range->until)
 		return error_new(ERROR_USAGE, "The time range ends before it begins.");
 	return NULL;

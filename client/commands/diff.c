@@ -1,87 +1,154 @@
 #include "client/commands/reading.h"
-#include "client/views/export/difference.h"
+#include "client/views/diff/difference.h"
 #include "client/views/export/flame_graph.h"
 #include "client/views/output_file.h"
+#include "client/views/overview.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/unwind/unwinder.h"
 
-struct comparison {
-	struct reading_options options;
-	struct recording *recordings[STACK_SIDES];
-	struct weighted_profile sides[STACK_SIDES];
+/* Each has code tables of its own, since two recordings may have used the same pids. */
+struct sides {
+	struct reading readings[SIDES];
 };
 
-static void comparison_clear(struct comparison *comparison)
+static void sides_clear(struct sides *sides)
 {
-	for (int side = 0; side < STACK_SIDES; side++) {
-		weighted_profile_clear(&comparison->sides[side]);
-		if (comparison->recordings[side])
-			reading_close(comparison->recordings[side]);
-	}
-	reading_options_clear(&comparison->options);
+	for (int side = 0; side < SIDES; side++)
+		reading_clear(&sides->readings[side]);
 }
 
-static struct error *read_sides(struct comparison *comparison, bool inlined)
+/* Leaves the reading with its own one of the two sources. */
+static struct error *choose_source(struct strings *sources, enum side side)
 {
-	struct weighted_profile *sides = comparison->sides;
+	static const char *const perfs[SIDES] = {"./perf.data.old", "./perf.data"};
 
-	for (int side = 0; side < STACK_SIDES; side++) {
-		struct recording *recording = comparison->recordings[side];
+	if (sources->count && sources->count != SIDES)
+		return error_hint(error_new(ERROR_USAGE, "diff needs BEFORE AFTER."),
+				  "See 'tracectl diff --help'.");
+	if (sources->count && text_equal(sources->items[BEFORE], "-") &&
+	    text_equal(sources->items[AFTER], "-"))
+		return error_new(ERROR_USAGE, "Standard input can be read only once.");
 
-		TRY(weighted_profile_read(recording, inlined ? PROFILE_INLINED : 0, &sides[side]));
-		if (!sides[side].profile->samples) {
-			weighted_profile_print_notes(&sides[side]);
-			return error_new(ERROR_FAILED, "%s has no %s to compare.",
-					 recording_title(recording), sides[side].unit);
-		}
-	}
-	if (!text_equal(sides[BEFORE].unit, sides[AFTER].unit))
-		return error_hint(error_new(ERROR_FAILED, "Can't compare %s with %s.",
-					    sides[BEFORE].unit, sides[AFTER].unit),
-				  "Choose the same kind of event in both with --event.");
+	AUTO_FREE char *chosen = xstrdup(sources->count ? sources->items[side] : perfs[side]);
+
+	strings_clear(sources);
+	strings_add(sources, chosen);
 	return NULL;
 }
 
-static void write_flame_graph(const struct weighted_profile *sides, bool inlined, FILE *out)
+static struct error *read_side(struct reading *reading, bool for_graph)
 {
-	AUTO(stack_tree_free)
-	struct stack_tree *tree = stack_tree_new(
-		sides, STACK_SIDES, TREE_SHARED_MODULES | (inlined ? TREE_INLINED : 0));
-	AUTO_FREE char *before = weighted_profile_describe(&sides[BEFORE]);
-	AUTO_FREE char *after = weighted_profile_describe(&sides[AFTER]);
-	AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", before, after);
-	AUTO_FREE char *title = xasprintf("%s → %s", recording_title(sides[BEFORE].recording),
-					  recording_title(sides[AFTER].recording));
+	if (reading->key == BY_LINE)
+		reading->needs.detail = FRAMES_ADDRESSES;
+	else if (for_graph)
+		reading->needs.detail = FRAMES_INLINED;
+	else
+		reading->needs.detail = reading->label ? FRAMES_NONE : FRAMES_FUNCTIONS;
+	reading->needs.instructions = reading->key == BY_LINE;
+	reading->needs.trace_depth_max = STACK_DEPTH_MAX;
+	TRY(reading_query(reading));
 
-	flame_graph_write(&(struct flame_graph){tree, title, subtitle, sides->unit, true}, out);
+	const struct profile *profile = reading->profile;
+
+	if (profile->cells.count)
+		return NULL;
+	reading_print_notes(reading);
+	return error_new(ERROR_FAILED, "%s has no %s to compare.", profile->summary.title,
+			 profile->traced ? "instructions" : "samples");
+}
+
+/* Gives both the same measure: one side's default, if the other has it too. */
+static struct error *agree_on_measure(struct profile *before, struct profile *after)
+{
+	const struct measure *in_after = measures_find(&after->measures, before->measure->name);
+	const struct measure *in_before = measures_find(&before->measures, after->measure->name);
+	const char *names[SIDES] = {before->measure->name, after->measure->name};
+
+	if (before->traced != after->traced ||
+	    (before->traced && !text_equal(profile_default_measure(before)->name,
+					   profile_default_measure(after)->name)))
+		return error_hint(error_new(ERROR_FAILED, "Can't compare %s with %s.",
+					    before->traced ? names[BEFORE] : "samples",
+					    after->traced ? names[AFTER] : "samples"),
+				  "Choose the same kind of event in both with --event.");
+	if (in_after) {
+		after->measure = in_after;
+	} else if (in_before) {
+		before->measure = in_before;
+	} else {
+		log_warning(
+			"One side measures %s and the other %s, so their numbers of samples are "
+			"compared. The shares mean something; the rates follow the sampling.",
+			names[BEFORE], names[AFTER]);
+		before->measure = profile_count_measure(before, NULL);
+		after->measure = profile_count_measure(after, NULL);
+	}
+	return NULL;
+}
+
+static struct call_tree *make_tree(const struct sides *sides, bool for_graph)
+{
+	const struct reading *reading = sides->readings;
+	struct scale scales[SIDES];
+
+	for (int side = 0; side < SIDES; side++) {
+		const struct profile *profile = sides->readings[side].profile;
+
+		scales[side] = (struct scale){
+			profile, profile->measure,
+			profile_count_measure(profile, profile_default_measure(profile))};
+	}
+	return call_tree_new(&(struct tree_shape){reading->label, reading->key, for_graph,
+						  MATCH_ACROSS_BUILDS, .labels_alone = !for_graph},
+			     scales, SIDES);
+}
+
+static void write_flame_graph(const struct sides *sides, FILE *out)
+{
+	const struct profile *before = sides->readings[BEFORE].profile;
+	const struct profile *after = sides->readings[AFTER].profile;
+	AUTO(call_tree_free) struct call_tree *tree = make_tree(sides, true);
+	AUTO_FREE char *first = overview_line(before);
+	AUTO_FREE char *second = overview_line(after);
+	AUTO_FREE char *subtitle = xasprintf("Before: %s. After: %s.", first, second);
+	AUTO_FREE char *title = xasprintf("%s → %s", before->summary.title, after->summary.title);
+
+	call_tree_sort_by_name(tree);
+	flame_graph_write(tree, title, subtitle, out);
 }
 
 static struct error *run(struct invocation *invocation)
 {
-	AUTO_CLEAR(comparison_clear) struct comparison comparison = {0};
+	AUTO_CLEAR(sides_clear) struct sides sides = {0};
 	AUTO_CLEAR(output_file_clear) struct output_file graph = {0};
 	const char *path = invocation_text(invocation, "output");
-	bool inlined;
+	struct reading *readings = sides.readings;
 
-	if (text_equal(invocation->operands.items[BEFORE], "-") &&
-	    text_equal(invocation->operands.items[AFTER], "-"))
-		return error_new(ERROR_USAGE, "Standard input can be read only once.");
-	TRY(reading_parse(invocation, &comparison.options));
-	for (int side = 0; side < STACK_SIDES; side++)
-		TRY(recording_open(&comparison.options, &invocation->address,
-				   &invocation->operands.items[side], 1,
-				   &comparison.recordings[side]));
+	for (int side = 0; side < SIDES; side++) {
+		TRY(reading_parse(invocation, &readings[side]));
+		TRY(choose_source(&readings[side].options.sources, side));
+	}
 	if (path)
 		TRY(output_file_open(path, &graph));
-	inlined = path && !comparison.options.no_inline;
-	TRY(read_sides(&comparison, inlined));
+	for (int side = 0; side < SIDES; side++)
+		TRY(read_side(&readings[side], path));
+	TRY(agree_on_measure(readings[BEFORE].profile, readings[AFTER].profile));
 	if (path) {
-		write_flame_graph(comparison.sides, inlined, graph.stream);
+		write_flame_graph(&sides, graph.stream);
 		TRY(output_file_commit(&graph));
 	}
+
+	AUTO(call_tree_free) struct call_tree *tree = make_tree(&sides, false);
+	AUTO_FREE char *unmatched = difference_describe_unmatched(tree);
+
 	if (graph.stream != stdout)
-		difference_print(comparison.sides, invocation->json);
-	for (int side = 0; side < STACK_SIDES; side++)
-		weighted_profile_print_notes(&comparison.sides[side]);
+		difference_print(tree, readings->limit, invocation->json);
+	for (int side = 0; side < SIDES; side++)
+		reading_print_notes(&readings[side]);
+	if (unmatched)
+		log_warning("%s", unmatched);
+	reading_name_other_measures(&readings[AFTER]);
 	return NULL;
 }
 
@@ -94,10 +161,11 @@ const struct verb verb_diff = {
 	.name = "diff",
 	.operands = "BEFORE AFTER",
 	.summary = "Show what grew and what shrank between two sources",
-	.details = "Each side is scaled to its own total, and changes are in percentage "
-		   "points.\n\n" READING_DETAILS,
-	.options = {diff_options, reading_option_table},
-	.operands_min = 2,
+	.details = "Rates are values for each second recorded, and shares are in percent of each\n"
+		   "side. A change that sampling alone could explain is marked as noise. Without\n"
+		   "sources, perf.data.old and perf.data are compared.\n\n" READING_DETAILS,
+	.options = {diff_options, aggregate_option_table, filter_option_table,
+		    reading_option_table},
 	.operands_max = 2,
 	.run = run,
 };

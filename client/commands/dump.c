@@ -8,22 +8,22 @@ static const struct verb_option options[] = {
 
 static struct error *run(struct invocation *invocation)
 {
-	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(reading_close) struct recording *recording = NULL;
+	AUTO_CLEAR(reading_clear) struct reading reading = {0};
 
-	TRY(reading_open(invocation, &reading, &recording));
-	TRY(dump_print(recording, invocation_has(invocation, "stats"), invocation->json));
-	recording_print_notes(recording);
+	TRY(reading_parse(invocation, &reading));
+	TRY(reading_open(&reading));
+	TRY(dump_print(reading.selection.recording, invocation_has(invocation, "stats"),
+		       invocation->json));
+	reading_print_notes(&reading);
 	return NULL;
 }
 
 const struct verb verb_dump = {
 	.name = "dump",
-	.operands = "SOURCE...",
+	.operands = "[SOURCE...]",
 	.summary = "Print a recording's header, records and Intel PT packets",
 	.details = READING_DETAILS,
 	.options = {options, reading_option_table},
-	.operands_min = 1,
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

@@ -1,84 +1,127 @@
 #include "client/commands/reading.h"
 #include "client/terminal/terminal.h"
 #include "client/views/export/flame_graph.h"
-#include "client/views/timeline/flow_timeline.h"
 #include "client/views/export/folded.h"
-#include "client/views/output_file.h"
 #include "client/views/export/pprof.h"
+#include "client/views/output_file.h"
+#include "client/views/overview.h"
+#include "client/views/timeline/flow_timeline.h"
 #include "client/views/timeline/sample_timeline.h"
 #include "client/views/timeline/timeline_notes.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/unwind/unwinder.h"
 
-struct export
-{
-	struct weighted_profile weighted; /* a timeline has only its recording and flow */
-	uint64_t min_duration;
+struct export_job {
+	const struct invocation *invocation;
+	struct reading reading;
 	FILE *out;
 };
 
-static struct error *read_profile(struct export *export, unsigned keys)
+static void export_job_clear(struct export_job *job)
 {
-	TRY(weighted_profile_read(export->weighted.recording, keys, &export->weighted));
-	if (!export->weighted.profile->samples)
+	reading_clear(&job->reading);
+}
+
+static struct error *read_profile(struct reading *reading, enum frame_detail detail)
+{
+	reading->needs.detail = detail;
+	reading->needs.trace_depth_max = STACK_DEPTH_MAX;
+	TRY(reading_query(reading));
+	if (!reading->profile->cells.count)
 		log_warning("The export is empty.");
 	return NULL;
 }
 
-static struct error *read_tree(struct export *export, unsigned options, struct stack_tree **ret)
+/* Each stack begins with its thread's name, or with the label of --by. */
+static struct error *read_stacks(struct reading *reading)
 {
-	bool inlined = !recording_options(export->weighted.recording)->no_inline;
+	reading->label = reading->label ?: "comm";
+	strings_add(&reading->needs.labels, reading->label);
+	reading->needs.instructions = reading->key == BY_LINE;
+	return read_profile(reading, reading->key == BY_LINE ? FRAMES_ADDRESSES : FRAMES_INLINED);
+}
 
-	TRY(read_profile(export, PROFILE_COMM | (inlined ? PROFILE_INLINED : 0)));
-	*ret = stack_tree_new(&export->weighted, 1,
-			      options | TREE_COMM | (inlined ? TREE_INLINED : 0));
+static struct call_tree *make_tree(const struct reading *reading, const struct measure *measure,
+				   enum row_matching matching)
+{
+	const struct profile *profile = reading->profile;
+	struct call_tree *tree = call_tree_new(
+		&(struct tree_shape){reading->label, reading->key, .inlined = true,
+				     .matching = matching},
+		&(struct scale){profile, measure, profile_count_measure(profile, measure)}, 1);
+	size_t dropped = call_tree_keep_heaviest(tree, reading->limit);
+
+	if (dropped)
+		log_warning("--limit leaves out %zu lighter stacks.", dropped);
+	call_tree_sort_by_name(tree);
+	return tree;
+}
+
+static struct error *write_folded(struct export_job *job)
+{
+	TRY(read_stacks(&job->reading));
+
+	struct profile *profile = job->reading.profile;
+
+	if (!job->reading.needs.measure && profile_has_one_period(profile))
+		profile->measure = profile_count_measure(profile, NULL);
+
+	AUTO(call_tree_free)
+	struct call_tree *tree = make_tree(&job->reading, profile->measure, MATCH_NAME);
+
+	folded_write(tree, job->out);
 	return NULL;
 }
 
-static struct error *write_folded(struct export *export)
+static struct error *write_flame_graph(struct export_job *job)
 {
-	AUTO(stack_tree_free) struct stack_tree *tree = NULL;
+	TRY(read_stacks(&job->reading));
 
-	TRY(read_tree(export, 0, &tree));
-	folded_write(tree, export->out);
+	const struct profile *profile = job->reading.profile;
+	AUTO(call_tree_free)
+	struct call_tree *tree = make_tree(&job->reading, profile->measure, MATCH_NAME_AND_MODULE);
+	AUTO_FREE char *subtitle = overview_line(profile);
+
+	flame_graph_write(tree, profile->summary.title, subtitle, job->out);
 	return NULL;
 }
 
-static struct error *write_flame_graph(struct export *export)
+static struct error *write_pprof(struct export_job *job)
 {
-	AUTO(stack_tree_free) struct stack_tree *tree = NULL;
-	AUTO_FREE char *subtitle = NULL;
-
-	TRY(read_tree(export, TREE_MODULES, &tree));
-	subtitle = weighted_profile_describe(&export->weighted);
-	flame_graph_write(&(struct flame_graph){tree, recording_title(export->weighted.recording),
-						subtitle, export->weighted.unit, false},
-			  export->out);
-	return NULL;
-}
-
-static struct error *write_pprof(struct export *export)
-{
-	if (export->out == stdout && terminal_is_interactive())
+	if (job->out == stdout && terminal_is_interactive())
 		return error_hint(error_new(ERROR_USAGE, "A pprof profile is not text."),
 				  "Write it to a file with -o.");
-	TRY(read_profile(export, PPROF_PROFILE_KEYS));
-	pprof_write(&export->weighted, export->out);
+	strings_add(&job->reading.needs.labels, "comm");
+	strings_add(&job->reading.needs.labels, "pid");
+	TRY(read_profile(&job->reading, FRAMES_ADDRESSES));
+	pprof_write(job->reading.profile, job->reading.limit, job->out);
 	return NULL;
 }
 
-static struct error *write_timeline(struct export *export)
+static struct error *write_timeline(struct export_job *job)
 {
-	struct timeline *timeline = timeline_begin(export->out, export->min_duration);
-	struct weighted_profile *source = &export->weighted;
-	struct error *error;
+	struct selection *selection = &job->reading.selection;
+	uint64_t min_duration = 0;
 
-	if (export->out == stdout && terminal_may_show_output())
-		recording_hide_progress(source->recording);
-	source->flow = flow_is_selected(source->recording) ? flow_new(source->recording) : NULL;
-	error = source->flow ? flow_timeline_write(source->flow, timeline)
-			     : sample_timeline_write(source->recording, timeline);
-	timeline_add_notes(timeline, source);
+	for (const struct verb_option *option = aggregate_option_table; option->name; option++)
+		if (invocation_has(job->invocation, option->name))
+			return error_new(ERROR_USAGE,
+					 "A timeline adds nothing up, so it takes no --%s.",
+					 option->name);
+	TRY(invocation_duration(job->invocation, "min-duration", &min_duration));
+	TRY(reading_open(&job->reading));
+	if (flow_is_selected(selection->recording))
+		TRY(selection_open_flow(selection, false));
+	if (job->out == stdout && terminal_may_show_output())
+		recording_hide_progress(selection->recording);
+
+	struct timeline *timeline = timeline_begin(job->out, min_duration);
+	struct error *error = selection->flow
+				      ? flow_timeline_write(selection->flow, timeline)
+				      : sample_timeline_write(selection->recording, timeline);
+
+	timeline_add_notes(timeline, selection_finish(selection), selection->flow);
 	timeline_end(timeline);
 	return error;
 }
@@ -86,7 +129,7 @@ static struct error *write_timeline(struct export *export)
 static const struct export_format {
 	const char *name;
 	const char *endings[4];
-	struct error *(*write)(struct export *export);
+	struct error *(*write)(struct export_job *job);
 } formats[] = {
 	{"folded", {".folded", ".collapsed", ".txt"}, write_folded},
 	{"svg", {".svg"}, write_flame_graph},
@@ -124,24 +167,20 @@ static struct error *choose_format(const struct invocation *invocation,
 
 static struct error *run(struct invocation *invocation)
 {
-	AUTO_CLEAR(reading_options_clear) struct reading_options options = {0};
-	AUTO(reading_close) struct recording *recording = NULL;
+	AUTO_CLEAR(export_job_clear) struct export_job job = {.invocation = invocation};
 	AUTO_CLEAR(output_file_clear) struct output_file file = {0};
 	const struct export_format *format = formats;
-	struct export export = {0};
-	struct error *error;
 
 	TRY(choose_format(invocation, &format));
-	TRY(invocation_duration(invocation, "min-duration", &export.min_duration));
-	TRY(reading_open(invocation, &options, &recording));
+	TRY(reading_parse(invocation, &job.reading));
 	TRY(output_file_open(invocation_text(invocation, "output"), &file));
-	export.weighted.recording = recording;
-	export.out = file.stream;
-	error = format->write(&export) ?: output_file_commit(&file);
-	if (!error)
-		weighted_profile_print_notes(&export.weighted);
-	weighted_profile_clear(&export.weighted);
-	return error;
+	job.out = file.stream;
+	TRY(format->write(&job));
+	TRY(output_file_commit(&file));
+	reading_print_notes(&job.reading);
+	if (job.reading.profile)
+		reading_name_other_measures(&job.reading);
+	return NULL;
 }
 
 static const struct verb_option export_options[] = {
@@ -153,12 +192,12 @@ static const struct verb_option export_options[] = {
 
 const struct verb verb_export = {
 	.name = "export",
-	.operands = "SOURCE...",
+	.operands = "[SOURCE...]",
 	.summary = "Write a flame graph, folded stacks, a pprof profile or a timeline",
 	.details = "FILE's ending chooses the format: .svg, .folded, .pb.gz (pprof) or .json "
 		   "(timeline).\n\n" READING_DETAILS,
-	.options = {export_options, reading_option_table},
-	.operands_min = 1,
+	.options = {export_options, aggregate_option_table, filter_option_table,
+		    reading_option_table},
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

@@ -1,14 +1,21 @@
 #include "client/commands/reading.h"
 
-#include "client/recording/file.h"
+#include "client/terminal/progress.h"
+#include "client/terminal/terminal.h"
+#include "client/views/overview.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define THREADS_MAX 1024
+#define DEFAULT_SOURCE "perf.data"
 
 const struct verb_option reading_option_table[] = {
+	{"input", 'i', "SOURCE", "Another way to give a source, as in perf"},
 	{"since", 0, "TIME", "Leave out what came before this time"},
 	{"until", 0, "TIME", "Leave out what came after this time"},
 	{"pid", 'p', "PID,...", "Only these processes"},
@@ -23,6 +30,24 @@ const struct verb_option reading_option_table[] = {
 	{"threads", 'j', "COUNT", "Threads that decode Intel PT (default: one for each CPU)"},
 	{0},
 };
+
+const struct verb_option filter_option_table[] = {
+	{"where", 0, "KEY=GLOB", "Only samples with such a label; KEY!=GLOB drops them"},
+	{"focus", 0, "REGEX", "Only stacks that have such a function"},
+	{"ignore", 0, "REGEX", "Drop the stacks that have such a function"},
+	{0},
+};
+
+const struct verb_option aggregate_option_table[] = {
+	{"measure", 0, "MEASURE", "Weigh by cpu, an event or samples (default: the first event)"},
+	{"by", 0, "KEY", "Group by symbol, module, line, or a label such as comm or pid"},
+	{"sort", 0, "KEY", "The same as --by, with perf's dso, sym and srcline too"},
+	{"limit", 0, "N", "Show at most this many rows"},
+	{0},
+};
+
+static const char *const perf_keys[][2] = {
+	{"dso", "module"}, {"sym", "symbol"}, {"srcline", "line"}};
 
 /* Appends the items of every value that the option was given. */
 static void split_values(const struct invocation *invocation, const char *name, struct strings *out)
@@ -111,8 +136,9 @@ static struct error *check_directory(const char *option, const char *path)
 	return NULL;
 }
 
-struct error *reading_parse(const struct invocation *invocation, struct reading_options *ret)
+static struct error *parse_options(const struct invocation *invocation, struct reading_options *ret)
 {
+	static const struct progress_meter bar = {progress_begin, progress_advance, progress_end};
 	uint64_t threads = 0;
 
 	TRY(parse_range(invocation, &ret->range));
@@ -121,6 +147,7 @@ struct error *reading_parse(const struct invocation *invocation, struct reading_
 	TRY(parse_cpus(invocation_text(invocation, "cpu"), ret));
 	TRY(invocation_number(invocation, "threads", 1, THREADS_MAX, &threads));
 	ret->threads = (unsigned)threads;
+	ret->progress = &bar;
 
 	/* A name may have a comma in it, so each value counts both whole and as a list. */
 	invocation_texts(invocation, "comm", &ret->comms);
@@ -136,20 +163,112 @@ struct error *reading_parse(const struct invocation *invocation, struct reading_
 	return ret->symfs ? check_directory("symfs", ret->symfs) : NULL;
 }
 
-struct error *reading_open(const struct invocation *invocation, struct reading_options *options,
-			   struct recording **ret)
+static struct error *parse_key(const struct invocation *invocation, struct reading *reading)
 {
-	TRY(reading_parse(invocation, options));
-	return recording_open(options, &invocation->address, invocation->operands.items,
-			      invocation->operands.count, ret);
+	const char *sort = invocation_text(invocation, "sort");
+	const char *key = sort ?: invocation_text(invocation, "by");
+
+	if (sort && invocation_has(invocation, "by"))
+		return error_new(ERROR_USAGE, "--sort is another name for --by. Give one of them.");
+	if (key && strchr(key, ','))
+		return error_hint(error_new(ERROR_USAGE, "--%s takes one key, not '%s'.",
+					    sort ? "sort" : "by", key),
+				  "'report --tree --by comm' shows the functions of each name.");
+	for (size_t i = 0; i < ARRAY_SIZE(perf_keys); i++)
+		if (text_equal(key, perf_keys[i][0]))
+			key = perf_keys[i][1];
+	if (!key || code_key_find(key, &reading->key))
+		return NULL;
+	reading->label = key;
+	strings_add(&reading->needs.labels, key);
+	return error_context(label_check_name(key), "--by");
+}
+
+struct error *reading_parse(const struct invocation *invocation, struct reading *ret)
+{
+	struct selection_options *options = &ret->options;
+	uint64_t limit = SIZE_MAX;
+
+	options->daemon = &invocation->address;
+	invocation_texts(invocation, "input", &options->sources);
+	VECTOR_EACH(operand, &invocation->operands)
+		strings_add(&options->sources, *operand);
+	invocation_texts(invocation, "where", &options->filters.where);
+	invocation_texts(invocation, "focus", &options->filters.focus);
+	invocation_texts(invocation, "ignore", &options->filters.ignore);
+	ret->needs.measure = invocation_text(invocation, "measure");
+	TRY(parse_options(invocation, &options->reading));
+	TRY(parse_key(invocation, ret));
+	TRY(invocation_number(invocation, "limit", 1, UINT64_MAX, &limit));
+	ret->limit = limit;
+	ret->code = code_tables_new(&options->reading);
+	return NULL;
 }
 
 /* Freeing every name and unwind rule is a twentieth of a short run, and only a leak check gains. */
-void reading_close(struct recording *recording)
+void reading_clear(struct reading *reading)
 {
+	selection_clear(&reading->selection);
 #ifdef __SANITIZE_ADDRESS__
-	recording_free(recording);
-#else
-	recording_end_progress(recording);
+	if (reading->profile)
+		profile_free(reading->profile);
+	if (reading->code)
+		code_tables_free(reading->code);
 #endif
+	selection_options_clear(&reading->options);
+	strings_clear(&reading->needs.labels);
+}
+
+static struct error *add_default_source(struct strings *sources)
+{
+	if (sources->count)
+		return NULL;
+	if (access(DEFAULT_SOURCE, F_OK) < 0)
+		return error_hint(error_new(ERROR_USAGE,
+					    "No SOURCE was given, and there is no " DEFAULT_SOURCE
+					    " here."),
+				  "Name a file or a session; 'tracectl list' shows the sessions.");
+	strings_add(sources, "./" DEFAULT_SOURCE);
+	return NULL;
+}
+
+struct error *reading_open(struct reading *reading)
+{
+	struct rlimit descriptors;
+
+	/* Samples that come in order of time keep open every file that covers the same time. */
+	if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+		setrlimit(RLIMIT_NOFILE,
+			  &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
+	TRY(add_default_source(&reading->options.sources));
+	return selection_open(&reading->options, reading->code, &reading->selection);
+}
+
+struct error *reading_query(struct reading *reading)
+{
+	TRY(add_default_source(&reading->options.sources));
+	return query_run(&reading->options, &reading->needs, reading->code, &reading->profile);
+}
+
+void reading_print_notes(struct reading *reading)
+{
+	struct selection *selection = &reading->selection;
+	const struct recording_summary *summary =
+		reading->profile ? &reading->profile->summary : selection_finish(selection);
+
+	terminal_end_output();
+	VECTOR_EACH(warning, &summary->warnings)
+		log_warning("%s", *warning);
+	symbols_report_missing(reading->code->symbols);
+}
+
+void reading_name_other_measures(const struct reading *reading)
+{
+	AUTO_FREE char *others = reading->needs.measure || reading->profile->traced
+					 ? NULL
+					 : overview_other_measures(reading->profile);
+
+	if (others)
+		log_info("The measure is %s. --measure also takes %s.",
+			 reading->profile->measure->name, others);
 }

@@ -2,23 +2,43 @@
 #pragma once
 
 #include "client/commands/verb.h"
-#include "client/recording/recording.h"
+#include "client/profile/query.h"
 
-/* For a verb's `options`. */
-extern const struct verb_option reading_option_table[];
+/* For a verb's `options`: what every reading verb takes, what all but dump do, and what those that
+ * add up do. */
+extern const struct verb_option reading_option_table[], filter_option_table[],
+	aggregate_option_table[];
 
 /* For a verb's `details`. */
 #define READING_DETAILS                                                                            \
 	"SOURCE is a perf.data file, a directory of them, '-' for a pipe, or a session's name.\n"  \
-	"It can carry its own range, as in web@-25h..-24h. TIME is -10m, 14:05, or a date and\n"   \
-	"time; it is local unless it says otherwise.\n"
+	"Without one, perf.data is read. A SOURCE can carry its own range, as in "                 \
+	"web@-25h..-24h.\n"                                                                        \
+	"TIME is -10m, 14:05, or a date and time; it is local unless it says otherwise.\n"
 
-/* Fills *ret, which starts as zeros, from the command line. The caller clears it either way. */
-struct error *reading_parse(const struct invocation *invocation, struct reading_options *ret)
-	MUST_USE;
-/* The same, and then opens all of the operands as one recording. Close that first. */
-struct error *reading_open(const struct invocation *invocation, struct reading_options *options,
-			   struct recording **ret) MUST_USE;
+/* One run of a reading verb. All zeros is empty. */
+struct reading {
+	struct selection_options options;
+	struct profile_needs needs; /* the measure, and the label of --by */
+	enum code_key key;	    /* --by, when that is a key of code */
+	const char *label;	    /* --by, when it is not; or NULL */
+	size_t limit;		    /* SIZE_MAX without --limit */
+
+	struct code_tables *code;
+	struct selection selection; /* after reading_open */
+	struct profile *profile;    /* after reading_query */
+};
+
+/* From the command line, whose operands are the sources. The caller clears *ret either way. */
+struct error *reading_parse(const struct invocation *invocation, struct reading *ret) MUST_USE;
 /* For the end of a verb, and so of the program. */
-void reading_close(struct recording *recording);
-DEFINE_CLEANUP(struct recording, reading_close)
+void reading_clear(struct reading *reading);
+
+/* One of these follows: for a view that goes through the recording, and for one that adds up. */
+struct error *reading_open(struct reading *reading) MUST_USE;
+struct error *reading_query(struct reading *reading) MUST_USE;
+
+/* Call last: logs what was damaged, lost or missing, and why the result is empty if it is. */
+void reading_print_notes(struct reading *reading);
+/* For a view that has no room for them: logs the profile's other measures. */
+void reading_name_other_measures(const struct reading *reading);

@@ -1,35 +1,37 @@
 #include "client/views/report/report.h"
 #include "client/commands/reading.h"
-#include "client/terminal/terminal.h"
-#include "client/views/report/flow_report.h"
+#include "client/views/report/report_syscalls.h"
 
 #define TREE_MIN_PERCENT 0.5
 
 static const struct verb_option options[] = {
-	{"by", 0, "KEY", "symbol (default), module, line, comm, pid, tid or cpu"},
 	{"tree", 0, NULL, "Show the paths of calls, from the roots down"},
+	{"callers", 0, "SYMBOL", "Show who calls this function, and what it calls"},
 	{"min-percent", 0, "N", "Leave out rows with a smaller total (default: 0; 0.5 in a tree)"},
 	{"syscalls", 0, NULL, "Sum up system calls, from the raw_syscalls events"},
 	{0},
 };
 
-static struct error *parse_options(const struct invocation *invocation, struct report_options *ret)
+static struct error *parse_options(const struct invocation *invocation,
+				   const struct reading *reading, struct report_options *ret)
 {
 	const char *percent = invocation_text(invocation, "min-percent");
 	bool tree = invocation_has(invocation, "tree");
-	int key = BY_SYMBOL;
 	char *rest;
 
-	if (invocation_has(invocation, "syscalls") &&
-	    (tree || percent || invocation_has(invocation, "by")))
-		return error_new(ERROR_USAGE,
-				 "--syscalls goes with none of --by, --tree and --min-percent.");
-	TRY(invocation_choice(invocation, "by", report_keys, &key));
 	*ret = (struct report_options){
-		.key = (enum report_key)key,
+		.key = reading->key,
+		.label = reading->label,
+		.tree = tree,
+		.callers = invocation_text(invocation, "callers"),
 		.min_percent = tree && !invocation->json ? TREE_MIN_PERCENT : 0,
+		.limit = reading->limit,
 		.json = invocation->json,
 	};
+	if (ret->callers && (tree || ret->label || ret->key == BY_LINE))
+		return error_hint(
+			error_new(ERROR_USAGE, "--callers goes with neither --tree nor this --by."),
+			"--where narrows it to a label, and --focus a tree to a function.");
 	if (!percent)
 		return NULL;
 	ret->min_percent = strtod(percent, &rest);
@@ -39,44 +41,45 @@ static struct error *parse_options(const struct invocation *invocation, struct r
 	return NULL;
 }
 
-static struct error *report_flow(const struct invocation *invocation, struct recording *recording,
-				 const struct report_options *report)
+static struct error *report_syscalls(const struct invocation *invocation, struct reading *reading)
 {
-	AUTO(flow_free) struct flow *flow = flow_new(recording);
+	static const char *const excluded[] = {"by",	  "sort",    "tree", "min-percent",
+					       "callers", "measure", "limit"};
 
-	TRY(flow_report_print(flow, report, invocation_has(invocation, "tree")));
-	terminal_end_output();
-	flow_print_notes(flow);
+	for (size_t i = 0; i < ARRAY_SIZE(excluded); i++)
+		if (invocation_has(invocation, excluded[i]))
+			return error_new(ERROR_USAGE, "--syscalls does not go with --%s.",
+					 excluded[i]);
+	TRY(reading_open(reading));
+	TRY(report_print_syscalls(reading->selection.recording, invocation->json));
+	reading_print_notes(reading);
 	return NULL;
 }
 
 static struct error *run(struct invocation *invocation)
 {
-	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(reading_close) struct recording *recording = NULL;
-	struct report_options report = {0};
+	AUTO_CLEAR(reading_clear) struct reading reading = {0};
+	struct report_options report;
 
-	TRY(parse_options(invocation, &report));
-	TRY(reading_open(invocation, &reading, &recording));
+	TRY(reading_parse(invocation, &reading));
 	if (invocation_has(invocation, "syscalls"))
-		TRY(report_print_syscalls(recording, invocation->json));
-	else if (flow_is_selected(recording))
-		TRY(report_flow(invocation, recording, &report));
-	else if (invocation_has(invocation, "tree"))
-		TRY(report_print_tree(recording, &report));
-	else
-		TRY(report_print_flat(recording, &report));
-	recording_print_notes(recording);
-	return NULL;
+		return report_syscalls(invocation, &reading);
+	TRY(parse_options(invocation, &reading, &report));
+	report_choose_needs(&report, &reading.needs);
+	TRY(reading_query(&reading));
+
+	struct error *error = report_print(reading.profile, &report);
+
+	reading_print_notes(&reading);
+	return error;
 }
 
 const struct verb verb_report = {
 	.name = "report",
-	.operands = "SOURCE...",
+	.operands = "[SOURCE...]",
 	.summary = "Show where the time went",
 	.details = READING_DETAILS,
-	.options = {options, reading_option_table},
-	.operands_min = 1,
+	.options = {options, aggregate_option_table, filter_option_table, reading_option_table},
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

@@ -1,6 +1,5 @@
 #include "client/views/script/script.h"
 #include "client/commands/reading.h"
-#include "client/terminal/terminal.h"
 #include "client/views/script/flow_script.h"
 #include "common/base/log.h"
 
@@ -9,41 +8,36 @@ static const struct verb_option options[] = {
 	{0},
 };
 
-static struct error *print_flow(struct recording *recording, enum flow_lines lines, bool json)
+static struct error *print_flow(struct selection *selection, enum flow_lines lines, bool json)
 {
-	AUTO(flow_free) struct flow *flow = flow_new(recording);
-
-	TRY(flow_script_print(flow, lines, json));
-	terminal_end_output();
-	flow_print_notes(flow);
-	return NULL;
+	TRY(selection_open_flow(selection, false));
+	return flow_script_print(selection->flow, lines, json);
 }
 
 static struct error *run(struct invocation *invocation)
 {
-	AUTO_CLEAR(reading_options_clear) struct reading_options reading = {0};
-	AUTO(reading_close) struct recording *recording = NULL;
+	AUTO_CLEAR(reading_clear) struct reading reading = {0};
 	const char *flow = invocation_text(invocation, "flow");
 	enum flow_lines lines = FLOW_CALLS;
 
 	if (flow)
 		TRY(flow_lines_parse(flow, &lines));
-	TRY(reading_open(invocation, &reading, &recording));
-	TRY(flow ? print_flow(recording, lines, invocation->json)
-		 : script_print(recording, invocation->json));
-	recording_print_notes(recording);
-	if (!flow && flow_is_selected(recording))
+	TRY(reading_parse(invocation, &reading));
+	TRY(reading_open(&reading));
+	TRY(flow ? print_flow(&reading.selection, lines, invocation->json)
+		 : script_print(reading.selection.recording, invocation->json));
+	reading_print_notes(&reading);
+	if (!flow && flow_is_selected(reading.selection.recording))
 		log_info("The recording also has Intel PT, which --flow calls decodes.");
 	return NULL;
 }
 
 const struct verb verb_script = {
 	.name = "script",
-	.operands = "SOURCE...",
+	.operands = "[SOURCE...]",
 	.summary = "Print every sample, or the decoded Intel PT",
 	.details = READING_DETAILS,
-	.options = {options, reading_option_table},
-	.operands_min = 1,
+	.options = {options, filter_option_table, reading_option_table},
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

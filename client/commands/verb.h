@@ -31,7 +31,7 @@ struct invocation {
 	int status; /* the exit status, for a verb that succeeds and wants another than 0 */
 };
 
-#define VERB_OPTION_TABLES 3
+#define VERB_OPTION_TABLES 4
 #define OPERANDS_ANY SIZE_MAX
 
 struct verb {

@@ -4,33 +4,62 @@
  */
 #pragma once
 
-#include "client/recording/recording.h"
+#include "client/recording/binary_index.h"
+#include "client/recording/code_tables.h"
+#include "client/recording/plan.h"
 
-struct recording_file {
-	size_t index;
-	const char *name; /* for messages */
-	struct perfdata_reader *reader;
-	const struct perfdata_info *info;
-	struct task_table *tasks;	    /* its modules last as long as the recording */
-	const char *kcore_directory;	    /* perf's kcore_dir, or NULL */
-	const struct trigger_note *trigger; /* NULL when none closed this file */
-	struct clock_pair clock; /* `wall` or `monotonic` is 0 when the file does not know it */
-	uint64_t since, until;	 /* the selected times, inclusive, as in records */
-	uint64_t range_since;	 /* `since`, with what an earlier snapshot has too */
-	bool filtered;		 /* the user asked for less than all of it */
-	bool follows_break;	 /* it is known not to go on where the file before it ended */
+/* What the files of one recording share. */
+struct file_context {
+	const struct reading_options *options;
+	struct code_tables *code;
+	struct reading_plan plan;
+	struct recording_summary summary;
+	struct progress *progress; /* NULL while none is shown */
 };
 
-/* Between these two, a bar follows the bytes that are read from the files. */
-void recording_begin_progress(struct recording *recording);
-void recording_end_progress(struct recording *recording);
+/* What a file has lost, by its records. */
+struct file_losses {
+	uint64_t records;	   /* LOST */
+	uint64_t samples;	   /* LOST_SAMPLES with a time */
+	uint64_t samples_in_total; /* LOST_SAMPLES without: perf's closing count of the same loss */
+	uint64_t aux, truncated;
+};
 
-/* The files that overlap the time range, oldest first. */
-size_t recording_file_count(const struct recording *recording);
-/* Each file can be opened once. */
-struct error *recording_file_open(struct recording *recording, size_t index,
+/* One of a file's events, as the whole recording sees it. */
+struct file_event {
+	struct recorded_event *event;
+	bool measures_cpu; /* it is a clock, and no selected one before it covers the same time */
+};
+
+struct recording_file {
+	size_t index;	  /* in the plan */
+	const char *name; /* for messages */
+	const struct planned_file *planned;
+	struct perfdata_reader *reader;
+	const struct perfdata_info *info;
+	struct notes notes;	  /* empty in a file of perf's */
+	struct task_table *tasks; /* its modules last as long as the code tables */
+	char *kcore_directory;	  /* perf's kcore_dir, or NULL */
+	struct clock_pair clock;  /* its first; `wall` or `monotonic` is 0 when unknown */
+	bool filtered;		  /* the user asked for less than all of it */
+
+	/* The rest is for this directory alone. */
+	struct file_context *context;
+	char *store;
+	const struct perfdata_record *peeked;
+	bool ended;
+	struct file_losses losses;
+	struct interval seen;		  /* from its first sample or step of trace to its last */
+	VECTOR(struct file_event) events; /* by the file's own index */
+	struct binary_index binaries;
+	struct flat_map counter_values; /* each group member's last value, plus 1 */
+	uint64_t records_read, bytes_reported;
+};
+
+/* Each file of the plan can be opened once. */
+struct error *recording_file_open(struct file_context *context, size_t index,
 				  struct recording_file **ret) MUST_USE;
-/* Adds the file's losses and damage to the recording's, as far as it was read. */
+/* Adds the file's losses, damage and recorded time to the summary, as far as it was read. */
 void recording_file_close(struct recording_file *file);
 DEFINE_CLEANUP(struct recording_file, recording_file_close)
 
@@ -46,17 +75,37 @@ const struct perfdata_record *recording_file_next(struct recording_file *file);
 /* In place of those two: every record as it is stored. It leaves the task table empty. */
 const struct perfdata_record *recording_file_next_stored(struct recording_file *file);
 
-/* What one of the file's events is in the whole recording. */
-const struct recorded_event *recording_file_event(struct recording_file *file,
-						  const struct perfdata_event *event);
+/* Valid until the next call. */
+const struct file_event *recording_file_event(struct recording_file *file,
+					      const struct perfdata_event *event);
+
+/* A file of perf's does not say when it was being recorded, so it goes by these times. */
+static inline void recording_file_saw(struct recording_file *file, uint64_t time)
+{
+	if (time)
+		file->seen =
+			(struct interval){MIN(file->seen.from, time), MAX(file->seen.to, time)};
+}
+
+/* Whether an earlier snapshot has the record of this time too. */
+static inline bool recording_file_repeats(const struct recording_file *file, uint64_t time)
+{
+	return time && time <= file->planned->repeated_until;
+}
 
 static inline bool recording_file_takes_time(const struct recording_file *file, uint64_t time)
 {
-	return time >= file->since && time <= file->until;
+	return intervals_cover(&file->planned->fresh, time, time);
 }
 
 /* 0 when unknown. */
 static inline uint64_t recording_file_wall(const struct recording_file *file, uint64_t time)
 {
-	return file->clock.wall ? file->clock.wall + (time - file->clock.time) : 0;
+	return file_clock_wall(&file->planned->clock, time);
+}
+
+/* On the clock that all files of the recording share; see plan_time. */
+static inline uint64_t recording_file_steady(const struct recording_file *file, uint64_t time)
+{
+	return plan_time(&file->context->plan, file->planned, time);
 }

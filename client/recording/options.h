@@ -6,6 +6,15 @@
 #include "common/protocol/options.h"
 #include "common/tasks/task_table.h"
 
+struct progress;
+
+/* Follows the bytes that are read. */
+struct progress_meter {
+	struct progress *(*begin)(const char *label, uint64_t total);
+	void (*advance)(struct progress *progress, uint64_t bytes);
+	void (*end)(struct progress *progress);
+};
+
 /* All zeros selects everything. */
 struct reading_options {
 	struct time_range range;
@@ -17,7 +26,8 @@ struct reading_options {
 	bool no_inline, no_download;
 	struct strings binaries; /* directories */
 	char *symfs;
-	unsigned threads; /* 0: one for each CPU */
+	unsigned threads;		       /* 0: one for each CPU */
+	const struct progress_meter *progress; /* NULL shows none */
 };
 
 void reading_options_clear(struct reading_options *options);

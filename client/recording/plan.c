@@ -1,176 +1,264 @@
-/* Which files of the sources are read, and in what order. It looks at their headers alone. */
-#include "client/recording/state.h"
-#include "common/base/file.h"
+#include "client/recording/plan.h"
+
+#include "client/recording/copies.h"
 #include "common/base/text.h"
 
-#include <unistd.h>
+/* The files of one session, by sequence, or one file of perf's. */
+struct session_files {
+	struct planned_file *items;
+	size_t count;
+};
 
-struct error *source_open(const struct source_file *source, struct perfdata_reader **ret)
+void plan_clear(struct reading_plan *plan)
 {
-	AUTO_FREE char *path = source_present_path(source);
-
-	if (path)
-		return perfdata_reader_open(path, ret);
-
-	int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-
-	if (fd < 0)
-		return error_errno("Can't read standard input");
-	return perfdata_reader_open_fd(fd, STANDARD_INPUT_NAME, ret);
-}
-
-static uint64_t wall_time(const struct perfdata_info *info, const struct notes *notes,
-			  uint64_t time)
-{
-	if (notes->clocks.count)
-		return notes_wall_time(notes, time);
-	return info->clock.wall ? info->clock.wall + (time - info->clock.time) : 0;
-}
-
-static struct time_range find_span(const struct perfdata_info *info, const struct notes *notes)
-{
-	struct time_range span = {0};
-
-	/* AUX data reaches beyond the samples. */
-	if (!info->aux_type && info->last_sample_time)
-		span = (struct time_range){
-			.since = wall_time(info, notes, info->first_sample_time),
-			.until = wall_time(info, notes, info->last_sample_time),
-			.first = info->first_sample_time,
-			.last = info->last_sample_time,
-		};
-	if (notes->start) {
-		span.since = MIN(span.since ?: UINT64_MAX, notes->start);
-		span.until = MAX(span.until, notes->end);
-	}
-	return span;
-}
-
-static bool overlaps(struct time_range a, struct time_range b)
-{
-	struct time_range both = time_range_intersect(a, b);
-
-	return (!both.until || both.since <= both.until) && (!both.last || both.first <= both.last);
-}
-
-static void widen(struct time_range *whole, struct time_range part)
-{
-	whole->since = MIN(whole->since ?: part.since, part.since ?: whole->since);
-	whole->until = MAX(whole->until, part.until);
-	whole->first = MIN(whole->first ?: part.first, part.first ?: whole->first);
-	whole->last = MAX(whole->last, part.last);
-}
-
-static struct error *plan_file(struct recording *recording, const struct source_file *source)
-{
-	AUTO(perfdata_reader_close) struct perfdata_reader *reader = NULL;
-	AUTO_CLEAR(notes_clear) struct notes notes = {0};
-
-	TRY(source_open(source, &reader));
-
-	const struct perfdata_info *info = perfdata_reader_info(reader);
-
-	/* Damaged notes are reported when the file is read. */
-	if (info->notes.size)
-		error_free(notes_decode(info->notes.data, info->notes.size, &notes));
-
-	struct planned_file planned = {.source = source, .span = find_span(info, &notes)};
-	bool knows_wall_clock = info->clock.wall || notes.clocks.count;
-	uint64_t done;
-
-	if (time_range_needs_wall_clock(&source->range) && !knows_wall_clock)
-		return error_hint(
-			error_new(ERROR_FAILED, "%s does not know the time of day.",
-				  source->path ?: STANDARD_INPUT_NAME),
-			"Give the range in seconds, as script prints them, or record with "
-			"tracectl or 'perf record -k monotonic'.");
-	VECTOR_EACH(event, &info->events)
-		recording_event(recording, info, *event);
-	if (!overlaps(planned.span, source->range)) {
-		if (source->named)
-			widen(&recording->passed_over, planned.span);
-		return NULL;
-	}
-	if (info->aux_type && recording->aux_type != AUXTRACE_INTEL_PT)
-		recording->aux_type = info->aux_type;
-	if (notes.snapshot && notes.clocks.count) {
-		memcpy(planned.snapshot_of, notes.session, sizeof(notes.session));
-		planned.snapshot_end = planned.span.last ?: VECTOR_LAST(&notes.clocks)->time;
-	}
-	recording->all_know_wall_clock &= knows_wall_clock;
-	perfdata_reader_progress(reader, &done, &planned.size);
-	if (recording->sources.count == 1 || !source_is_regular(source) ||
-	    source_is_growing(source))
-		planned.reader = MOVE(reader);
-	VECTOR_PUSH(&recording->plan, planned);
-	return NULL;
-}
-
-static int compare_starts(const void *left, const void *right, void *context)
-{
-	const struct planned_file *a = left, *b = right;
-	uint64_t start_a = planned_file_start(context, a), start_b = planned_file_start(context, b);
-
-	if (start_a != start_b)
-		return start_a < start_b ? -1 : 1;
-	return (a->source > b->source) - (a->source < b->source);
-}
-
-static size_t directory_length(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? (size_t)(slash - path) : 0;
-}
-
-static bool is_from_same_ring(const struct planned_file *a, const struct planned_file *b)
-{
-	const char *path_a = a->source->path ?: "", *path_b = b->source->path ?: "";
-
-	return text_equal(a->snapshot_of, b->snapshot_of) &&
-	       directory_length(path_a) == directory_length(path_b) &&
-	       memcmp(path_a, path_b, directory_length(path_a)) == 0 &&
-	       memcmp(&a->source->range, &b->source->range, sizeof(a->source->range)) == 0;
-}
-
-/* `first` is the start of the plan, which is sorted. */
-static void find_repeats(const struct planned_file *first, struct planned_file *snapshot)
-{
-	for (const struct planned_file *earlier = snapshot; earlier > first;) {
-		if (!is_from_same_ring(--earlier, snapshot))
-			continue;
-		if (earlier->span.until >= snapshot->span.since)
-			snapshot->repeated_until =
-				MAX(earlier->snapshot_end, earlier->repeated_until);
-		return;
-	}
+	VECTOR_EACH(file, &plan->files)
+		planned_file_clear(file);
+	VECTOR_CLEAR(&plan->files);
 }
 
 /* One bad file among a directory's or a session's costs only itself. */
-struct error *recording_plan(struct recording *recording)
+static struct error *describe_files(const struct source_files *sources,
+				    const struct reading_options *options,
+				    struct recording_summary *summary, struct reading_plan *plan)
 {
 	AUTO(error_free) struct error *first_failure = NULL;
-	bool any_read = false;
 
-	recording->all_know_wall_clock = true;
-	VECTOR_EACH(source, &recording->sources) {
-		struct error *error = plan_file(recording, source);
+	VECTOR_EACH(source, sources) {
+		struct planned_file file;
+		struct error *error =
+			planned_file_describe(source, options, sources->count == 1, summary, &file);
 
 		if (error && source->named)
 			return error;
-		any_read |= !error;
 		if (error && !first_failure && !source_is_growing(source))
 			first_failure = error_copy(error);
 		if (error)
-			recording_warn(recording, error);
+			summary_warn(summary, error);
+		else
+			VECTOR_PUSH(&plan->files, file);
 	}
-	if (first_failure && !any_read)
-		return MOVE(first_failure);
-	if (recording->plan.count)
-		qsort_r(recording->plan.items, recording->plan.count,
-			sizeof(*recording->plan.items), compare_starts, recording);
-	VECTOR_EACH(planned, &recording->plan)
-		if (*planned->snapshot_of)
-			find_repeats(recording->plan.items, planned);
+	return plan->files.count ? NULL : MOVE(first_failure);
+}
+
+static int compare_sources(const struct planned_file *a, const struct planned_file *b)
+{
+	return (a->source > b->source) - (a->source < b->source);
+}
+
+static int compare_sequences(const void *left, const void *right)
+{
+	const struct planned_file *a = left, *b = right;
+
+	return strcmp(a->session ?: "", b->session ?: "")
+		       ?: (a->sequence > b->sequence) - (a->sequence < b->sequence)
+				  ?: compare_sources(a, b);
+}
+
+/* Moves on from `session`, which starts as zeros. The files are sorted by sequence. */
+static bool next_session(const struct reading_plan *plan, struct session_files *session)
+{
+	size_t at =
+		session->items ? (size_t)(session->items - plan->files.items) + session->count : 0;
+
+	if (at == plan->files.count)
+		return false;
+	*session = (struct session_files){&plan->files.items[at], 1};
+	while (at + session->count < plan->files.count && session->items->session &&
+	       text_equal(session->items->session, session->items[session->count].session))
+		session->count++;
+	return true;
+}
+
+/* Goes back from the newest file. Snapshots that overlap may hold the same step, which counts once.
+ */
+static void follow_steps(struct session_files session, struct recording_summary *summary)
+{
+	const struct clock_segment *earliest = NULL; /* that starts with a step, so far */
+
+	for (struct planned_file *file = session.items + session.count; file-- > session.items;) {
+		uint64_t later =
+			earliest ? (uint64_t)earliest->later_steps + (uint64_t)earliest->step : 0;
+		bool repeats = false;
+
+		for (size_t i = file->clock.count; earliest && i-- > 0 && !repeats;)
+			repeats = file->clock.items[i].time == earliest->time &&
+				  file->clock.items[i].wall == earliest->wall;
+		/* What this file holds from that step on is not earlier than it. */
+		VECTOR_EACH(segment, &file->clock)
+			if (repeats && segment->time >= earliest->time)
+				later -= (uint64_t)segment->step;
+		for (size_t i = file->clock.count; i-- > 0;) {
+			struct clock_segment *segment = &file->clock.items[i];
+
+			segment->later_steps = (int64_t)later;
+			later += (uint64_t)segment->step;
+			if (!segment->step || (repeats && segment->time >= earliest->time))
+				continue;
+			earliest = segment;
+			VECTOR_PUSH(&summary->steps,
+				    (struct clock_step){segment->wall - (uint64_t)segment->step,
+							segment->step});
+		}
+	}
+}
+
+static void note_passed_over(struct time_range *whole, const struct planned_file *file)
+{
+	uint64_t since = file_clock_wall(&file->clock, file->span.from);
+
+	if (file->span.to == UINT64_MAX)
+		return;
+	whole->since = MIN(whole->since ?: since, since ?: whole->since);
+	whole->until = MAX(whole->until, file_clock_wall(&file->clock, file->span.to));
+	whole->first = MIN(whole->first ?: file->span.from, file->span.from);
+	whole->last = MAX(whole->last, file->span.to);
+}
+
+static void select_files(struct reading_plan *plan)
+{
+	size_t kept = 0;
+
+	plan->knows_wall_clock = true;
+	VECTOR_EACH(file, &plan->files) {
+		VECTOR_EACH(range, &file->ranges)
+			file_clock_select(&file->clock, range, &file->in_range);
+		intervals_merge(&file->in_range);
+		if (!intervals_overlap(&file->in_range, file->span.from, file->span.to).any) {
+			if (file->source->named)
+				note_passed_over(&plan->passed_over, file);
+			planned_file_clear(file);
+			continue;
+		}
+		if (file->aux_type && plan->aux_type != AUXTRACE_INTEL_PT)
+			plan->aux_type = file->aux_type;
+		plan->knows_wall_clock &= file->clock.count > 0;
+		plan->files.items[kept++] = *file;
+	}
+	plan->files.count = kept;
+}
+
+static struct interval steady_span(const struct planned_file *file)
+{
+	return (struct interval){file_clock_steady(&file->clock, file->span.from),
+				 file_clock_steady(&file->clock, file->span.to)};
+}
+
+static void find_repeats(struct session_files session)
+{
+	AUTO_CLEAR(intervals_clear) struct intervals counted = {0}; /* by the snapshots so far */
+
+	for (struct planned_file *file = session.items; file < session.items + session.count;
+	     file++) {
+		const struct planned_file *before = file > session.items ? file - 1 : NULL;
+
+		if (file->snapshot && file->own_span && before && before->snapshot &&
+		    before->own_span && steady_span(before).to >= steady_span(file).from)
+			file->repeated_until =
+				MAX(before->last_sample ?: before->span.to, before->repeated_until);
+		else
+			counted.count = 0;
+		VECTOR_EACH(times, &file->in_range)
+			intervals_add_outside(&file->fresh, *times, &counted);
+		VECTOR_EACH(times, &file->in_range)
+			intervals_add(&counted, times->from,
+				      MIN(times->to, file->last_sample ?: file->span.to));
+		intervals_merge(&counted);
+		file->follows_break =
+			file->snapshot
+				? !file->repeated_until
+				: file->sequence &&
+					  file->sequence != (before ? before->sequence : 0) + 1;
+	}
+}
+
+static void add_gap(struct recording_summary *summary, const char *cause, uint64_t start,
+		    uint64_t end, uint64_t length)
+{
+	VECTOR_PUSH(&summary->gaps, (struct recorded_gap){xstrdup(cause), start, end, length});
+}
+
+/* Adds the gaps that the files have notes of, and gives their steady times. */
+static void add_noted_gaps(struct session_files session, struct recording_summary *summary,
+			   struct intervals *out)
+{
+	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
+
+	for (struct planned_file *file = session.items; file < session.items + session.count;
+	     file++)
+		VECTOR_EACH(gap, &file->gaps) {
+			uint64_t key = hash_u64(gap->start) + gap->end;
+			uint64_t start =
+				file_clock_steady_of(&file->clock, gap->start, RANGE_START);
+			uint64_t end = file_clock_steady_of(&file->clock, gap->end, RANGE_END);
+
+			if (flat_map_get(&seen, key))
+				continue;
+			flat_map_put(&seen, key, true);
+			add_gap(summary, gap->cause, gap->start, gap->end, end - MIN(start, end));
+			intervals_add(out, start, end);
+		}
+	intervals_merge(out);
+}
+
+/* A run that is stopped leaves no note for the next one, but its last file shows when it ended. */
+static void find_gaps(struct session_files session, struct recording_summary *summary)
+{
+	AUTO_CLEAR(intervals_clear) struct intervals noted = {0};
+
+	add_noted_gaps(session, summary, &noted);
+	for (struct planned_file *file = session.items; file < session.items + session.count;
+	     file++) {
+		const struct planned_file *before = file > session.items ? file - 1 : NULL;
+		struct interval span = steady_span(file);
+
+		if (!file->own_span)
+			continue;
+		for (size_t at = intervals_search(&noted, span.from);
+		     at < noted.count && noted.items[at].from <= span.to; at++)
+			VECTOR_PUSH(&file->unrecorded, noted.items[at]);
+		if (!before || !before->own_span || !before->ends_run ||
+		    file->sequence != before->sequence + 1)
+			continue;
+
+		uint64_t stopped = steady_span(before).to;
+
+		if (stopped < span.from && !intervals_overlap(&noted, stopped, span.from).length)
+			add_gap(summary, "stop", file_clock_wall(&before->clock, before->span.to),
+				file_clock_wall(&file->clock, file->span.from),
+				span.from - stopped);
+	}
+}
+
+static int compare_starts(const void *left, const void *right, void *plan)
+{
+	uint64_t a = plan_start(plan, left), b = plan_start(plan, right);
+
+	return (a > b) - (a < b) ?: compare_sources(left, right);
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+	const struct recorded_gap *a = left, *b = right;
+
+	return (a->start > b->start) - (a->start < b->start);
+}
+
+struct error *plan_make(const struct source_files *sources, const struct reading_options *options,
+			struct recording_summary *summary, struct reading_plan *ret)
+{
+	TRY(describe_files(sources, options, summary, ret));
+	ret->files.count = copies_merge(ret->files.items, ret->files.count);
+	VECTOR_SORT(&ret->files, compare_sequences);
+	for (struct session_files session = {0}; next_session(ret, &session);)
+		follow_steps(session, summary);
+	select_files(ret);
+	for (struct session_files session = {0}; next_session(ret, &session);) {
+		find_repeats(session);
+		find_gaps(session, summary);
+	}
+	VECTOR_SORT(&summary->gaps, compare_gaps);
+	if (ret->files.count)
+		qsort_r(ret->files.items, ret->files.count, sizeof(*ret->files.items),
+			compare_starts, ret);
 	return NULL;
 }

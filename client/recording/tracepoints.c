@@ -1,6 +1,5 @@
 #include "client/recording/tracepoints.h"
 
-#include "client/recording/file.h"
 #include "client/recording/tracepoint_format.h"
 #include "common/base/hash.h"
 #include "common/base/log.h"
@@ -17,7 +16,7 @@ struct tracepoint {
 };
 
 struct tracepoints {
-	struct recording *recording;
+	const struct recorded_sample *sample; /* that was decoded last */
 	struct tracepoint *by_text;
 	struct tracepoint missing; /* stands for any format that a file lacks */
 	struct flat_map by_file_and_id;
@@ -35,11 +34,10 @@ static void tracepoint_free(struct tracepoint *tracepoint)
 	free(tracepoint);
 }
 
-struct tracepoints *tracepoints_new(struct recording *recording)
+struct tracepoints *tracepoints_new(void)
 {
 	struct tracepoints *tracepoints = NEW(struct tracepoints);
 
-	tracepoints->recording = recording;
 	trace_seq_init(&tracepoints->printed);
 	return tracepoints;
 }
@@ -55,7 +53,8 @@ void tracepoints_free(struct tracepoints *tracepoints)
 
 static char *name_kernel_address(void *context, unsigned long long *address, char **module)
 {
-	const struct location *location = recording_kernel_location(context, *address);
+	const struct tracepoints *tracepoints = context;
+	const struct location *location = sample_kernel_location(tracepoints->sample, *address);
 
 	if (!location->function->named)
 		return NULL;
@@ -84,7 +83,7 @@ static struct tracepoint *load(struct tracepoints *tracepoints,
 	tracepoint->format_text = MOVE(text);
 	if (tracepoint->format.event)
 		tep_set_function_resolver(tracepoint->format.handle, name_kernel_address,
-					  tracepoints->recording);
+					  tracepoints);
 	HASH_ADD_KEYPTR(hh, tracepoints->by_text, tracepoint->format_text,
 			strlen(tracepoint->format_text), tracepoint);
 	return tracepoint;
@@ -127,6 +126,8 @@ struct tracepoint *tracepoints_decode(struct tracepoints *tracepoints,
 
 	if (sample->attr->type != PERF_TYPE_TRACEPOINT || !raw.left)
 		return NULL;
+
+	tracepoints->sample = sample;
 
 	uint64_t key = (uint64_t)sample->file->index << 32 | (uint32_t)sample->attr->config;
 	struct tracepoint *tracepoint = flat_map_get_pointer(&tracepoints->by_file_and_id, key);

@@ -1,18 +1,19 @@
 /* The fields of tracepoint samples, decoded by libtraceevent from the formats in the file. */
 #pragma once
 
-#include "client/recording/recording.h"
+#include "client/recording/sample.h"
+#include "common/base/json.h"
 
 struct tracepoint;
 struct tracepoints;
 
-/* The recording outlives them. */
-struct tracepoints *tracepoints_new(struct recording *recording);
+/* For the samples of one recording. */
+struct tracepoints *tracepoints_new(void);
 void tracepoints_free(struct tracepoints *tracepoints);
 DEFINE_CLEANUP(struct tracepoints, tracepoints_free)
 
 /*
- * For the recording's present sample. NULL unless it is a tracepoint's, with a usable format that
+ * NULL unless the sample is a tracepoint's, with a usable format that
  * its bytes fit. The result stands for that sample's fields until the next call.
  */
 struct tracepoint *tracepoints_decode(struct tracepoints *tracepoints,

@@ -1,189 +1,44 @@
 #include "client/sources/sources.h"
 
 #include "client/link/mirror.h"
-#include "common/base/file.h"
+#include "client/sources/directory.h"
 #include "common/base/text.h"
-#include "common/base/units.h"
-#include "common/perfdata/format.h"
 #include "common/protocol/options.h"
 
 #include <errno.h>
-#include <libgen.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define OPEN_SUFFIX ".open"
 #define SESSION_PREFIX "session:"
-/* File times are coarser than the clock, and some file systems round them to two seconds. */
-#define FILE_TIME_SLACK (3 * NS_PER_S)
 #define DAEMON_PATIENCE (2 * NS_PER_S)
+/* A running session's records reach its open file within this time. */
+#define WRITE_DELAY (1500 * NS_PER_MS)
 
 struct resolver {
 	const struct link_address *daemon;
-	struct link *link;	 /* opened when first needed */
-	struct time_range range; /* of the word at hand */
+	struct link *link;	   /* opened when first needed */
+	struct time_range range;   /* of the word at hand */
+	struct time_range listing; /* the part of that by which files are picked unopened */
+	bool every_file;
 	struct source_files *files;
 };
 
-void source_files_clear(struct source_files *files)
-{
-	VECTOR_EACH(file, files)
-		free(file->path);
-	VECTOR_CLEAR(files);
-}
-
-static bool exists_as(const char *path, mode_t type)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
-}
-
-static char *directory_or_null(char *path)
-{
-	if (exists_as(path, S_IFDIR))
-		return path;
-	free(path);
-	return NULL;
-}
-
-static char *closed_path(const char *path)
-{
-	return xstrndup(path, strlen(path) - strlen(OPEN_SUFFIX));
-}
-
-bool source_is_regular(const struct source_file *file)
-{
-	return file->path && (exists_as(file->path, S_IFREG) || exists_as(file->path, S_IFDIR));
-}
-
-bool source_is_growing(const struct source_file *file)
-{
-	return file->path && text_ends_with(file->path, OPEN_SUFFIX);
-}
-
-char *source_present_path(const struct source_file *file)
-{
-	bool closed = !file->named && source_is_growing(file) && access(file->path, F_OK) < 0;
-
-	return closed ? closed_path(file->path) : xstrdup(file->path);
-}
-
-char *source_find_store(const struct source_file *file)
-{
-	AUTO_FREE char *present = source_present_path(file);
-	AUTO_FREE char *real = present ? realpath(present, NULL) : NULL;
-
-	if (!real)
-		return NULL;
-
-	char *directory = dirname(real);
-	char *beside = directory_or_null(xasprintf("%s/binaries", directory));
-
-	if (beside)
-		return beside;
-	directory = dirname(directory);
-	if (!text_ends_with(directory, "/sessions"))
-		return NULL;
-	return directory_or_null(xasprintf("%s/binaries", dirname(directory)));
-}
-
-char *source_find_kcore(const struct source_file *file)
-{
-	if (!file->path)
-		return NULL;
-
-	AUTO_FREE char *copy = xstrdup(file->path);
-
-	return directory_or_null(
-		xasprintf("%s/kcore_dir", text_ends_with(copy, "/data") ? dirname(copy) : copy));
-}
-
 static void add_file(struct resolver *resolver, const char *path, bool named)
 {
-	VECTOR_PUSH(resolver->files, (struct source_file){xstrdup(path), resolver->range, named});
-}
-
-static bool is_directory_form(const char *path)
-{
-	AUTO_FREE char *data = xasprintf("%s/data", path);
-
-	return exists_as(data, S_IFREG);
-}
-
-static bool starts_as_perfdata(const char *path)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	uint64_t magic;
-
-	return fd >= 0 && read(fd, &magic, sizeof(magic)) == sizeof(magic) &&
-	       magic == PERFDATA_MAGIC;
-}
-
-/* One of tracerd's files starts at the time in its name, and was last written after its end. */
-static bool lies_outside(const char *path, const char *name, const struct time_range *range)
-{
-	const char *stamp = name + strspn(name, "0123456789");
-	struct tm fields = {0};
-	struct stat status;
-
-	if (stamp == name || !strptime(stamp, "-%Y%m%dT%H%M%SZ.perf.data", &fields) ||
-	    stat(path, &status) < 0)
-		return false;
-
-	uint64_t start = (uint64_t)timegm(&fields) * NS_PER_S;
-	uint64_t written = (uint64_t)status.st_mtim.tv_sec * NS_PER_S + FILE_TIME_SLACK;
-
-	return (range->until && start > range->until) ||
-	       (written >= start && written < range->since);
-}
-
-static bool is_superseded(const char *path)
-{
-	AUTO_FREE char *closed = text_ends_with(path, OPEN_SUFFIX) ? closed_path(path) : NULL;
-
-	return text_ends_with(path, ".old") || text_ends_with(path, ".part") ||
-	       (closed && access(closed, F_OK) == 0);
-}
-
-static bool is_recording(const char *path)
-{
-	if (exists_as(path, S_IFDIR))
-		return is_directory_form(path);
-	return exists_as(path, S_IFREG) &&
-	       (text_ends_with(path, ".data") || starts_as_perfdata(path));
-}
-
-static struct error *add_directory(struct resolver *resolver, const char *directory)
-{
-	AUTO_CLEAR(strings_clear) struct strings names = {0};
-	size_t found = 0;
-
-	TRY(directory_list(AT_FDCWD, directory, &names));
-	VECTOR_EACH(name, &names) {
-		AUTO_FREE char *path = xasprintf("%s%s%s", directory,
-						 text_ends_with(directory, "/") ? "" : "/", *name);
-
-		if (**name == '.' || is_superseded(path))
-			continue;
-		if (lies_outside(path, *name, &resolver->range)) {
-			found++;
-		} else if (is_recording(path)) {
-			found++;
-			add_file(resolver, path, false);
-		}
-	}
-	if (!found)
-		return error_new(ERROR_FAILED, "The directory %s holds no perf.data file.",
-				 directory);
-	return NULL;
+	VECTOR_PUSH(resolver->files, (struct source_file){.path = xstrdup(path),
+							  .range = resolver->range,
+							  .named = named});
 }
 
 static struct error *add_path(struct resolver *resolver, const char *path)
 {
-	if (exists_as(path, S_IFDIR) && !is_directory_form(path))
-		return add_directory(resolver, path);
-	add_file(resolver, path, true);
+	AUTO_CLEAR(strings_clear) struct strings found = {0};
+
+	if (path_exists_as(path, S_IFDIR) && !directory_is_recording(path))
+		TRY(directory_find_recordings(path, &resolver->listing, &found));
+	else
+		add_file(resolver, path, true);
+	VECTOR_EACH(each, &found)
+		add_file(resolver, *each, false);
 	return NULL;
 }
 
@@ -195,10 +50,10 @@ static struct error *list_session(struct resolver *resolver, const char *name,
 
 	struct json_object *parameters = link_parameters(name);
 
-	if (resolver->range.since)
-		json_set_time(parameters, "since", resolver->range.since);
-	if (resolver->range.until)
-		json_set_time(parameters, "until", resolver->range.until);
+	if (resolver->listing.since)
+		json_set_time(parameters, "since", resolver->listing.since);
+	if (resolver->listing.until)
+		json_set_time(parameters, "until", resolver->listing.until);
 	return link_call(resolver->link, "Files", parameters, ret);
 }
 
@@ -226,14 +81,14 @@ static bool add_listed_files(struct resolver *resolver, struct json_object *repl
 	return true;
 }
 
-static struct error *add_session(struct resolver *resolver, const char *name)
+static struct error *add_session_files(struct resolver *resolver, const char *name)
 {
 	AUTO(json_object_put) struct json_object *reply = NULL;
 	AUTO_CLEAR(mirror_result_clear) struct mirror_result mirror = {0};
 	struct mirror_request request = {
 		.session = name,
-		.since = resolver->range.since,
-		.until = resolver->range.until,
+		.since = resolver->listing.since,
+		.until = resolver->listing.until,
 		.open_file = true,
 	};
 
@@ -243,6 +98,47 @@ static struct error *add_session(struct resolver *resolver, const char *name)
 	TRY(mirror_update_cache(resolver->link, resolver->daemon, &request, &mirror));
 	VECTOR_EACH(path, &mirror.paths)
 		add_file(resolver, *path, false);
+	return NULL;
+}
+
+static char *explain_absence(struct json_object *session)
+{
+	struct json_object *options = json_get(session, "options", json_type_object);
+	const char *name = json_get_text(session, "name");
+	uint64_t started = json_get_time(session, "started"),
+		 ended = json_get_time(session, "ended");
+	bool has_files = json_get_u64(session, "files");
+
+	if (text_equal(json_get_text(options, "mode"), "ring") && !ended)
+		return xasprintf("Session %s records into memory, and has no snapshot %s. "
+				 "'tracectl snapshot %s' takes one.",
+				 name, has_files ? "of that time" : "yet", name);
+	if (!has_files && ended)
+		return xasprintf("Session %s has ended, and has no files.", name);
+	return xasprintf("Session %s has no file of that time. It was last started at %s; "
+			 "'tracectl files %s' lists what it has.",
+			 name, moment_format(started).text, name);
+}
+
+static struct error *add_session(struct resolver *resolver, const char *name)
+{
+	AUTO(json_object_put) struct json_object *status = NULL;
+	struct source_files *files = resolver->files;
+	uint64_t asked = clock_now(CLOCK_REALTIME);
+	size_t before = files->count;
+
+	TRY(add_session_files(resolver, name));
+	if (files->count > before && !source_is_growing(VECTOR_LAST(files)))
+		return NULL;
+	TRY(link_call(resolver->link, "Status", link_parameters(name), &status));
+
+	struct json_object *session = json_get(status, "session", json_type_object);
+
+	/* The open file of an idle target ends long before the recording does. */
+	if (files->count == before)
+		VECTOR_PUSH(&files->absent, explain_absence(session));
+	else if (text_equal(json_get_text(session, "state"), "running") && !resolver->daemon->host)
+		VECTOR_LAST(files)->recorded_until = asked - WRITE_DELAY;
 	return NULL;
 }
 
@@ -314,8 +210,9 @@ static struct error *add_word(struct resolver *resolver, const char *word)
 /* A lone time counts, so that its error says what is missing. */
 static bool is_meant_as_range(const char *text)
 {
-	uint64_t time;
-	AUTO(error_free) struct error *error = moment_parse(text, clock_now(CLOCK_REALTIME), &time);
+	struct moment moment;
+	AUTO(error_free)
+	struct error *error = moment_parse(text, clock_now(CLOCK_REALTIME), 0, &moment);
 
 	return !error || strstr(text, "..");
 }
@@ -334,17 +231,23 @@ static struct error *add_source(struct resolver *resolver, const char *source,
 	AUTO_FREE char *word = at ? xstrndup(source, (size_t)(at - source)) : xstrdup(source);
 
 	resolver->range = time_range_intersect(range, own);
+	resolver->files->has_range |= !time_range_is_open(&resolver->range);
+	resolver->listing = resolver->every_file ? (struct time_range){0} : resolver->range;
 	return add_word(resolver, word);
 }
 
-struct error *sources_resolve(char *const *words, size_t count, struct time_range range,
-			      const struct link_address *daemon, struct source_files *out)
+struct error *sources_resolve(const struct source_request *request, struct source_files *ret)
 {
-	struct resolver resolver = {.daemon = daemon, .files = out};
+	struct resolver resolver = {
+		.daemon = request->daemon, .every_file = request->every_file, .files = ret};
+	struct buffer title = {0};
 	struct error *error = NULL;
 
-	for (size_t i = 0; i < count && !error; i++)
-		error = add_source(&resolver, words[i], range);
+	for (size_t i = 0; i < request->count && !error; i++) {
+		buffer_printf(&title, "%s%s", i ? " " : "", request->words[i]);
+		error = add_source(&resolver, request->words[i], request->range);
+	}
+	ret->title = buffer_take(&title);
 	if (resolver.link)
 		link_close(resolver.link);
 	return error;

@@ -1,8 +1,11 @@
 client_sources += files(
+  'function_name.c',
   'output_file.c',
+  'overview.c',
 )
 
 subdir('annotate')
+subdir('diff')
 subdir('dump')
 subdir('export')
 subdir('report')

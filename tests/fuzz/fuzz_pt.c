@@ -4,9 +4,10 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "client/trace/pt/call_profile.h"
-#include "client/views/script/flow_script.h"
+#include "client/profile/selection.h"
+#include "client/profile/trace_feeder.h"
 #include "client/views/dump/packet_dump.h"
+#include "client/views/script/flow_script.h"
 
 #include <elf.h>
 
@@ -52,16 +53,20 @@ static void count_packets(const char *path)
 	VECTOR_CLEAR(&chunks);
 }
 
-/* Every instruction is in exactly one node of the call tree. */
-static void check_profile(struct flow *flow, enum step_detail detail)
+/* Every instruction is in exactly one cell of the profile. */
+static void check_profile(struct selection *selection, enum frame_detail detail)
 {
-	AUTO_CLEAR(call_profile_clear) struct call_profile profile = {0};
-	AUTO(error_free) struct error *error = call_profile_build(flow, detail, &profile);
-	uint64_t instructions = 0;
+	AUTO(profile_free)
+	struct profile *profile = profile_new(recording_symbols(selection->recording), detail, 0);
 
-	VECTOR_EACH(node, &profile.tree.nodes)
-		instructions += node->self.instructions;
-	if (!error && instructions != flow_summary(flow)->instructions)
+	trace_feeder_add_meters(profile);
+
+	AUTO(error_free)
+	struct error *error = trace_feeder_read(profile, selection->flow, selection->filter, 0);
+
+	profile_finish(profile);
+	if (!error && measures_find(&profile->measures, "instructions")->value !=
+			      flow_instructions(selection->flow))
 		abort();
 }
 
@@ -73,22 +78,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	AUTO_CLOSE int fd = fuzz_file(data + CODE_SIZE, size - CODE_SIZE);
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", fd);
-	struct reading_options options = {
-		.no_download = true, .symfs = "/proc/self/fd", .threads = 1};
-	AUTO(recording_free) struct recording *recording = NULL;
+	struct selection_options options = {
+		.sources = {&path, 1, 1},
+		.reading = {.no_download = true, .symfs = "/proc/self/fd", .threads = 1},
+	};
+	AUTO(code_tables_free) struct code_tables *code = code_tables_new(&options.reading);
+	AUTO_CLEAR(selection_clear) struct selection selection = {0};
 
 	count_packets(path);
-	error_free(recording_open(&options, NULL, &path, 1, &recording));
-	if (!recording)
+
+	AUTO(error_free)
+	struct error *error =
+		selection_open(&options, code, &selection) ?: selection_open_flow(&selection, true);
+
+	if (error)
 		return 0;
 
-	AUTO(flow_free) struct flow *flow = flow_new(recording);
 	/* A recording is read once, so the code's last byte picks the view. */
 	unsigned view = data[CODE_SIZE - 1] % 8;
 
 	if (view < 6)
-		error_free(flow_script_print(flow, view / 2, view % 2));
+		error_free(flow_script_print(selection.flow, view / 2, view % 2));
 	else
-		check_profile(flow, view % 2 ? STEPS_BY_BLOCK : STEPS_BY_FUNCTION);
+		check_profile(&selection, view % 2 ? FRAMES_ADDRESSES : FRAMES_FUNCTIONS);
 	return 0;
 }

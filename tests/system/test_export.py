@@ -71,13 +71,14 @@ def test_hostile_names_stay_text(folder):
 
 def test_pprof_reads_the_same_totals(folder, recording):
     tracectl("export", recording.path, "-o", folder / "out.pb.gz")
-    top = pprof(folder / "out.pb.gz", "-top")
+    top = pprof(folder / "out.pb.gz", "-top", "-sample_index=0")
     rows = re.findall(r"^ +(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*)", top, re.M)
     assert {name: (int(flat), int(total)) for flat, total, name in rows} == {
         "main": (10, 95), "parse": (30, 50), "read": (20, 20), "draw": (35, 35), "deep": (5, 5),
         "[truncated]": (0, 5)}
     assert "of 100 total" in top
-    assert "of 100ms total" in pprof(folder / "out.pb.gz", "-top", "-sample_index=cpu-clock")
+    for words in ([], ["-sample_index=cpu"], ["-sample_index=cpu-clock"]):
+        assert "of 100ms total" in pprof(folder / "out.pb.gz", "-top", *words)
 
 
 def test_pprof_has_lines_inlined_frames_and_build_ids(folder):
@@ -163,7 +164,7 @@ def test_diff_is_normalised_and_counts_recursion_once(folder, recording):
     assert [(row["name"], round(row["self_change"], 6), round(row["total_change"], 6))
             for row in reply["rows"]] == [("draw", -35, -35), ("read", 30, 30), ("new", 10, 10),
                                           ("deep", -5, -5), ("parse", 0, 30), ("main", 0, 5)]
-    assert re.search(r"^ *\+30.00 +20.00% +50.00% .* read$",
+    assert re.search(r"^ *2\.49x .* \+30.00 +20.00% +50.00% .* read$",
                      tracectl("diff", recording.path, after.path).stdout, re.M)
     assert "No function's share has changed" in tracectl("diff", after.path, after.path).stdout
 

@@ -95,13 +95,14 @@ def test_zoom_shows_frames_that_were_too_narrow(folder, browser):
 def test_search_counts_nested_and_hidden_matches_once(folder, browser):
     page = Page(browser, graph(folder, STACKS))
     page.press("/", "^pa|READ")
-    assert page.element("status").text == "Matches: 50.00%, 5,000 samples"
+    assert page.element("status").text == "Matches: 50.00%, 5 s, 5,000 samples"
     assert set(page.frames(".match")) == {"parse", "read"}
     page.press(Keys.ESCAPE, "operator[")
-    assert page.element("status").text == "Matches: 0.01%, 1 sample"
+    assert page.element("status").text == "Matches: 0.01%, 1 ms, 1 sample"
     page.press(Keys.ESCAPE)
     assert page.tooltip(page.frames()["parse"]) == [
-        "parse", "[JIT]", "Total", "50.00%", "5,000 samples", "Self", "30.00%", "3,000 samples"]
+        "parse", "[JIT]", "Total", "50.00%", "5 s, 5,000 samples",
+        "Self", "30.00%", "3 s, 3,000 samples"]
 
 
 @pytest.mark.no_sanitizer
@@ -126,5 +127,7 @@ def test_a_differential_graph_shows_what_grew_and_what_vanished(folder, browser)
     assert red["work"] > blue["work"] and blue["old"] > red["old"]
     assert page.share("old") == pytest.approx(0.1, abs=0.002)
     assert page.tooltip(frames["work"])[2:] == [
-        "Before", "80.00%", "80 samples", "After", "100.00%", "300 samples",
-        "Change", "+20.00", "points"]
+        "Before", "80.00%", "80 ms, 80 samples", "After", "100.00%", "300 ms, 300 samples",
+        "Change", "1.24×", "0.808 cores → 1 cores"]
+    grey = frames["main"].value_of_css_property("fill")[4:-1].split(", ")
+    assert len(set(grey)) == 1 and page.tooltip(frames["main"])[-1].endswith("within noise")

@@ -201,7 +201,7 @@ def test_a_tree_can_be_split_by_task_or_module(shared_cpus):
         "200;elsewhere": 0}
     assert call_paths(shared_cpus, "--by", "module") == {"program": 2, "other": 0}
     assert call_paths(shared_cpus, "--min-percent", 90) == {"main": 0, "main;work": 1}
-    assert "by cpu" in tracectl("report", shared_cpus, "--tree", "--by", "cpu", status=2).stderr
+    assert "by line" in tracectl("report", shared_cpus, "--tree", "--by", "line", status=2).stderr
 
 
 def test_exports_are_weighted_by_time(shared_cpus):
@@ -234,7 +234,7 @@ def test_flame_graphs_pprof_and_diff_have_the_same_times(folder, code, shared_cp
     after = Trace(code)
     after.aux(psb(1000), enable(code.main[0]), tsc(1100), tnt("T"), tsc(1400), tnt("T"), disable())
     lines = tracectl("diff", shared_cpus, after.write(folder / "after.data")).stdout.splitlines()
-    assert {words[-1]: words[1:3] for words in map(str.split, lines) if "program" in words} == {
+    assert {words[-1]: words[-7:-5] for words in map(str.split, lines) if "program" in words} == {
         "leaf": ["83.33%", "25.00%"], "work": ["16.67%", "75.00%"]}
 
 

@@ -37,7 +37,8 @@ if DIRECTORY := os.environ.get("TRACERD_RECORDINGS"):
         for key in ("symbol", "module", "line", "comm", "pid", "tid", "cpu"):
             report = tracectl_json("report", path, "--by", key, *sampled)
             assert report["samples"] == sum(each["self"] for each in report["rows"]) == count
-        assert sum(read_folded(tracectl("export", path, *sampled).stdout).values()) == count
+        folded = tracectl("export", path, "--measure", "samples", *sampled).stdout
+        assert sum(read_folded(folded).values()) == count
         for verb in (["report"], ["report", "--tree"], ["script"], ["dump"],
                      ["diff", path, *sampled]):
             assert tracectl(*verb, path).stdout

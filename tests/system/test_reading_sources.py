@@ -86,7 +86,7 @@ def test_each_source_has_its_own_range_within_the_common_one(folder):
 def test_filters_that_leave_nothing_say_why(folder, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     a, b = stretch(folder / "a.data", "a", [1, 2]), stretch(folder / "b.data", "b", [5, 7])
-    assert "runs from 2023-11-14 12:00:01.000 to 2023-11-14 12:00:07.000." in \
+    assert "runs from 2023-11-14 12:00:01.000 to 2023-11-14 12:00:07.000 UTC." in \
         tracectl("report", a, b, "--since", "-1h").stderr
     assert "runs from 5.000000 to 7.000000." in tracectl("report", b, "--until", "1").stderr
     assert "every sample, of which 2 were read" in tracectl("script", a, "--comm", "b").stderr

@@ -76,7 +76,7 @@ def test_the_tree_has_each_path_from_its_root(folder):
     assert rows(path, "--tree", "--by", "comm", keys=("depth", "name", "total"))[:2] == [
         (0, "app", 11), (1, "main", 9)]
     text = tracectl("report", path, "--tree", "--min-percent", "25").stdout
-    assert re.search(r"27\.27% +3 +27\.27% +3 +\[JIT\] {9}lex\n", text)
+    assert re.search(r"27\.27% +3 +27\.27% +3 +3ms +3ms +\[JIT\] {9}lex\n", text)
     assert "[truncated]" not in text and "Rows below 25%" in text
 
 
@@ -131,7 +131,7 @@ def test_the_header_counts_losses_whatever_the_filters(folder, monkeypatch):
         CLOCK.sideband(2, p.words(1, 6), time=2 * p.SECOND, pid=2), CLOCK.sample(3 * p.SECOND)],
         p.wall_clock(86400 * p.SECOND))
     assert tracectl("report", path, "--pid", "1").stdout.splitlines()[1:3] == [
-        "Time:    2s, from 1970-01-02 02:00:01.000 to 1970-01-02 02:00:03.000",
+        "Time:    2s, from 1970-01-02 02:00:01.000 to 1970-01-02 02:00:03.000 +02:00",
         "Samples: 2 of cpu-clock (6 lost, 1 truncated)"]
     for verb in ("script", "export"):
         assert "6 lost samples, 1 truncated stack." in tracectl(verb, path, "--pid", "1").stderr

@@ -9,10 +9,10 @@
 
 static uint64_t moment(const char *text)
 {
-	uint64_t time = 0;
+	struct moment time = {0};
 
-	assert_ok(moment_parse(text, NOON, &time));
-	return time;
+	assert_ok(moment_parse(text, NOON, 0, &time));
+	return time.wall;
 }
 
 TEST(a_time_can_count_back_from_now)
@@ -48,10 +48,10 @@ TEST(what_is_no_time_is_refused)
 {
 	static const char *const texts[] = {"",		  "-",	 "soon",   "25:00", "12:00x",
 					    "2023-02-30", "-1y", "today1", " ago"};
-	uint64_t time;
+	struct moment time;
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		assert_fails(moment_parse(texts[i], NOON, &time), "is not a time");
+		assert_fails(moment_parse(texts[i], NOON, 0, &time), "is not a time");
 }
 
 TEST(a_range_ends_after_it_starts)

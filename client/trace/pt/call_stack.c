@@ -247,22 +247,24 @@ static void take_far_return(const struct move *move)
 static inline void spend(const struct move *move, bool time_counts)
 {
 	struct call_stack *stack = move->stack;
-	const struct recording_file *file = move->run->file->source;
 	uint64_t now = MAX(move->step->time, stack->time);
-	uint64_t from = MAX(time_counts && stack->time ? stack->time : now, file->range_since);
-	uint64_t until = MIN(now, file->until);
+	uint64_t from = time_counts && stack->time ? stack->time : now;
+	struct overlap taken =
+		move->run->unbounded
+			? (struct overlap){true, from, now, now - from}
+			: intervals_overlap(trace_file_times(move->run->file), from, now);
 
 	if (time_counts || !depth(move))
 		stack->time = now;
-	if (!move->run->takes_task || from > until)
+	if (!move->run->takes_task || !taken.any)
 		return;
 	if (!stack->selected++)
-		stack->first_selected = from;
-	stack->last_selected = until;
+		stack->first_selected = taken.from;
+	stack->last_selected = taken.to;
 	if (move->observer->spend && depth(move))
 		move->observer->spend(move->observer->context, stack, move->step,
 				      move->run->takes_time ? move->step->instructions : 0,
-				      until - from);
+				      taken.length);
 }
 
 static inline void take_branch(const struct move *move)

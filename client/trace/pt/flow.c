@@ -1,7 +1,6 @@
 #include "client/trace/pt/flow.h"
 
 #include "common/base/hash.h"
-#include "common/base/log.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -17,10 +16,12 @@ struct flow {
 	struct block_store *blocks;
 	struct task_name *names;
 	bool hide_progress;
-	struct flow_summary summary;
+	uint64_t instructions;
 	uint64_t errors[DECODE_ERROR_COUNT];
 	size_t gaps_passed;
 
+	bool (*takes)(void *context, const struct run *run);
+	void *filter_context;
 	void (*visit)(void *context, const struct run *run);
 	void *context;
 };
@@ -64,28 +65,29 @@ static bool takes_task(const struct flow *flow, const struct run *run)
 	memcpy(thread.name, run->task->name, sizeof(thread.name));
 	return flow_is_selected(flow->recording) &&
 	       reading_options_take_task(recording_options(flow->recording),
-					 run->task->process ? &thread : NULL, run->cpu);
+					 run->task->process ? &thread : NULL, run->cpu) &&
+	       (!flow->takes || flow->takes(flow->filter_context, run));
 }
 
 static void add_to_summary(struct flow *flow, const struct run *run)
 {
-	struct flow_summary *summary = &flow->summary;
-	uint64_t instructions = 0, first = run->steps[0].time;
+	struct recording_summary *summary = recording_summary(flow->recording);
+	struct recording_file *file = run->file->source;
+	uint64_t instructions = 0, ends[] = {run->steps[0].time, run->steps[run->count - 1].time};
 
 	for (const struct step *step = run->steps; step < run->steps + run->count; step++) {
 		instructions += step->instructions;
 		if (step->kind == STEP_ERROR) {
-			summary->errors++;
+			summary->decode_errors++;
 			flow->errors[step->error]++;
 		}
 	}
-	if (!run->takes_task || !run->takes_time)
-		return;
-	summary->instructions += instructions;
-	summary->last_time = MAX(summary->last_time, run->steps[run->count - 1].time);
-	if (first && (!summary->first_time || first < summary->first_time)) {
-		summary->first_time = first;
-		summary->first_wall = recording_file_wall(run->file->source, first);
+	flow->instructions += run_is_selected(run) ? instructions : 0;
+	for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
+		recording_file_saw(file, ends[i]);
+		if (ends[i] && run_is_selected(run))
+			summary_add_time(summary, ends[i], recording_file_wall(file, ends[i]),
+					 recording_file_steady(file, ends[i]));
 	}
 }
 
@@ -113,10 +115,12 @@ static void take_run(void *context, struct run *run)
 	const struct step *end = run->steps + run->count;
 
 	run->takes_task = takes_task(flow, run);
+	run->unbounded = intervals_cover(trace_file_times(file), 0, UINT64_MAX);
 	run->gaps = pass_gaps(flow, run);
 	for (; run->steps < end; run->steps += run->count) {
 		run->takes_time = trace_file_takes_time(file, run->steps->time);
-		run->count = run->takes_time && trace_file_takes_time(file, end[-1].time)
+		run->count = intervals_cover(trace_file_times(file), run->steps->time,
+					     MAX(run->steps->time, end[-1].time))
 				     ? (size_t)(end - run->steps)
 				     : 1;
 		while (run->steps + run->count < end &&
@@ -131,7 +135,7 @@ static void take_file(void *context, const struct trace_file *file)
 {
 	struct flow *flow = context;
 
-	flow->summary.samples += file->other_samples;
+	recording_summary(flow->recording)->samples += file->other_samples;
 }
 
 struct error *flow_read(struct flow *flow, enum step_detail detail,
@@ -139,7 +143,7 @@ struct error *flow_read(struct flow *flow, enum step_detail detail,
 {
 	if (recording_aux_type(flow->recording) != AUXTRACE_INTEL_PT)
 		return error_hint(error_new(ERROR_FAILED, "%s has no Intel PT to decode.",
-					    recording_title(flow->recording)),
+					    recording_summary(flow->recording)->title),
 				  "Record with '-e intel_pt//u'.");
 	flow->visit = visit;
 	flow->context = context;
@@ -151,6 +155,13 @@ struct error *flow_read(struct flow *flow, enum step_detail detail,
 						  .visit = take_run,
 						  .file_opened = take_file,
 						  .context = flow});
+}
+
+void flow_set_filter(struct flow *flow, bool (*takes)(void *context, const struct run *run),
+		     void *context)
+{
+	flow->takes = takes;
+	flow->filter_context = context;
 }
 
 void flow_hide_progress(struct flow *flow)
@@ -185,22 +196,26 @@ struct pool *flow_pool(const struct flow *flow)
 	return flow->pool;
 }
 
-const struct flow_summary *flow_summary(const struct flow *flow)
+uint64_t flow_instructions(const struct flow *flow)
 {
-	return &flow->summary;
+	return flow->instructions;
 }
 
-void flow_print_notes(const struct flow *flow)
+void flow_finish(const struct flow *flow)
 {
+	struct recording_summary *summary = recording_summary(flow->recording);
 	AUTO_CLEAR(buffer_clear) struct buffer causes = {0};
-	uint64_t total = flow->summary.errors;
+	uint64_t total = summary->decode_errors;
 
 	for (enum decode_error error = 0; error < DECODE_ERROR_COUNT; error++)
 		if (flow->errors[error])
 			buffer_printf(&causes, "%s%s: %" PRIu64, causes.size ? ", " : "",
 				      decode_error_name(error), flow->errors[error]);
 	if (total)
-		log_warning("%" PRIu64
-			    " decode error%s (%s). 'tracectl script --flow calls' shows where.",
-			    total, total == 1 ? "" : "s", buffer_text(&causes));
+		VECTOR_PUSH(
+			&summary->warnings,
+			xasprintf(
+				"%" PRIu64
+				" decode error%s (%s). 'tracectl script --flow calls' shows where.",
+				total, total == 1 ? "" : "s", buffer_text(&causes)));
 }

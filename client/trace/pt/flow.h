@@ -8,14 +8,6 @@
 
 struct flow;
 
-struct flow_summary {
-	uint64_t instructions;		/* that passed the filters */
-	uint64_t errors;		/* all of them, whatever the filters */
-	uint64_t samples;		/* of other events, that passed the filters */
-	uint64_t first_time, last_time; /* of the selected instructions; 0 without timestamps */
-	uint64_t first_wall;		/* 0 when unknown */
-};
-
 /* Whether it has Intel PT, and --event, if given, selects that. */
 bool flow_is_selected(const struct recording *recording);
 
@@ -24,10 +16,16 @@ struct flow *flow_new(struct recording *recording);
 void flow_free(struct flow *flow);
 DEFINE_CLEANUP(struct flow, flow_free)
 
-/* Gives every step, selected or not, in order of time. A run is selected whole or not at all. */
+/*
+ * Gives every step, selected or not, in order of time. A run is selected whole or not at all. The
+ * recording's summary gets the times of those that are, and all decode errors.
+ */
 struct error *flow_read(struct flow *flow, enum step_detail detail,
 			void (*visit)(void *context, const struct run *run), void *context)
 	MUST_USE;
+/* A further test, for the runs that the reading options let through. */
+void flow_set_filter(struct flow *flow, bool (*takes)(void *context, const struct run *run),
+		     void *context);
 /* For a view that writes to the terminal as it reads. */
 void flow_hide_progress(struct flow *flow);
 
@@ -38,7 +36,7 @@ struct recording *flow_recording(const struct flow *flow);
 /* The decoding threads, which a view may share from within `visit`. */
 struct pool *flow_pool(const struct flow *flow);
 
-/* Complete once the flow has been read. */
-const struct flow_summary *flow_summary(const struct flow *flow);
-/* Logs the number of decode errors, if there were any, by cause. */
-void flow_print_notes(const struct flow *flow);
+/* The instructions that passed the filters. */
+uint64_t flow_instructions(const struct flow *flow);
+/* When it has been read: adds a warning about any decode errors, by cause, to the summary. */
+void flow_finish(const struct flow *flow);

@@ -1,9 +1,13 @@
 /* How often each instruction ran, from steps that were decoded with STEPS_BY_BLOCK. */
 #pragma once
 
-#include "client/trace/pt/call_tree.h"
-#include "client/trace/pt/step.h"
 #include "client/symbols/symbols.h"
+#include "client/trace/pt/step.h"
+#include "common/base/flat_map.h"
+
+struct cost {
+	uint64_t calls, instructions, ns;
+};
 
 struct block_counts;
 

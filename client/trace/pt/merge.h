@@ -20,6 +20,7 @@ struct run {
 
 	/* flow_read sets these. */
 	bool takes_task, takes_time; /* whether the filters select all of it */
+	bool unbounded;		     /* they select every time of its file */
 	size_t gaps;		     /* pauses and restarts of the session before it */
 };
 

@@ -1,9 +1,7 @@
 client_sources += files(
   'address_ranges.c',
   'block.c',
-  'call_profile.c',
   'call_stack.c',
-  'call_tree.c',
   'decoder.c',
   'flow.c',
   'history.c',

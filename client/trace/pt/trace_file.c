@@ -206,7 +206,7 @@ struct error *trace_file_open(struct recording *recording, size_t index, struct 
 {
 	struct recording_file *source;
 
-	TRY(recording_file_open(recording, index, &source));
+	TRY(recording_open_file(recording, index, &source));
 
 	AUTO(trace_file_close) struct trace_file *file = NEW(struct trace_file);
 	AUTO_CLEAR(loader_clear)

@@ -1,11 +1,11 @@
 /* One file, ready to decode: its buffers, and the history that their trace is read against. */
 #pragma once
 
+#include "client/recording/recording.h"
 #include "client/trace/pt/history.h"
 #include "client/trace/pt/patches.h"
 #include "client/trace/pt/setup.h"
 #include "client/trace/pt/stream.h"
-#include "client/recording/file.h"
 
 #include <stdio.h>
 
@@ -21,9 +21,14 @@ struct trace_file {
 };
 
 /* Snapshots lose what they repeat by its bytes, in trace_file_trim, and not by its time. */
+static inline const struct intervals *trace_file_times(const struct trace_file *file)
+{
+	return &file->source->planned->in_range;
+}
+
 static inline bool trace_file_takes_time(const struct trace_file *file, uint64_t time)
 {
-	return time >= file->source->range_since && time <= file->source->until;
+	return intervals_cover(trace_file_times(file), time, time);
 }
 
 /* Reads all of the file's records, and none of its trace. */

@@ -1,54 +1,34 @@
 #include "client/views/annotate/annotation.h"
 
-#include "client/symbols/demangle.h"
 #include "client/terminal/terminal.h"
 #include "client/views/annotate/listing.h"
-#include "common/base/flat_map.h"
-#include "common/base/text.h"
+#include "client/views/function_name.h"
+#include "common/base/log.h"
 
 #include <stdio.h>
 
 /* One function's code at one address: overloads and JIT versions share a name, but not this. */
 struct function_copy {
 	const struct location *entry;
+	const char *group; /* the label's value, or NULL */
 	VECTOR(struct counted_location) counted;
-	uint64_t count;
+	struct weight weight;
 	bool selected;
 	const char *focus; /* the inlined function that it was selected for, or NULL */
 };
 
 struct annotation {
+	const struct scale *scale;
 	struct symbols *symbols;
-	struct flat_map counts; /* by location */
 	VECTOR(struct function_copy) copies;
-	uint64_t whole;
+	struct weight whole;
 };
 
-struct annotation *annotation_new(struct symbols *symbols)
-{
-	struct annotation *annotation = NEW(struct annotation);
-
-	annotation->symbols = symbols;
-	return annotation;
-}
-
-void annotation_free(struct annotation *annotation)
+static void annotation_clear(struct annotation *annotation)
 {
 	VECTOR_EACH(copy, &annotation->copies)
 		VECTOR_CLEAR(&copy->counted);
 	VECTOR_CLEAR(&annotation->copies);
-	flat_map_clear(&annotation->counts);
-	free(annotation);
-}
-
-void annotation_add(struct annotation *annotation, const struct location *location, uint64_t count)
-{
-	uint64_t key = (uintptr_t)location;
-
-	if (count)
-		flat_map_put(&annotation->counts, key,
-			     flat_map_get(&annotation->counts, key) + count);
-	annotation->whole += count;
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -59,43 +39,69 @@ static int compare_addresses(const void *left, const void *right)
 	return (a->address > b->address) - (a->address < b->address);
 }
 
-static int compare_counts(const void *left, const void *right)
+static int compare_copies(const void *left, const void *right)
 {
 	const struct function_copy *a = left, *b = right;
 
-	if (a->count != b->count)
-		return a->count > b->count ? -1 : 1;
-	return (a->entry->start > b->entry->start) - (a->entry->start < b->entry->start);
+	return weight_compare(&a->weight, &b->weight)
+		       ?: (a->entry->start > b->entry->start) - (a->entry->start < b->entry->start);
 }
 
-static void group_by_copy(struct annotation *annotation)
+static void group_by_copy(struct annotation *annotation, const char *label)
 {
-	struct flat_map positions = {0}; /* an entry -> 1 + the index of its copy */
+	const struct profile *profile = annotation->scale->profile;
+	int column = label_sets_column(&profile->labels, label);
+	AUTO_CLEAR(flat_map_clear) struct flat_map copies = {0}; /* each one's index plus 1 */
 
-	FLAT_MAP_EACH(slot, &annotation->counts) {
-		const struct location *location = (const struct location *)slot->key;
+	VECTOR_EACH(cell, &profile->cells) {
+		const struct location *leaf = profile_leaf(profile, cell->key.stack);
+		struct weight weight =
+			scale_weigh(annotation->scale, cell->key.meter, &cell->reading);
+
+		if (!weight.value && !weight.count)
+			continue;
+
 		const struct location *entry =
-			symbols_locate_near(annotation->symbols, location, location->start);
-		struct function_copy *copy;
+			symbols_locate_near(profile->symbols, leaf, leaf->start);
+		uint64_t value =
+			column < 0 ? 0
+				   : label_sets_value(&profile->labels, cell->key.labels, column);
+		uint64_t key = value << 32 | entry->index;
 
-		if (!flat_map_get(&positions, (uintptr_t)entry)) {
-			VECTOR_PUSH(&annotation->copies, (struct function_copy){.entry = entry});
-			flat_map_put(&positions, (uintptr_t)entry, annotation->copies.count);
+		if (!flat_map_get(&copies, key)) {
+			VECTOR_PUSH(
+				&annotation->copies,
+				(struct function_copy){
+					.entry = entry,
+					.group = value ? label_sets_text(&profile->labels,
+									 cell->key.labels, column)
+						       : NULL,
+				});
+			flat_map_put(&copies, key, annotation->copies.count);
 		}
-		copy = &annotation->copies.items[flat_map_get(&positions, (uintptr_t)entry) - 1];
-		VECTOR_PUSH(&copy->counted, (struct counted_location){location, slot->value});
-		copy->count += slot->value;
+
+		struct function_copy *copy =
+			&annotation->copies.items[flat_map_get(&copies, key) - 1];
+
+		VECTOR_PUSH(&copy->counted, (struct counted_location){leaf, weight});
+		weight_add(&copy->weight, &weight);
+		weight_add(&annotation->whole, &weight);
 	}
-	flat_map_clear(&positions);
-	VECTOR_SORT(&annotation->copies, compare_counts);
+	VECTOR_SORT(&annotation->copies, compare_copies);
 }
 
-/* "name@@VERSION" is also "name"; "name@plt" is not. */
-static bool has_name(const struct function *function, const char *name)
+/* Sorts them, and leaves one for each address. */
+static void merge_addresses(struct function_copy *copy)
 {
-	const char *rest = text_after(function->name, name);
+	size_t kept = 0;
 
-	return rest && (!*rest || (*rest == '@' && !text_equal(rest, "@plt")));
+	VECTOR_SORT(&copy->counted, compare_addresses);
+	VECTOR_EACH(counted, &copy->counted)
+		if (kept && !compare_addresses(counted, &copy->counted.items[kept - 1]))
+			weight_add(&copy->counted.items[kept - 1].weight, &counted->weight);
+		else
+			copy->counted.items[kept++] = *counted;
+	copy->counted.count = kept;
 }
 
 static const char *find_inlined(struct symbols *symbols, const struct function_copy *copy,
@@ -105,41 +111,30 @@ static const char *find_inlined(struct symbols *symbols, const struct function_c
 		for (const struct source_frame *frame =
 			     symbols_frames(symbols, counted->location).items;
 		     frame->inlined; frame++)
-			if (has_name(frame->function, name))
+			if (function_name_matches(frame->function->name, name))
 				return frame->function->name;
 	return NULL;
 }
 
-static struct error *explain_absence(const struct annotation *annotation, const char *name,
-				     const char *unit)
+static struct error *explain_absence(const struct annotation *annotation, const char *name)
 {
-	struct error *error =
-		error_new(ERROR_FAILED, "No %s fall in a function named '%s'.", unit, name);
 	AUTO_FREE const char **known = xcalloc(annotation->copies.count + 1, sizeof(*known));
-	const char *near = NULL;
 
-	if (!annotation->copies.count)
-		return error_hint(error, "The recording has none that pass the filters.");
-	for (size_t i = 0; i < annotation->copies.count; i++) {
+	for (size_t i = 0; i < annotation->copies.count; i++)
 		known[i] = annotation->copies.items[i].entry->function->name;
-		if (!near && strstr(known[i], name))
-			near = known[i];
-	}
-	near = near ?: text_nearest(name, known, annotation->copies.count);
-	return near ? error_hint(error, "Did you mean '%s'?", near)
-		    : error_hint(error, "The hottest is '%s'; 'tracectl report' lists them all.",
-				 known[0]);
+	return function_name_suggest(error_new(ERROR_FAILED, "No %s fall in a function named '%s'.",
+					       annotation->scale->count->name, name),
+				     name, known, annotation->copies.count);
 }
 
-static struct error *select_copies(struct annotation *annotation, const char *typed,
-				   const char *unit)
+static struct error *select_copies(struct annotation *annotation, const char *typed)
 {
-	AUTO_FREE char *demangled = name_demangle(typed);
-	const char *name = demangled ?: typed, *focus;
+	AUTO_FREE char *name = function_name_parse(typed);
+	const char *focus;
 	bool found = false;
 
 	VECTOR_EACH(copy, &annotation->copies)
-		if (has_name(copy->entry->function, name))
+		if (function_name_matches(copy->entry->function->name, name))
 			found = copy->selected = true;
 	if (found)
 		return NULL;
@@ -148,42 +143,77 @@ static struct error *select_copies(struct annotation *annotation, const char *ty
 			found = copy->selected = true;
 			copy->focus = focus;
 		}
-	return found ? NULL : explain_absence(annotation, typed, unit);
+	return found ? NULL : explain_absence(annotation, typed);
 }
 
-struct error *annotation_print(struct annotation *annotation, const struct strings *names,
-			       const char *unit, bool json)
+struct grouped_listing {
+	struct listing listing;
+	const char *group;
+};
+
+static void print_json(const struct annotation *annotation, const struct grouped_listing *listings,
+		       size_t count, const char *label)
 {
 	AUTO(json_object_put) struct json_object *reply = json_object_new_object();
 	struct json_object *functions = json_object_new_array();
-	VECTOR(struct listing) listings = {0};
 
-	json_set_text(reply, "unit", unit);
-	json_set_u64(reply, "total", annotation->whole);
+	json_set_text(reply, "unit", annotation->scale->count->name);
+	json_set_u64(reply, "total", annotation->whole.count);
+	json_set_text(reply, "measure", annotation->scale->measure->name);
+	json_set_text(reply, "measure_unit", annotation->scale->measure->unit);
+	json_set_amount(reply, "value", annotation->whole.value);
 	json_set(reply, "functions", functions);
-	group_by_copy(annotation);
-	VECTOR_EACH(name, names)
-		TRY(select_copies(annotation, *name, unit));
-	VECTOR_EACH(copy, &annotation->copies)
-		if (copy->selected) {
-			VECTOR_SORT(&copy->counted, compare_addresses);
-			VECTOR_PUSH(&listings, (struct listing){0});
-			listing_build(annotation->symbols, copy->counted.items, copy->counted.count,
-				      copy->focus, VECTOR_LAST(&listings));
-		}
-	if (!json) /* only now: a download shows its progress */
-		terminal_page_result();
-	VECTOR_EACH(listing, &listings) {
-		if (json) {
-			json_object_array_add(functions, listing_json(listing));
-		} else {
-			fputs(listing == listings.items ? "" : "\n", stdout);
-			listing_print(listing, unit, annotation->whole);
-		}
-		listing_clear(listing);
+	for (size_t i = 0; i < count; i++) {
+		struct json_object *function = listing_json(&listings[i].listing);
+
+		if (label)
+			json_set_text(function, "by", listings[i].group);
+		json_object_array_add(functions, function);
 	}
+	terminal_print_json(reply);
+}
+
+static void print_text(const struct annotation *annotation, const struct grouped_listing *listings,
+		       size_t count, const char *label)
+{
+	const struct listing_scale scale = {annotation->scale->measure, annotation->scale->count,
+					    annotation->whole.value};
+
+	terminal_page_result();
+	for (size_t i = 0; i < count; i++) {
+		AUTO_FREE char *group =
+			label ? xasprintf(", %s %s", label, listings[i].group ?: "[unknown]")
+			      : NULL;
+
+		fputs(i ? "\n" : "", stdout);
+		listing_print(&listings[i].listing, &scale, group);
+	}
+}
+
+struct error *annotation_print(const struct scale *scale, const struct annotation_options *options)
+{
+	AUTO_CLEAR(annotation_clear)
+	struct annotation annotation = {.scale = scale, .symbols = scale->profile->symbols};
+	VECTOR(struct grouped_listing) listings = {0};
+	size_t selected = 0;
+
+	group_by_copy(&annotation, options->label);
+	VECTOR_EACH(name, &options->names)
+		TRY(select_copies(&annotation, *name));
+	/* All are built before the pager starts, since a download shows its progress. */
+	VECTOR_EACH(copy, &annotation.copies)
+		if (copy->selected && selected++ < options->limit) {
+			merge_addresses(copy);
+			VECTOR_PUSH(&listings, (struct grouped_listing){.group = copy->group});
+			listing_build(annotation.symbols, copy->counted.items, copy->counted.count,
+				      copy->focus, &VECTOR_LAST(&listings)->listing);
+		}
+	if (selected > options->limit)
+		log_warning("--limit leaves out %zu lighter listings.", selected - options->limit);
+	(options->json ? print_json : print_text)(&annotation, listings.items, listings.count,
+						  options->label);
+	VECTOR_EACH(each, &listings)
+		listing_clear(&each->listing);
 	VECTOR_CLEAR(&listings);
-	if (json)
-		terminal_print_json(reply);
 	return NULL;
 }

@@ -1,20 +1,18 @@
 /* Functions' source lines and instructions, with how often each was sampled or ran. */
 #pragma once
 
-#include "client/symbols/symbols.h"
-#include "common/base/error.h"
+#include "client/profile/profile.h"
 
-struct annotation;
+struct annotation_options {
+	struct strings names;
+	const char *label; /* a function is listed once for each of its values; may be NULL */
+	size_t limit;	   /* of listings */
+	bool json;
+};
 
-struct annotation *annotation_new(struct symbols *symbols);
-void annotation_free(struct annotation *annotation);
-DEFINE_CLEANUP(struct annotation, annotation_free)
-
-/* Takes the counts of every function, in any order, so that it can suggest a near name. */
-void annotation_add(struct annotation *annotation, const struct location *location, uint64_t count);
 /*
- * Prints each function that has one of the names, or else that one was inlined into, the hottest
- * first. `unit` is what was counted: "samples" or "instructions".
+ * Prints each function that has one of the names, or else that one was inlined into, the heaviest
+ * first. The profile is of FRAMES_ADDRESSES, and only its leaves count.
  */
-struct error *annotation_print(struct annotation *annotation, const struct strings *names,
-			       const char *unit, bool json) MUST_USE;
+struct error *annotation_print(const struct scale *scale, const struct annotation_options *options)
+	MUST_USE;

@@ -29,7 +29,7 @@ static void list_instructions(struct symbols *symbols, const struct counted_loca
 
 		if (counted <= last && (address >= end || counted->location->address <= address)) {
 			instruction.location = counted->location;
-			instruction.count = counted->count;
+			instruction.weight = counted->weight;
 			address = counted++->location->address;
 		} else {
 			instruction.location =
@@ -42,7 +42,7 @@ static void list_instructions(struct symbols *symbols, const struct counted_loca
 				    &instruction.text);
 		}
 		instruction.source = *symbols_frames(symbols, instruction.location).items;
-		listing->count += instruction.count;
+		weight_add(&listing->weight, &instruction.weight);
 		VECTOR_PUSH(&listing->instructions, instruction);
 		address += MAX(instruction.text.size, 1U);
 	}
@@ -79,7 +79,7 @@ static void list_lines(struct symbols *symbols, const char *focus, struct listin
 			frame++;
 		if (frame->file && frame->line)
 			VECTOR_PUSH(&found, (struct listed_line){frame->file, frame->line, NULL,
-								 instruction->count});
+								 instruction->weight});
 	}
 	VECTOR_SORT(&found, compare_lines);
 	VECTOR_EACH(line, &found) {
@@ -88,12 +88,12 @@ static void list_lines(struct symbols *symbols, const char *focus, struct listin
 
 		if (!near)
 			VECTOR_PUSH(&listing->lines,
-				    (struct listed_line){line->file, line->line, NULL, 0});
+				    (struct listed_line){line->file, line->line, NULL, {0}});
 		for (uint32_t number = near ? line[-1].line : line->line; number < line->line;
 		     number++)
 			VECTOR_PUSH(&listing->lines,
-				    (struct listed_line){line->file, number + 1, NULL, 0});
-		VECTOR_LAST(&listing->lines)->count += line->count;
+				    (struct listed_line){line->file, number + 1, NULL, {0}});
+		weight_add(&VECTOR_LAST(&listing->lines)->weight, &line->weight);
 	}
 	VECTOR_CLEAR(&found);
 }

@@ -1,13 +1,14 @@
-/* One copy of a function, line by line and instruction by instruction, with counts. */
+/* One copy of a function, line by line and instruction by instruction, with weights. */
 #pragma once
 
+#include "client/profile/measures.h"
 #include "client/symbols/disassembler.h"
 #include "client/symbols/symbols.h"
 #include "common/base/json.h"
 
 struct counted_location {
 	const struct location *location;
-	uint64_t count;
+	struct weight weight;
 };
 
 struct listed_instruction {
@@ -16,19 +17,19 @@ struct listed_instruction {
 	struct instruction_text text;
 	const struct location *target; /* of a direct call or jump, if it has a name */
 	struct source_frame source;    /* the innermost */
-	uint64_t count;
+	struct weight weight;
 };
 
 struct listed_line {
 	const char *file;
 	uint32_t line;
 	char *text; /* NULL when the source is missing */
-	uint64_t count;
+	struct weight weight;
 };
 
 struct listing {
 	const struct location *entry;
-	uint64_t count;
+	struct weight weight;
 	VECTOR(struct listed_line) lines; /* by file and number, with short gaps filled */
 	VECTOR(struct listed_instruction) instructions;
 };
@@ -41,6 +42,13 @@ void listing_build(struct symbols *symbols, const struct counted_location *count
 		   const char *focus, struct listing *ret);
 void listing_clear(struct listing *listing);
 
-/* `whole` is the count of all functions together. Prints to stdout. */
-void listing_print(const struct listing *listing, const char *unit, uint64_t whole);
+/* What the weights of listings are. */
+struct listing_scale {
+	const struct measure *measure, *count;
+	amount_t whole; /* of all functions together */
+};
+
+/* Prints to stdout. `group` follows the function's name, and may be NULL. */
+void listing_print(const struct listing *listing, const struct listing_scale *scale,
+		   const char *group);
 struct json_object *listing_json(const struct listing *listing);

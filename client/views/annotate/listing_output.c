@@ -17,17 +17,17 @@ static void print_text(enum colour colour, const char *text)
 	printf("%s%s%s", terminal_colour(colour), printable, terminal_colour(COLOUR_NONE));
 }
 
-static void print_count(const struct listing *listing, uint64_t count)
+static void print_count(const struct listing *listing, const struct weight *weight)
 {
-	int width = snprintf(NULL, 0, "%" PRIu64, listing->count);
-	double percent = 100 * (double)count / (double)MAX(listing->count, 1);
+	int width = snprintf(NULL, 0, "%" PRIu64, listing->weight.count);
+	double percent = amount_percent(weight->value, listing->weight.value);
 	enum colour colour = percent >= 5     ? COLOUR_RED
 			     : percent >= 0.5 ? COLOUR_YELLOW
 					      : COLOUR_NONE;
 
-	if (count)
-		printf("%s%*" PRIu64 " %6.2f%%%s  ", terminal_colour(colour), width, count, percent,
-		       terminal_colour(COLOUR_NONE));
+	if (weight->count || weight->value)
+		printf("%s%*" PRIu64 " %6.2f%%%s  ", terminal_colour(colour), width, weight->count,
+		       percent, terminal_colour(COLOUR_NONE));
 	else
 		printf("%*s", width + 10, "");
 }
@@ -51,12 +51,12 @@ static void print_lines(const struct listing *listing)
 			print_text(COLOUR_CYAN, line->file);
 			puts(line->text ? "" : " (not found)");
 		} else if (line->text && line[-1].line + 1 != line->line) {
-			print_count(listing, 0);
+			print_count(listing, &(struct weight){0});
 			puts("  ...");
 		}
-		if (!line->text && !line->count)
+		if (!line->text && !line->weight.count && !line->weight.value)
 			continue;
-		print_count(listing, line->count);
+		print_count(listing, &line->weight);
 		printf("%s%5" PRIu32 "%s  ", terminal_colour(COLOUR_DIM), line->line,
 		       terminal_colour(COLOUR_NONE));
 		print_source(line->text ?: "");
@@ -92,7 +92,7 @@ static void print_instructions(const struct listing *listing)
 		const struct source_frame *source = &instruction->source;
 		AUTO_FREE char *text = instruction_text(listing, instruction);
 
-		print_count(listing, instruction->count);
+		print_count(listing, &instruction->weight);
 		printf("%s%8" PRIx64 "%s  ", terminal_colour(COLOUR_DIM),
 		       instruction->location->address, terminal_colour(COLOUR_NONE));
 		print_text(COLOUR_NONE, text);
@@ -110,13 +110,22 @@ static void print_instructions(const struct listing *listing)
 	}
 }
 
-void listing_print(const struct listing *listing, const char *unit, uint64_t whole)
+void listing_print(const struct listing *listing, const struct listing_scale *scale,
+		   const char *group)
 {
+	AUTO_FREE char *amount = measure_describe(scale->measure, listing->weight.value);
+
 	print_text(COLOUR_BOLD, listing->entry->function->name);
 	fputs(" in ", stdout);
 	print_text(COLOUR_NONE, listing->entry->function->object->path);
-	printf(": %" PRIu64 " %s, %.2f%% of all\n", listing->count, unit,
-	       100 * (double)listing->count / (double)whole);
+	print_text(COLOUR_BOLD, group ?: "");
+	printf(": %" PRIu64 " %s, %.2f%% of all", listing->weight.count, scale->count->name,
+	       amount_percent(listing->weight.value, scale->whole));
+	if (scale->measure != scale->count) {
+		fputs(", ", stdout);
+		print_text(COLOUR_NONE, amount);
+	}
+	putchar('\n');
 	print_lines(listing);
 	print_instructions(listing);
 }
@@ -129,11 +138,12 @@ static void set_address(struct json_object *object, const char *key, uint64_t ad
 }
 
 static struct json_object *new_row(const char *file, uint32_t line, const char *text,
-				   uint64_t count)
+				   const struct weight *weight)
 {
 	struct json_object *row = json_object_new_object();
 
-	json_set_u64(row, "count", count);
+	json_set_u64(row, "count", weight->count);
+	json_set_amount(row, "value", weight->value);
 	json_set_text(row, "text", text);
 	json_set_text(row, "file", file);
 	json_set(row, "line", line ? json_object_new_int64(line) : NULL);
@@ -145,7 +155,7 @@ static struct json_object *instruction_json(const struct listing *listing,
 {
 	AUTO_FREE char *text = instruction->bytes ? instruction_text(listing, instruction) : NULL;
 	struct json_object *row = new_row(instruction->source.file, instruction->source.line, text,
-					  instruction->count);
+					  &instruction->weight);
 	AUTO_CLEAR(buffer_clear) struct buffer bytes = {0};
 
 	for (size_t i = 0; instruction->bytes && i < instruction->text.size; i++)
@@ -165,7 +175,7 @@ struct json_object *listing_json(const struct listing *listing)
 
 	VECTOR_EACH(line, &listing->lines)
 		json_object_array_add(lines,
-				      new_row(line->file, line->line, line->text, line->count));
+				      new_row(line->file, line->line, line->text, &line->weight));
 	VECTOR_EACH(instruction, &listing->instructions)
 		json_object_array_add(instructions, instruction_json(listing, instruction));
 	json_set_text(function, "name", listing->entry->function->name);
@@ -173,7 +183,8 @@ struct json_object *listing_json(const struct listing *listing)
 	json_set_text(function, "path", object->path);
 	json_set_text(function, "build_id", object->build_id.size ? id.text : NULL);
 	set_address(function, "address", listing->entry->start);
-	json_set_u64(function, "count", listing->count);
+	json_set_u64(function, "count", listing->weight.count);
+	json_set_amount(function, "value", listing->weight.value);
 	json_set(function, "lines", lines);
 	json_set(function, "instructions", instructions);
 	return function;

@@ -1,7 +1,7 @@
 #include "client/views/dump/dump.h"
 
-#include "client/trace/pt/flow.h"
 #include "client/terminal/table.h"
+#include "client/trace/pt/flow.h"
 #include "client/views/dump/dump_fields.h"
 #include "client/views/dump/packet_dump.h"
 #include "common/base/text.h"
@@ -147,7 +147,7 @@ static bool is_selected(const struct dump *dump, struct recording_file *file,
 
 	if (!record_parse_origin(&record->event->attr, record->header, &origin) ||
 	    !recording_file_takes_time(file, record->time) ||
-	    !recording_file_event(file, record->event)->selected)
+	    !recording_file_event(file, record->event)->event->selected)
 		return false;
 
 	const struct thread *thread =
@@ -192,7 +192,7 @@ static struct error *show_file(struct dump *dump, struct recording *recording, s
 {
 	AUTO(recording_file_close) struct recording_file *file = NULL;
 
-	TRY(recording_file_open(recording, index, &file));
+	TRY(recording_open_file(recording, index, &file));
 	if (!dump->stats) {
 		print_object(dump, dump_describe_file(file), true);
 		VECTOR_EACH(event, &file->info->events)

@@ -18,28 +18,44 @@
 /* Beyond this many, the narrowest frames are left out: a browser would take too long. */
 #define FRAMES_MAX 200000
 
-static double share(const struct stack_tree *tree, const struct stack_node *node,
-		    enum stack_side side)
-{
-	uint64_t whole = tree->nodes.items->total[side];
+struct flame_graph {
+	const struct call_tree *tree;
+	bool differential;
+	struct comparison comparison;
+};
 
-	return whole ? (double)node->total[side] / (double)whole : 0;
+static const struct weight *total_of(const struct call_tree *tree, const struct tree_node *node,
+				     size_t column)
+{
+	return &tree->columns[column].total[call_tree_index(tree, node)];
 }
 
 /* As a part of the whole. */
-static double width_of(const struct flame_graph *graph, const struct stack_node *node)
+static double width_of(const struct flame_graph *graph, const struct tree_node *node)
 {
-	double before = share(graph->tree, node, BEFORE);
+	const struct call_tree *tree = graph->tree;
+	double percent = 0;
 
-	return graph->differential ? (before + share(graph->tree, node, AFTER)) / 2 : before;
+	for (size_t i = 0; i < tree->column_count; i++)
+		percent += amount_percent(total_of(tree, node, i)->value,
+					  tree->columns[i].total->value);
+	return percent / 100 / (double)tree->column_count;
 }
 
-static struct colour_text colour_of(const struct flame_graph *graph, const struct stack_node *node)
+static struct change change_at(const struct flame_graph *graph, const struct tree_node *node)
 {
-	if (graph->differential)
-		return flame_change_colour(share(graph->tree, node, BEFORE),
-					   share(graph->tree, node, AFTER));
-	return flame_colour(&graph->tree->labels.items[node->label], node->inlined);
+	return change_of(&graph->comparison, total_of(graph->tree, node, BEFORE),
+			 total_of(graph->tree, node, AFTER));
+}
+
+static struct colour_text colour_of(const struct flame_graph *graph, const struct tree_node *node)
+{
+	if (!graph->differential)
+		return flame_colour(call_tree_row(graph->tree, node), node->inlined);
+
+	struct change change = change_at(graph, node);
+
+	return flame_change_colour(&change);
 }
 
 /* At most `limit` characters of printable text. `quoted`: it is also inside a JSON string. */
@@ -89,35 +105,38 @@ static void write_legend_entry(FILE *out, int *x, struct colour_text colour, con
 
 static void write_legend(const struct flame_graph *graph, FILE *out)
 {
-	const struct stack_tree *tree = graph->tree;
-	uint64_t self[LABEL_KINDS] = {0};
+	const struct call_tree *tree = graph->tree;
+	amount_t self[ROW_KINDS] = {0};
 	int x = MARGIN;
 
 	fputs("<g id=\"legend\">\n", out);
 	if (graph->differential) {
-		write_legend_entry(out, &x, flame_change_colour(0, 1), "share grew");
-		write_legend_entry(out, &x, flame_change_colour(1, 1), "unchanged");
-		write_legend_entry(out, &x, flame_change_colour(1, 0), "share shrank");
+		write_legend_entry(out, &x, flame_change_colour(&(struct change){{0, 1}, false}),
+				   "grew");
+		write_legend_entry(out, &x, flame_change_colour(&(struct change){.noise = true}),
+				   "within noise");
+		write_legend_entry(out, &x, flame_change_colour(&(struct change){{1, 0}, false}),
+				   "shrank");
 	} else {
 		VECTOR_EACH(node, &tree->nodes)
-			self[tree->labels.items[node->label].kind] += node->self[BEFORE];
+			self[call_tree_row(tree, node)->kind] +=
+				tree->columns->self[call_tree_index(tree, node)].value;
 	}
-	for (enum label_kind kind = 0; kind < LABEL_KINDS; kind++)
+	for (enum row_kind kind = 0; kind < ROW_KINDS; kind++)
 		if (self[kind] && flame_kind_name(kind)) {
 			AUTO_FREE char *text =
 				xasprintf("%s %.1f%%", flame_kind_name(kind),
-					  100 * (double)self[kind] /
-						  (double)tree->nodes.items->total[BEFORE]);
+					  amount_percent(self[kind], tree->columns->total->value));
 
 			write_legend_entry(out, &x, flame_kind_colour(kind), text);
 		}
 	fputs("</g>\n", out);
 }
 
-static void write_frame(const struct flame_graph *graph, const struct stack_node *node, double x,
+static void write_frame(const struct flame_graph *graph, const struct tree_node *node, double x,
 			double width, FILE *out)
 {
-	const char *name = graph->tree->labels.items[node->label].name;
+	const char *name = call_tree_row(graph->tree, node)->shown;
 	uint32_t y = HEADER + ROW * node->depth;
 
 	fprintf(out,
@@ -132,7 +151,7 @@ static void write_frame(const struct flame_graph *graph, const struct stack_node
 	fputs("</g>\n", out);
 }
 
-static double pixels_of(const struct flame_graph *graph, const struct stack_node *node)
+static double pixels_of(const struct flame_graph *graph, const struct tree_node *node)
 {
 	return width_of(graph, node) * (WIDTH - 2 * MARGIN);
 }
@@ -150,7 +169,7 @@ static uint32_t count_rows(const struct flame_graph *graph)
 static void write_frames(const struct flame_graph *graph, uint32_t rows, FILE *out)
 {
 	AUTO_FREE double *next_x = xcalloc(rows + 1, sizeof(*next_x)); /* in each row */
-	const struct stack_node *node = graph->tree->nodes.items;
+	const struct tree_node *node = graph->tree->nodes.items;
 
 	fputs("<g id=\"frames\">\n", out);
 	for (next_x[0] = MARGIN; node;) {
@@ -162,7 +181,7 @@ static void write_frames(const struct flame_graph *graph, uint32_t rows, FILE *o
 			next_x[node->depth + 1] = x;
 			write_frame(graph, node, x, width, out);
 		}
-		node = stack_tree_next(graph->tree, node, drawn);
+		node = call_tree_next(graph->tree, node, drawn);
 	}
 	fputs("</g>\n", out);
 }
@@ -180,58 +199,104 @@ static double choose_least_width(const struct flame_graph *graph)
 	return least;
 }
 
-static void write_labels(const struct stack_tree *tree, const bool *used, FILE *out)
+static void write_string(FILE *out, const char *text)
 {
-	VECTOR_EACH(label, &tree->labels) {
-		if (label != tree->labels.items)
-			fputc(',', out);
-		if (!used[label - tree->labels.items]) {
+	AUTO_FREE char *printable = text_printable(text ?: "");
+
+	fputc('"', out);
+	write_text(out, printable, SIZE_MAX, true);
+	fputc('"', out);
+}
+
+static void write_rows(const struct call_tree *tree, const bool *used, FILE *out)
+{
+	for (size_t i = 0; i < tree->rows.all.count; i++) {
+		const struct row *row = &tree->rows.all.items[i];
+
+		fputs(i ? "," : "", out);
+		if (!used[i]) {
 			fputc('0', out);
 			continue;
 		}
-		fputs("[\"", out);
-		write_text(out, label->name, SIZE_MAX, true);
-		fputs("\",\"", out);
-		write_text(out, label->module, SIZE_MAX, true);
-		fputs("\"]\n", out);
+		fputc('[', out);
+		write_string(out, row->name ?: row->shown);
+		fputc(',', out);
+		write_string(out, row->module);
+		fputs("]\n", out);
 	}
 }
 
-/* JSON. The nodes come parents first: [depth, label, colour, inlined, self, total, before]. */
+static void write_weight(const struct weight *weight, FILE *out)
+{
+	fprintf(out, ",%s,%" PRIu64, amount_digits(weight->value).text, weight->count);
+}
+
+/* [depth, row, colour, inlined], two weights as value and count, and whether a change is noise. */
+static void write_node(const struct flame_graph *graph, const struct tree_node *node, FILE *out)
+{
+	const struct call_tree *tree = graph->tree;
+
+	fprintf(out, "%s[%" PRIu32 ",%" PRIu32 ",\"%s\",%d", node->depth ? ",\n" : "", node->depth,
+		node->row, colour_of(graph, node).text, node->inlined);
+	write_weight(total_of(tree, node, tree->column_count - 1), out);
+	if (graph->differential) {
+		write_weight(total_of(tree, node, BEFORE), out);
+		fprintf(out, ",%d", change_at(graph, node).noise);
+	} else {
+		write_weight(&tree->columns->self[call_tree_index(tree, node)], out);
+	}
+	fputc(']', out);
+}
+
+static void write_scale(const struct flame_graph *graph, FILE *out)
+{
+	const struct scale *scale = &graph->tree->columns->scale;
+
+	fprintf(out, "\"unit\":\"%s\",\"sampled\":%d,\"noun\":", scale->measure->unit,
+		scale->count->counts_samples && !scale->measure->counts_samples);
+	write_string(out, scale->measure->noun);
+	fputs(",\"perSecond\":", out);
+	write_string(out, scale->measure->per_second);
+	if (graph->comparison.has_rates)
+		fprintf(out, ",\"seconds\":[%.9f,%.9f]", graph->comparison.length[BEFORE],
+			graph->comparison.length[AFTER]);
+}
+
+/* JSON. The nodes come parents first. */
 static void write_data(const struct flame_graph *graph, FILE *out)
 {
-	const struct stack_tree *tree = graph->tree;
-	AUTO_FREE bool *used = xcalloc(tree->labels.count, sizeof(*used));
-	enum stack_side side = graph->differential ? AFTER : BEFORE;
+	const struct call_tree *tree = graph->tree;
+	AUTO_FREE bool *used = xcalloc(tree->rows.all.count, sizeof(*used));
 	double least = choose_least_width(graph);
 	bool kept;
 
 	fprintf(out,
 		"<metadata id=\"data\">{\"margin\":%d,\"header\":%d,\"row\":%d,\"letter\":%.2f,"
-		"\"least\":%.2f,\"unit\":\"%s\",\"differential\":%d,\"nodes\":[\n",
-		MARGIN, HEADER, ROW, LETTER, DRAWN_WIDTH_MIN, graph->unit, graph->differential);
-	for (const struct stack_node *node = tree->nodes.items; node;
-	     node = stack_tree_next(tree, node, kept)) {
+		"\"least\":%.2f,\"differential\":%d,",
+		MARGIN, HEADER, ROW, LETTER, DRAWN_WIDTH_MIN, graph->differential);
+	write_scale(graph, out);
+	fputs(",\"nodes\":[\n", out);
+	for (const struct tree_node *node = tree->nodes.items; node;
+	     node = call_tree_next(tree, node, kept)) {
 		kept = !node->depth || width_of(graph, node) >= least;
-		if (!kept)
-			continue;
-		used[node->label] = true;
-		fprintf(out, "%s[%" PRIu32 ",%" PRIu32 ",\"%s\",%d,%" PRIu64 ",%" PRIu64,
-			node->depth ? ",\n" : "", node->depth, node->label,
-			colour_of(graph, node).text, node->inlined, node->self[side],
-			node->total[side]);
-		if (graph->differential)
-			fprintf(out, ",%" PRIu64, node->total[BEFORE]);
-		fputc(']', out);
+		used[node->row] |= kept;
+		if (kept)
+			write_node(graph, node, out);
 	}
 	fputs("],\"labels\":[\n", out);
-	write_labels(tree, used, out);
+	write_rows(tree, used, out);
 	fputs("]}</metadata>\n", out);
 }
 
-void flame_graph_write(const struct flame_graph *graph, FILE *out)
+void flame_graph_write(const struct call_tree *tree, const char *heading, const char *subtitle,
+		       FILE *out)
 {
-	AUTO_FREE char *title = text_printable(graph->title);
+	struct flame_graph *graph = &(struct flame_graph){tree, tree->column_count == SIDES, {0}};
+
+	if (graph->differential)
+		graph->comparison = comparison_of(tree, tree->nodes.count);
+
+	AUTO_FREE char *title = text_printable(heading);
 	uint32_t rows = count_rows(graph), height = HEADER + ROW * rows + MARGIN;
 
 	fprintf(out,
@@ -242,8 +307,8 @@ void flame_graph_write(const struct flame_graph *graph, FILE *out)
 	write_text(out, title, SIZE_MAX, false);
 	fprintf(out, "</title>\n<style><![CDATA[\n%s]]></style>\n", FLAME_STYLE);
 	fputs("<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n", out);
-	write_heading(out, "title", 36, graph->title, 64);
-	write_heading(out, "subtitle", 58, graph->subtitle, 200);
+	write_heading(out, "title", 36, heading, 64);
+	write_heading(out, "subtitle", 58, subtitle, 200);
 	write_legend(graph, out);
 	write_frames(graph, rows, out);
 	write_data(graph, out);

@@ -4,17 +4,13 @@
  */
 #pragma once
 
-#include "client/views/export/stack_tree.h"
+#include "client/profile/call_tree.h"
 
 #include <stdio.h>
 
-/* The texts may hold anything. */
-struct flame_graph {
-	const struct stack_tree *tree;
-	const char *title, *subtitle;
-	const char *unit;
-	/* A frame is as wide as the mean of its two shares, and coloured by how that changed. */
-	bool differential;
-};
-
-void flame_graph_write(const struct flame_graph *graph, FILE *out);
+/*
+ * The texts may hold anything. With two columns in the tree, a frame is as wide as the mean of its
+ * two shares, and coloured by how its rate changed.
+ */
+void flame_graph_write(const struct call_tree *tree, const char *heading, const char *subtitle,
+		       FILE *out);

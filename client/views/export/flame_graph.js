@@ -14,12 +14,13 @@
 
   function readNodes() {
     const path = [];
-    const [, , , , , whole, wholeBefore] = data.nodes[0];
-    return data.nodes.map(([depth, label, colour, inlined, self, total, before]) => {
+    const [, , , , whole, , wholeOther] = data.nodes[0];
+    return data.nodes.map(([depth, label, colour, inlined, total, samples, other, otherSamples, noise]) => {
       const [name, module] = data.labels[label];
-      const node = { depth, label, name, module, colour, inlined, self, total, before };
+      // `other` is the frame's own value, or in a differential graph its total before.
+      const node = { depth, label, name, module, colour, inlined, total, samples, other, otherSamples, noise };
       node.share = total / whole || 0;
-      node.shareBefore = before / wholeBefore || 0;
+      node.shareBefore = other / wholeOther || 0;
       node.width = data.differential ? (node.share + node.shareBefore) / 2 : node.share;
       node.children = [];
       node.parent = path[depth - 1];
@@ -48,12 +49,26 @@
 
   const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
-  function amount(value) {
-    if (data.unit !== "nanoseconds") {
-      return `${value.toLocaleString("en-US")} ${value === 1 ? data.unit.slice(0, -1) : data.unit}`;
-    }
+  const counted = (value, noun) => `${value.toLocaleString("en-US")} ${value === 1 ? noun.replace(/s$/, "") : noun}`;
+
+  function amount(value, samples) {
+    const suffix = data.sampled ? `, ${counted(samples, "samples")}` : "";
+    if (data.unit !== "nanoseconds") return counted(value, data.noun) + suffix;
     const [size, unit] = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([n]) => value >= n) || [1, "ns"];
-    return `${Number((value / size).toPrecision(4))} ${unit}`;
+    return `${Number((value / size).toPrecision(4))} ${unit}${suffix}`;
+  }
+
+  function rate(value) {
+    if (data.perSecond) return `${Number((value / 1e9).toPrecision(3))} ${data.perSecond}`;
+    return `${Number(value.toPrecision(3)).toLocaleString("en-US")}/s`;
+  }
+
+  function describeChange(node) {
+    const [before, after] = data.seconds ? [node.other / data.seconds[0], node.total / data.seconds[1]]
+      : [node.shareBefore, node.share];
+    const ratio = before && after ? `${(after / before).toFixed(2)}×` : after ? "new" : "gone";
+    const rates = data.seconds ? `${rate(before)} → ${rate(after)}` : "of its share";
+    return ["Change", ratio, rates + (node.noise ? ", within noise" : "")];
   }
 
   function drawFrame(parent, node, x, width, kind) {
@@ -103,7 +118,7 @@
 
   // A match inside another match counts once.
   function describeMatches() {
-    const sum = { total: 0, share: 0, shareBefore: 0 };
+    const sum = { total: 0, samples: 0, share: 0, shareBefore: 0 };
     const pending = [...root.children];
     while (pending.length) {
       const node = pending.pop();
@@ -112,7 +127,7 @@
     }
     if (!sum.share && !sum.shareBefore) return "Nothing matches";
     if (data.differential) return `Matches: ${percent(sum.shareBefore)} → ${percent(sum.share)}`;
-    return `Matches: ${percent(sum.share)}, ${amount(sum.total)}`;
+    return `Matches: ${percent(sum.share)}, ${amount(sum.total, sum.samples)}`;
   }
 
   // The query counts both as it stands and as a regular expression.
@@ -131,16 +146,15 @@
 
   function figuresOf(node) {
     if (data.differential) {
-      const change = 100 * (node.share - node.shareBefore);
       return [
-        ["Before", percent(node.shareBefore), amount(node.before)],
-        ["After", percent(node.share), amount(node.total)],
-        ["Change", (change > 0 ? "+" : "") + change.toFixed(2), "points"],
+        ["Before", percent(node.shareBefore), amount(node.other, node.otherSamples)],
+        ["After", percent(node.share), amount(node.total, node.samples)],
+        describeChange(node),
       ];
     }
     return [
-      ["Total", percent(node.share), amount(node.total)],
-      ["Self", percent(node.self / root.total), amount(node.self)],
+      ["Total", percent(node.share), amount(node.total, node.samples)],
+      ["Self", percent(node.other / root.total), amount(node.other, node.otherSamples)],
     ];
   }
 

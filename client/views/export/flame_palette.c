@@ -7,13 +7,11 @@
 static const struct shade {
 	const char *name;
 	int hue, hue_spread, saturation, lightness;
-} shades[LABEL_KINDS] = {
-	[LABEL_PROGRAM] = {"program", 20, 14, 92, 67},
-	[LABEL_LIBRARY] = {"libraries", 44, 6, 90, 63},
-	[LABEL_KERNEL] = {"kernel", 212, 16, 78, 73},
-	[LABEL_JIT] = {"JIT", 148, 22, 52, 63},
-	[LABEL_THREAD] = {NULL, 220, 0, 20, 84},
-	[LABEL_UNKNOWN] = {"unknown", 280, 0, 16, 77},
+} shades[ROW_KINDS] = {
+	[ROW_PROGRAM] = {"program", 20, 14, 92, 67}, [ROW_LIBRARY] = {"libraries", 44, 6, 90, 63},
+	[ROW_KERNEL] = {"kernel", 212, 16, 78, 73},  [ROW_JIT] = {"JIT", 148, 22, 52, 63},
+	[ROW_LABEL] = {NULL, 220, 0, 20, 84},	     [ROW_UNKNOWN] = {"unknown", 280, 0, 16, 77},
+	[ROW_TRUNCATED] = {NULL, 280, 0, 16, 77},
 };
 
 static struct colour_text hsl(int hue, int saturation, int lightness)
@@ -30,33 +28,37 @@ static int vary(uint64_t hash, int spread)
 	return (int)(hash % (uint64_t)(2 * spread + 1)) - spread;
 }
 
-struct colour_text flame_colour(const struct stack_label *label, bool inlined)
+struct colour_text flame_colour(const struct row *row, bool inlined)
 {
-	const struct shade *shade = &shades[label->kind];
+	const struct shade *shade = &shades[row->kind];
 	uint64_t hash = 0;
 
-	for (const char *at = label->name; *at; at++)
+	for (const char *at = row->shown; *at; at++)
 		hash = hash_u64(hash + (unsigned char)*at);
 	return hsl(shade->hue + vary(hash, shade->hue_spread),
-		   label->named ? shade->saturation : shade->saturation * 3 / 4,
+		   row->named ? shade->saturation : shade->saturation * 3 / 4,
 		   shade->lightness + vary(hash >> 20, shade->hue_spread ? 3 : 0) +
-			   (label->named && !inlined ? 0 : 13));
+			   (row->named && !inlined ? 0 : 13));
 }
 
-struct colour_text flame_kind_colour(enum label_kind kind)
+struct colour_text flame_kind_colour(enum row_kind kind)
 {
 	return hsl(shades[kind].hue, shades[kind].saturation, shades[kind].lightness);
 }
 
-const char *flame_kind_name(enum label_kind kind)
+const char *flame_kind_name(enum row_kind kind)
 {
 	return shades[kind].name;
 }
 
-struct colour_text flame_change_colour(double before, double after)
+struct colour_text flame_change_colour(const struct change *change)
 {
-	double change = before == after ? 0 : fabs(after - before) / MAX(before, after);
+	double before = change->rate[BEFORE], after = change->rate[AFTER];
 
-	return hsl(after > before ? 4 : 214, (int)MIN(88, 12 + 260 * change),
-		   (int)(89 - 23 * change));
+	if (change->noise)
+		return hsl(0, 0, 86);
+
+	double size = fabs(after - before) / MAX(before, after);
+
+	return hsl(after > before ? 4 : 214, (int)MIN(88, 45 + 130 * size), (int)(86 - 20 * size));
 }

@@ -2,17 +2,16 @@
 
 #include "common/base/buffer.h"
 
-#include <inttypes.h>
-
-void folded_write(const struct stack_tree *tree, FILE *out)
+void folded_write(const struct call_tree *tree, FILE *out)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer line = {0};
-	const struct stack_node *node = tree->nodes.items;
+	const struct tree_node *node = tree->nodes.items;
 	VECTOR(size_t) lengths = {0}; /* of the line, up to each depth */
 
 	VECTOR_PUSH(&lengths, 0);
-	while ((node = stack_tree_next(tree, node, true))) {
-		const char *name = tree->labels.items[node->label].name;
+	while ((node = call_tree_next(tree, node, true))) {
+		const char *name = call_tree_row(tree, node)->shown;
+		amount_t value = tree->columns->self[call_tree_index(tree, node)].value;
 		size_t length = strlen(name);
 		char *added;
 
@@ -24,8 +23,8 @@ void folded_write(const struct stack_tree *tree, FILE *out)
 		for (char *at = added; (at = memchr(at, ';', length - (size_t)(at - added)));)
 			*at = ':';
 		VECTOR_PUSH(&lengths, line.size);
-		if (node->self[BEFORE]) {
-			buffer_printf(&line, " %" PRIu64 "\n", node->self[BEFORE]);
+		if (value) {
+			buffer_printf(&line, " %s\n", amount_digits(value).text);
 			fwrite(line.data, 1, line.size, out);
 		}
 	}

@@ -1,9 +1,9 @@
-/* Folded stacks: a line "comm;root;...;leaf COUNT" for each, sorted. */
+/* Folded stacks: a line "comm;root;...;leaf VALUE" for each that has one. */
 #pragma once
 
-#include "client/views/export/stack_tree.h"
+#include "client/profile/call_tree.h"
 
 #include <stdio.h>
 
-/* A ';' in a name becomes ':', as other tools that write the format have it. */
-void folded_write(const struct stack_tree *tree, FILE *out);
+/* In the order of the tree's siblings. */
+void folded_write(const struct call_tree *tree, FILE *out);

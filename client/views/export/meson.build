@@ -1,13 +1,9 @@
 client_sources += files(
-  'difference.c',
   'flame_graph.c',
   'flame_palette.c',
-  'flow_export.c',
   'folded.c',
   'gzip_writer.c',
   'pprof.c',
-  'stack_tree.c',
-  'weighted_profile.c',
 )
 
 pprof_messages = custom_target('pprof messages',

@@ -4,25 +4,27 @@
  */
 #include "client/views/export/pprof.h"
 
-#include "client/symbols/symbols.h"
+#include "client/profile/rows.h"
 #include "client/views/export/gzip_writer.h"
 #include "client/views/export/pprof.pb-c.h"
-#include "client/views/export/stack_tree.h"
+#include "client/views/overview.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 
 /* Of the location and the function that stand for the missing root of a stack. */
 #define TRUNCATED_ID 1
 
 struct pprof_writer {
-	const struct weighted_profile *weighted;
+	const struct profile *profile;
 	struct gzip_writer *gzip;
 	struct buffer packed;
 	struct flat_map strings; /* the address of a text that outlives the writer -> its index */
 	struct flat_map functions, locations, mappings; /* each to its id */
-	struct flat_map columns;			/* an event -> its place among the values */
-	VECTOR(const struct code_object *) objects;	/* by id, from 1 */
-	VECTOR(uint64_t) location_ids, values;		/* of the sample being written */
+	VECTOR(const struct measure *) columns;
+	VECTOR(const struct code_object *) objects; /* by id, from 1 */
+	VECTOR(uint64_t) location_ids, values;	    /* of the sample being written */
 	uint64_t string_count;
+	bool clamped; /* a value did not fit */
 };
 
 static void write_part(struct pprof_writer *writer, const Pprof__Profile *part)
@@ -93,8 +95,12 @@ static uint64_t mapping_id(struct pprof_writer *writer, const struct code_object
 
 static void write_location(struct pprof_writer *writer, const struct location *source, uint64_t id)
 {
-	struct source_frames frames =
-		symbols_frames(recording_symbols(writer->weighted->recording), source);
+	struct source_frames frames = symbols_frames(writer->profile->symbols, source);
+
+	/* A trace's frame stands for its whole function, not for what is inlined at its entry. */
+	if (writer->profile->traced)
+		frames = (struct source_frames){frames.items + frames.count - 1, 1};
+
 	AUTO_FREE Pprof__Line *lines = xcalloc(frames.count, sizeof(*lines));
 	AUTO_FREE Pprof__Line **pointers = xcalloc(frames.count, sizeof(*pointers));
 	Pprof__Location location = PPROF__LOCATION__INIT;
@@ -138,60 +144,115 @@ static void write_truncated_frame(struct pprof_writer *writer)
 	WRITE_ONE(writer, locations, &location);
 }
 
-static void write_sample(struct pprof_writer *writer, const struct profile_stack *stack)
+static size_t fill_labels(struct pprof_writer *writer, uint32_t set, Pprof__Label *labels,
+			  Pprof__Label **pointers)
 {
-	Pprof__Label comm = PPROF__LABEL__INIT, pid = PPROF__LABEL__INIT, *labels[] = {&comm, &pid};
-	uint64_t column = flat_map_get(&writer->columns, (uintptr_t)stack->event);
+	const struct label_sets *sets = &writer->profile->labels;
+	size_t count = 0;
+
+	for (int column = 0; column < (int)sets->columns.count; column++) {
+		const struct label_key *key = &sets->columns.items[column].key;
+		const char *text = label_sets_text(sets, set, column);
+		Pprof__Label *label = &labels[count];
+
+		if (!text)
+			continue;
+		pprof__label__init(pointers[count++] = label);
+		label->key = string_index(writer, key->name);
+		if (key->numeric)
+			label->number = strtoll(text, NULL, 10);
+		else
+			label->text = string_index(writer, text);
+	}
+	return count;
+}
+
+static void write_sample(struct pprof_writer *writer, const struct profile_cell *cell)
+{
+	const struct profile *profile = writer->profile;
+	AUTO_FREE Pprof__Label *labels =
+		xcalloc(profile->labels.columns.count + 1, sizeof(*labels));
+	AUTO_FREE Pprof__Label **pointers =
+		xcalloc(profile->labels.columns.count + 1, sizeof(*pointers));
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
 
-	writer->location_ids.count = 0;
-	for (size_t i = 0; i < stack->depth; i++)
-		VECTOR_PUSH(&writer->location_ids, location_id(writer, stack->frames[i]));
-	if (stack->truncated)
-		VECTOR_PUSH(&writer->location_ids, TRUNCATED_ID);
-	for (size_t i = 0; i < writer->values.count; i++)
-		writer->values.items[i] = !i ? stack->samples : i == column ? stack->period : 0;
-	comm.key = string_index(writer, "comm");
-	comm.text = string_index(writer, stack->comm);
-	pid.key = string_index(writer, "pid");
-	pid.number = stack->pid;
+	writer->location_ids.count = writer->values.count = 0;
+	for (uint32_t stack = cell->key.stack; stack != STACK_EMPTY;
+	     stack = profile->stacks.items[stack].caller)
+		VECTOR_PUSH(&writer->location_ids,
+			    stack == STACK_TRUNCATED
+				    ? TRUNCATED_ID
+				    : location_id(writer, profile_leaf(profile, stack)));
+	VECTOR_EACH(measure, &writer->columns) {
+		amount_t value = measure_value(*measure, cell->key.meter, &cell->reading);
+
+		writer->clamped |= value > INT64_MAX;
+		VECTOR_PUSH(&writer->values, (uint64_t)MIN(value, INT64_MAX));
+	}
 	sample.n_location_ids = writer->location_ids.count;
 	sample.location_ids = writer->location_ids.items;
 	sample.n_values = writer->values.count;
 	sample.values = writer->values.items;
-	sample.n_labels = ARRAY_SIZE(labels);
-	sample.labels = labels;
+	sample.n_labels = fill_labels(writer, cell->key.labels, labels, pointers);
+	sample.labels = pointers;
 	WRITE_ONE(writer, samples, &sample);
 }
 
-static uint64_t add_sample_type(struct pprof_writer *writer, const char *name, bool is_time)
+static int compare_cells(const void *left, const void *right, void *measure)
+{
+	const struct profile_cell *a = *(const struct profile_cell *const *)left;
+	const struct profile_cell *b = *(const struct profile_cell *const *)right;
+	amount_t x = measure_value(measure, a->key.meter, &a->reading);
+	amount_t y = measure_value(measure, b->key.meter, &b->reading);
+
+	return (x < y) - (x > y) ?: (a > b) - (a < b);
+}
+
+static void write_samples(struct pprof_writer *writer, size_t limit)
+{
+	const struct profile *profile = writer->profile;
+	size_t count = profile->cells.count;
+	AUTO_FREE const struct profile_cell **cells = xcalloc(count + 1, sizeof(*cells));
+
+	for (size_t i = 0; i < count; i++)
+		cells[i] = &profile->cells.items[i];
+	if (limit < count) {
+		qsort_r(cells, count, sizeof(*cells), compare_cells, (void *)profile->measure);
+		log_warning("--limit leaves out %zu lighter stacks.", count - limit);
+	}
+	for (size_t i = 0; i < MIN(count, limit); i++)
+		write_sample(writer, cells[i]);
+	if (writer->clamped)
+		log_warning("Some values are too large for pprof, and were cut to 2^63 - 1.");
+}
+
+static void add_sample_type(struct pprof_writer *writer, const struct measure *measure)
 {
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
-	type.name = add_string(writer, name);
-	type.unit = add_string(writer, is_time ? "nanoseconds" : "count");
+	type.name = string_index(writer, measure->name);
+	type.unit = string_index(writer, measure->unit);
 	WRITE_ONE(writer, sample_types, &type);
-	VECTOR_PUSH(&writer->values, 0);
-	return type.name;
+	VECTOR_PUSH(&writer->columns, measure);
 }
 
-/* The first value is the stack's weight. Each event then has one for the sum of its periods. */
+/* The first value counts samples, or is a trace's default measure. Each other measure follows. */
 static void write_header(struct pprof_writer *writer)
 {
-	const struct weighted_profile *weighted = writer->weighted;
-	AUTO_FREE char *description = weighted_profile_describe(weighted);
-	bool is_time = text_equal(weighted->unit, "nanoseconds");
+	const struct profile *profile = writer->profile;
+	const struct measure *first =
+		profile_count_measure(profile, profile_default_measure(profile));
+	AUTO_FREE char *description = overview_line(profile);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 
 	add_string(writer, "");
-	header.default_sample_type =
-		add_sample_type(writer, is_time ? "time" : weighted->unit, is_time);
-	VECTOR_EACH(event, &recording_summary(weighted->recording)->events)
-		if ((*event)->samples && !weighted->flow) {
-			flat_map_put(&writer->columns, (uintptr_t)*event, writer->values.count);
-			add_sample_type(writer, (*event)->name, event_counts_time(*event));
-		}
-	weighted_profile_span(weighted, &header.start_wall_ns, &header.duration_ns);
+	add_sample_type(writer, first);
+	VECTOR_EACH(measure, &profile->measures)
+		if (measure != first)
+			add_sample_type(writer, measure);
+	header.default_sample_type = string_index(writer, profile->measure->name);
+	header.start_wall_ns = profile->summary.first_wall;
+	header.duration_ns = profile->summary.recorded_ns;
 	write_part(writer, &header);
 	WRITE_ONE(writer, comments, add_string(writer, description));
 }
@@ -211,14 +272,13 @@ static void write_mapping(struct pprof_writer *writer, const struct code_object 
 	WRITE_ONE(writer, mappings, &mapping);
 }
 
-void pprof_write(const struct weighted_profile *weighted, FILE *out)
+void pprof_write(const struct profile *profile, size_t limit, FILE *out)
 {
-	struct pprof_writer writer = {.weighted = weighted, .gzip = gzip_writer_begin(out)};
+	struct pprof_writer writer = {.profile = profile, .gzip = gzip_writer_begin(out)};
 
 	write_header(&writer);
 	write_truncated_frame(&writer);
-	VECTOR_EACH(stack, &weighted->profile->stacks)
-		write_sample(&writer, *stack);
+	write_samples(&writer, limit);
 	/* pprof takes the first mapping for the main program. */
 	for (int libraries = 0; libraries < 2; libraries++)
 		VECTOR_EACH(object, &writer.objects)
@@ -230,7 +290,7 @@ void pprof_write(const struct weighted_profile *weighted, FILE *out)
 	flat_map_clear(&writer.functions);
 	flat_map_clear(&writer.locations);
 	flat_map_clear(&writer.mappings);
-	flat_map_clear(&writer.columns);
+	VECTOR_CLEAR(&writer.columns);
 	VECTOR_CLEAR(&writer.objects);
 	VECTOR_CLEAR(&writer.location_ids);
 	VECTOR_CLEAR(&writer.values);

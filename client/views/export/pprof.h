@@ -1,10 +1,10 @@
-/* A profile in pprof's format, gzip-compressed, with functions, lines and build ids. */
+/* A profile in pprof's format, gzip-compressed, with functions, lines, labels and build ids. */
 #pragma once
 
-#include "client/views/export/weighted_profile.h"
+#include "client/profile/profile.h"
 
 #include <stdio.h>
 
-#define PPROF_PROFILE_KEYS (PROFILE_ADDRESSES | PROFILE_COMM | PROFILE_PID | PROFILE_EVENT)
-
-void pprof_write(const struct weighted_profile *weighted, FILE *out);
+/* The profile is of FRAMES_ADDRESSES, or of a trace's functions. Only the heaviest `limit` go out.
+ */
+void pprof_write(const struct profile *profile, size_t limit, FILE *out);

@@ -1,8 +1,8 @@
-#include "client/recording/file.h"
+#include "client/views/report/report_syscalls.h"
+
 #include "client/recording/tracepoints.h"
 #include "client/terminal/table.h"
-#include "client/views/report/overview.h"
-#include "client/views/report/report.h"
+#include "client/views/overview.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -113,8 +113,8 @@ static bool was_recorded_throughout(const struct syscall_summary *summary,
 				    const struct recorded_sample *end)
 {
 	return end->data.origin.time >= call->start &&
-	       !(end->file->index != call->file && end->file->follows_break) &&
-	       !recording_has_gap(summary->recording, call->start_wall, end->wall);
+	       !(end->file->index != call->file && end->file->planned->follows_break) &&
+	       !summary_has_gap(recording_summary(summary->recording), call->start_wall, end->wall);
 }
 
 static void count_exit(struct syscall_summary *summary, const struct recorded_sample *sample,
@@ -196,14 +196,14 @@ static struct syscall_times times_of(const struct syscall *syscall)
 				       deviation(syscall)}};
 }
 
-static void print_json(const struct recording *recording, const struct syscall_summary *summary)
+static void print_json(struct recording *recording, const struct syscall_summary *summary)
 {
 	static const char *const keys[TIME_COUNT] = {"total_ns", "min_ns", "avg_ns", "max_ns",
 						     "stddev_ns"};
 	AUTO(json_object_put) struct json_object *report = json_object_new_object();
 	struct json_object *rows = json_object_new_array();
 
-	overview_add_json(recording, report);
+	overview_add_json(recording_summary(recording), NULL, report);
 	json_set(report, "rows", rows);
 	VECTOR_EACH(each, &summary->all) {
 		const struct syscall *syscall = *each;
@@ -225,7 +225,7 @@ static void print_json(const struct recording *recording, const struct syscall_s
 	terminal_print_json(report);
 }
 
-static void print_table(const struct recording *recording, const struct syscall_summary *summary)
+static void print_table(struct recording *recording, const struct syscall_summary *summary)
 {
 	static const struct table_column columns[] = {
 		{"SYSCALL", false}, {"CALLS", true}, {"ERRORS", true}, {"TOTAL", true},
@@ -249,11 +249,11 @@ static void print_table(const struct recording *recording, const struct syscall_
 						 : "-");
 	}
 	terminal_page_result();
-	overview_print(recording);
+	overview_print(recording_summary(recording), NULL);
 	table_print(table, stdout);
 }
 
-static struct error *check_events(const struct recording *recording)
+static struct error *check_events(struct recording *recording)
 {
 	VECTOR_EACH(event, &recording_summary(recording)->events)
 		if (text_after((*event)->name, ENTER_EVENT) ||
@@ -268,7 +268,7 @@ struct error *report_print_syscalls(struct recording *recording, bool json)
 	AUTO_CLEAR(syscall_summary_clear)
 	struct syscall_summary summary = {
 		.recording = recording,
-		.tracepoints = tracepoints_new(recording),
+		.tracepoints = tracepoints_new(),
 	};
 
 	if (recording_file_count(recording))
@@ -281,6 +281,7 @@ struct error *report_print_syscalls(struct recording *recording, bool json)
 			break;
 		count_sample(&summary, sample);
 	}
+	recording_finish(recording);
 	VECTOR_SORT(&summary.all, compare_syscalls);
 	(json ? print_json : print_table)(recording, &summary);
 	return NULL;

@@ -103,9 +103,9 @@ static void add_text_sample(struct script *script, const struct recorded_sample 
 		text_add_printable(out, tracepoint_text(tracepoint));
 	if (has_chain) {
 		buffer_add_char(out, '\n');
-		script_frames_add_lines(&script->frames, recording_stack(script->recording), out);
+		script_frames_add_lines(&script->frames, sample_stack(sample), out);
 	} else if (!tracepoint) {
-		script_frames_add_leaf(&script->frames, recording_stack(script->recording), out);
+		script_frames_add_leaf(&script->frames, sample_stack(sample), out);
 	}
 	buffer_add_char(out, '\n');
 }
@@ -125,7 +125,7 @@ static void add_json_sample(struct script *script, const struct recorded_sample 
 	const struct tracepoint *tracepoint = tracepoints_decode(script->tracepoints, sample);
 	AUTO(json_object_put)
 	struct json_object *fields = tracepoint ? tracepoint_json(tracepoint) : NULL;
-	const struct stack *stack = recording_stack(script->recording);
+	const struct stack *stack = sample_stack(sample);
 	struct buffer *out = &script->out;
 
 	add_json_number(out, "{\"type\":\"sample\",\"time_ns\":", origin->time,
@@ -149,7 +149,7 @@ static void add_json_sample(struct script *script, const struct recorded_sample 
 	buffer_add_text(out, "}\n");
 }
 
-static size_t widest_event_name(const struct recording *recording)
+static size_t widest_event_name(struct recording *recording)
 {
 	size_t width = 0;
 
@@ -164,7 +164,7 @@ struct error *script_print(struct recording *recording, bool json)
 	AUTO_CLEAR(script_clear)
 	struct script script = {
 		.recording = recording,
-		.tracepoints = tracepoints_new(recording),
+		.tracepoints = tracepoints_new(),
 		.frames = {.symbols = recording_symbols(recording),
 			   .no_inline = recording_options(recording)->no_inline},
 		.json = json,

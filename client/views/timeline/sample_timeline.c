@@ -2,7 +2,6 @@
 
 #include "client/recording/tracepoints.h"
 #include "client/symbols/symbols.h"
-#include "client/views/export/weighted_profile.h"
 #include "common/base/flat_map.h"
 #include "common/base/units.h"
 
@@ -30,7 +29,7 @@ struct sample_timeline {
 /* How much time a sample stands for; 0 when its event has no rate. */
 static uint64_t interval_of(const struct recorded_sample *sample)
 {
-	if (event_counts_time(sample->event))
+	if (event_is_clock(&sample->event->attr))
 		return sample->data.period;
 	if (sample->attr->freq && sample->attr->sample_freq &&
 	    sample->attr->type != PERF_TYPE_TRACEPOINT && sample->attr->type != PERF_TYPE_SOFTWARE)
@@ -55,9 +54,9 @@ static void close_spans(struct timeline *timeline, struct sampled_thread *thread
 	thread->spans.count = kept;
 }
 
-static void read_stack(struct sample_timeline *view)
+static void read_stack(struct sample_timeline *view, const struct recorded_sample *sample)
 {
-	const struct stack *stack = recording_stack(view->recording);
+	const struct stack *stack = sample_stack(sample);
 	bool with_inlined = !recording_options(view->recording)->no_inline;
 
 	view->stack.count = 0;
@@ -109,7 +108,7 @@ static void add_mark(struct sample_timeline *view, const struct recorded_sample 
 
 	if (!tracepoint)
 		json_set_text(details, "symbol",
-			      recording_leaf(view->recording)->frames->location->function->name);
+			      sample_leaf(sample)->frames->location->function->name);
 	timeline_sample(view->timeline, origin->pid, origin->tid, origin->time, sample->event->name,
 			details);
 }
@@ -124,7 +123,7 @@ static void add_sample(struct sample_timeline *view, const struct recorded_sampl
 		add_mark(view, sample);
 		return;
 	}
-	read_stack(view);
+	read_stack(view, sample);
 	/* A missed beat means that the thread was not running. */
 	if (time - thread->time > 2 * thread->interval)
 		close_spans(view->timeline, thread, 0, thread->time + thread->interval);
@@ -144,7 +143,7 @@ struct error *sample_timeline_write(struct recording *recording, struct timeline
 	static const struct code_object nowhere = {.name = "[unknown]"};
 	struct sample_timeline view = {.recording = recording,
 				       .timeline = timeline,
-				       .tracepoints = tracepoints_new(recording),
+				       .tracepoints = tracepoints_new(),
 				       .truncated = {.name = "[truncated]", .object = &nowhere}};
 	const struct recorded_sample *sample;
 	struct error *error;

@@ -14,19 +14,16 @@ static void mark_trigger(struct timeline *timeline, const struct trigger_note *t
 					     : "The slow call begins, before the recording does");
 }
 
-void timeline_add_notes(struct timeline *timeline, const struct weighted_profile *source)
+void timeline_add_notes(struct timeline *timeline, const struct recording_summary *summary,
+			bool traced)
 {
-	const struct recording_summary *summary = recording_summary(source->recording);
-	const struct flow_summary *flow = source->flow ? flow_summary(source->flow) : NULL;
-	uint64_t first_time = flow ? flow->first_time : summary->first_time;
-	uint64_t first_wall = flow ? flow->first_wall : summary->first_wall;
+	uint64_t first_time = summary->first_time, first_wall = summary->first_wall;
 
 	VECTOR_EACH(trigger, &summary->triggers)
 		mark_trigger(timeline, trigger);
 	VECTOR_EACH(gap, &summary->gaps) {
-		AUTO_FREE char *text = xasprintf(
-			"Nothing recorded for %s: %s",
-			duration_format(gap->end - MIN(gap->start, gap->end)).text, gap->cause);
+		AUTO_FREE char *text = xasprintf("Nothing recorded for %s: %s",
+						 duration_format(gap->length).text, gap->cause);
 
 		if (first_wall && first_time + gap->start >= first_wall)
 			timeline_mark(timeline, -1, -1, first_time + gap->start - first_wall, "gap",
@@ -35,6 +32,6 @@ void timeline_add_notes(struct timeline *timeline, const struct weighted_profile
 	timeline_count(timeline, "lost", summary->lost);
 	timeline_count(timeline, "truncated", summary->truncated);
 	timeline_count(timeline, "gaps", summary->gaps.count + summary->aux_lost);
-	if (flow)
-		timeline_count(timeline, "errors", flow->errors);
+	if (traced)
+		timeline_count(timeline, "errors", summary->decode_errors);
 }

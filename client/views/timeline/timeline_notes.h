@@ -1,8 +1,9 @@
 /* What a timeline shows beside the calls: triggers, gaps, and how much was lost. */
 #pragma once
 
+#include "client/recording/summary.h"
 #include "client/views/timeline/timeline.h"
-#include "client/views/export/weighted_profile.h"
 
-/* Once the source has been read. It needs no profile. */
-void timeline_add_notes(struct timeline *timeline, const struct weighted_profile *source);
+/* Once the recording has been read. */
+void timeline_add_notes(struct timeline *timeline, const struct recording_summary *summary,
+			bool traced);

@@ -1,0 +1,38 @@
+/* --where, --focus and --ignore. Each pattern is tried once on each value and on each function. */
+#pragma once
+
+#include "client/profile/labels.h"
+
+/* As they were typed. All zeros keeps everything. */
+struct filter_options {
+	struct strings where;	      /* KEY=GLOB or KEY!=GLOB */
+	struct strings focus, ignore; /* regular expressions */
+};
+
+void filter_options_clear(struct filter_options *options);
+
+struct filter;
+
+/* A bad pattern is an ERROR_USAGE. The options outlive the filter. */
+struct error *filter_new(const struct filter_options *options, struct filter **ret) MUST_USE;
+void filter_free(struct filter *filter);
+DEFINE_CLEANUP(struct filter, filter_free)
+
+/* Before it is used: finds its labels. `traced`: a frame stands for all of its function. */
+struct error *filter_bind(struct filter *filter, struct recording *recording, bool traced) MUST_USE;
+
+bool filter_is_empty(const struct filter *filter);
+/* Whether it looks at frames, at callers, and at a leaf's line. */
+bool filter_needs_frames(const struct filter *filter);
+bool filter_needs_callers(const struct filter *filter);
+bool filter_needs_lines(const struct filter *filter);
+
+bool filter_takes_labels(struct filter *filter, const struct label_subject *subject);
+/* What a frame does to its stack's chances. A stack's marks are those of its frames, or-ed. */
+uint8_t filter_mark_frame(struct filter *filter, const struct location *location);
+bool filter_takes_stack(struct filter *filter, uint8_t marks, const struct location *leaf);
+/* All of that, for a sample_filter whose context is the filter. */
+bool filter_takes_sample(void *context, const struct recorded_sample *sample);
+
+/* Adds a sentence for each option that matched nothing, with what there was instead. */
+void filter_explain(const struct filter *filter, struct strings *out);

@@ -1,0 +1,121 @@
+#include "client/profile/labels.h"
+
+#include "common/base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
+
+/* Declares a label's function. Most have no use for their key. */
+#define LABEL(name)                                                                                \
+	static struct label_value name(const struct label_key *key __attribute__((unused)),        \
+				       const struct label_subject *subject)
+
+static const char *const code_keys[CODE_KEYS] = {"symbol", "module", "line"};
+
+static struct label_value text_value(const char *text)
+{
+	return (struct label_value){text, -1};
+}
+
+LABEL(comm_of)
+{
+	return text_value(subject->comm);
+}
+
+LABEL(pid_of)
+{
+	return (struct label_value){.number = subject->pid};
+}
+
+LABEL(tid_of)
+{
+	return (struct label_value){.number = subject->tid};
+}
+
+LABEL(cpu_of)
+{
+	return (struct label_value){.number = subject->cpu};
+}
+
+/* A process is named after its first thread. A trace's file has been read to its end by now. */
+LABEL(process_of)
+{
+	const struct thread *leader =
+		subject->pid == subject->tid
+			? NULL
+			: task_table_find_thread(subject->file->tasks, subject->pid);
+
+	return text_value(leader && *leader->name ? leader->name : subject->comm);
+}
+
+LABEL(event_of)
+{
+	return text_value(subject->sample ? subject->sample->event->name : "intel_pt");
+}
+
+static const struct label_key table[] = {
+	{"comm", "COMMAND", .of = comm_of},
+	{"pid", "PID", .detail = "process", .numeric = true, .of = pid_of},
+	{"tid", "TID", .detail = "comm", .numeric = true, .of = tid_of},
+	{"cpu", "CPU", .numeric = true, .of = cpu_of},
+	{"process", "PROCESS", .of = process_of},
+	{"event", "EVENT", .of = event_of},
+};
+
+void labels_list(struct recording *recording, struct label_keys *out)
+{
+	(void)recording;
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		VECTOR_PUSH(out, table[i]);
+}
+
+struct error *label_find(struct recording *recording, const char *name, struct label_key *ret)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
+	struct label_keys keys = {0};
+	bool found = false;
+
+	labels_list(recording, &keys);
+	for (size_t i = 0; i < CODE_KEYS; i++)
+		buffer_printf(&names, "%s%s", i ? ", " : "", code_keys[i]);
+	VECTOR_EACH(key, &keys) {
+		buffer_printf(&names, ", %s", key->name);
+		if (!found && (found = text_equal(key->name, name)))
+			*ret = *key;
+	}
+	VECTOR_CLEAR(&keys);
+	return found ? NULL
+		     : error_new(ERROR_USAGE, "'%s' is not one of %s.", name, buffer_text(&names));
+}
+
+struct error *label_check_name(const char *name)
+{
+	struct label_key key;
+
+	return *name && !name[strspn(name, NAME_CHARACTERS)] ? NULL : label_find(NULL, name, &key);
+}
+
+const char *label_value_text(struct label_value value, struct short_text *digits)
+{
+	if (value.text || value.number < 0)
+		return value.text;
+	(void)snprintf(digits->text, sizeof(digits->text), "%" PRId64, value.number);
+	return digits->text;
+}
+
+bool code_key_find(const char *name, enum code_key *ret)
+{
+	for (enum code_key key = 0; key < CODE_KEYS; key++)
+		if (text_equal(name, code_keys[key])) {
+			*ret = key;
+			return true;
+		}
+	return false;
+}
+
+const char *code_key_name(enum code_key key)
+{
+	return code_keys[key];
+}

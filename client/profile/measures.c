@@ -1,0 +1,167 @@
+#include "client/profile/measures.h"
+
+#include "client/recording/options.h"
+#include "common/base/text.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#define KIND(kind) (1U << (kind))
+#define TRACE_KINDS                                                                                \
+	(KIND(METER_TRACE_TIME) | KIND(METER_TRACE_INSTRUCTIONS) | KIND(METER_TRACE_CALLS))
+
+/* The measures that are not named after an event. A profile has those that any meter of it feeds.
+ */
+static const struct named_measure {
+	const char *name, *noun, *per_second;
+	unsigned kinds;
+} named_measures[] = {
+	{"cpu", "of CPU", "cores", KIND(METER_CPU)},
+	{"time", "traced", "cores", KIND(METER_TRACE_TIME)},
+	{"instructions", "instructions", NULL, KIND(METER_TRACE_INSTRUCTIONS)},
+	{"calls", "calls", NULL, KIND(METER_TRACE_CALLS)},
+};
+
+static const char *const core_kinds[] = {"cpu_core/", "cpu_atom/", "cpu_lowpower/"};
+
+char *measure_name_of_event(const char *event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(core_kinds); i++) {
+		const char *inside = text_after(event, core_kinds[i]);
+		const char *end = inside ? strchr(inside, '/') : NULL;
+
+		/* Raw terms mean something else to each kind of core. */
+		if (end && !memchr(inside, '=', strcspn(inside, ",/")))
+			return xasprintf("%.*s%s%s", (int)(end - inside), inside,
+					 end[1] && end[1] != ':' ? ":" : "", end + 1);
+	}
+	return xstrdup(event);
+}
+
+bool measure_is_traced(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(named_measures); i++)
+		if (text_equal(name, named_measures[i].name))
+			return named_measures[i].kinds & TRACE_KINDS;
+	return false;
+}
+
+static struct measure *find_exactly(const struct measures *measures, const char *name)
+{
+	VECTOR_EACH(measure, measures)
+		if (text_equal(measure->name, name))
+			return measure;
+	return NULL;
+}
+
+static struct measure *add_measure(struct measures *measures, const char *name, struct measure like,
+				   const struct meters *meters)
+{
+	like.name = xstrdup(name);
+	like.noun = like.noun ?: like.name;
+	like.takes = xcalloc(meters->count + 1, sizeof(*like.takes));
+	VECTOR_PUSH(measures, like);
+	return VECTOR_LAST(measures);
+}
+
+/* Adds a meter to the measure of that name, which `like` describes if it is new. */
+static void feed(struct measures *measures, const char *name, struct measure like,
+		 const struct meters *meters, const struct meter *meter)
+{
+	struct measure *measure =
+		find_exactly(measures, name) ?: add_measure(measures, name, like, meters);
+	uint32_t index = (uint32_t)(meter - meters->items);
+
+	if (measure->takes[index] ||
+	    (!measure->counts_samples && !text_equal(measure->unit, meter->unit)))
+		return;
+	measure->takes[index] = true;
+	measure->value += measure_value(measure, index, &meter->total);
+}
+
+void measures_derive(const struct meters *meters, struct measures *ret)
+{
+	const struct measure samples = {.unit = UNIT_COUNT, .counts_samples = true, .listed = true};
+
+	*ret = (struct measures){0};
+	VECTOR_EACH(meter, meters) {
+		struct measure like = {.unit = meter->unit, .listed = true};
+
+		for (size_t i = 0; i < ARRAY_SIZE(named_measures); i++) {
+			const struct named_measure *named = &named_measures[i];
+
+			if (named->kinds & KIND(meter->kind))
+				feed(ret, named->name,
+				     (struct measure){.unit = meter->unit,
+						      .noun = named->noun,
+						      .per_second = named->per_second,
+						      .listed = true},
+				     meters, meter);
+		}
+		if (!meter->event)
+			continue;
+
+		AUTO_FREE char *name = measure_name_of_event(meter->event);
+
+		like.per_second = text_equal(meter->unit, UNIT_NANOSECONDS) ? "cores" : NULL;
+		feed(ret, name, like, meters, meter);
+		like.listed = false;
+		feed(ret, meter->event, like, meters, meter);
+	}
+	/* Even a recording with no events has a number of samples. */
+	if (!meters->count)
+		add_measure(ret, "samples", samples, meters);
+	VECTOR_EACH(meter, meters)
+		if (meter->event)
+			feed(ret, "samples", samples, meters, meter);
+}
+
+void measures_clear(struct measures *measures)
+{
+	VECTOR_EACH(measure, measures) {
+		free(measure->name);
+		free(measure->takes);
+	}
+	VECTOR_CLEAR(measures);
+}
+
+const struct measure *measures_find(const struct measures *measures, const char *name)
+{
+	const struct measure *found = find_exactly(measures, name);
+
+	if (found)
+		return found;
+	VECTOR_EACH(measure, measures) {
+		if (!measure->listed || !event_name_matches(measure->name, name))
+			continue;
+		if (found)
+			return NULL;
+		found = measure;
+	}
+	return found;
+}
+
+char *measure_describe(const struct measure *measure, amount_t value)
+{
+	bool named_after_clock = measure->per_second && measure->noun == measure->name;
+
+	return xasprintf("%s %s%s", amount_format(value, measure->unit).text,
+			 named_after_clock ? "of " : "", measure->noun);
+}
+
+struct short_text measure_format_rate(const struct measure *measure, double rate)
+{
+	static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+	struct short_text text;
+	size_t prefix = 0;
+
+	if (measure->per_second) {
+		rate /= NS_PER_S;
+		(void)snprintf(text.text, sizeof(text.text), "%.*f", fabs(rate) < 10 ? 3 : 1, rate);
+		return text;
+	}
+	for (; fabs(rate) >= 999.5 && prefix + 1 < ARRAY_SIZE(prefixes); prefix++)
+		rate /= 1000;
+	(void)snprintf(text.text, sizeof(text.text), "%.3g%s/s", rate, prefixes[prefix]);
+	return text;
+}

@@ -1,0 +1,71 @@
+/*
+ * What a profile can be weighed by. Each value in a profile was read from one *meter*, such as one
+ * event's samples outside the idle loop. A *measure* is a name for some meters of one unit.
+ */
+#pragma once
+
+#include "client/profile/weight.h"
+
+enum meter_kind {
+	METER_EVENT, /* an event's periods */
+	METER_CPU,   /* those of a clock, while the CPU had work */
+	METER_TRACE_TIME,
+	METER_TRACE_INSTRUCTIONS,
+	METER_TRACE_CALLS,
+};
+
+struct meter {
+	enum meter_kind kind;
+	char *event; /* NULL for a trace's */
+	const char *unit;
+	struct weight total;
+	uint64_t period; /* of each of its samples, unless `periods_differ` */
+	bool sampled, periods_differ;
+};
+
+struct meters {
+	struct meter *items;
+	size_t count, capacity;
+};
+
+struct measure {
+	char *name;
+	const char *unit;
+	const char *noun;	/* follows an amount: "of CPU", "cycles" */
+	const char *per_second; /* what a second of it in each second is: "cores"; or NULL */
+	bool counts_samples;
+	bool listed; /* false for one kind of core of a hybrid CPU, which is part of another */
+	bool *takes; /* by meter */
+	amount_t value;
+};
+
+struct measures {
+	struct measure *items;
+	size_t count, capacity;
+};
+
+/* All that these meters give. Those of the first meter come first, its most telling one foremost.
+ */
+void measures_derive(const struct meters *meters, struct measures *ret);
+void measures_clear(struct measures *measures);
+
+/* By its whole name, or else without its modifiers if only one fits. NULL when there is none. */
+const struct measure *measures_find(const struct measures *measures, const char *name);
+/* Whether a trace has a measure of that name. */
+bool measure_is_traced(const char *name);
+/* "cpu_atom/cycles/u" gives "cycles:u". Any other name stays. The caller frees the result. */
+char *measure_name_of_event(const char *event);
+
+/* What part of a meter's reading belongs to the measure. */
+static inline amount_t measure_value(const struct measure *measure, uint32_t meter,
+				     const struct weight *reading)
+{
+	if (!measure->takes[meter])
+		return 0;
+	return measure->counts_samples ? reading->count : reading->value;
+}
+
+/* "12.34s of CPU", "1234 cycles". The caller frees it. */
+char *measure_describe(const struct measure *measure, amount_t value);
+/* A value for each second: "0.25" for time, which is then in cores, and "1.5M/s" for a count. */
+struct short_text measure_format_rate(const struct measure *measure, double rate);

@@ -1,0 +1,16 @@
+client_sources += files(
+  'call_tree.c',
+  'change.c',
+  'filter.c',
+  'idle.c',
+  'label_sets.c',
+  'labels.c',
+  'measures.c',
+  'profile.c',
+  'query.c',
+  'rows.c',
+  'sample_feeder.c',
+  'selection.c',
+  'trace_feeder.c',
+  'weight.c',
+)

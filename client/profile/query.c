@@ -1,0 +1,112 @@
+#include "client/profile/query.h"
+
+#include "client/profile/sample_feeder.h"
+#include "client/profile/trace_feeder.h"
+#include "common/base/text.h"
+
+static struct error *add_label(struct profile *profile, struct recording *recording,
+			       const char *name)
+{
+	while (name) {
+		struct label_key key;
+
+		TRY(label_find(recording, name, &key));
+		label_sets_add_key(&profile->labels, &key);
+		name = key.detail;
+	}
+	return NULL;
+}
+
+/* Names the measures that reading the other way would give: the samples', or the trace's. */
+static void name_unread_measures(struct profile *profile, struct recording *recording)
+{
+	AUTO(profile_free) struct profile *other = profile_new(NULL, FRAMES_NONE, 0);
+
+	if (profile->traced)
+		sample_feeder_add_meters(other, recording);
+	else if (flow_is_selected(recording))
+		trace_feeder_add_meters(other);
+	if (!other->meters.count)
+		return;
+	profile_finish(other);
+	VECTOR_EACH(measure, &other->measures)
+		if (measure->listed && !(profile->traced && measure_is_traced(measure->name)))
+			strings_add(&profile->unread_measures, measure->name);
+}
+
+/* Before anything is read, so that a mistake is told at once. */
+static struct error *check_measure(const struct profile *profile, const char *name)
+{
+	AUTO_CLEAR(measures_clear) struct measures measures;
+	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
+
+	measures_derive(&profile->meters, &measures);
+	if (!name || !profile->meters.count || measures_find(&measures, name))
+		return NULL;
+	VECTOR_EACH(measure, &measures)
+		if (measure->listed)
+			buffer_printf(&names, "%s%s", names.size ? ", " : "", measure->name);
+	VECTOR_EACH(unread, &profile->unread_measures)
+		buffer_printf(&names, ", %s", *unread);
+	return error_hint(error_new(ERROR_USAGE, "The recording has no measure '%s'.", name),
+			  "Its measures: %s.", buffer_text(&names));
+}
+
+static enum frame_detail choose_detail(const struct selection *selection,
+				       const struct profile_needs *needs, bool traced)
+{
+	if (traced && needs->instructions)
+		return FRAMES_ADDRESSES;
+	if (traced ||
+	    (needs->detail == FRAMES_INLINED && recording_options(selection->recording)->no_inline))
+		return MIN(needs->detail, FRAMES_FUNCTIONS);
+	return needs->detail;
+}
+
+static struct error *read_trace(struct profile *profile, struct selection *selection,
+				const struct profile_needs *needs)
+{
+	if (filter_needs_lines(selection->filter) && !needs->instructions)
+		return error_hint(error_new(ERROR_USAGE, "A trace's stacks have no lines."),
+				  "Use --where line with annotate, or with --by line.");
+	TRY(selection_open_flow(selection, true));
+	return trace_feeder_read(profile, selection->flow, selection->filter,
+				 needs->trace_depth_max);
+}
+
+struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
+			struct code_tables *code, struct profile **ret)
+{
+	AUTO_CLEAR(selection_clear) struct selection selection = {0};
+
+	TRY(selection_open(options, code, &selection));
+
+	struct recording *recording = selection.recording;
+	bool traced = flow_is_selected(recording) &&
+		      (!needs->measure || measure_is_traced(needs->measure));
+	AUTO(profile_free)
+	struct profile *profile =
+		profile_new(code->symbols, choose_detail(&selection, needs, traced), needs->step);
+
+	VECTOR_EACH(name, &needs->labels)
+		TRY(error_context(add_label(profile, recording, *name), "--by"));
+	if (traced)
+		trace_feeder_add_meters(profile);
+	else
+		sample_feeder_add_meters(profile, recording);
+	name_unread_measures(profile, recording);
+	TRY(check_measure(profile, needs->measure));
+	TRY(traced ? read_trace(profile, &selection, needs)
+		   : sample_feeder_read(profile, recording, needs->leaf_only));
+	profile_finish(profile);
+	if (needs->measure)
+		profile->measure =
+			measures_find(&profile->measures, needs->measure) ?: profile->measure;
+
+	struct recording_summary *summary = selection_finish(&selection);
+
+	profile->summary = *summary;
+	*summary = (struct recording_summary){0};
+	*ret = MOVE(profile);
+	return NULL;
+}

@@ -1,0 +1,22 @@
+/* From sources and options to a profile. It prints nothing: its warnings are in the summary. */
+#pragma once
+
+#include "client/profile/profile.h"
+#include "client/profile/selection.h"
+
+/* What a view needs of a profile. All zeros is a total for each measure. */
+struct profile_needs {
+	const char *measure;   /* NULL for the default */
+	struct strings labels; /* to keep apart, each with its detail; borrowed */
+	enum frame_detail detail;
+	bool leaf_only;
+	uint64_t step; /* the length of a time bucket; 0 for a single one */
+	/* A trace knows no caller's line, so it has whole stacks of functions, or each instruction.
+	 */
+	bool instructions;
+	size_t trace_depth_max; /* deeper stacks of a trace are cut; 0 for no limit */
+};
+
+/* Any number of queries may run over the same tables, which outlive their profiles. */
+struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
+			struct code_tables *code, struct profile **ret) MUST_USE;

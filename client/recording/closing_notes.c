@@ -1,0 +1,128 @@
+#include "client/recording/closing_notes.h"
+
+#include <inttypes.h>
+
+#define STEPS_TOLD_MAX 3
+
+#define WARN(summary, ...) VECTOR_PUSH(&(summary)->warnings, xasprintf(__VA_ARGS__))
+
+static const char *aux_title(uint32_t type)
+{
+	switch (type) {
+	case AUXTRACE_INTEL_BTS:
+		return "Intel BTS";
+	case AUXTRACE_CORESIGHT:
+		return "CoreSight";
+	case AUXTRACE_ARM_SPE:
+		return "Arm SPE";
+	default:
+		return "an unknown kind";
+	}
+}
+
+static void add_count(struct buffer *text, uint64_t count, const char *one, const char *many)
+{
+	if (count)
+		buffer_printf(text, "%s%" PRIu64 " %s", text->size ? ", " : "", count,
+			      count == 1 ? one : many);
+}
+
+static void tell_losses(struct recording_summary *summary)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+
+	add_count(&text, summary->lost, "lost sample", "lost samples");
+	add_count(&text, summary->lost_sideband, "other lost record", "other lost records");
+	add_count(&text, summary->truncated, "truncated stack", "truncated stacks");
+	add_count(&text, summary->aux_lost, "loss of AUX data", "losses of AUX data");
+	add_count(&text, summary->gaps.count, "gap", "gaps");
+	if (text.size)
+		WARN(summary, "The recording has %s.", buffer_text(&text));
+}
+
+static void tell_steps(struct recording_summary *summary)
+{
+	for (size_t i = MIN(summary->steps.count, STEPS_TOLD_MAX); i-- > 0;) {
+		const struct clock_step *step = &summary->steps.items[i];
+		uint64_t size = step->by < 0 ? -(uint64_t)step->by : (uint64_t)step->by;
+
+		WARN(summary,
+		     "The clock was set %s by %s at %s%s. Times of day are as the clock showed "
+		     "them, "
+		     "and times such as -10m go by the time that has passed.",
+		     step->by < 0 ? "back" : "forward", duration_format(size).text,
+		     moment_format(step->wall).text, step->by < 0 ? "" : ", or the machine slept");
+	}
+}
+
+static void tell_weights(struct recording_summary *summary, const struct recorded_event *event)
+{
+	if (event->weightless)
+		WARN(summary,
+		     "%" PRIu64 " of the samples of %s have a period of 0, and weigh nothing.",
+		     event->weightless, event->name);
+	if (event->samples && event->lacks_periods)
+		WARN(summary, "The samples of %s were recorded without their periods, so each %s.",
+		     event->name,
+		     event_is_clock(&event->attr) ? "weighs one tick of its frequency"
+						  : "weighs 1");
+}
+
+static void explain_no_file(struct recording_summary *summary, const struct time_range *span,
+			    bool by_wall_clock)
+{
+	AUTO_FREE char *times = moment_format_span(span->since, span->until);
+	AUTO_FREE char *hint = NULL;
+
+	if (span->until && by_wall_clock)
+		hint = xasprintf(" The recording runs from %s.", times);
+	else if (span->last)
+		hint = xasprintf(" On its own clock, the recording runs from %.6f to %.6f.",
+				 (double)span->first / NS_PER_S, (double)span->last / NS_PER_S);
+	WARN(summary, "Nothing was recorded in that time.%s", hint ?: "");
+}
+
+static void explain_no_sample(struct recording_summary *summary)
+{
+	if (summary->filtered_out)
+		WARN(summary, "The filters leave out every sample, of which %" PRIu64 " were read.",
+		     summary->filtered_out);
+	else if (summary->out_of_range)
+		WARN(summary,
+		     "No sample lies in that time range. The files that reach into it have %" PRIu64
+		     " at other times.",
+		     summary->out_of_range);
+	else if (!summary->lost && summary->recorded_ns)
+		WARN(summary,
+		     "There are no samples: in the %s that were recorded, the target never ran for "
+		     "long enough to be sampled, or its events never happened.",
+		     duration_format(summary->recorded_ns).text);
+	else if (!summary->lost)
+		WARN(summary,
+		     "There are no samples: the target never ran while it was recorded, or "
+		     "its events never happened.");
+}
+
+void closing_notes_add(struct file_context *context, const struct source_files *sources,
+		       bool sampled)
+{
+	struct recording_summary *summary = &context->summary;
+	const struct reading_plan *plan = &context->plan;
+
+	if (!plan->files.count && (sources->count || sources->has_range))
+		explain_no_file(summary, &plan->passed_over,
+				sources->count &&
+					time_range_needs_wall_clock(&sources->items->range));
+	else if (plan->files.count && sampled && !summary->samples &&
+		 (!plan->aux_type || summary->filtered_out))
+		explain_no_sample(summary);
+	VECTOR_EACH(reason, &sources->absent)
+		strings_add(&summary->warnings, *reason);
+	if (plan->aux_type && plan->aux_type != AUXTRACE_INTEL_PT)
+		WARN(summary, "The recording's AUX data (%s) was not decoded.",
+		     aux_title(plan->aux_type));
+	VECTOR_EACH(event, &summary->events)
+		tell_weights(summary, *event);
+	tell_steps(summary);
+	tell_losses(summary);
+}

@@ -1,0 +1,21 @@
+/*
+ * All that has been found out about the code in some recordings. It can serve one recording after
+ * another, so that each binary is read once however many queries there are.
+ */
+#pragma once
+
+#include "client/recording/options.h"
+#include "client/stacks/chain.h"
+#include "client/stacks/locator.h"
+
+struct code_tables {
+	struct symbols *symbols;
+	struct module_set *modules;
+	struct chain_finder *chains;
+	struct locator *locator;
+};
+
+struct code_tables *code_tables_new(const struct reading_options *options);
+/* After every recording and profile that uses them. */
+void code_tables_free(struct code_tables *code);
+DEFINE_CLEANUP(struct code_tables, code_tables_free)

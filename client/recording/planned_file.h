@@ -1,0 +1,57 @@
+/* One file as its header and its notes describe it, before any of its records is read. */
+#pragma once
+
+#include "client/recording/file_clock.h"
+#include "client/recording/options.h"
+#include "client/recording/summary.h"
+#include "client/sources/source_file.h"
+#include "common/perfdata/notes.h"
+#include "common/perfdata/reader.h"
+
+/* Times are as in its records. */
+struct planned_file {
+	const struct source_file *source;
+	struct perfdata_reader *reader;	  /* kept when opening it again won't do; else NULL */
+	VECTOR(struct time_range) ranges; /* of each source that reaches it */
+	uint64_t size;
+	uint32_t aux_type;
+	bool unfinished;
+	uint64_t fingerprint; /* a hash that its copies share, and a few other files too */
+
+	struct file_clock clock;
+	struct interval span; /* all times, unless it says otherwise */
+	uint64_t last_sample; /* 0 when it does not say */
+	bool own_span; /* that is when it was being recorded, not its first and last sample */
+
+	/* Only tracerd's files have these. */
+	char *session;	   /* its directory, host and name */
+	uint64_t identity; /* a hash that does not change as the file grows */
+	uint64_t sequence;
+	bool snapshot;
+	bool ends_run; /* its session was stopped, or its daemon was */
+	VECTOR(struct gap_note) gaps;
+
+	/* The plan fills in the rest. */
+	struct intervals in_range;
+	/* A snapshot does not empty its ring, so the next one may repeat its records. */
+	uint64_t repeated_until;     /* records up to then are in an earlier file; or 0 */
+	struct intervals fresh;	     /* in range, and not counted in an earlier file */
+	struct intervals unrecorded; /* its part of its session's gaps, as steady times */
+	bool follows_break;	     /* it is known not to go on where the file before it ended */
+};
+
+/* Adds its events to the summary. With `keep_reader`, the file is not opened again to be read. */
+struct error *planned_file_describe(const struct source_file *source,
+				    const struct reading_options *options, bool keep_reader,
+				    struct recording_summary *summary, struct planned_file *ret)
+	MUST_USE;
+void planned_file_clear(struct planned_file *planned);
+
+/* Gives up the reader that it has kept, or opens the file under the name that it has now. */
+struct error *planned_file_open(struct planned_file *planned, struct perfdata_reader **ret)
+	MUST_USE;
+/* What one of a file's events is in the whole recording. */
+struct recorded_event *planned_event(struct recording_summary *summary,
+				     const struct reading_options *options,
+				     const struct perfdata_info *info,
+				     const struct perfdata_event *event);

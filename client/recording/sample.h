@@ -1,0 +1,46 @@
+/* One sample of a recording, and its stack. */
+#pragma once
+
+#include "client/recording/file.h"
+
+/* Valid until the next one. */
+struct recorded_sample {
+	struct sample data; /* for a member of a sampled group, `period` is how much it grew */
+	const struct recorded_event *event;
+	const struct perf_event_attr *attr;
+	bool measures_cpu; /* its period is CPU time that no other selected event counts too */
+	struct thread *thread;
+	const char *comm;      /* never empty: ":TID" when unknown, as perf has it */
+	uint64_t wall, steady; /* see file_clock.h and plan_time; `wall` is 0 when unknown */
+	struct recording_file *file;
+	struct stack_input input;
+	struct address_chain chain;
+};
+
+/* Its call chain, its unwound stack memory, or its address alone. Valid until the next stack. */
+static inline const struct stack *sample_stack(const struct recorded_sample *sample)
+{
+	return locator_stack(sample->file->context->code->locator, &sample->input, &sample->chain,
+			     SIZE_MAX);
+}
+
+/* That stack without its callers. */
+static inline const struct stack *sample_leaf(const struct recorded_sample *sample)
+{
+	return locator_stack(sample->file->context->code->locator, &sample->input, &sample->chain,
+			     1);
+}
+
+/* A hash of all that decides that stack, if it is `lasting`. It is far less work than the stack. */
+static inline uint64_t sample_stack_hash(const struct recorded_sample *sample)
+{
+	return locator_hash(sample->file->context->code->locator, &sample->input, &sample->chain);
+}
+
+/* What a kernel address meant at the time of the sample. */
+static inline const struct location *sample_kernel_location(const struct recorded_sample *sample,
+							    uint64_t address)
+{
+	return locator_kernel_address(sample->file->context->code->locator, &sample->input,
+				      address);
+}

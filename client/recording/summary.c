@@ -1,0 +1,77 @@
+#include "client/recording/summary.h"
+
+#include "common/base/text.h"
+
+#include <uthash.h>
+
+struct event_entry {
+	struct recorded_event event; /* first, so that an event is its entry */
+	UT_hash_handle hh;
+};
+
+void summary_clear(struct recording_summary *summary)
+{
+	HASH_CLEAR(hh, summary->events_by_name);
+	VECTOR_EACH(event, &summary->events) {
+		free((*event)->name);
+		free(*event);
+	}
+	VECTOR_EACH(gap, &summary->gaps)
+		free(gap->cause);
+	VECTOR_CLEAR(&summary->events);
+	VECTOR_CLEAR(&summary->gaps);
+	VECTOR_CLEAR(&summary->steps);
+	VECTOR_CLEAR(&summary->triggers);
+	intervals_clear(&summary->recorded);
+	strings_clear(&summary->warnings);
+	free(summary->title);
+	*summary = (struct recording_summary){0};
+}
+
+static bool names_trace(const char *name)
+{
+	static const char *const pmus[] = {"intel_pt", "intel_bts", "cs_etm", "arm_spe"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(pmus); i++)
+		if (text_after(name, pmus[i]))
+			return true;
+	return false;
+}
+
+struct recorded_event *summary_event(struct recording_summary *summary, const char *name,
+				     const struct perf_event_attr *attr)
+{
+	struct event_entry *entry;
+
+	HASH_FIND_STR(summary->events_by_name, name, entry);
+	if (!entry) {
+		entry = NEW(struct event_entry);
+		entry->event = (struct recorded_event){
+			.name = xstrdup(name),
+			.index = summary->events.count,
+			.attr = *attr,
+			.selected = true,
+			.is_trace = names_trace(name),
+		};
+		HASH_ADD_KEYPTR(hh, summary->events_by_name, entry->event.name, strlen(name),
+				entry);
+		VECTOR_PUSH(&summary->events, &entry->event);
+	}
+	entry->event.knows_cpu |= (attr->sample_type & PERF_SAMPLE_CPU) != 0;
+	entry->event.lacks_periods |= attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD);
+	return &entry->event;
+}
+
+void summary_warn(struct recording_summary *summary, struct error *error)
+{
+	VECTOR_PUSH(&summary->warnings, error_text(error));
+	error_free(error);
+}
+
+bool summary_has_gap(const struct recording_summary *summary, uint64_t since, uint64_t until)
+{
+	VECTOR_EACH(gap, &summary->gaps)
+		if (gap->start < until && gap->end > since)
+			return true;
+	return false;
+}

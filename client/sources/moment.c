@@ -1,0 +1,233 @@
+#include "client/sources/moment.h"
+
+#include "common/base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#define SECONDS_MAX (UINT64_MAX / NS_PER_S - 1)
+#define DAY (24 * 3600)
+
+/* What a clock showed. */
+struct reading {
+	time_t shown; /* seconds since it showed 1970; since midnight, without a date */
+	uint64_t fraction;
+	bool has_date, has_time, has_zone;
+	long zone; /* seconds east */
+};
+
+/* The times at which a clock showed one reading: two when it was set back, none when forward. */
+struct occurrences {
+	time_t times[2];
+	size_t count;
+};
+
+const char *moment_read_fraction(const char *text, uint64_t *ns)
+{
+	*ns = 0;
+	if (text[0] != '.' || !isdigit((unsigned char)text[1]))
+		return text;
+	text++;
+	for (uint64_t unit = NS_PER_S / 10; isdigit((unsigned char)*text); text++, unit /= 10)
+		*ns += unit * (uint64_t)(*text - '0');
+	return text;
+}
+
+static long local_offset(time_t time)
+{
+	struct tm fields;
+
+	return localtime_r(&time, &fields) ? fields.tm_gmtoff : 0;
+}
+
+/* The midnight that began the day, as the reading's clock showed it. */
+static time_t midnight_before(uint64_t wall, const struct reading *reading)
+{
+	time_t time = (time_t)(wall / NS_PER_S);
+
+	time += reading->has_zone ? reading->zone : local_offset(time);
+	return time - time % DAY;
+}
+
+/* Returns what follows the date, or the text itself when it starts with none. */
+static const char *read_date(const char *text, uint64_t now, struct reading *reading)
+{
+	const char *today = text_after(text, "today"), *yesterday = text_after(text, "yesterday");
+	struct tm fields = {0};
+	const char *rest = strptime(text, "%Y-%m-%d", &fields);
+	int day = fields.tm_mday;
+
+	if (today || yesterday) {
+		reading->shown = midnight_before(now, reading) - (today ? 0 : DAY);
+		rest = today ?: yesterday;
+	} else if (rest) {
+		reading->shown = timegm(&fields);
+		if (fields.tm_mday != day) /* such as 30 February */
+			return text;
+	}
+	if (!rest || !strchr(" T", *rest))
+		return text;
+	reading->has_date = true;
+	return rest + (*rest == 'T');
+}
+
+static bool read_clock(const char *text, uint64_t now, struct reading *reading)
+{
+	struct tm fields = {0};
+	const char *rest = strptime(text = read_date(text, now, reading), "%H:%M", &fields);
+
+	reading->has_time = rest;
+	if (rest && *rest == ':') {
+		rest = strptime(rest, ":%S", &fields);
+		if (!rest)
+			return false;
+		rest = moment_read_fraction(rest, &reading->fraction);
+	}
+	if (rest)
+		reading->shown += (fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
+	else if (reading->has_date)
+		rest = text;
+	else
+		return false;
+	rest += strspn(rest, " ");
+	reading->has_zone = *rest;
+	if (!*rest || text_equal(rest, "UTC"))
+		return true;
+	rest = strptime(rest, "%z", &fields);
+	reading->zone = fields.tm_gmtoff;
+	return rest && !*rest;
+}
+
+static struct occurrences find_occurrences(const struct reading *reading, time_t shown)
+{
+	struct occurrences found = {{shown - reading->zone}, reading->has_zone};
+	/* No zone is a day from UTC, so these are the offsets on either side of any change. */
+	const long offsets[] = {local_offset(shown - DAY), local_offset(shown + DAY),
+				local_offset(shown)};
+
+	for (size_t i = 0; !reading->has_zone && i < ARRAY_SIZE(offsets) && found.count < 2; i++) {
+		time_t time = shown - offsets[i];
+
+		if (local_offset(time) == offsets[i] && (!found.count || time != found.times[0]))
+			found.times[found.count++] = time;
+	}
+	if (found.count == 2 && found.times[0] > found.times[1])
+		found = (struct occurrences){{found.times[1], found.times[0]}, 2};
+	if (!found.count) /* when it would have come */
+		found.times[0] = shown - offsets[0];
+	return found;
+}
+
+/* For a time without a date: today's, unless that lies on the wrong side of `now` or `after`. */
+static struct occurrences find_nearest(const struct reading *reading, uint64_t now, uint64_t after)
+{
+	time_t shown = midnight_before(after ?: now, reading) + reading->shown;
+	struct occurrences found = find_occurrences(reading, shown);
+
+	if (after && (uint64_t)found.times[found.count == 2] * NS_PER_S + reading->fraction < after)
+		return find_occurrences(reading, shown + DAY);
+	if (!after && found.times[0] > (time_t)(now / NS_PER_S))
+		return find_occurrences(reading, shown - DAY);
+	return found;
+}
+
+static uint64_t wall_of(const struct reading *reading, time_t time)
+{
+	return time < 0 ? 0 : MIN((uint64_t)time, SECONDS_MAX) * NS_PER_S + reading->fraction;
+}
+
+static struct error *resolve(const char *text, const struct reading *reading, uint64_t now,
+			     uint64_t after, uint64_t *ret)
+{
+	struct occurrences found = reading->has_date ? find_occurrences(reading, reading->shown)
+						     : find_nearest(reading, now, after);
+	uint64_t first = wall_of(reading, found.times[0]);
+	uint64_t second = found.count == 2 ? wall_of(reading, found.times[1]) : first;
+
+	*ret = first < after ? second : first;
+	if (!reading->has_time) /* a day begins once, whatever its clocks do */
+		return NULL;
+	if (!found.count)
+		return error_hint(
+			error_new(ERROR_USAGE,
+				  "There was no '%s': daylight saving time skipped it.", text),
+			"Give a time before or after the change, or add a zone such as %s.",
+			moment_zone(first).text);
+	if (*ret != second && second <= now)
+		return error_hint(error_new(ERROR_USAGE,
+					    "'%s' is ambiguous: it came twice when daylight saving "
+					    "time ended.",
+					    text),
+				  "Write '%s %s' for the first, or '%s %s' for the second.", text,
+				  moment_zone(first).text, text, moment_zone(second).text);
+	return NULL;
+}
+
+static bool read_age(const char *text, uint64_t *ret)
+{
+	bool ago = text_ends_with(text, " ago");
+
+	if (*text != '-' && !ago)
+		return text_equal(text, "now");
+
+	AUTO_FREE char *duration =
+		*text == '-' ? xstrdup(text + 1) : xstrndup(text, strlen(text) - strlen(" ago"));
+	AUTO(error_free) struct error *error = duration_parse(duration, ret);
+
+	return !error;
+}
+
+struct error *moment_parse(const char *text, uint64_t now, uint64_t after, struct moment *ret)
+{
+	struct reading reading = {0};
+	uint64_t age = 0, wall = 0;
+	bool relative = read_age(text, &age);
+
+	if (relative)
+		wall = now - MIN(age, now);
+	else if (read_clock(text, now, &reading))
+		TRY(resolve(text, &reading, now, after, &wall));
+	else
+		return error_hint(error_new(ERROR_USAGE, "'%s' is not a time.", text),
+				  "Write -10m, 14:05 or '2026-12-25 14:05:09'.");
+	*ret = (struct moment){MAX(wall, 1), relative};
+	return NULL;
+}
+
+struct short_text moment_zone(uint64_t wall)
+{
+	long offset = local_offset((time_t)(wall / NS_PER_S));
+	struct short_text zone = {"UTC"};
+
+	if (offset)
+		(void)snprintf(zone.text, sizeof(zone.text), "%c%02d:%02d", offset < 0 ? '-' : '+',
+			       (int)labs(offset) / 3600, (int)labs(offset) / 60 % 60);
+	return zone;
+}
+
+static struct short_text format_reading(uint64_t wall, bool with_zone)
+{
+	time_t seconds = (time_t)(wall / NS_PER_S);
+	struct short_text result = {""};
+	struct tm fields;
+	size_t length = localtime_r(&seconds, &fields)
+				? strftime(result.text, sizeof(result.text), "%F %T", &fields)
+				: 0;
+
+	(void)snprintf(result.text + length, sizeof(result.text) - length, ".%03u%s%.6s",
+		       (unsigned)(wall % NS_PER_S / NS_PER_MS), with_zone ? " " : "",
+		       with_zone ? moment_zone(wall).text : "");
+	return result;
+}
+
+struct short_text moment_format(uint64_t wall)
+{
+	return format_reading(wall, true);
+}
+
+char *moment_format_span(uint64_t from, uint64_t to)
+{
+	bool one_zone = text_equal(moment_zone(from).text, moment_zone(to).text);
+
+	return xasprintf("%s to %s", format_reading(from, !one_zone).text, moment_format(to).text);
+}

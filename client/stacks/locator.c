@@ -1,0 +1,249 @@
+#include "client/stacks/locator.h"
+
+#include "common/base/flat_map.h"
+
+#define CACHE_BITS 15
+#define MIX 0x9e3779b97f4a7c15ULL
+
+struct cached_location {
+	uint64_t address;
+	uint64_t until; /* JIT code may be replaced from then on */
+	const struct location *location;
+	uint32_t index; /* the location's */
+	uint32_t tag;	/* a hash of the scope that it was found in */
+};
+
+/* Where addresses are looked up. */
+struct scope {
+	const struct address_space *space; /* NULL for FRAME_FOREIGN */
+	uint64_t tag;
+};
+
+struct locator {
+	struct cached_location cache[1 << CACHE_BITS];
+	struct symbols *symbols;
+	uint64_t kernel_changes;
+	struct scope scopes[FRAME_FOREIGN + 1]; /* of the last stack, by mode */
+	uint64_t until; /* the last stack's locations all hold before this time */
+	struct stack stack;
+	struct stack_frame frames[2][STACK_FRAMES_MAX]; /* the last stack's, and the next one's */
+};
+
+struct locator *locator_new(struct symbols *symbols)
+{
+	struct locator *locator = NEW(struct locator);
+
+	locator->symbols = symbols;
+	locator->stack.frames = locator->frames[0];
+	return locator;
+}
+
+void locator_free(struct locator *locator)
+{
+	free(locator);
+}
+
+void locator_forget_kernel(struct locator *locator)
+{
+	locator->kernel_changes++;
+}
+
+static inline struct scope user_scope(const struct stack_input *input)
+{
+	const struct process *process = input->process;
+
+	return (struct scope){process->space, hash_u64(process->space->version) + process->serial};
+}
+
+static inline struct scope kernel_scope(const struct locator *locator,
+					const struct stack_input *input)
+{
+	return (struct scope){input->kernel,
+			      hash_u64(input->kernel->version) + locator->kernel_changes};
+}
+
+/* Both halves of the product, so that every bit of either word reaches every bit. */
+static inline uint64_t hash_pair(uint64_t a, uint64_t b, uint64_t salt)
+{
+	unsigned __int128 product = (unsigned __int128)(a ^ salt) * (b ^ (salt >> 32 | salt << 32));
+
+	return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* A hash for bytes, such as XXH3, takes three times the instructions at these lengths. */
+uint64_t locator_hash(const struct locator *locator, const struct stack_input *input,
+		      const struct address_chain *chain)
+{
+	uint64_t flags =
+		2U * (input->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) + chain->truncated;
+	uint64_t salt = MIX,
+		 hash = hash_pair(user_scope(input).tag, kernel_scope(locator, input).tag, salt);
+	size_t at = chain->length % 2;
+
+	hash += hash_pair(input->sample->ip, chain->length << 8 | flags, salt += MIX);
+	hash += hash_pair(at ? chain->entries[0] : 0, 0, salt += MIX);
+	for (; at < chain->length; at += 2)
+		hash += hash_pair(chain->entries[at], chain->entries[at + 1], salt += MIX);
+	return hash;
+}
+
+/* Returns whether addresses may mean something else than in the last stack. */
+static bool enter_scopes(struct locator *locator, const struct stack_input *input)
+{
+	struct scope user = user_scope(input), kernel = kernel_scope(locator, input);
+	bool changed = user.tag != locator->scopes[FRAME_USER].tag ||
+		       kernel.tag != locator->scopes[FRAME_KERNEL].tag ||
+		       input->sample->origin.time >= locator->until;
+
+	locator->scopes[FRAME_USER] = user;
+	locator->scopes[FRAME_KERNEL] = kernel;
+	return changed;
+}
+
+static enum frame_mode mode_of_context(uint64_t context)
+{
+	if (context == PERF_CONTEXT_USER)
+		return FRAME_USER;
+	return context == PERF_CONTEXT_KERNEL ? FRAME_KERNEL : FRAME_FOREIGN;
+}
+
+static enum frame_mode mode_of_sample(const struct stack_input *input)
+{
+	unsigned mode = input->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+		return FRAME_USER;
+	return mode == PERF_RECORD_MISC_KERNEL ? FRAME_KERNEL : FRAME_FOREIGN;
+}
+
+static void fill_entry(struct locator *locator, const struct stack_input *input,
+		       enum frame_mode mode, uint64_t address, struct cached_location *entry)
+{
+	const struct scope *scope = &locator->scopes[mode];
+	struct code_address at = {
+		.mapping = scope->space ? address_space_find(scope->space, address) : NULL,
+		.address = address,
+		.time = input->sample->origin.time,
+		.pid = scope->space ? input->process->pid : -1,
+		.kernel = mode == FRAME_KERNEL,
+	};
+
+	entry->address = address;
+	entry->tag = (uint32_t)scope->tag;
+	entry->location = symbols_locate_until(locator->symbols, &at, &entry->until);
+	entry->index = entry->location->index;
+}
+
+static inline const struct cached_location *locate(struct locator *locator,
+						   const struct stack_input *input,
+						   enum frame_mode mode, uint64_t address)
+{
+	uint64_t tag = locator->scopes[mode].tag;
+	struct cached_location *entry = &locator->cache[(address ^ tag) * MIX >> (64 - CACHE_BITS)];
+
+	if (entry->address != address || entry->tag != (uint32_t)tag ||
+	    input->sample->origin.time >= entry->until)
+		fill_entry(locator, input, mode, address, entry);
+	locator->until = MIN(locator->until, entry->until);
+	return entry;
+}
+
+/*
+ * The leaf is always the sample's own address. A chain starts with that too, or with a less exact
+ * one, unless the event leaves that mode's frames out. Returns where the callers begin.
+ */
+static size_t find_leaf(const struct stack_input *input, const struct address_chain *chain,
+			struct stack_frame *leaf)
+{
+	bool has_ip = input->attr->sample_type & PERF_SAMPLE_IP;
+	enum frame_mode mode = mode_of_sample(input);
+	size_t first = 0;
+
+	*leaf = (struct stack_frame){.address = input->sample->ip, .mode = (uint8_t)mode};
+	for (; first < chain->length && chain->entries[first] >= PERF_CONTEXT_MAX; first++)
+		mode = mode_of_context(chain->entries[first]);
+	if (first == chain->length ||
+	    (has_ip && mode != leaf->mode && chain->entries[first] != leaf->address))
+		return 0;
+	if (!has_ip)
+		leaf->address = chain->entries[first];
+	leaf->mode = (uint8_t)mode;
+	return first + 1;
+}
+
+/* Fills in all but the locations, and returns how many frames there are. */
+static size_t list_frames(const struct stack_input *input, const struct address_chain *chain,
+			  size_t depth, struct stack_frame *frames)
+{
+	const uint64_t *entries = chain->entries;
+	size_t next = find_leaf(input, chain, frames), end = chain->length, count = 1;
+	enum frame_mode mode = frames->mode;
+
+	for (bool is_return = true; next < end && count < depth; next++) {
+		uint64_t address = entries[next];
+
+		if (address >= PERF_CONTEXT_MAX) {
+			mode = mode_of_context(address);
+			is_return = false;
+			continue;
+		}
+		frames[count].address = address;
+		frames[count].mode = (uint8_t)mode;
+		frames[count++].is_return = is_return && address;
+		is_return = true;
+	}
+	return count;
+}
+
+/* One sample's callers are mostly those of the sample before. Returns how many are. */
+static size_t copy_shared(const struct stack *last, struct stack_frame *frames, size_t count)
+{
+	size_t most = MIN(count, last->depth), shared = 0;
+
+	for (const struct stack_frame *old_frames = last->frames + last->depth; shared < most;
+	     shared++) {
+		const struct stack_frame *old = --old_frames;
+		struct stack_frame *frame = &frames[count - 1 - shared];
+
+		if (frame->address != old->address || frame->mode != old->mode ||
+		    frame->is_return != old->is_return)
+			break;
+		frame->location = old->location;
+		frame->index = old->index;
+	}
+	return shared;
+}
+
+const struct stack *locator_stack(struct locator *locator, const struct stack_input *input,
+				  const struct address_chain *chain, size_t depth)
+{
+	struct stack_frame *frames = locator->frames[locator->stack.frames == locator->frames[0]];
+	size_t count = list_frames(input, chain, MIN(depth, STACK_FRAMES_MAX), frames);
+	size_t shared =
+		enter_scopes(locator, input) ? 0 : copy_shared(&locator->stack, frames, count);
+
+	if (!shared)
+		locator->until = UINT64_MAX;
+	for (struct stack_frame *frame = frames; frame < frames + count - shared; frame++) {
+		const struct cached_location *entry =
+			locate(locator, input, frame->mode, frame->address - frame->is_return);
+
+		frame->location = entry->location;
+		frame->index = entry->index;
+	}
+	locator->stack = (struct stack){frames,
+					count,
+					locator->stack.serial + 1,
+					shared,
+					chain->truncated,
+					locator->until == UINT64_MAX};
+	return &locator->stack;
+}
+
+const struct location *locator_kernel_address(struct locator *locator,
+					      const struct stack_input *input, uint64_t address)
+{
+	if (enter_scopes(locator, input))
+		locator->until = 0;
+	return locate(locator, input, FRAME_KERNEL, address)->location;
+}

@@ -1,0 +1,4 @@
+client_sources += files(
+  'chain.c',
+  'locator.c',
+)

@@ -1,0 +1,45 @@
+/* A sample's stack: what it is made from, and what it turns out to be. */
+#pragma once
+
+#include "client/symbols/location.h"
+#include "common/tasks/task_table.h"
+
+/* A sample, with the tables that give its addresses their meaning. */
+struct stack_input {
+	const struct sample *sample;
+	const struct perf_event_attr *attr;
+	const struct process *process;
+	const struct address_space *kernel;
+	const char *architecture; /* as the file names it; NULL for this machine's */
+	bool marks_cuts;	  /* its recorder ends a cut chain with STACK_TRUNCATED_FRAME */
+};
+
+/* As in a sample: leaf first, with PERF_CONTEXT_ markers. It may be empty. */
+struct address_chain {
+	const uint64_t *entries;
+	size_t length;
+	bool truncated;
+};
+
+/* As many words as a record can hold, and the sample's own address. */
+#define STACK_FRAMES_MAX (UINT16_MAX / sizeof(uint64_t) + 1)
+
+enum frame_mode { FRAME_USER, FRAME_KERNEL, FRAME_FOREIGN /* a guest's or a hypervisor's */ };
+
+struct stack_frame {
+	const struct location *location; /* of the byte before `address`, if that is a return */
+	uint64_t address;		 /* in the process */
+	uint32_t index; /* the location's, which saves a hot loop from touching it */
+	uint8_t mode;	/* enum frame_mode */
+	bool is_return;
+};
+
+/* Leaf first, and never empty. */
+struct stack {
+	const struct stack_frame *frames;
+	size_t depth;
+	uint64_t serial; /* 1 more than that of the stack that was located before it */
+	size_t shared;	 /* its last frames are those of that stack */
+	bool truncated;	 /* it did not reach its root */
+	bool lasting;	 /* none of its code is replaced later, as JIT code may be */
+};
