@@ -13,6 +13,7 @@ foreach subject : [
   'code_analysis',
   'code_history',
   'config',
+  'demangle',
   'event_syntax',
   'functions',
   'host',

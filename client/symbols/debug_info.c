@@ -20,6 +20,7 @@ struct unit {
 	Dwarf_Die die;
 	bool split; /* its functions are described in a .dwo file */
 	bool read;
+	struct split_unit *split_half;
 	VECTOR(struct scope) scopes; /* each after its caller */
 	struct range_index scope_ranges;
 };
@@ -28,7 +29,8 @@ struct debug_info {
 	struct dwarf_file file, supplement;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
-	bool warned, warned_of_split;
+	struct split_files *split_files;
+	bool warned;
 };
 
 static void warn_of_damage(struct debug_info *info)
@@ -88,10 +90,12 @@ static void list_units(struct debug_info *info)
 }
 
 struct debug_info *debug_info_open(const struct elf_image *image,
-				   const struct elf_image *supplement)
+				   const struct elf_image *supplement,
+				   struct split_files *split_files)
 {
 	struct debug_info *info = NEW(struct debug_info);
 
+	info->split_files = split_files;
 	if (!dwarf_file_open(image, &info->file)) {
 		warn_of_damage(info);
 		return info;
@@ -107,6 +111,7 @@ void debug_info_free(struct debug_info *info)
 	if (!info)
 		return;
 	VECTOR_EACH(unit, &info->units) {
+		split_unit_free(unit->split_half);
 		VECTOR_CLEAR(&unit->scopes);
 		range_index_clear(&unit->scope_ranges);
 	}
@@ -115,6 +120,21 @@ void debug_info_free(struct debug_info *info)
 	dwarf_file_clear(&info->file);
 	dwarf_file_clear(&info->supplement);
 	free(info);
+}
+
+static bool add_scope_ranges(struct unit *unit, Dwarf_Die *die)
+{
+	struct pc_ranges ranges = {0};
+	size_t before = unit->scope_ranges.ranges.count;
+
+	if (!unit->split_half)
+		return add_ranges(&unit->scope_ranges, die, unit->scopes.count);
+	split_unit_ranges(unit->split_half, die, &ranges);
+	VECTOR_EACH(range, &ranges)
+		range_index_add(&unit->scope_ranges, range->start, range->end,
+				(uint32_t)unit->scopes.count);
+	VECTOR_CLEAR(&ranges);
+	return unit->scope_ranges.ranges.count > before;
 }
 
 static bool may_hold_code(int tag)
@@ -155,7 +175,7 @@ static bool read_scopes(struct unit *unit, Dwarf_Die *parent, uint32_t caller, u
 		if (!may_hold_code(tag))
 			continue;
 		if ((tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && caller)) &&
-		    add_ranges(&unit->scope_ranges, &die, unit->scopes.count)) {
+		    add_scope_ranges(unit, &die)) {
 			VECTOR_PUSH(&unit->scopes,
 				    (struct scope){die, tag == DW_TAG_subprogram ? 0 : caller});
 			inner = (uint32_t)unit->scopes.count;
@@ -174,37 +194,14 @@ static const char *attribute_text(Dwarf_Die *die, unsigned name)
 	return text && *text ? text : NULL;
 }
 
-/* libdw checks the unit's id. It would wait for ever on a FIFO, so the path is tried first. */
-static bool find_split_half(struct debug_info *info, struct unit *unit, Dwarf_Die *ret)
-{
-	const char *name = attribute_text(&unit->die, DW_AT_dwo_name)
-				   ?: attribute_text(&unit->die, DW_AT_GNU_dwo_name);
-	const char *directory = attribute_text(&unit->die, DW_AT_comp_dir);
-
-	if (!name)
-		return false;
-
-	AUTO_FREE char *path =
-		*name == '/' || !directory ? xstrdup(name) : xasprintf("%s/%s", directory, name);
-	AUTO_CLOSE int fd = input_file_open(path);
-
-	if (fd >= 0 && dwarf_cu_info(unit->die.cu, NULL, NULL, NULL, ret, NULL, NULL, NULL) == 0 &&
-	    ret->addr)
-		return true;
-	if (!info->warned_of_split)
-		input_file_warn(path, "%s, so some inlined functions count as their callers",
-				fd < 0 ? "is missing" : "is damaged or of another build");
-	info->warned_of_split = true;
-	return false;
-}
-
 static void read_unit(struct debug_info *info, struct unit *unit)
 {
 	const void *reached = NULL;
 	Dwarf_Die root = unit->die;
 
-	if ((!unit->split || find_split_half(info, unit, &root)) &&
-	    !read_scopes(unit, &root, 0, 0, &reached))
+	if (unit->split)
+		unit->split_half = split_unit_open(info->split_files, &unit->die, &root);
+	if ((!unit->split || unit->split_half) && !read_scopes(unit, &root, 0, 0, &reached))
 		warn_of_damage(info);
 	range_index_finish(&unit->scope_ranges);
 	unit->read = true;
@@ -231,6 +228,15 @@ static const char *function_name(Dwarf_Die *die)
 				      ?: attribute_text(die, DW_AT_MIPS_linkage_name);
 
 	return linkage && name_is_mangled(linkage) ? linkage : attribute_text(die, DW_AT_name);
+}
+
+static uint32_t start_line(const struct scope *scope)
+{
+	Dwarf_Die die = scope->die;
+	int line = 0;
+
+	dwarf_decl_line(&die, &line);
+	return (uint32_t)line;
 }
 
 static void find_call_site(struct unit *unit, Dwarf_Die *die, struct source_place *place)
@@ -292,9 +298,11 @@ void debug_info_find(struct debug_info *info, uint64_t address, struct source_pl
 		Dwarf_Die die = scope->die;
 
 		place.function = function_name(&die);
+		place.start_line = start_line(scope);
 		VECTOR_PUSH(out, place);
 		find_call_site(unit, &die, &place);
 	}
 	place.function = NULL;
+	place.start_line = scope ? start_line(scope) : 0;
 	VECTOR_PUSH(out, place);
 }

@@ -1,5 +1,7 @@
 #include "client/symbols/demangle.h"
 
+#include "client/symbols/cpp_demangle.h"
+#include "client/symbols/rust_demangle.h"
 #include "common/base/buffer.h"
 #include "common/base/units.h"
 
@@ -41,6 +43,31 @@ static bool try_demangler(demangler *demangle, const char *name, struct demangli
 	return demangle(name, DMGL_NO_OPTS, add_piece, demangling) && demangling->text.size;
 }
 
+static bool print_parsed(const struct cpp_name *name, struct demangling *demangling)
+{
+	demangling->text.size = 0;
+	if (setjmp(demangling->too_long))
+		return false;
+	return cpp_name_print(name, add_piece, demangling);
+}
+
+static bool demangle_any(const char *name, struct demangling *demangling)
+{
+	if (name[1] == 'R')
+		return rust_v0_demangle(name, DEMANGLED_SIZE_MAX, &demangling->text) &&
+		       demangling->text.size;
+	/* Rust's older names are valid C++ ones, so it goes first. */
+	if (try_demangler(rust_demangle_callback, name, demangling) ||
+	    try_demangler(cplus_demangle_v3_callback, name, demangling))
+		return true;
+
+	struct cpp_name *parsed = cpp_name_parse(name);
+	bool printed = parsed && print_parsed(parsed, demangling);
+
+	cpp_name_free(parsed);
+	return printed;
+}
+
 char *name_demangle(const char *name)
 {
 	struct demangling demangling = {0};
@@ -51,9 +78,7 @@ char *name_demangle(const char *name)
 		return NULL;
 	suffix = strchrnul(name, '@');
 	bare = xstrndup(name, (size_t)(suffix - name));
-	/* Rust's older names are valid C++ ones, so it goes first. */
-	if (!try_demangler(rust_demangle_callback, bare, &demangling) &&
-	    !try_demangler(cplus_demangle_v3_callback, bare, &demangling)) {
+	if (!demangle_any(bare, &demangling)) {
 		buffer_clear(&demangling.text);
 		return NULL;
 	}

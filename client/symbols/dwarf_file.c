@@ -106,6 +106,13 @@ bool dwarf_file_open(const struct elf_image *image, struct dwarf_file *ret)
 	return ret->dwarf;
 }
 
+bool dwarf_file_open_split(const struct elf_image *image, struct dwarf_file *ret)
+{
+	*ret = (struct dwarf_file){.image = image};
+	ret->dwarf = begin_linked(ret, image);
+	return ret->dwarf;
+}
+
 void dwarf_file_clear(struct dwarf_file *file)
 {
 	if (file->relocated)

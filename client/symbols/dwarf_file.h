@@ -15,6 +15,8 @@ struct dwarf_file {
 
 /* Borrows the image. Clear the result either way. */
 bool dwarf_file_open(const struct elf_image *image, struct dwarf_file *ret);
+/* The same for a .dwo or .dwp file, which needs no relocation. */
+bool dwarf_file_open_split(const struct elf_image *image, struct dwarf_file *ret);
 void dwarf_file_clear(struct dwarf_file *file);
 
 /* From an address as the image's symbols have it to that in the DWARF. 0 where there is none. */

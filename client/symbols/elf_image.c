@@ -21,12 +21,6 @@ static bool holds(const struct elf_image *image, uint64_t offset, uint64_t size)
 	return offset <= image->size && size <= image->size - offset;
 }
 
-static void note_frame_index(struct elf_image *image, const GElf_Shdr *header)
-{
-	image->frame_index = cursor_over(image->bytes + header->sh_offset, header->sh_size);
-	image->frame_index_address = header->sh_addr;
-}
-
 static void survey_sections(struct elf_image *image)
 {
 	bool has_empty_code = false;
@@ -43,8 +37,6 @@ static void survey_sections(struct elf_image *image)
 			image->symtab_size = header.sh_size;
 		else if (text_equal(name, ".debug_info") || text_equal(name, ".zdebug_info"))
 			image->has_dwarf = true;
-		else if (text_equal(name, ".eh_frame_hdr"))
-			note_frame_index(image, &header);
 	}
 	/* A separate debug file keeps the headers of the code, but not its bytes. */
 	image->has_code = !has_empty_code;
@@ -66,12 +58,18 @@ static struct elf_image *survey(Elf *elf, const char *path, void *unpacked)
 	}
 	image->build_id = elf_build_id(elf);
 	survey_sections(image);
+	if (image->has_code)
+		image->loaded = loaded_elf_open(elf);
 	elf_getphdrnum(elf, &count);
 	for (size_t i = 0; i < count; i++) {
 		GElf_Phdr segment;
 
 		if (!gelf_getphdr(elf, (int)i, &segment))
 			break;
+		if (segment.p_type == PT_GNU_EH_FRAME) {
+			image->frame_index_address = segment.p_vaddr;
+			image->frame_index = loaded_elf_bytes(&image->loaded, segment.p_vaddr);
+		}
 		if (segment.p_type != PT_LOAD)
 			continue;
 		VECTOR_PUSH(&image->segments, segment);
@@ -130,6 +128,7 @@ void elf_image_free(struct elf_image *image)
 		return;
 	elf_end(image->elf);
 	VECTOR_CLEAR(&image->segments);
+	loaded_elf_clear(&image->loaded);
 	free(image->unpacked);
 	free(image->path);
 	free(image);

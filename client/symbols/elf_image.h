@@ -4,6 +4,7 @@
 #include "common/base/build_id.h"
 #include "common/base/cursor.h"
 #include "common/base/memory.h"
+#include "common/binaries/loaded_elf.h"
 
 #include <gelf.h>
 
@@ -16,6 +17,7 @@ struct elf_image {
 	void *unpacked; /* owns `bytes` when they are not mapped from `path` */
 	struct build_id build_id;
 	VECTOR(GElf_Phdr) segments; /* the loadable ones */
+	struct loaded_elf loaded;   /* empty for a debug file */
 	uint64_t symtab_size;	    /* bytes */
 	struct cursor frame_index;  /* .eh_frame_hdr */
 	uint64_t frame_index_address;

@@ -1,6 +1,8 @@
 #include "client/symbols/elf_symbols.h"
 
+#include "client/symbols/dynamic_table.h"
 #include "common/base/text.h"
+#include "common/binaries/sections.h"
 
 #include <dwarf.h>
 
@@ -78,39 +80,95 @@ static struct symbol make_symbol(const struct elf_image *image, const GElf_Sym *
 	return symbol;
 }
 
-bool elf_symbols_read(const struct elf_image *image, unsigned section_type,
-		      struct symbol_table *table)
-{
-	AUTO_FREE struct placement *placements = NULL;
-	Elf_Scn *section = NULL;
+/* Where a file's code lies. */
+struct code_layout {
+	const struct elf_image *image;
+	struct placement *sections;
 	size_t section_count;
-	bool whole = true;
-	GElf_Shdr header;
-	const char *name;
-	GElf_Sym entry;
-	Elf_Data *data;
+};
 
-	while ((section = elf_image_next_section(image, section, &header, &name)))
-		if (header.sh_type == section_type)
-			break;
-	if (!section)
-		return true;
-	data = elf_getdata(section, NULL);
-	if (!data || elf_getshdrnum(image->elf, &section_count) < 0)
+static struct code_layout code_layout_read(const struct elf_image *image)
+{
+	size_t count = 0;
+
+	elf_getshdrnum(image->elf, &count);
+	return (struct code_layout){image, place_sections(image, count), count};
+}
+
+static void code_layout_clear(struct code_layout *layout)
+{
+	free(layout->sections);
+}
+
+/*
+ * A rewriter can leave a symbol's section index stale, and the loader needs no sections at all.
+ * So the index counts only where the address agrees with it. Otherwise a function is taken at its
+ * word if it lies in code, and a mere label is dropped.
+ */
+static bool place_symbol(const struct code_layout *layout, const GElf_Sym *entry,
+			 struct placement *ret)
+{
+	uint64_t address = entry->st_value;
+
+	if (entry->st_shndx == SHN_UNDEF)
 		return false;
-	placements = place_sections(image, section_count);
-	for (int i = 1; gelf_getsym(data, i, &entry); i++) {
-		if (entry.st_shndx >= MIN(section_count, SHN_LORESERVE) ||
-		    !placements[entry.st_shndx].end)
+	*ret = entry->st_shndx < MIN(layout->section_count, SHN_LORESERVE)
+		       ? layout->sections[entry->st_shndx]
+		       : (struct placement){0};
+	if (layout->image->header.e_type == ET_REL)
+		return ret->end;
+	if (ret->start <= address && address < ret->end)
+		return true;
+	if (GELF_ST_TYPE(entry->st_info) != STT_FUNC &&
+	    GELF_ST_TYPE(entry->st_info) != STT_GNU_IFUNC)
+		return false;
+	*ret = (struct placement){address, address + 1};
+	VECTOR_EACH(segment, &layout->image->segments)
+		if (segment->p_flags & PF_X && address - segment->p_vaddr < segment->p_memsz)
+			return true;
+	return false;
+}
+
+bool elf_symbols_read(const struct elf_image *image, struct symbol_table *table)
+{
+	AUTO_CLEAR(code_layout_clear) struct code_layout layout = code_layout_read(image);
+	GElf_Shdr header;
+	Elf_Scn *section = section_find_type(image->elf, SHT_SYMTAB, &header);
+	Elf_Data *data = elf_getdata(section, NULL);
+	bool whole = data || !section;
+	struct placement placement;
+	GElf_Sym entry;
+
+	for (int i = 1; data && gelf_getsym(data, i, &entry); i++) {
+		if (!place_symbol(&layout, &entry, &placement))
 			continue;
-		name = elf_strptr(image->elf, header.sh_link, entry.st_name);
+
+		const char *name = elf_strptr(image->elf, header.sh_link, entry.st_name);
+
 		if (!name)
 			whole = false;
 		else if (names_code(&entry, name))
-			symbol_table_add(table, make_symbol(image, &entry, name,
-							    &placements[entry.st_shndx]));
+			symbol_table_add(table, make_symbol(image, &entry, name, &placement));
 	}
 	return whole;
+}
+
+bool elf_symbols_read_dynamic(const struct elf_image *image, struct symbol_table *table)
+{
+	AUTO_CLEAR(code_layout_clear) struct code_layout layout = code_layout_read(image);
+	struct dynamic_table dynamic = dynamic_table_open(image);
+	struct placement placement;
+	GElf_Sym entry;
+
+	for (uint64_t i = 1; i < dynamic.symbol_count; i++) {
+		const char *name = dynamic_table_symbol(&dynamic, i, &entry);
+
+		if (!name)
+			return false;
+		if (place_symbol(&layout, &entry, &placement) && names_code(&entry, name))
+			symbol_table_add(table, make_symbol(image, &entry, name, &placement));
+	}
+	return true;
 }
 
 uint64_t elf_symbol_address(const struct elf_image *image, const char *name)

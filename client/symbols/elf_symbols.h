@@ -5,11 +5,12 @@
 #include "client/symbols/symbol_table.h"
 
 /*
- * Adds the code symbols of the SHT_SYMTAB or SHT_DYNSYM section; their names stay in the image.
- * In a kernel module, addresses count from the start of its loaded code. False if it is damaged.
+ * Adds the code symbols of .symtab; their names stay in the image. In a kernel module, addresses
+ * count from the start of its loaded code. False if it is damaged.
  */
-bool elf_symbols_read(const struct elf_image *image, unsigned section_type,
-		      struct symbol_table *table);
+bool elf_symbols_read(const struct elf_image *image, struct symbol_table *table);
+/* The same for the symbols that the loader sees. */
+bool elf_symbols_read_dynamic(const struct elf_image *image, struct symbol_table *table);
 
 /* The section at an address in a kernel module, or 0. The address then counts from its start. */
 size_t elf_module_section(const struct elf_image *image, uint64_t *address);

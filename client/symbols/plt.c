@@ -1,5 +1,6 @@
 #include "client/symbols/plt.h"
 
+#include "client/symbols/dynamic_table.h"
 #include "common/base/flat_map.h"
 #include "common/base/text.h"
 
@@ -29,7 +30,8 @@ static bool is_plt(const char *name)
 	return text_equal(name, ".plt") || text_after(name, ".plt.") || text_equal(name, ".iplt");
 }
 
-static bool is_in_plt(const struct elf_image *image, uint64_t address)
+/* Without sections to say otherwise, any address may be. */
+static bool may_be_in_plt(const struct elf_image *image, uint64_t address)
 {
 	Elf_Scn *section = NULL;
 	GElf_Shdr header;
@@ -38,7 +40,7 @@ static bool is_in_plt(const struct elf_image *image, uint64_t address)
 	while ((section = elf_image_next_section(image, section, &header, &name)))
 		if (address - header.sh_addr < header.sh_size && is_plt(name))
 			return true;
-	return false;
+	return !elf_image_section(image, ".text", &header);
 }
 
 /* The GOT slot of `jmp *slot`, in each of its three forms; 0 for other bytes. */
@@ -135,6 +137,43 @@ static const char *target_name(const struct elf_image *image, const GElf_Shdr *s
 	return elf_strptr(image->elf, header.sh_link, entry.st_name);
 }
 
+static void add_stub(struct plt *plt, struct stub stub, const char *target)
+{
+	VECTOR_PUSH(&plt->names, xasprintf("%.*s@plt", (int)strcspn(target, "@"), target));
+	symbol_table_add(&plt->stubs, (struct symbol){.name = *VECTOR_LAST(&plt->names),
+						      .start = stub.start,
+						      .end = stub.start + stub.size,
+						      .sized = true});
+}
+
+/* Nothing but a stub jumps through one of the PLT's slots. */
+static void find_stubs_in_segments(struct plt *plt, const struct elf_image *image)
+{
+	struct dynamic_table dynamic = dynamic_table_open(image);
+	AUTO_CLEAR(flat_map_clear) struct flat_map slots = {0};
+
+	dynamic_table_plt_slots(&dynamic, &slots);
+	VECTOR_EACH(segment, &image->segments) {
+		struct cursor code = elf_image_bytes_at(image, segment->p_vaddr);
+
+		for (const uint8_t *at = code.at, *end = code.at + code.left;
+		     segment->p_flags & PF_X && at &&
+		     (at = memmem(at, (size_t)(end - at), "\xff\x25", 2));
+		     at++) {
+			uint64_t address = segment->p_vaddr + (uint64_t)(at - code.at);
+			const char *target = flat_map_get_pointer(
+				&slots,
+				jump_slot(image, cursor_over(at, (size_t)(end - at)), address));
+
+			if (target)
+				add_stub(plt,
+					 (struct stub){address - address % X86_STUB_SIZE,
+						       X86_STUB_SIZE},
+					 target);
+		}
+	}
+}
+
 static void name_stubs(struct plt *plt, const struct plt_reader *reader, Elf_Scn *section,
 		       const GElf_Shdr *header, const struct symbol_table *functions)
 {
@@ -146,16 +185,9 @@ static void name_stubs(struct plt *plt, const struct plt_reader *reader, Elf_Scn
 		const char *target =
 			position ? target_name(reader->image, header, &relocation, functions)
 				 : NULL;
-		struct stub stub;
 
-		if (!target || !*target)
-			continue;
-		stub = reader->stubs.items[position - 1];
-		VECTOR_PUSH(&plt->names, xasprintf("%.*s@plt", (int)strcspn(target, "@"), target));
-		symbol_table_add(&plt->stubs, (struct symbol){.name = *VECTOR_LAST(&plt->names),
-							      .start = stub.start,
-							      .end = stub.start + stub.size,
-							      .sized = true});
+		if (target && *target)
+			add_stub(plt, reader->stubs.items[position - 1], target);
 	}
 }
 
@@ -177,6 +209,8 @@ static void plt_read(struct plt *plt, const struct elf_image *image,
 	while ((section = elf_image_next_section(image, section, &header, &name)))
 		if (reader.stubs.count && (header.sh_type == SHT_RELA || header.sh_type == SHT_REL))
 			name_stubs(plt, &reader, section, &header, functions);
+	if (!plt->names.count && (machine == EM_X86_64 || machine == EM_386))
+		find_stubs_in_segments(plt, image);
 	symbol_table_finish(&plt->stubs);
 	plt->read = true;
 	VECTOR_CLEAR(&reader.stubs);
@@ -186,7 +220,7 @@ static void plt_read(struct plt *plt, const struct elf_image *image,
 const struct symbol *plt_find(struct plt *plt, const struct elf_image *image,
 			      const struct symbol_table *functions, uint64_t address)
 {
-	if (!plt->read && is_in_plt(image, address))
+	if (!plt->read && may_be_in_plt(image, address))
 		plt_read(plt, image, functions);
 	return symbol_table_find(&plt->stubs, address);
 }

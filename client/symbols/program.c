@@ -14,12 +14,13 @@ struct program {
 	struct wanted wanted;
 	char *path;
 	struct binary_files files;
-	bool searched, asked_for[DOWNLOAD_SOURCE], has_table;
+	bool searched, asked_for[DOWNLOAD_SOURCE], has_table, has_stripped_table;
 	struct elf_image *mini_debug_info, *supplement;
-	struct symbol_table table;
+	struct symbol_table table, stripped_table;
 	struct plt plt;
 	bool looked_for_go;
 	struct go_table go;
+	struct split_files split_files;
 	struct debug_info *debug_info;
 };
 
@@ -42,6 +43,8 @@ void program_free(struct program *program)
 	debug_info_free(program->debug_info);
 	plt_clear(&program->plt);
 	symbol_table_clear(&program->table);
+	symbol_table_clear(&program->stripped_table);
+	split_files_clear(&program->split_files);
 	elf_image_free(program->mini_debug_info);
 	elf_image_free(program->supplement);
 	binary_files_clear(&program->files);
@@ -90,25 +93,10 @@ const struct elf_image *program_symbols(struct program *program)
 		       ?: program_code(program);
 }
 
-static void add_symbols(struct program *program, const struct elf_image *image, unsigned section)
+static void check_symbols(const struct elf_image *image, bool whole)
 {
-	if (!elf_symbols_read(image, section, &program->table))
+	if (!whole)
 		input_file_warn(image->path, "has a damaged symbol table, so names are missing");
-}
-
-/* MiniDebugInfo holds the symbols that .dynsym lacks. */
-static void add_stripped_symbols(struct program *program, const struct elf_image *image)
-{
-	struct cursor packed = elf_image_section_bytes(image, ".gnu_debugdata");
-
-	add_symbols(program, image, SHT_DYNSYM);
-	if (!packed.left)
-		return;
-	program->mini_debug_info = elf_image_unpack(packed, image->path);
-	if (program->mini_debug_info)
-		add_symbols(program, program->mini_debug_info, SHT_SYMTAB);
-	else
-		input_file_warn(image->path, "has damaged MiniDebugInfo, so names are missing");
 }
 
 static void read_table(struct program *program)
@@ -116,11 +104,41 @@ static void read_table(struct program *program)
 	const struct elf_image *image = program_symbols(program);
 
 	if (image && image->symtab_size)
-		add_symbols(program, image, SHT_SYMTAB);
-	if (!program->table.symbols.count && program->files.code)
-		add_stripped_symbols(program, program->files.code);
+		check_symbols(image, elf_symbols_read(image, &program->table));
 	symbol_table_finish(&program->table);
 	program->has_table = true;
+}
+
+/* What stripping leaves: the loader's symbols, and MiniDebugInfo for those that it lacks. */
+static void read_stripped_table(struct program *program, const struct elf_image *image)
+{
+	struct cursor packed = elf_image_section_bytes(image, ".gnu_debugdata");
+	struct symbol_table *table = &program->stripped_table;
+
+	check_symbols(image, elf_symbols_read_dynamic(image, table));
+	program->mini_debug_info = packed.left ? elf_image_unpack(packed, image->path) : NULL;
+	if (program->mini_debug_info)
+		check_symbols(image, elf_symbols_read(program->mini_debug_info, table));
+	else if (packed.left)
+		input_file_warn(image->path, "has damaged MiniDebugInfo, so names are missing");
+	symbol_table_finish(table);
+	program->has_stripped_table = true;
+}
+
+/* A .symtab may have been stripped in part, so the other tables fill its gaps. */
+static const struct symbol *find_symbol(struct program *program, uint64_t address)
+{
+	if (!program->has_table)
+		read_table(program);
+
+	const struct symbol *symbol = symbol_table_find(&program->table, address), *other;
+
+	if ((symbol && symbol->sized) || !program->files.code)
+		return symbol;
+	if (!program->has_stripped_table)
+		read_stripped_table(program, program->files.code);
+	other = symbol_table_find(&program->stripped_table, address);
+	return other && (!symbol || other->sized) ? other : symbol;
 }
 
 /* Go's own table comes first, so that names are the same as in its tools, stripped or not. */
@@ -155,12 +173,13 @@ struct function_extent program_find_function(struct program *program, uint64_t a
 
 	if (find_go_function(program, address, &go))
 		return (struct function_extent){go.name, go.start, go.end - go.start};
-	if (!program->has_table)
-		read_table(program);
+	symbol = find_symbol(program, address);
 	code = program->files.code;
-	symbol = symbol_table_find(&program->table, address);
 	if (code && !(symbol && symbol->sized)) {
-		const struct symbol *stub = plt_find(&program->plt, code, &program->table, address);
+		const struct symbol *stub = plt_find(
+			&program->plt, code,
+			program->table.symbols.count ? &program->table : &program->stripped_table,
+			address);
 
 		if (stub)
 			symbol = stub;
@@ -172,6 +191,26 @@ struct function_extent program_find_function(struct program *program, uint64_t a
 	if (!symbol)
 		return (struct function_extent){.start = address};
 	return (struct function_extent){symbol->name, symbol->start, symbol->end - symbol->start};
+}
+
+/* Beside the program, beside its debug file, and in each --binaries directory. */
+static void list_split_places(struct program *program, const struct elf_image *debug)
+{
+	const struct search *search = program->search;
+	struct split_files *files = &program->split_files;
+	AUTO_FREE char *own = xasprintf("%s%s", search->symfs, program->path);
+
+	for (size_t i = 0; i < search->given_count; i++)
+		strings_add(&files->directories, search->directories.items[i]);
+	VECTOR_PUSH(&files->directories, xasprintf("%.*s.", (int)(basename(own) - own), own));
+	VECTOR_PUSH(&files->directories,
+		    xasprintf("%.*s.", (int)(basename(debug->path) - debug->path), debug->path));
+	VECTOR_PUSH(&files->directories, xasprintf("%s/", search->symfs));
+	VECTOR_EACH(directory, &files->directories)
+		VECTOR_PUSH(&files->packages, xasprintf("%s/%s.dwp", *directory, basename(own)));
+	VECTOR_PUSH(&files->packages, xasprintf("%s.dwp", debug->path));
+	VECTOR_PUSH(&files->packages,
+		    xasprintf("%s/usr/lib/debug%s.dwp", search->symfs, program->path));
 }
 
 void program_find_source(struct program *program, uint64_t address, struct source_places *out)
@@ -188,7 +227,9 @@ void program_find_source(struct program *program, uint64_t address, struct sourc
 		if (!debug)
 			return;
 		program->supplement = search_supplement(program->search, debug);
-		program->debug_info = debug_info_open(debug, program->supplement);
+		list_split_places(program, debug);
+		program->debug_info =
+			debug_info_open(debug, program->supplement, &program->split_files);
 	}
 	debug_info_find(program->debug_info, address, out);
 }

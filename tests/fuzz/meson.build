@@ -2,7 +2,9 @@
 fuzzers = []
 foreach subject : [
   'config',
+  'demangle',
   'event_syntax',
+  'go_table',
   'jitdump',
   'notes',
   'perf_map',

@@ -94,6 +94,33 @@ def test_split_dwarf_gives_the_frames_of_the_same_code_unsplit(folder, compiler,
     assert frames_of(recording) == expected and recording.messages == ""
 
 
+@pytest.mark.parametrize("compiler, version, packer", [
+    ("gcc", 4, "dwp"), ("clang", 4, "llvm-dwp"), ("clang", 5, "llvm-dwp"), ("clang", 5, None),
+    ("gcc", 5, None)])
+def test_split_dwarf_is_found_beside_a_program_that_has_moved(folder, compiler, version, packer):
+    """The second unit's part of each table does not start at 0."""
+    build = folder / "build"
+    build.mkdir()
+    (build / "first.c").write_text("static int twice(int x) { return x * x + 2; }\n"
+                                   "int first(int x) { return x ? twice(x) : first(x + 1); }\n")
+    for name, flags in [("whole", []), ("split", ["-gsplit-dwarf"])]:
+        for source in (build / "first.c", WORKLOADS / "inlined.c"):
+            run(compiler, "-O2", f"-gdwarf-{version}", f"-fdebug-prefix-map={build}=.", *flags,
+                "-c", source, "-o", f"{name}-{source.stem}.o", cwd=build)
+        run(compiler, f"{name}-first.o", f"{name}-inlined.o", "-o", folder / name, cwd=build)
+    halves = sorted(build.glob("*.dwo"))
+    if packer:
+        run(packer, "-o", folder / "split.dwp", *halves)
+    else:
+        run("mv", *halves, folder)
+    shutil.rmtree(build)
+    addresses = addresses_in(folder / "whole", [*OWN_FUNCTIONS, "first"].__contains__)
+    expected = frames_of(sampled(folder, folder / "whole", addresses))
+    assert ["innermost", "middle", "hidden_work"] in [[f[0] for f in stack] for stack in expected]
+    recording = sampled(folder, folder / "split", addresses)
+    assert frames_of(recording) == expected and recording.messages == ""
+
+
 @pytest.mark.parametrize("stand_in, problem", [("fifo", "missing"), ("stale", "another build")])
 def test_without_its_own_dwo_file_a_function_keeps_its_lines(folder, stand_in, problem):
     for name, level in [("app", "-O2"), ("other", "-O1")]:
