@@ -1,7 +1,7 @@
 /* tracerd: records perf events and Intel PT, as its socket and its configuration ask. */
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "daemon/binaries/inspector_child.h"
+#include "daemon/binaries/reader_child.h"
 #include "daemon/control/arguments.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/server.h"
@@ -203,8 +203,8 @@ static struct error *act(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	if (argc > 1 && text_equal(argv[1], INSPECTOR_FLAG))
-		return inspector_child_main();
+	if (argc > 1 && text_equal(argv[1], READER_FLAG))
+		return reader_child_main();
 	log_open(true);
 
 	struct error *error = act(argc, argv);

@@ -2,13 +2,13 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/binaries/sparse_copy.h"
 #include "common/binaries/store_layout.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -55,17 +55,18 @@ struct error *draft_copy(struct draft *draft, int fd)
 		return NULL;
 	if (fstat(fd, &status) < 0)
 		return write_failure(draft->store);
-	for (off_t offset = 0; offset < status.st_size;) {
-		ssize_t copied =
-			sendfile(draft->fd, fd, &offset, (size_t)(status.st_size - offset));
 
-		if (copied == 0)
-			return error_new(ERROR_FAILED,
-					 "The file shrank while it was being copied.");
-		if (copied < 0 && errno != EINTR)
-			return write_failure(draft->store);
-	}
-	return NULL;
+	struct sparse_copy copy = {.end = (uint64_t)status.st_size, .limit = UINT64_MAX};
+
+	errno = sparse_copy_run(&copy, fd, draft->fd, 0);
+	if (errno == ESTALE)
+		return error_new(ERROR_FAILED, "The file shrank while it was being copied.");
+	return errno ? write_failure(draft->store) : draft_set_size(draft, copy.end);
+}
+
+struct error *draft_set_size(struct draft *draft, uint64_t size)
+{
+	return ftruncate(draft->fd, (off_t)size) < 0 ? write_failure(draft->store) : NULL;
 }
 
 struct error *draft_write(struct draft *draft, const void *data, size_t size, uint64_t offset)
@@ -179,6 +180,24 @@ struct error *store_add_bytes(struct store *store, const struct build_id *id, en
 	TRY(draft_begin(store, &draft));
 	TRY(draft_write(&draft, data, size, 0));
 	return draft_publish(&draft, id, item);
+}
+
+struct error *store_add_empty(struct store *store, const struct build_id *id, enum store_item item)
+{
+	AUTO_FREE char *home = xasprintf("[empty]/%s", store_item_name(item));
+	AUTO_FREE char *path = xasprintf("%s/%s", home, store_item_name(item));
+
+	if (faccessat(store->fd, path, F_OK, 0) < 0) {
+		TRY(error_context(directory_make(store->fd, home, 0750), "%s", store->path));
+
+		AUTO_CLOSE int fd =
+			openat(store->fd, path, O_RDONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0440);
+
+		if (fd < 0)
+			return write_failure(store);
+		TRY(sync_parents(store, path));
+	}
+	return make_link(store, store_link_path(id).text, home);
 }
 
 static off_t size_of(int fd)

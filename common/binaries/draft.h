@@ -16,6 +16,7 @@ void draft_clear(struct draft *draft);
 
 /* Fills an empty draft with a whole file. */
 struct error *draft_copy(struct draft *draft, int fd) MUST_USE;
+struct error *draft_set_size(struct draft *draft, uint64_t size) MUST_USE;
 struct error *draft_write(struct draft *draft, const void *data, size_t size, uint64_t offset)
 	MUST_USE;
 struct error *draft_publish(struct draft *draft, const struct build_id *id, enum store_item item)

@@ -1,7 +1,8 @@
 #include "common/binaries/identity.h"
 
-#include "common/binaries/sections.h"
+#include "common/base/cursor.h"
 
+#include <gelf.h>
 #include <xxhash.h>
 
 Elf *elf_from_fd(int fd)
@@ -90,14 +91,31 @@ bool elf_has_identity(Elf *elf, const struct build_id *id)
 	return build_id_equal(&own, id);
 }
 
-uint64_t elf_symbols_digest(Elf *elf)
+uint64_t file_version(const struct stat *status)
 {
-	GElf_Shdr header;
+	const uint64_t words[] = {status->st_dev, status->st_ino, (uint64_t)status->st_size,
+				  (uint64_t)status->st_mtim.tv_sec,
+				  (uint64_t)status->st_mtim.tv_nsec};
 
-	if (!section_find_type(elf, SHT_SYMTAB, &header))
-		return 0;
+	return XXH3_64bits(words, sizeof(words)) | 1;
+}
 
-	struct cursor names = section_bytes(elf_getscn(elf, header.sh_link));
+struct build_id build_id_from_status(const struct stat *status)
+{
+	const uint64_t words[] = {file_version(status), (uint64_t)status->st_ctim.tv_sec,
+				  (uint64_t)status->st_ctim.tv_nsec};
 
-	return XXH3_64bits(names.at, names.left) | 1;
+	return build_id_from_contents(words, sizeof(words));
+}
+
+bool file_has_status_id(const char *path, const struct build_id *id)
+{
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return false;
+
+	struct build_id own = build_id_from_status(&status);
+
+	return build_id_equal(&own, id);
 }

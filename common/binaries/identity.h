@@ -1,10 +1,11 @@
-/* Build ids of files: the note where there is one, else a hash of the contents. */
+/* Build ids of files: the note where there is one, else a hash of the contents or the inode. */
 #pragma once
 
 #include "common/base/build_id.h"
 #include "common/base/memory.h"
 
 #include <libelf.h>
+#include <sys/stat.h>
 
 DEFINE_CLEANUP(Elf, elf_end)
 
@@ -23,5 +24,8 @@ struct build_id build_id_from_contents(const void *data, size_t size);
 /* The id that the whole file would get that way. */
 struct build_id elf_content_id(Elf *elf);
 
-/* A hash of the names in its symbol table, or 0 for a stripped file. */
-uint64_t elf_symbols_digest(Elf *elf);
+/* Changes with a file's size or time of modification, but not when it is deleted. Never 0. */
+uint64_t file_version(const struct stat *status);
+/* An id for a file that is too large or too slow to read. It fits while the file is untouched. */
+struct build_id build_id_from_status(const struct stat *status);
+bool file_has_status_id(const char *path, const struct build_id *id);

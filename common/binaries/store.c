@@ -6,24 +6,9 @@
 #include "common/binaries/store_layout.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
-
-static const struct {
-	const char *name;
-	const char *home; /* perf looks for kallsyms by this path, and for the rest by the link */
-} items[STORE_ITEM_COUNT] = {
-	[STORE_ELF] = {"elf", "[elf]"},
-	[STORE_VDSO] = {"vdso", "[vdso]"},
-	[STORE_JIT_DUMP] = {"jitdump", "[jit]"},
-	[STORE_JIT_MAP] = {"jitmap", "[jit]"},
-	[STORE_KCORE] = {"kcore", "[kernel.text]"},
-	[STORE_KALLSYMS] = {"kallsyms", "[kernel.kallsyms]"},
-	[STORE_MODULES] = {"modules", "[kernel.text]"},
-	[STORE_KERNEL_ID] = {"kernel-id", "[kernel.text]"},
-	[STORE_DEBUG] = {"debug", "[elf]"},
-};
 
 struct error *store_open(const char *path, bool create, struct store **ret)
 {
@@ -48,71 +33,11 @@ void store_close(struct store *store)
 	free(store);
 }
 
-const char *store_item_name(enum store_item item)
-{
-	return items[item].name;
-}
-
-struct store_path store_link_path(const struct build_id *id)
-{
-	struct build_id_text hex = build_id_format(id);
-	struct store_path path;
-
-	snprintf(path.text, sizeof(path.text), STORE_LINKS "/%.2s/%s", hex.text,
-		 id->size ? hex.text + 2 : "");
-	return path;
-}
-
-struct store_path store_home_path(const struct build_id *id, enum store_item item)
-{
-	struct store_path path;
-
-	snprintf(path.text, sizeof(path.text), "%s/%s", items[item].home, build_id_format(id).text);
-	return path;
-}
-
-bool store_kernel_view_path(const struct store *store, const struct build_id *id,
-			    struct store_path *ret)
-{
-	AUTO_CLOSE int fd = store_open_item(store, id, STORE_KERNEL_ID);
-	char text[sizeof(struct build_id_text) + 1] = {0};
-	struct build_id kernel_id;
-
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0 ||
-	    !build_id_parse(text_trim(text), &kernel_id))
-		return false;
-	snprintf(ret->text, sizeof(ret->text), STORE_KERNEL_TEXTS "/%s/%s",
-		 build_id_format(&kernel_id).text, build_id_format(id).text);
-	return true;
-}
-
-/* The entry's path in the store, within `buffer`; or NULL with errno set. */
-static const char *read_link(const struct store *store, const struct build_id *id,
-			     char buffer[PATH_MAX])
-{
-	AUTO_CLOSE int fd = beneath_find(store->fd, store_link_path(id).text);
-	ssize_t length = fd < 0 ? -1 : readlinkat(fd, "", buffer, PATH_MAX - 1);
-
-	if (length < 0)
-		return NULL;
-	buffer[length] = '\0';
-	errno = ELOOP;
-	return text_after(buffer, STORE_LINK_PREFIX);
-}
-
-int store_find_entry(const struct store *store, const struct build_id *id)
-{
-	char buffer[PATH_MAX];
-	const char *path = read_link(store, id, buffer);
-
-	return path ? beneath_find(store->fd, path) : -1;
-}
-
 int store_open_item(const struct store *store, const struct build_id *id, enum store_item item)
 {
 	AUTO_CLOSE int entry = store_find_entry(store, id);
 
-	return entry < 0 ? -1 : beneath_open(entry, items[item].name, O_RDONLY);
+	return entry < 0 ? -1 : beneath_open(entry, store_item_name(item), O_RDONLY);
 }
 
 struct error *store_open_key(const struct store *store, const char *key, int *ret_fd)
@@ -124,7 +49,7 @@ struct error *store_open_key(const struct store *store, const char *key, int *re
 
 	for (enum store_item item = 0; item < STORE_ITEM_COUNT && build_id_parse(hex, &id);
 	     item++) {
-		if (*slash && !text_equal(slash + 1, items[item].name))
+		if (*slash && !text_equal(slash + 1, store_item_name(item)))
 			continue;
 		well_formed = true;
 		*ret_fd = store_open_item(store, &id, item);
@@ -147,9 +72,19 @@ uint64_t store_entry_size(const struct store *store, const struct build_id *id)
 	struct stat status;
 
 	for (enum store_item item = 0; entry >= 0 && item < STORE_ITEM_COUNT; item++)
-		if (fstatat(entry, items[item].name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-			bytes += (uint64_t)status.st_size;
-	return bytes;
+		if (fstatat(entry, store_item_name(item), &status, AT_SYMLINK_NOFOLLOW) == 0)
+			bytes += (uint64_t)status.st_blocks * S_BLKSIZE;
+	return bytes ? bytes + STORE_ENTRY_OVERHEAD : 0;
+}
+
+uint64_t store_free_space(const struct store *store)
+{
+	struct statvfs system;
+
+	/* Some file systems, such as ramfs, tell no size. */
+	return fstatvfs(store->fd, &system) < 0 || !system.f_blocks
+		       ? INT64_MAX
+		       : system.f_bavail * system.f_frsize;
 }
 
 /* A directory that is missing, or is no directory, has no names. */
@@ -160,6 +95,19 @@ static struct error *list_names(const struct store *store, const char *path, str
 	if (!error || error->number == ENOENT || error->number == ENOTDIR)
 		return NULL;
 	return error_context(MOVE(error), "%s", store->path);
+}
+
+static struct error *list_bare_claims(const struct store *store, struct store_entries *out)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	struct build_id id;
+
+	TRY(list_names(store, STORE_CLAIMS, &names));
+	VECTOR_EACH(name, &names)
+		if (build_id_parse(*name, &id) &&
+		    faccessat(store->fd, store_link_path(&id).text, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+			VECTOR_PUSH(out, (struct store_entry){.id = id});
+	return NULL;
 }
 
 struct error *store_list(const struct store *store, struct store_entries *out)
@@ -181,7 +129,7 @@ struct error *store_list(const struct store *store, struct store_entries *out)
 					    (struct store_entry){id, store_entry_size(store, &id)});
 		}
 	}
-	return NULL;
+	return list_bare_claims(store, out);
 }
 
 /* Removes a link or a tree, unless the way there leads out of the store. */
@@ -199,11 +147,13 @@ static struct error *remove_beneath(struct store *store, const char *path)
 struct error *store_remove(struct store *store, const struct build_id *id)
 {
 	char buffer[PATH_MAX];
-	const char *path = read_link(store, id, buffer);
+	const char *path = store_read_link(store, id, buffer);
 	struct store_path kernel_view;
 
 	if (store_kernel_view_path(store, id, &kernel_view))
 		TRY(remove_beneath(store, kernel_view.text));
+	if (id->size)
+		TRY(remove_beneath(store, store_claim_path(id).text));
 	/* The link goes last, so that what a crash leaves can still be found. */
 	if (path && id->size && text_ends_with(path, build_id_format(id).text))
 		TRY(remove_beneath(store, path));

@@ -8,19 +8,11 @@
 
 #include "common/base/build_id.h"
 #include "common/base/error.h"
+#include "common/binaries/store_item.h"
 
-enum store_item {
-	STORE_ELF,
-	STORE_VDSO,
-	STORE_JIT_DUMP, /* see jit.h; it may grow at its end */
-	STORE_JIT_MAP,	/* likewise */
-	STORE_KCORE,	/* this and the next three: see kernel.h */
-	STORE_KALLSYMS,
-	STORE_MODULES,
-	STORE_KERNEL_ID,
-	STORE_DEBUG, /* a separate debug file, which only perf adds */
-	STORE_ITEM_COUNT,
-};
+/* For counting what a store takes of the disk. An entry has a directory and a claim. */
+#define STORE_BLOCK_SIZE 4096U
+#define STORE_ENTRY_OVERHEAD (2ULL * STORE_BLOCK_SIZE)
 
 struct store_entry {
 	struct build_id id;
@@ -39,9 +31,6 @@ struct error *store_open(const char *path, bool create, struct store **ret) MUST
 void store_close(struct store *store);
 DEFINE_CLEANUP(struct store, store_close)
 
-/* Its file name: "elf", "vdso", "kallsyms"... */
-const char *store_item_name(enum store_item item);
-
 /* A descriptor for reading a regular file, or -1 with errno set. */
 int store_open_item(const struct store *store, const struct build_id *id, enum store_item item);
 /*
@@ -51,20 +40,27 @@ int store_open_item(const struct store *store, const struct build_id *id, enum s
 struct error *store_open_key(const struct store *store, const char *key, int *ret_fd) MUST_USE;
 
 /*
- * These replace the item if it is there. A file is copied or reflinked, whatever its position.
+ * These replace the item if it is there. A file is copied or reflinked, whatever its position,
+ * and zeros become holes.
  * Add the items of one entry in the order of the enum.
  */
 struct error *store_add_file(struct store *store, const struct build_id *id, enum store_item item,
 			     int fd) MUST_USE;
 struct error *store_add_bytes(struct store *store, const struct build_id *id, enum store_item item,
 			      const void *data, size_t size) MUST_USE;
+/* Makes an entry whose one item is empty, at the cost of a link. Remove it before adding to it. */
+struct error *store_add_empty(struct store *store, const struct build_id *id, enum store_item item)
+	MUST_USE;
 /* Copies the items that `to` lacks, or has less of. An entry that `from` lacks is no error. */
 struct error *store_copy_entry(const struct store *from, struct store *to,
 			       const struct build_id *id) MUST_USE;
 
-/* Appends every entry. Free the vector with VECTOR_CLEAR. */
+/* Appends every entry, and every id that has only a claim.
+ * Free the vector with VECTOR_CLEAR. */
 struct error *store_list(const struct store *store, struct store_entries *out) MUST_USE;
-/* Of all its items; 0 for one that is missing. */
+/* What it takes of the disk; 0 for one that is missing or empty. */
 uint64_t store_entry_size(const struct store *store, const struct build_id *id);
-/* One that is missing is no error. */
+/* Of its file system, for a user who is not root. */
+uint64_t store_free_space(const struct store *store);
+/* With its claim. One that is missing is no error. */
 struct error *store_remove(struct store *store, const struct build_id *id) MUST_USE;

@@ -1,8 +1,8 @@
 #include "daemon/binaries/batch_unwinder.h"
 
 #include "common/perfdata/compose.h"
-#include "daemon/binaries/binary.h"
-#include "daemon/binaries/inspector_protocol.h"
+#include "daemon/binaries/binary_rules.h"
+#include "daemon/binaries/catalog_private.h"
 
 #define LOOKAHEAD_SAMPLES (RULES_PER_REQUEST - 1)
 #define PREFETCH_BYTES 1024

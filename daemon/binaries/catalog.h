@@ -4,11 +4,15 @@
  *
  * The life of a mapping:
  *   collector  binary = catalog_notice_mapping()   as soon as its MMAP2 record is seen
- *   sink       binary_identify(binary)             for the record; the module's `binding` then
+ *   sink       binary = binary_resolve(binary)     if the file has yet to be looked for
+ *              binary_identify(binary)             for the record; the module's `binding` then
  *                                                  keeps the reference until binary_unref()
  *              binary_pin(binary)                  once a file or a ring needs it
  *              catalog_flush()                     before that file is closed
  *   control    catalog_unpin()                     once it knows the closed file's binaries
+ *
+ * The collector's call never waits. The others may, but for a file that does not answer they give
+ * up after STALL_TIME, and only the threads that need that file wait at all (see reader_pool.h).
  *
  * JIT files, the vDSO, the kernel and its modules are binaries like any other. A process's
  * mapping of its jitdump (jit_path_is_dump) has no frames, yet is needed with its JIT code.
@@ -19,8 +23,13 @@
 #include "common/binaries/function.h"
 #include "common/binaries/store.h"
 #include "common/perfdata/record.h"
+#include "daemon/binaries/binary.h"
+#include "daemon/binaries/binary_identity.h"
+#include "daemon/binaries/generated_file.h"
+#include "daemon/binaries/kernel_symbols.h"
+#include "daemon/binaries/store_budget.h"
+#include "daemon/binaries/target_file.h"
 
-struct binary;
 struct catalog;
 
 struct catalog_config {
@@ -28,7 +37,7 @@ struct catalog_config {
 	bool shared;		/* it is not the daemon's own, so nothing is ever removed from it */
 };
 
-/* Threads and the child process start when they are first needed. */
+/* Threads and child processes start when they are first needed. */
 struct error *catalog_open(const struct catalog_config *config, struct catalog **ret) MUST_USE;
 /* After every binary has been released. */
 void catalog_close(struct catalog *catalog);
@@ -37,27 +46,24 @@ DEFINE_CLEANUP(struct catalog, catalog_close)
 const struct store *catalog_store(const struct catalog *catalog);
 
 /*
- * Gets hold of what a mapping shows, at the cost of a few system calls. `wall_time` is when it
- * was made, by CLOCK_REALTIME, or 0 for one that was read from /proc. Returns a reference, or
- * NULL for a mapping with nothing to keep, such as [vsyscall].
+ * Gets hold of what a mapping shows, as far as the kernel's caches allow: it opens no file, and
+ * never waits for one. `wall_time` is when the mapping was made, by CLOCK_REALTIME, or 0 for one
+ * that was read from /proc. Returns a reference, or NULL for a mapping with nothing to keep, such
+ * as [vsyscall].
  */
 struct binary *catalog_notice_mapping(struct catalog *catalog, const struct mmap_record *mmap,
 				      uint64_t wall_time);
-/* The same for a process's perf-PID.map, which it need not have written yet. Never NULL. */
-struct binary *catalog_notice_jit_map(struct catalog *catalog, int32_t pid, uint64_t wall_time);
-struct binary *binary_ref(struct binary *binary);
-void binary_unref(struct binary *binary); /* takes NULL */
-
-/* Whether it is a jitdump or a perf-PID.map. */
-bool binary_is_jit(const struct binary *binary);
-/* Whether its contents could not be had. Known once it has been identified. */
-bool binary_is_unreadable(struct binary *binary);
-
-/*
- * May wait for the child the first time. Size 0 for a file that is not ELF. A file that could not
- * be had gets an id that matches nothing, so that no reader takes another file's names for it.
+/* Does what that has left undone, before any other use. Trades the reference, or NULL, for another.
  */
-struct build_id binary_identify(struct binary *binary);
+struct binary *binary_resolve(struct binary *noticed, const char *session);
+/* Both steps, for a process's perf-PID.map, which it need not have written yet. Never NULL. */
+struct binary *catalog_notice_jit_map(struct catalog *catalog, int32_t pid, uint64_t wall_time);
+/* Takes `file`, and returns a reference. */
+struct binary *catalog_add_generated(struct catalog *catalog, const struct build_id *id,
+				     struct generated_file *file);
+
+/* The printable path of a file that the session maps and that has stalled, or NULL. It is quick. */
+char *catalog_stalled_file(struct catalog *catalog, const char *session);
 
 /*
  * Has the binary stored, in the background, and keeps it there until catalog_unpin gets its id
@@ -69,8 +75,9 @@ void catalog_pin(struct catalog *catalog, const struct build_id *id);
 void catalog_unpin(struct catalog *catalog, const struct build_id *id);
 /*
  * Waits until these pinned binaries are on the disk, with all that their processes have written
- * to JIT files so far. One that could not be stored is tried again. Returns the first failure,
- * which is no reason to give up a recording.
+ * to JIT files so far. One that could not be stored is tried again, and one that has stalled or
+ * is very slow is left to finish later. Returns a warning of any that is missing, which is no
+ * reason to give up a recording.
  */
 struct error *catalog_flush(struct catalog *catalog, const struct build_id *ids, size_t count)
 	MUST_USE;
@@ -81,24 +88,23 @@ struct error *catalog_flush(struct catalog *catalog, const struct build_id *ids,
  */
 struct error *catalog_sweep(struct catalog *catalog, const struct build_id *needed, size_t count)
 	MUST_USE;
-/* The bytes in the store. It does not touch the disk. */
+/* Nothing is removed to meet them. A shared store is limited only by its disk. */
+void catalog_set_limits(struct catalog *catalog, const struct store_limits *limits);
+/* What the store takes of the disk. It does not touch the disk. */
 uint64_t catalog_store_size(struct catalog *catalog);
-
-/*
- * Appends MMAP2 records for the kernel and its modules, to be noticed like any other. It reads
- * only the first lines of kallsyms, and adds nothing where the kernel hides its addresses.
- */
-void kernel_compose_mappings(struct buffer *out, const struct record_origin *origin);
-/* It changes when a module is loaded or unloaded, and is 0 while there is none. */
-uint64_t kernel_modules_digest(void);
 
 /* Why the kernel's text can't be copied, or NULL. It is quick. */
 struct error *kernel_text_check(void) MUST_USE;
 /* Stores the kernel's text as it is now, which takes a while. The id comes with one pin. */
 struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id *ret) MUST_USE;
 
+/* What `path` means in the root of `pid`, or to the daemon for 0. Clear `ret` even if this fails.
+ */
+struct error *catalog_find_file(struct catalog *catalog, int32_t pid, const char *path,
+				struct target_file *ret) MUST_USE;
+
 struct function_query {
-	int fd;		  /* of the ELF file, open for reading */
+	int fd;		  /* of the ELF file; O_PATH will do */
 	const char *path; /* for messages, and to find a debug file beside it */
 	int32_t pid;	  /* whose root `path` is in; 0 for the daemon's */
 	const char *name;

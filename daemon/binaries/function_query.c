@@ -1,58 +1,10 @@
-/* Has a child of its own look a function or a probe up, so that unwinding does not wait for it. */
+/* Has an inspector look a function or a probe up. */
 #include "common/base/text.h"
-#include "common/binaries/beneath.h"
-#include "daemon/binaries/binary.h"
+#include "daemon/binaries/catalog.h"
+#include "daemon/binaries/catalog_private.h"
+#include "daemon/binaries/debug_files.h"
 #include "daemon/binaries/inspector.h"
 #include "daemon/binaries/site_query.h"
-#include "daemon/binaries/target_files.h"
-
-#include <fcntl.h>
-
-#define DEBUG_ROOT "/usr/lib/debug"
-
-/* The first descriptor is borrowed. */
-static void question_clear(struct message *question)
-{
-	for (size_t i = 1; i < question->fd_count; i++)
-		fd_close(&question->fds[i]);
-	buffer_clear(&question->body);
-}
-
-/* Takes `path`. */
-static void offer_debug_file(struct message *question, int32_t pid, char *path)
-{
-	AUTO_CLOSE int found = target_find(pid, path);
-	int fd = beneath_reopen(found, O_RDONLY);
-
-	if (fd >= 0)
-		question->fds[question->fd_count++] = fd;
-	free(path);
-}
-
-/* Where debuggers look. The child picks the one that belongs to the file. */
-static void offer_debug_files(struct message *question, const struct function_query *query,
-			      const struct file_identity *identity)
-{
-	struct build_id_text hex = build_id_format(&identity->id);
-	const char *link = identity->debug_link, *path = query->path, *slash = strrchr(path, '/');
-
-	if (identity->id.size) {
-		AUTO_FREE char *by_id =
-			xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
-
-		offer_debug_file(question, query->pid, xstrdup(by_id));
-		if (query->pid)
-			offer_debug_file(question, 0, MOVE(by_id));
-	}
-	if (!*link || strchr(link, '/') || !slash)
-		return;
-
-	int length = (int)(slash - path);
-
-	offer_debug_file(question, query->pid, xasprintf("%.*s/%s", length, path, link));
-	offer_debug_file(question, query->pid, xasprintf("%.*s/.debug/%s", length, path, link));
-	offer_debug_file(question, query->pid, xasprintf(DEBUG_ROOT "%.*s/%s", length, path, link));
-}
 
 static struct error *parse_error(struct cursor answer, const struct function_reply *reply)
 {
@@ -77,24 +29,26 @@ struct lookup {
 
 static void lookup_clear(struct lookup *lookup)
 {
-	question_clear(&lookup->question);
+	debug_files_withdraw(&lookup->question);
+	buffer_clear(&lookup->question.body);
 	buffer_clear(&lookup->answer);
 }
 
-static struct error *ask(struct lookup *lookup)
+static struct error *ask(struct catalog *catalog, struct lookup *lookup)
 {
-	AUTO(inspector_free) struct inspector *inspector = inspector_new();
 	const struct function_query *query = lookup->query;
+	const struct target_file file = target_file_borrow(catalog->readers, query->fd);
 	struct message *question = &lookup->question;
 	struct file_identity identity;
 
 	question->fds[question->fd_count++] = query->fd;
-	TRY(inspector_identify(inspector, query->fd, false, &identity));
+	question->subject = file.subject;
+	TRY(inspector_identify(&file, IDENTIFY_SYMBOLS, &identity));
 	/* A file that has symbols may still keep its lines apart. */
-	if (!identity.symbols_digest || question->inspection == INSPECT_SITES)
-		offer_debug_files(question, query, &identity);
+	if (!identity.fingerprint.symbols || question->inspection == INSPECT_SITES)
+		debug_files_offer(catalog->readers, question, query->pid, query->path, &identity);
 	buffer_add(&question->body, query->name, strlen(query->name) + 1);
-	TRY(inspector_ask(inspector, question, &lookup->answer));
+	TRY(target_file_ask(&file, question, &lookup->answer));
 	lookup->items = cursor_over(lookup->answer.data, lookup->answer.size);
 	cursor_copy(&lookup->items, &lookup->reply, sizeof(lookup->reply));
 	if (lookup->items.failed)
@@ -109,7 +63,7 @@ static struct error *ask_in_turn(struct catalog *catalog, struct lookup *lookup)
 	while (sem_wait(&catalog->lookups) < 0)
 		continue;
 
-	struct error *error = ask(lookup);
+	struct error *error = ask(catalog, lookup);
 
 	sem_post(&catalog->lookups);
 	return error_context(error, "%s", path);

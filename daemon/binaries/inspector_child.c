@@ -1,7 +1,7 @@
 #include "daemon/binaries/inspector_child.h"
 
-#include "common/base/log.h"
 #include "common/base/units.h"
+#include "common/binaries/extents.h"
 #include "common/binaries/identity.h"
 #include "common/binaries/sections.h"
 #include "common/binaries/stamp.h"
@@ -11,9 +11,9 @@
 #include "daemon/binaries/inspector_protocol.h"
 #include "daemon/binaries/sandbox.h"
 
+#include <errno.h>
 #include <lzma.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
@@ -22,8 +22,9 @@
 #define OPEN_FILES_MAX 64
 /* A mapped file keeps its disk space and its mount busy, so none is kept for long. */
 #define OPEN_FILE_LIFETIME (2 * NS_PER_S)
-/* Ends a child that spins after the daemon, which would have ended it, has gone. */
-#define REQUEST_CPU_SECONDS 120
+/* A file that keeps the child busy for longer ends it. A search for a name may read all DWARF. */
+#define QUICK_CPU_SECONDS 5
+#define SEARCH_CPU_SECONDS 30
 
 struct open_file {
 	uint64_t serial, used;
@@ -100,13 +101,16 @@ static void answer_identity(struct child *child, struct cursor question, struct 
 	memset(&identity, 0, sizeof(identity));
 	if (elf) {
 		struct cursor link = debug_link(elf);
+		uint8_t wanted = cursor_u8(&question);
 
+		identity.is_elf = true;
 		identity.id = elf_build_id(elf);
-		/* An id of a few bytes is no identity, and has no place in the store's layout. */
-		identity.hashed = cursor_u8(&question) || identity.id.size < 4;
-		if (identity.hashed)
-			identity.id = elf_content_id(elf);
-		identity.symbols_digest = elf_symbols_digest(elf);
+		if (wanted & IDENTIFY_SYMBOLS)
+			identity.fingerprint = elf_fingerprint(elf);
+		if (wanted & IDENTIFY_CODE)
+			identity.fingerprint.code = elf_code_digest(elf);
+		if (wanted & IDENTIFY_CONTENTS)
+			identity.content_id = elf_content_id(elf);
 		snprintf(identity.debug_link, sizeof(identity.debug_link), "%s",
 			 cursor_text(&link));
 	}
@@ -126,6 +130,15 @@ static void answer_stamp(struct child *child, struct cursor question, struct buf
 	buffer_add_u32(answer, (uint32_t)header.size);
 	buffer_add(answer, header.data, header.size);
 	buffer_add(answer, tail.data, tail.size);
+}
+
+static void answer_extents(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+
+	(void)question;
+	if (elf)
+		elf_list_extents(elf, answer);
 }
 
 static bool is_debug_file_of(Elf *debug, Elf *elf)
@@ -220,8 +233,8 @@ static void answer_sites(struct child *child, struct cursor question, struct buf
 
 static void (*const answers[INSPECTION_COUNT])(struct child *, struct cursor, struct buffer *) = {
 	[INSPECT_IDENTITY] = answer_identity, [INSPECT_RULES] = answer_rules,
-	[INSPECT_STAMP] = answer_stamp,	      [INSPECT_FUNCTION] = answer_function,
-	[INSPECT_SITES] = answer_sites,
+	[INSPECT_STAMP] = answer_stamp,	      [INSPECT_EXTENTS] = answer_extents,
+	[INSPECT_FUNCTION] = answer_function, [INSPECT_SITES] = answer_sites,
 };
 
 static void await_request(struct child *child)
@@ -237,37 +250,37 @@ static void await_request(struct child *child)
 static bool serve_request(struct child *child)
 {
 	struct message *request = &child->request;
-	const struct itimerval limit = {.it_value.tv_sec = REQUEST_CPU_SECONDS};
 
 	await_request(child);
 	if (!message_receive(INSPECTOR_SOCKET_FD, request, true, 0) || !request->fd_count ||
 	    request->inspection >= INSPECTION_COUNT)
 		return false;
+
+	const struct itimerval limit = {.it_value.tv_sec = request->inspection < INSPECT_FUNCTION
+								   ? QUICK_CPU_SECONDS
+								   : SEARCH_CPU_SECONDS};
+
 	setitimer(ITIMER_PROF, &limit, NULL);
 	child->reply.body.size = 0;
 	answers[request->inspection](child, cursor_over(request->body.data, request->body.size),
 				     &child->reply.body);
-	for (size_t i = 0; i < request->fd_count; i++)
-		fd_close(&request->fds[i]);
+	message_close_fds(request);
 	return message_send(INSPECTOR_SOCKET_FD, &child->reply, 0);
 }
 
-int inspector_child_main(void)
+void inspector_child_run(void)
 {
 	struct child child = {0};
+	struct error *warning = NULL;
 
-	/* A service manager signals every process, but the daemon needs this one until its end. */
-	signal(SIGTERM, SIG_IGN);
-	signal(SIGHUP, SIG_IGN);
 	prctl(PR_SET_NAME, "tracerd-inspect");
 
-	struct error *error = sandbox_enter();
+	struct error *error = sandbox_enter(&warning);
 
-	if (error) {
-		log_and_free(LOG_ERR, NULL, error);
-		return EXIT_FAILURE;
-	}
-	if (message_send(INSPECTOR_SOCKET_FD, &child.reply, 0))
+	if (error || warning)
+		buffer_add_text(&child.reply.body, error_text(error ?: warning));
+	child.reply.failure = error ? EPERM : 0;
+	if (message_send(INSPECTOR_SOCKET_FD, &child.reply, 0) && !error)
 		while (serve_request(&child))
 			continue;
 	/* Exit handlers, such as a leak checker's, would need calls that are now refused. */

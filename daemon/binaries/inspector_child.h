@@ -1,7 +1,5 @@
-/* The unprivileged process that reads ELF files for the daemon: tracerd itself, run again. */
+/* The unprivileged process that parses ELF files for the daemon. A reader starts it. */
 #pragma once
 
-/* When this is the first argument, main returns inspector_child_main() and does nothing else. */
-#define INSPECTOR_FLAG "--inspector"
-
-int inspector_child_main(void);
+/* Enters the sandbox, and answers on INSPECTOR_SOCKET_FD until the other end is closed. */
+void inspector_child_run(void) __attribute__((noreturn));

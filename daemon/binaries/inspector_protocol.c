@@ -10,7 +10,8 @@
 
 struct header {
 	uint32_t inspection, body_size;
-	uint64_t serial;
+	uint64_t serial, version;
+	int64_t failure;
 };
 
 union rights {
@@ -47,7 +48,8 @@ static void advance(struct msghdr *parts, size_t done)
 
 bool message_send(int socket_fd, const struct message *message, uint64_t deadline)
 {
-	struct header header = {message->inspection, (uint32_t)message->body.size, message->serial};
+	struct header header = {message->inspection, (uint32_t)message->body.size, message->serial,
+				message->version, message->failure};
 	struct iovec pieces[] = {{&header, sizeof(header)}, {message->body.data, header.body_size}};
 	struct msghdr parts = {.msg_iov = pieces, .msg_iovlen = ARRAY_SIZE(pieces)};
 	size_t fds_size = message->fd_count * sizeof(int);
@@ -121,7 +123,21 @@ bool message_receive(int socket_fd, struct message *ret, bool with_fds, uint64_t
 	}
 	ret->inspection = header.inspection;
 	ret->serial = header.serial;
+	ret->version = header.version;
+	ret->failure = (int32_t)header.failure;
 	piece = (struct iovec){buffer_extend(&ret->body, header.body_size), header.body_size};
 	parts = (struct msghdr){.msg_iov = &piece, .msg_iovlen = header.body_size > 0};
 	return receive(socket_fd, &parts, ret, deadline);
+}
+
+void message_close_fds(struct message *message)
+{
+	while (message->fd_count)
+		fd_close(&message->fds[--message->fd_count]);
+}
+
+void message_clear(struct message *message)
+{
+	message_close_fds(message);
+	buffer_clear(&message->body);
 }

@@ -1,41 +1,32 @@
 #include "daemon/binaries/jit_source.h"
 
-#include "common/base/file.h"
-#include "common/base/units.h"
-#include "common/binaries/beneath.h"
 #include "common/binaries/identity.h"
-#include "common/binaries/jit.h"
+#include "daemon/binaries/jit_copy.h"
 #include "daemon/binaries/process_identity.h"
-#include "daemon/binaries/target_files.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <unistd.h>
 
-#define COPY_SIZE_MAX GIB
-#define PIECE_SIZE (256 * KIB)
-#define LANDMARK_SIZE 64
 /* File times and a process's start are both coarse. */
 #define CLOCK_SLACK NS_PER_S
+/* Asking whether a pid exists is cheap; whether it is still the same process is asked this rarely.
+ */
+#define REUSE_CHECK_INTERVAL (5 * NS_PER_S)
 
 struct jit_source {
 	/* These never change. */
 	struct build_id id;
-	bool is_dump, hold;
+	struct subject subject;
 	struct mmap_record mapping;
 	uint64_t start_ticks; /* of the process; 0 if it had gone before it was seen */
+	_Atomic size_t *descriptors;
 
+	size_t counted; /* its part of `descriptors` */
 	struct process_identity process;
-	int directory_fd; /* the process's /tmp, where a map may appear at any time */
-	int fd;
-
-	uint64_t consumed; /* bytes of the file */
-	uint64_t copied;   /* bytes of the copy */
-	uint64_t looked; /* CLOCK_MONOTONIC: whatever is not yet consumed was written after this */
-	bool unsynced;
-	/* The last bytes consumed. A JVM writes its whole map anew each time that it is asked. */
-	char landmark[LANDMARK_SIZE];
-	size_t landmark_size;
+	uint64_t checked; /* CLOCK_MONOTONIC: when the pid was last seen to be the process's */
+	bool ended;
+	struct target_file directory; /* the process's /tmp, where a map may appear at any time */
+	struct target_file file;
+	struct jit_copy copy;
 };
 
 /* False if it has gone. It may have become another user since it was last seen. */
@@ -50,89 +41,150 @@ static bool refresh_process(struct jit_source *source)
 	return true;
 }
 
+static bool has_ended(struct jit_source *source)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+	struct process_identity current;
+
+	if (source->ended || !source->start_ticks || !process_exists(source->mapping.pid))
+		return true;
+	if (now - source->checked < REUSE_CHECK_INTERVAL)
+		return false;
+	source->checked = now;
+	return process_identity_read(source->mapping.pid, &current) &&
+	       current.start_ticks != source->start_ticks;
+}
+
 /* Not another user's file, nor one that an earlier process with that pid has left. */
 static bool belongs_to_process(const struct jit_source *source, const struct stat *status)
 {
-	return process_identity_owns(&source->process, status->st_uid) &&
+	return S_ISREG(status->st_mode) &&
+	       process_identity_owns(&source->process, status->st_uid) &&
 	       timespec_to_ns(status->st_mtim) + CLOCK_SLACK >= source->process.start_wall;
 }
 
-static void open_dump(struct jit_source *source)
+/* Most processes with JIT code write no file, so one that is out of reach is no error. */
+static struct error *unless_absent(struct error *error)
 {
-	struct mapped_file file = mapped_file_open(&source->mapping, 0, 0);
-	AUTO_CLOSE int fd = file.fd;
+	if (!error ||
+	    (error->number != ENOENT && error->number != ESRCH && error->number != EACCES &&
+	     error->number != ENOTDIR && error->number != ELOOP))
+		return error;
+	error_free(error);
+	return NULL;
+}
 
-	if (fd >= 0 && belongs_to_process(source, &file.status))
-		source->fd = MOVE_FD(fd);
+static struct error *find_dump(struct jit_source *source)
+{
+	struct target_file *file = &source->file;
+
+	TRY(target_file_find_mapping(file, &(struct mapping_lookup){.mmap = source->mapping},
+				     NULL));
+	if (!belongs_to_process(source, &file->status))
+		target_file_clear(file);
+	return NULL;
 }
 
 /* A process loses its root as it ends, before it is reaped. Ours may have been the same. */
-static int find_map_directory(struct jit_source *source)
+static struct error *find_map_directory(struct jit_source *source)
 {
 	if (source->start_ticks && refresh_process(source)) {
-		int fd = target_find(source->mapping.pid, "/tmp");
+		AUTO(error_free)
+		struct error *error =
+			target_file_find_path(&source->directory, source->mapping.pid, "/tmp");
 
-		if (fd >= 0 || (errno != ENOENT && errno != ESRCH))
-			return fd;
+		if (!error || (error->number != ENOENT && error->number != ESRCH))
+			return MOVE(error);
 	}
-	return source->process.own_pid == source->mapping.pid ? target_find(0, "/tmp") : -1;
+	return source->process.own_pid == source->mapping.pid
+		       ? target_file_find_path(&source->directory, 0, "/tmp")
+		       : reader_failure(ENOENT);
 }
 
 /* Keeps the one that it has, unless there is another under the name. */
-static void open_map(struct jit_source *source)
+static struct error *find_map(struct jit_source *source)
 {
 	AUTO_FREE char *name = xasprintf("perf-%d.map", source->process.own_pid);
-	struct stat status, held;
+	AUTO_CLEAR(target_file_clear) struct target_file found = source->file;
+	bool has_file = source->file.fd >= 0;
 
-	if (source->directory_fd < 0)
-		source->directory_fd = find_map_directory(source);
-
-	AUTO_CLOSE int found = beneath_find(source->directory_fd, name);
-
-	if (found < 0 || fstat(found, &status) < 0 ||
-	    (source->fd >= 0 && fstat(source->fd, &held) == 0 && held.st_ino == status.st_ino))
-		return;
+	found.fd = -1;
+	if (source->directory.fd < 0)
+		TRY(find_map_directory(source));
+	TRY(target_file_find_name(&found, source->directory.fd, name));
+	if (has_file && found.status.st_ino == source->file.status.st_ino)
+		return NULL;
 	/* Once the process has gone, a second file of that name is its successor's. */
-	if (!refresh_process(source) && source->fd >= 0)
-		return;
-	if (belongs_to_process(source, &status)) {
-		fd_close(&source->fd);
-		source->fd = beneath_reopen(found, O_RDONLY);
+	if ((refresh_process(source) || !has_file) && belongs_to_process(source, &found.status)) {
+		target_file_clear(&source->file);
+		source->file = found;
+		found.fd = -1;
 	}
+	return NULL;
 }
 
-static void open_file(struct jit_source *source)
+static struct error *find_file(struct jit_source *source)
 {
-	if (!source->is_dump)
-		open_map(source);
-	else if (source->fd < 0)
-		open_dump(source);
+	if (source->copy.item == STORE_JIT_MAP)
+		return unless_absent(find_map(source));
+	return source->file.fd < 0 ? unless_absent(find_dump(source)) : NULL;
 }
 
-struct jit_source *jit_source_new(bool is_dump, const struct mmap_record *mmap, uint64_t wall_time,
-				  bool hold)
+/* The file itself stays, in case its copy is removed and then needed again. */
+static void let_go(struct jit_source *source)
+{
+	if (!source->descriptors || source->ended)
+		target_file_clear(&source->directory);
+	if (!source->descriptors) {
+		target_file_clear(&source->file);
+		return;
+	}
+
+	size_t held = (size_t)(source->file.fd >= 0) + (source->directory.fd >= 0);
+
+	*source->descriptors += held - source->counted;
+	source->counted = held;
+}
+
+static struct subject choose_subject(const struct jit_source_config *config)
+{
+	const struct mmap_record *mmap = config->mmap;
+	struct subject subject = subject_of_path(mmap->pid, mmap->path);
+
+	if (config->is_dump)
+		subject.file_system = file_system_of_device(mmap->device_major, mmap->device_minor);
+	return subject;
+}
+
+struct jit_source *jit_source_new(const struct jit_source_config *config)
 {
 	struct jit_source *source = NEW(struct jit_source);
+	const struct mmap_record *mmap = config->mmap;
 	uid_t user = geteuid();
 	const uint64_t unique[] = {(uint64_t)mmap->pid, (uintptr_t)source, (uint64_t)getpid(),
 				   clock_now(CLOCK_REALTIME), clock_now(CLOCK_MONOTONIC)};
 
 	source->id = build_id_from_contents(unique, sizeof(unique));
-	source->is_dump = is_dump;
-	source->hold = hold;
+	source->subject = choose_subject(config);
+	source->descriptors = config->descriptors;
 	source->mapping = *mmap;
 	source->mapping.path = xstrdup(mmap->path);
-	source->directory_fd = source->fd = -1;
+	source->copy.item = config->is_dump ? STORE_JIT_DUMP : STORE_JIT_MAP;
+	source->directory = source->file = TARGET_FILE(config->readers, source->subject, NULL);
+	source->file.may_change = true;
 	/* For a process that has gone, only a fresh file of the daemon's own user will do. */
 	if (!process_identity_read(mmap->pid, &source->process))
 		source->process = (struct process_identity){
 			.own_pid = mmap->pid,
 			.users = {user, user, user, user},
-			.start_wall = wall_time ? wall_time : clock_now(CLOCK_REALTIME),
+			.start_wall = config->wall_time ?: clock_now(CLOCK_REALTIME),
 		};
 	source->start_ticks = source->process.start_ticks;
-	if (hold)
-		open_file(source);
+	source->checked = clock_now(CLOCK_MONOTONIC);
+	/* Following it tries again, and reports what fails. */
+	if (source->descriptors)
+		error_free(find_file(source));
+	let_go(source);
 	return source;
 }
 
@@ -140,8 +192,9 @@ void jit_source_free(struct jit_source *source)
 {
 	if (!source)
 		return;
-	fd_close(&source->fd);
-	fd_close(&source->directory_fd);
+	target_file_clear(&source->file);
+	source->ended = true;
+	let_go(source);
 	free((char *)source->mapping.path);
 	free(source);
 }
@@ -151,9 +204,9 @@ struct build_id jit_source_id(const struct jit_source *source)
 	return source->id;
 }
 
-size_t jit_source_descriptors(const struct jit_source *source)
+struct subject jit_source_subject(const struct jit_source *source)
 {
-	return source->hold ? 2 - source->is_dump : 0;
+	return source->subject;
 }
 
 bool jit_source_continues(const struct jit_source *old, const struct jit_source *latest)
@@ -161,97 +214,25 @@ bool jit_source_continues(const struct jit_source *old, const struct jit_source 
 	return !latest->start_ticks || latest->start_ticks == old->start_ticks;
 }
 
-static bool still_has_landmark(const struct jit_source *source)
+bool jit_source_is_live(const struct jit_source *source)
 {
-	char now[LANDMARK_SIZE];
-
-	return pread(source->fd, now, source->landmark_size,
-		     (off_t)(source->consumed - source->landmark_size)) ==
-		       (ssize_t)source->landmark_size &&
-	       memcmp(now, source->landmark, source->landmark_size) == 0;
+	return !source->ended;
 }
 
-static struct error *append(struct jit_source *source, int copy_fd, const void *data, size_t size)
+struct error *jit_source_follow(struct jit_source *source, struct store_change *change,
+				const struct patience *patience, bool durable)
 {
-	if (source->copied + size > COPY_SIZE_MAX)
-		return error_new(ERROR_FAILED, "It is larger than %s.",
-				 size_format(COPY_SIZE_MAX).text);
-	if (!file_write_at(copy_fd, data, size, source->copied))
-		return error_errno("Can't write to the binary store");
-	source->copied += size;
-	source->unsynced = true;
-	return NULL;
-}
+	/* Asked first, so that all that the process has written is read afterwards. */
+	bool ended = has_ended(source);
+	struct error *error = NULL;
 
-static struct error *copy_new_part(struct jit_source *source, int copy_fd)
-{
-	AUTO_FREE char *piece = xmalloc(PIECE_SIZE);
-	bool wants_mark = !source->is_dump && source->looked;
-
-	if (!still_has_landmark(source)) {
-		/* A dump is a plain copy, and one that has been rewritten is another process's. */
-		if (source->is_dump)
-			return NULL;
-		source->consumed = source->landmark_size = 0;
-	}
-	for (ssize_t got;
-	     (got = pread(source->fd, piece, PIECE_SIZE, (off_t)source->consumed)) > 0;) {
-		const char *last =
-			source->is_dump ? piece + got - 1 : memrchr(piece, '\n', (size_t)got);
-
-		if (!last)
-			break;
-		if (wants_mark) {
-			AUTO_FREE char *mark =
-				xasprintf("%c%" PRIu64 "\n", JIT_MAP_MARK, source->looked);
-
-			TRY(append(source, copy_fd, mark, strlen(mark)));
-			wants_mark = false;
-		}
-
-		size_t size = (size_t)(last - piece) + 1;
-
-		TRY(append(source, copy_fd, piece, size));
-		source->consumed += size;
-		source->landmark_size = MIN(size, LANDMARK_SIZE);
-		memcpy(source->landmark, last + 1 - source->landmark_size, source->landmark_size);
-	}
-	return NULL;
-}
-
-/* Starts anew where the copy has been removed while nothing needed it. */
-static struct error *open_copy(struct jit_source *source, struct store *store, int *ret_fd)
-{
-	enum store_item item = source->is_dump ? STORE_JIT_DUMP : STORE_JIT_MAP;
-	AUTO_CLOSE int fd = store_open_item(store, &source->id, item);
-
-	if (fd < 0 && errno == ENOENT) {
-		source->consumed = source->copied = source->looked = source->landmark_size = 0;
-		TRY(store_add_bytes(store, &source->id, item, NULL, 0));
-		fd = store_open_item(store, &source->id, item);
-	}
-	*ret_fd = beneath_reopen(fd, O_WRONLY);
-	return *ret_fd < 0 ? error_errno("Can't open its copy in the binary store") : NULL;
-}
-
-struct error *jit_source_follow(struct jit_source *source, struct store *store, bool durable)
-{
-	AUTO_CLOSE int copy_fd = -1;
-	uint64_t now = clock_now(CLOCK_MONOTONIC);
-
-	TRY(open_copy(source, store, &copy_fd));
-	open_file(source);
-
-	struct error *error = source->fd < 0 ? NULL : copy_new_part(source, copy_fd);
-
-	if (!source->hold) {
-		fd_close(&source->fd);
-		fd_close(&source->directory_fd);
-	}
-	TRY(error);
-	source->looked = now;
-	if (durable && source->unsynced && fdatasync(copy_fd) < 0)
-		return error_errno("Can't write to the binary store");
-	source->unsynced &= !durable;
-	return NULL;
+	source->directory.patience = source->file.patience = patience;
+	if (!source->ended)
+		error = find_file(source);
+	if (!error)
+		error = jit_copy_update(&source->copy, &source->file, change, durable || ended);
+	source->directory.patience = source->file.patience = NULL;
+	source->ended = ended && !(error && error->number == READER_STALLED);
+	let_go(source);
+	return error;
 }

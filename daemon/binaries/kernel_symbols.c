@@ -6,7 +6,6 @@
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
 #include "common/perfdata/compose.h"
-#include "daemon/binaries/catalog.h"
 
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -154,10 +153,10 @@ static void add_module_lines(const char *kallsyms, const struct mmap_record *map
 	}
 }
 
-struct error *kernel_symbols_store(struct store *store, const struct mmap_record *mapping,
+struct error *kernel_symbols_store(struct store_change *change, const struct mmap_record *mapping,
 				   struct buffer *kallsyms)
 {
-	AUTO_CLOSE int present = store_open_item(store, &mapping->build_id, STORE_KALLSYMS);
+	AUTO_CLOSE int present = store_open_item(change->store, &mapping->build_id, STORE_KALLSYMS);
 	AUTO_CLEAR(buffer_clear) struct buffer lines = {0};
 
 	if (!text_equal(mapping->path, KERNEL_MAPPING_PATH)) {
@@ -167,13 +166,11 @@ struct error *kernel_symbols_store(struct store *store, const struct mmap_record
 		add_module_lines(kallsyms->data, mapping, &lines);
 		if (!lines.size)
 			return error_new(ERROR_FAILED, "The module has been unloaded.");
-		return store_add_bytes(store, &mapping->build_id, STORE_KALLSYMS, lines.data,
-				       lines.size);
+		return store_change_add(change, STORE_KALLSYMS, lines.data, lines.size);
 	}
 	/* perf also stores a copy in which the kernel has hidden every address. */
 	if (present >= 0 && kallsyms_text_address(present))
 		return NULL;
 	TRY(kallsyms_read(kallsyms));
-	return store_add_bytes(store, &mapping->build_id, STORE_KALLSYMS, kallsyms->data,
-			       kallsyms->size);
+	return store_change_add(change, STORE_KALLSYMS, kallsyms->data, kallsyms->size);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/binaries/store.h"
 #include "common/perfdata/record.h"
+#include "daemon/binaries/store_budget.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 #define MODULES_PATH "/proc/modules"
@@ -28,6 +28,14 @@ uint64_t kernel_text_address(void);
 /* Does nothing if `kallsyms` has been filled already. It ends in a NUL. */
 struct error *kallsyms_read(struct buffer *kallsyms) MUST_USE;
 
+/*
+ * Appends MMAP2 records for the kernel and its modules, to be noticed like any other. It reads
+ * only the first lines of kallsyms, and adds nothing where the kernel hides its addresses.
+ */
+void kernel_compose_mappings(struct buffer *out, const struct record_origin *origin);
+/* It changes when a module is loaded or unloaded, and is 0 while there is none. */
+uint64_t kernel_modules_digest(void);
+
 /* Stores the names for a mapping from kernel_compose_mappings, unless they are there. */
-struct error *kernel_symbols_store(struct store *store, const struct mmap_record *mapping,
+struct error *kernel_symbols_store(struct store_change *change, const struct mmap_record *mapping,
 				   struct buffer *kallsyms) MUST_USE;

@@ -4,9 +4,10 @@
 #include "common/base/units.h"
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
-#include "daemon/binaries/binary.h"
-#include "daemon/binaries/store_writer.h"
+#include "daemon/binaries/catalog.h"
+#include "daemon/binaries/catalog_private.h"
 #include "daemon/binaries/kernel_symbols.h"
+#include "daemon/binaries/store_writer.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -195,21 +196,22 @@ static struct error *build_image(struct capture *capture)
 	return NULL;
 }
 
-static struct error *store_capture(struct store *store, const struct capture *capture,
+static struct error *store_capture(struct catalog *catalog, const struct capture *capture,
 				   const struct build_id *id)
 {
-	AUTO_CLOSE int last_item = store_open_item(store, id, STORE_KERNEL_ID);
+	AUTO_CLEAR(store_change_end)
+	struct store_change change = store_change_begin(catalog->budget, id);
+	AUTO_CLOSE int last_item = store_open_item(catalog->store, id, STORE_KERNEL_ID);
 	struct build_id kernel_id = kernel_build_id();
 	struct build_id_text hex = build_id_format(&kernel_id);
 
 	if (last_item >= 0)
 		return NULL;
-	TRY(store_add_bytes(store, id, STORE_KCORE, capture->image.data, capture->image.size));
-	TRY(store_add_bytes(store, id, STORE_KALLSYMS, capture->kallsyms.data,
-			    capture->kallsyms.size));
-	TRY(store_add_bytes(store, id, STORE_MODULES, capture->modules.data,
-			    capture->modules.size));
-	return store_add_bytes(store, id, STORE_KERNEL_ID, hex.text, strlen(hex.text));
+	TRY(store_change_add(&change, STORE_KCORE, capture->image.data, capture->image.size));
+	TRY(store_change_add(&change, STORE_KALLSYMS, capture->kallsyms.data,
+			     capture->kallsyms.size));
+	TRY(store_change_add(&change, STORE_MODULES, capture->modules.data, capture->modules.size));
+	return store_change_add(&change, STORE_KERNEL_ID, hex.text, strlen(hex.text));
 }
 
 struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id *ret)
@@ -228,11 +230,11 @@ struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id
 	struct build_id id = build_id_from_contents(capture.image.data, capture.image.size);
 
 	catalog_pin(catalog, &id);
+	store_writer_await_removal(catalog->store_writer);
 
-	uint64_t size_before = store_writer_begin_change(catalog->store_writer, &id);
-	struct error *error = store_capture(catalog->store, &capture, &id);
+	struct error *error = error_context(store_capture(catalog, &capture, &id),
+					    "Can't keep a copy of the kernel's code");
 
-	store_writer_end_change(catalog->store_writer, &id, size_before);
 	if (error)
 		catalog_unpin(catalog, &id);
 	else

@@ -30,6 +30,19 @@ static uint64_t stat_field(const char *stat, int number)
 	return field ? strtoull(field, NULL, 10) : 0;
 }
 
+bool process_exists(int32_t pid)
+{
+	return pid > 0 && getpgid(pid) >= 0;
+}
+
+char process_state(int32_t pid)
+{
+	AUTO_FREE char *stat = read_proc(pid, "stat");
+	const char *name_end = stat ? strrchr(stat, ')') : NULL;
+
+	return name_end && name_end[1] ? name_end[2] : '\0';
+}
+
 static bool read_start(int32_t pid, struct process_identity *ret)
 {
 	AUTO_FREE char *stat = read_proc(pid, "stat");

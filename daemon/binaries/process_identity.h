@@ -12,6 +12,10 @@ struct process_identity {
 	uint64_t start_wall;
 };
 
+bool process_exists(int32_t pid);
+/* The letter that ps shows for its state, or 0 if it has gone. */
+char process_state(int32_t pid);
+
 /* False if it has gone. */
 bool process_identity_read(int32_t pid, struct process_identity *ret);
 bool process_identity_owns(const struct process_identity *identity, uid_t owner);

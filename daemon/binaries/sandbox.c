@@ -2,14 +2,11 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
-#include "common/unwind/architecture.h"
 
 #include <errno.h>
 #include <grp.h>
-#include <linux/audit.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
+#include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -19,17 +16,17 @@
 #define MEMORY_ALLOWANCE (2 * GIB)
 
 /* Nothing here opens a file, makes a socket, starts a process or signals one. */
-static const uint32_t allowed_calls[] = {
-	SYS_recvmsg,	 SYS_sendmsg,	     SYS_ppoll,	       SYS_setitimer,
-	SYS_close,	 SYS_clock_gettime,  SYS_mmap,	       SYS_munmap,
-	SYS_mremap,	 SYS_mprotect,	     SYS_madvise,      SYS_brk,
-	SYS_fstat,	 SYS_newfstatat,     SYS_pread64,      SYS_write,
-	SYS_futex,	 SYS_sysinfo,	     SYS_getrandom,    SYS_getpid,
-	SYS_gettid,	 SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_restart_syscall,
-	SYS_sigaltstack, SYS_exit,	     SYS_exit_group,
-#ifdef SYS_poll
-	SYS_poll,
-#endif
+static const int allowed_calls[] = {
+	SCMP_SYS(recvmsg),	  SCMP_SYS(sendmsg),	  SCMP_SYS(ppoll),
+	SCMP_SYS(setitimer),	  SCMP_SYS(close),	  SCMP_SYS(clock_gettime),
+	SCMP_SYS(mmap),		  SCMP_SYS(munmap),	  SCMP_SYS(mremap),
+	SCMP_SYS(mprotect),	  SCMP_SYS(madvise),	  SCMP_SYS(brk),
+	SCMP_SYS(fstat),	  SCMP_SYS(newfstatat),	  SCMP_SYS(pread64),
+	SCMP_SYS(write),	  SCMP_SYS(futex),	  SCMP_SYS(sysinfo),
+	SCMP_SYS(getrandom),	  SCMP_SYS(getpid),	  SCMP_SYS(gettid),
+	SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigreturn), SCMP_SYS(restart_syscall),
+	SCMP_SYS(sigaltstack),	  SCMP_SYS(exit),	  SCMP_SYS(exit_group),
+	SCMP_SYS(poll),
 };
 
 /* The memory limit counts from what is mapped now, which under a sanitizer is terabytes. */
@@ -65,52 +62,39 @@ static struct error *drop_privileges(void)
 	return NULL;
 }
 
-static struct error *filter_system_calls(void)
+/* Returns a negative errno. */
+static int filter_system_calls(void)
 {
-	const struct architecture *architecture = architecture_native();
-	const struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-	const struct sock_filter refuse = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
-	struct sock_filter code[2 * ARRAY_SIZE(allowed_calls) + 11];
-	unsigned short count = 0;
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+	int result = filter ? seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) : -ENOMEM;
 
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define IF_EQUAL(value, skip, else_skip) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, skip, else_skip)
-#define ADD(...) (code[count++] = (struct sock_filter)__VA_ARGS__)
-	/* The same numbers mean other calls to a 32-bit caller. */
-	if (architecture) {
-		ADD(LOAD(arch));
-		ADD(IF_EQUAL(architecture->elf_machine | __AUDIT_ARCH_64BIT | __AUDIT_ARCH_LE, 1,
-			     0));
-		ADD(refuse);
-	}
-	ADD(LOAD(nr));
-	for (size_t i = 0; i < ARRAY_SIZE(allowed_calls); i++) {
-		ADD(IF_EQUAL(allowed_calls[i], 0, 1));
-		ADD(allow);
-	}
+	for (size_t i = 0; !result && i < ARRAY_SIZE(allowed_calls); i++)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
 	/* libelf checks its descriptor this way; other commands could have signals sent. */
-	ADD(IF_EQUAL(SYS_fcntl, 0, 3));
-	ADD(LOAD(args[1]));
-	ADD(IF_EQUAL(F_GETFD, 0, 1));
-	ADD(allow);
-	ADD(refuse);
-#undef LOAD
-#undef IF_EQUAL
-#undef ADD
-
-	struct sock_fprog program = {count, code};
-
-	/* EINVAL: this kernel has no filters. */
-	if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) < 0 && errno != EINVAL)
-		return error_errno("Can't restrict system calls");
-	return NULL;
+	if (!result)
+		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
+					  SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+	if (!result)
+		result = seccomp_load(filter);
+	seccomp_release(filter);
+	return result;
 }
 
-struct error *sandbox_enter(void)
+struct error *sandbox_enter(struct error **ret_warning)
 {
 	lower_limit(RLIMIT_DATA, memory_limit());
 	lower_limit(RLIMIT_CORE, 0);
 	lower_limit(RLIMIT_NOFILE, 32);
 	TRY(drop_privileges());
-	return filter_system_calls();
+	errno = -filter_system_calls();
+	if (errno && errno != EINVAL)
+		return error_errno("Can't restrict system calls with seccomp");
+	if (errno)
+		*ret_warning =
+			error_hint(error_new(ERROR_UNSUPPORTED,
+					     "The kernel has no seccomp filters, so ELF files are "
+					     "read without privileges but outside a sandbox."),
+				   "Trace only programs that you trust, or use a kernel with "
+				   "CONFIG_SECCOMP_FILTER.");
+	return NULL;
 }

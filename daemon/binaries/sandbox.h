@@ -3,4 +3,5 @@
 
 #include "common/base/error.h"
 
-struct error *sandbox_enter(void) MUST_USE;
+/* A kernel without seccomp filters is no error, but gives a warning that must reach the user. */
+struct error *sandbox_enter(struct error **ret_warning) MUST_USE;

@@ -61,9 +61,9 @@ static struct error *open_file(struct clause *clause)
 {
 	int32_t pid;
 
-	return clause->fd >= 0 || !clause->file
-		       ? NULL
-		       : target_open_file(clause->target, clause->file, &clause->fd, &pid);
+	return clause->fd >= 0 || !clause->file ? NULL
+						: target_open_file(clause->target, clause->catalog,
+								   clause->file, &clause->fd, &pid);
 }
 
 static struct error *find_place(struct clause *clause, const char *word, struct range *ret)
@@ -76,7 +76,7 @@ static struct error *find_place(struct clause *clause, const char *word, struct 
 	if (text_to_u64(word, &ret->start))
 		return NULL;
 	if (text_equal(word, "*")) {
-		if (clause->fd < 0 || fstat(clause->fd, &status) < 0)
+		if (clause->fd < 0 || !file_status_cached(clause->fd, &status))
 			return malformed("'*' needs a file.");
 		ret->size = (uint64_t)status.st_size;
 		return NULL;
@@ -84,7 +84,7 @@ static struct error *find_place(struct clause *clause, const char *word, struct 
 	if (clause->in_kernel)
 		return find_in_kernel(word, ret);
 	TRY(function_lookup(clause->target, clause->catalog,
-		       (struct function_query){.path = clause->file, .name = word}, &place));
+			    (struct function_query){.path = clause->file, .name = word}, &place));
 	*ret = (struct range){place.function.offset, place.function.size};
 	fd_close(&clause->fd);
 	clause->fd = MOVE_FD(place.fd);

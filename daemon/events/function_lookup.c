@@ -1,6 +1,5 @@
 #include "daemon/events/function_lookup.h"
 
-#include "common/base/file.h"
 #include "common/base/text.h"
 #include "daemon/events/procfs.h"
 
@@ -15,58 +14,68 @@
 #define DELETED " (deleted)"
 
 struct candidate {
-	int fd;
+	struct target_file file;
 	int32_t pid;
 	char *path;
-	dev_t device;
-	ino_t inode;
 };
 
 struct candidates {
 	struct candidate *items;
 	size_t count, capacity;
 	const struct host *host;
+	struct catalog *catalog;
+	struct error *failure; /* of the last lookup that failed, or of the first that stalled */
 };
+
+static void candidate_clear(struct candidate *candidate)
+{
+	target_file_clear(&candidate->file);
+	free(candidate->path);
+}
 
 static void candidates_clear(struct candidates *candidates)
 {
-	VECTOR_EACH(candidate, candidates) {
-		fd_close(&candidate->fd);
-		free(candidate->path);
-	}
+	VECTOR_EACH(candidate, candidates)
+		candidate_clear(candidate);
 	VECTOR_CLEAR(candidates);
+	error_free(candidates->failure);
 }
 
-/* Opening a device or a FIFO could do harm or wait, so the file is looked at first. */
-static bool add_candidate(struct candidates *out, int32_t pid, const char *way, const char *path)
+/* After that the search ends, or it could settle on another file than the target's. */
+static bool has_stalled(const struct candidates *candidates)
 {
-	AUTO_CLOSE int handle = host_open(out->host, AT_FDCWD, way, O_PATH);
-	struct stat status;
+	return candidates->failure && candidates->failure->number == READER_STALLED;
+}
 
-	if (handle < 0 || fstat(handle, &status) < 0)
+/* `way` is a path in the root of the process `root`, or in the daemon's for 0. */
+static bool add_candidate(struct candidates *out, int32_t root, const char *way, int32_t pid,
+			  const char *path)
+{
+	AUTO_CLEAR(target_file_clear) struct target_file file = {.fd = -1};
+
+	if (has_stalled(out))
 		return false;
-	if (!S_ISREG(status.st_mode)) {
-		errno = ENOEXEC;
+
+	struct error *error = catalog_find_file(out->catalog, root, way, &file);
+
+	if (!error && !S_ISREG(file.status.st_mode))
+		error = reader_failure(ENOEXEC);
+	if (error) {
+		error_free(out->failure);
+		out->failure = error_context(error, "Can't open %s", path);
 		return false;
 	}
 	VECTOR_EACH(known, out)
-		if (known->device == status.st_dev && known->inode == status.st_ino)
+		if (file_is_untouched(&known->file.status, &file.status))
 			return true;
-
-	AUTO_FREE char *own = xasprintf("/proc/self/fd/%d", handle);
-	int fd = host_open(out->host, AT_FDCWD, own, O_RDONLY);
-
-	if (fd >= 0)
-		VECTOR_PUSH(out, (struct candidate){fd, pid, xstrdup(path), status.st_dev,
-						    status.st_ino});
-	return fd >= 0;
+	VECTOR_PUSH(out, (struct candidate){file, pid, xstrdup(path)});
+	file.fd = -1;
+	return true;
 }
 
 static bool add_from_root(struct candidates *out, int32_t pid, const char *path)
 {
-	AUTO_FREE char *way = xasprintf("/proc/%d/root%s", pid, path);
-
-	return add_candidate(out, pid, way, path);
+	return add_candidate(out, pid, path, pid, path);
 }
 
 static void add_program(struct candidates *out, int32_t pid)
@@ -75,7 +84,7 @@ static void add_program(struct candidates *out, int32_t pid)
 	char path[PATH_MAX] = "";
 
 	if (readlink(link, path, sizeof(path) - 1) > 0)
-		add_candidate(out, pid, link, path);
+		add_candidate(out, 0, link, pid, path);
 }
 
 /* `wanted` is NULL for every file. */
@@ -93,22 +102,28 @@ static void add_mapped(struct candidates *out, int32_t pid, const char *wanted)
 		AUTO_FREE char *way = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
 						mmap->start, mmap->start + mmap->length);
 
-		if (!add_candidate(out, pid, way, mmap->path))
+		if (!add_candidate(out, 0, way, pid, mmap->path))
 			add_from_root(out, pid, mmap->path);
 	}
+}
+
+static bool may_be_elf(const struct target_file *file)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer magic = {0};
+	uint64_t offset = 0;
+	AUTO(error_free) struct error *error = target_file_read(file, &offset, SELFMAG, &magic);
+
+	return error ? error->number != EACCES
+		     : !offset && magic.size == SELFMAG && memcmp(magic.data, ELFMAG, SELFMAG) == 0;
 }
 
 /* A JIT's code, for one, is mapped from a file too. */
 static void drop_all_but_elf(struct candidates *files, size_t first)
 {
 	for (size_t i = files->count; i-- > first;) {
-		char magic[SELFMAG] = "";
-
-		if (pread(files->items[i].fd, magic, SELFMAG, 0) < 0 ||
-		    memcmp(magic, ELFMAG, SELFMAG) == 0)
+		if (may_be_elf(&files->items[i].file))
 			continue;
-		fd_close(&files->items[i].fd);
-		free(files->items[i].path);
+		candidate_clear(&files->items[i]);
 		VECTOR_SWAP_REMOVE(files, i);
 	}
 }
@@ -125,10 +140,11 @@ static void task_ids_clear(struct task_ids *ids)
 	VECTOR_CLEAR(ids);
 }
 
-struct error *target_open_file(const struct target *target, const char *path, int *ret_fd,
-			      int32_t *ret_pid)
+struct error *target_open_file(const struct target *target, struct catalog *catalog,
+			       const char *path, int *ret_fd, int32_t *ret_pid)
 {
-	AUTO_CLEAR(candidates_clear) struct candidates files = {.host = target->host};
+	AUTO_CLEAR(candidates_clear)
+	struct candidates files = {.host = target->host, .catalog = catalog};
 	AUTO_CLEAR(task_ids_clear) struct task_ids pids = {0};
 
 	list_processes(target, &pids);
@@ -136,13 +152,13 @@ struct error *target_open_file(const struct target *target, const char *path, in
 		add_mapped(&files, *pid, path);
 	if (!files.count && pids.count && path[0] == '/')
 		add_from_root(&files, pids.items[0], path);
-	if (!files.count && !add_candidate(&files, 0, path, path)) {
-		struct error *error = error_errno("Can't open %s", path);
+	if (!files.count && !add_from_root(&files, 0, path)) {
+		struct error *error = MOVE(files.failure);
 
 		error->kind = error->kind == ERROR_FAILED ? ERROR_INVALID_OPTION : error->kind;
 		return error;
 	}
-	*ret_fd = MOVE_FD(files.items[0].fd);
+	*ret_fd = MOVE_FD(files.items[0].file.fd);
 	*ret_pid = files.items[0].pid;
 	return NULL;
 }
@@ -167,7 +183,7 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 	     file++) {
 		AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
-		query.fd = file->fd;
+		query.fd = file->file.fd;
 		query.path = file->path;
 		query.pid = file->pid;
 
@@ -185,9 +201,10 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 						    "Both %s and %s have a function '%s'.",
 						    ret->path, file->path, query.name),
 					  "Put the path of one before the name.");
-		*ret = (struct found_function){.fd = MOVE_FD(file->fd),
-				      .path = xstrndup(file->path, length_undeleted(file->path)),
-				      .function = function};
+		*ret = (struct found_function){
+			.fd = MOVE_FD(file->file.fd),
+			.path = xstrndup(file->path, length_undeleted(file->path)),
+			.function = function};
 		function = (struct elf_function){0};
 	}
 	return ret->path ? NULL : MOVE(absence);
@@ -196,7 +213,8 @@ static struct error *search(struct catalog *catalog, struct candidates *files, s
 static struct error *find_in_target(const struct target *target, struct catalog *catalog,
 				    struct function_query query, struct found_function *ret)
 {
-	AUTO_CLEAR(candidates_clear) struct candidates files = {.host = target->host};
+	AUTO_CLEAR(candidates_clear)
+	struct candidates files = {.host = target->host, .catalog = catalog};
 	AUTO_CLEAR(task_ids_clear) struct task_ids pids = {0};
 
 	list_processes(target, &pids);
@@ -216,6 +234,8 @@ static struct error *find_in_target(const struct target *target, struct catalog 
 		return MOVE(error);
 	VECTOR_EACH(pid, &pids)
 		add_mapped(&files, *pid, NULL);
+	if (has_stalled(&files))
+		return MOVE(files.failure);
 	drop_all_but_elf(&files, programs);
 
 	AUTO(error_free)
@@ -227,11 +247,11 @@ static struct error *find_in_target(const struct target *target, struct catalog 
 }
 
 struct error *function_lookup(const struct target *target, struct catalog *catalog,
-			 struct function_query query, struct found_function *ret)
+			      struct function_query query, struct found_function *ret)
 {
 	if (!query.path)
 		return find_in_target(target, catalog, query, ret);
-	TRY(target_open_file(target, query.path, &ret->fd, &query.pid));
+	TRY(target_open_file(target, catalog, query.path, &ret->fd, &query.pid));
 	query.fd = ret->fd;
 	return catalog_find_function(catalog, &query, &ret->function);
 }

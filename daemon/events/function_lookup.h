@@ -5,7 +5,7 @@
 #include "daemon/events/target.h"
 
 struct found_function {
-	int fd;	    /* of the file; -1 until found */
+	int fd;	    /* O_PATH, of the file; -1 until found */
 	char *path; /* set when it had to be searched for */
 	struct elf_function function;
 };
@@ -18,9 +18,9 @@ struct found_function {
  * searched, and then their libraries.
  */
 struct error *function_lookup(const struct target *target, struct catalog *catalog,
-			 struct function_query query, struct found_function *ret) MUST_USE;
+			      struct function_query query, struct found_function *ret) MUST_USE;
 void found_function_clear(struct found_function *place);
 
-/* Opens a path in the same way. *ret_pid is the process whose root it is in, or 0. */
-struct error *target_open_file(const struct target *target, const char *path, int *ret_fd,
-			      int32_t *ret_pid) MUST_USE;
+/* Finds a path in the same way. *ret_pid is the process whose root it is in, or 0. */
+struct error *target_open_file(const struct target *target, struct catalog *catalog,
+			       const char *path, int *ret_fd, int32_t *ret_pid) MUST_USE;

@@ -24,7 +24,8 @@ static struct error *make_uprobe(struct resolver *resolver, const struct event_s
 	struct fetch_request request = {&spec->probe_values, &sites, spec->probe_takes_arguments};
 	uint64_t offset;
 
-	TRY(target_open_file(resolver->target, spec->probe_path, &fd, &query.pid));
+	TRY(target_open_file(resolver->target, resolver->catalog, spec->probe_path, &fd,
+			     &query.pid));
 	query.fd = fd;
 	if (!spec->probe_is_usdt && text_to_u64(spec->probe_symbol, &offset))
 		VECTOR_PUSH(&sites, (struct probe_site){.offset = offset});

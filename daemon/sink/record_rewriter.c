@@ -128,6 +128,7 @@ const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *
 		return report_malformed(rewriter, false, rewriter->sideband_id);
 	}
 	note_time(rewriter, origin.time);
+	binary = binary_resolve(binary, rewriter->config->session);
 	if (binary)
 		mmap.build_id = binary_identify(binary);
 	/* It is no ELF file, or went with its process, so the process's map is what names its code.

@@ -13,6 +13,16 @@ def open_files(daemon):
             yield os.readlink(link)
 
 
+def children(daemon, name):
+    """The pids of its children with that command name, in order."""
+    found = []
+    for listing in Path(f"/proc/{daemon.process.pid}/task").glob("*/children"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += [int(pid) for pid in listing.read_text().split()
+                      if Path(f"/proc/{pid}/comm").read_text() == name + "\n"]
+    return sorted(found)
+
+
 def holdings(daemon):
     process = Path(f"/proc/{daemon.process.pid}")
     links = list(open_files(daemon))

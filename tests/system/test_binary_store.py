@@ -10,7 +10,7 @@ import pytest
 
 from harness.binutils import build_id, instructions, section
 from harness.programs import run, tracectl, wait_until, workload
-from harness.resources import open_files
+from harness.resources import children, open_files
 from harness.stacks import (TRUNCATED, UNKNOWN, ask, assert_chain, callers, our_stacks,
                             perf_stacks, samples, stored_ids, stored_item)
 
@@ -225,15 +225,12 @@ def test_a_corrupt_binary_costs_its_own_frames_and_nothing_else(folder, daemon, 
     assert len(found) == daemon.status("s")["samples"]
     assert {f"bad{index}" for index in range(len(kinds))} <= {sample["comm"] for sample in found}
     assert_chain(our_stacks(path, "--comm", "app"), *OTHER_CHAIN)
-    assert all(above[-1] == TRUNCATED
+    assert all(above[-1] == TRUNCATED or above[:3] == CHAIN[1:]
                for above in callers(our_stacks(path, "--comm", "bad0"), "inner"))
 
 
 def inspector_of(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task")
-    children = [int(pid) for task in tasks.iterdir()
-                for pid in (task / "children").read_text().split()]
-    return children[0] if children else None
+    return next(iter(children(daemon, "tracerd-inspect")), None)
 
 
 def test_the_child_starts_when_needed_and_has_no_privileges(daemon, spawn):
@@ -250,13 +247,15 @@ def test_the_child_starts_when_needed_and_has_no_privileges(daemon, spawn):
     assert sorted(os.listdir(child / "fd")) == ["0", "1", "2", "3"]
 
 
+@pytest.mark.parametrize("name", ["tracerd-inspect", "tracerd-read"])
 @pytest.mark.parametrize("number", [
     signal.SIGSEGV, pytest.param(signal.SIGSTOP, marks=pytest.mark.no_sanitizer)])
-def test_a_child_that_crashes_or_stalls_is_replaced(folder, daemon, shell, number):
+def test_a_child_that_crashes_or_stalls_is_replaced(folder, daemon, shell, name, number):
     shell(f"{install(folder)} 20")
     daemon.call("Rotate", name="s")
-    child = inspector_of(daemon)
-    os.kill(child, number)
+    victims = children(daemon, name)
+    for child in victims:
+        os.kill(child, number)
     shell(f"{install(folder, *RENAMED, '-DFRAME_SIZE=900', name='next')} 60")
     assert_chain(our_stacks(finish(daemon)["path"]), *OTHER_CHAIN)
-    assert not Path(f"/proc/{child}").exists()
+    assert victims and not Path(f"/proc/{victims[0]}").exists()

@@ -23,8 +23,8 @@ def own_binary(folder, spawn, number, padding=0):
     """A target with a build id of its own, and the path of its entry in a store."""
     program = shutil.copy(workload("numbered_calls.c", f"-Wl,--build-id=0x{number:040x}"),
                           folder / f"program{number}")
-    with open(program, "ab") as file:
-        file.write(random.Random(number).randbytes(padding))
+    (folder / "ballast").write_bytes(random.Random(number).randbytes(padding))
+    run("objcopy", f"--add-section=.debug_ballast={folder}/ballast", program)
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
     target = NumberedCalls(spawn, program)
     target.options["stacks"] = "dwarf"

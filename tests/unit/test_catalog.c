@@ -3,8 +3,10 @@
 #include "common/base/text.h"
 #include "common/binaries/identity.h"
 #include "common/binaries/segments.h"
-#include "daemon/binaries/binary.h"
-#include "daemon/binaries/inspector_child.h"
+#include "daemon/binaries/binary_rules.h"
+#include "daemon/binaries/catalog.h"
+#include "daemon/binaries/catalog_private.h"
+#include "daemon/binaries/reader_child.h"
 #include "daemon/binaries/sandbox.h"
 #include "tests/support/check.h"
 
@@ -80,7 +82,7 @@ static struct binary *notice(struct bench *bench, const char *name, const char *
 		.path = path,
 	};
 
-	return catalog_notice_mapping(bench->catalog, &mapping, 0);
+	return binary_resolve(catalog_notice_mapping(bench->catalog, &mapping, 0), "s");
 }
 
 static enum rule_kind kind_at_entry(struct binary *binary)
@@ -103,8 +105,7 @@ static enum rule_kind kind_at_entry(struct binary *binary)
 
 	const struct unwind_rule *rule = binary_find_rule(binary, key, &fetch);
 
-	assert_non_null(rule);
-	return rule->kind;
+	return rule ? rule->kind : RULE_UNKNOWN;
 }
 
 TEST(a_file_that_crashes_the_child_loses_its_rules_and_no_other_does)
@@ -141,9 +142,11 @@ TEST(an_entry_stays_while_it_is_pinned_or_needed)
 		assert_ok(catalog_sweep(bench.catalog, NULL, 0));
 		catalog_unpin(bench.catalog, &id);
 		assert_ok(catalog_sweep(bench.catalog, &id, 1));
-		assert_int_equal(store_entry_size(catalog_store(bench.catalog), &id),
-				 status.st_size);
-		assert_int_equal(catalog_store_size(bench.catalog), status.st_size);
+
+		uint64_t size = store_entry_size(catalog_store(bench.catalog), &id);
+
+		assert_in_range(size, status.st_size, status.st_size + 4 * STORE_BLOCK_SIZE);
+		assert_int_equal(catalog_store_size(bench.catalog), size);
 		assert_ok(catalog_sweep(bench.catalog, NULL, 0));
 		assert_int_equal(store_entry_size(catalog_store(bench.catalog), &id), 0);
 		assert_int_equal(catalog_store_size(bench.catalog), 0);
@@ -180,12 +183,14 @@ TEST(what_could_not_be_stored_is_tried_again)
 TEST(the_sandbox_refuses_files_sockets_and_signals)
 {
 	int status = -1;
+	struct error *warning = NULL;
 	pid_t child = fork();
 
 	if (child == 0)
-		_exit(sandbox_enter() || open(SMALL_PROGRAM, O_RDONLY) >= 0 || errno != EPERM ||
-		      socket(AF_UNIX, SOCK_STREAM, 0) >= 0 || kill(getpid(), 0) == 0 ||
-		      fcntl(STDERR_FILENO, F_GETFD) < 0 || fcntl(STDERR_FILENO, F_GETOWN) >= 0);
+		_exit(sandbox_enter(&warning) || warning || open(SMALL_PROGRAM, O_RDONLY) >= 0 ||
+		      errno != EPERM || socket(AF_UNIX, SOCK_STREAM, 0) >= 0 ||
+		      kill(getpid(), 0) == 0 || fcntl(STDERR_FILENO, F_GETFD) < 0 ||
+		      fcntl(STDERR_FILENO, F_GETOWN) >= 0);
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 }
@@ -201,7 +206,7 @@ int main(int count, char **arguments)
 		cmocka_unit_test(the_sandbox_refuses_files_sockets_and_signals),
 	};
 
-	if (count > 1 && text_equal(arguments[1], INSPECTOR_FLAG))
-		return inspector_child_main();
+	if (count > 1 && text_equal(arguments[1], READER_FLAG))
+		return reader_child_main();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

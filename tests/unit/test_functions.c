@@ -2,7 +2,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "daemon/binaries/catalog.h"
-#include "daemon/binaries/inspector_child.h"
+#include "daemon/binaries/reader_child.h"
 #include "tests/support/check.h"
 
 #include <dlfcn.h>
@@ -221,7 +221,7 @@ int main(int count, char **arguments)
 		cmocka_unit_test(a_library_gives_its_default_version_and_refuses_a_selector),
 	};
 
-	if (count > 1 && text_equal(arguments[1], INSPECTOR_FLAG))
-		return inspector_child_main();
+	if (count > 1 && text_equal(arguments[1], READER_FLAG))
+		return reader_child_main();
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -85,7 +85,8 @@ TEST(listing_and_removal_account_for_every_byte)
 	add(&place, &first, STORE_ELF, "12345");
 	add(&place, &first, STORE_DEBUG, "123");
 	add(&place, &second, STORE_VDSO, "1");
-	assert_int_equal(store_entry_size(place.store, &first), 8);
+	assert_int_equal(store_entry_size(place.store, &first),
+			 2 * STORE_BLOCK_SIZE + STORE_ENTRY_OVERHEAD);
 	assert_ok(store_remove(place.store, &first));
 	assert_ok(store_remove(place.store, &first));
 	assert_int_not_equal(faccessat(place.fd, "[elf]/abcdef01", F_OK, 0), 0);
@@ -93,7 +94,7 @@ TEST(listing_and_removal_account_for_every_byte)
 	assert_int_equal(entries.count, 1);
 	VECTOR_EACH(entry, &entries) {
 		assert_true(build_id_equal(&entry->id, &second));
-		assert_int_equal(entry->bytes, 1);
+		assert_int_equal(entry->bytes, STORE_BLOCK_SIZE + STORE_ENTRY_OVERHEAD);
 	}
 	VECTOR_CLEAR(&entries);
 }
