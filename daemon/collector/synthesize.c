@@ -7,8 +7,9 @@
 #define AUDIT_INTERVAL (30 * NS_PER_S)
 
 /* A thread's entry is its process's id, with these bits above it. */
-#define DOUBTED (1ULL << 32)
-#define EXITED (1ULL << 33)
+#define DOUBTED (UINT64_C(1) << 32)
+#define EXITED (UINT64_C(1) << 33)
+#define UNSEEN (UINT64_C(1) << 34) /* it ended before it could be described */
 
 void synthesizer_clear(struct synthesizer *synthesizer)
 {
@@ -78,7 +79,7 @@ static void describe_name(struct synthesizer *synthesizer, int32_t pid, int32_t 
 	AUTO_FREE char *name = procfs_thread_name(synthesizer->host, pid, tid);
 	struct record_origin origin = origin_of(synthesizer, pid, tid, time);
 
-	flat_map_put(&synthesizer->threads, (uint64_t)tid, (uint64_t)pid);
+	flat_map_put(&synthesizer->threads, (uint64_t)tid, (uint64_t)pid | (name ? 0 : UNSEEN));
 	if (name)
 		compose_comm(sink_batch(synthesizer->sink),
 			     &(struct comm_record){.pid = pid, .tid = tid, .name = name}, &origin);
@@ -139,9 +140,16 @@ void synthesizer_note_task(struct synthesizer *synthesizer, const struct perf_ev
 		note_exit(synthesizer, task.tid);
 		return;
 	}
-	flat_map_put(&synthesizer->threads, (uint64_t)task.tid, (uint64_t)task.pid);
-	if (task.pid == task.tid)
+
+	/* A child is known through its parent, or else must be described when it first appears. */
+	bool known = !(flat_map_get(&synthesizer->threads, (uint64_t)task.parent_tid) & UNSEEN);
+
+	flat_map_put(&synthesizer->threads, (uint64_t)task.tid,
+		     (uint64_t)task.pid | (known ? 0 : DOUBTED));
+	if (task.pid == task.tid && known)
 		flat_map_put(&synthesizer->processes, (uint64_t)task.pid, 1);
+	else if (task.pid == task.tid)
+		flat_map_remove(&synthesizer->processes, (uint64_t)task.pid);
 }
 
 /* Empties the older list, and makes it the newer. */
