@@ -164,11 +164,15 @@ One is required, unless *record* is given a command.
 *-t*, *--tid* _TID_,...
 	Single threads.
 
-*--cgroup* _PATH_
-	A cgroup v2 path below the cgroup root, with its descendants.
+*--children*
+	With *--pid*, also the descendants that are already running.
 
-*--unit* _UNIT_
-	A systemd unit, across its restarts.
+*--cgroup* _PATH_, *--cgroups* _PATH_
+	A cgroup v2 path below the cgroup root, with its descendants. Either
+	spelling may be repeated.
+
+*--unit* _UNIT_, *--units* _UNIT_
+	A systemd unit, across its restarts. Either spelling may be repeated.
 
 *-C*, *--cpu* _LIST_
 	Only these CPUs, such as 0,2-3. Alone, it targets everything on them.

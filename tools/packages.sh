@@ -14,8 +14,8 @@ GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 # The test runners, the programs that get traced, and the independent judges.
 TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
-	clang g++ lld mold musl-tools nodejs postgresql redis-server redis-tools
 	lib32gcc-12-dev libc6-dev-i386 systemtap-sdt-dev
+	clang g++ lld mold musl-tools nginx-light nodejs postgresql redis-server redis-tools
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
 	man-db openssh-client openssh-server procps prometheus rsync socat strace time zsh zstd
 )

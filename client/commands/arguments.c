@@ -123,7 +123,7 @@ static struct error *take_option(struct parser *parser, const struct known_optio
 	if (known->scope == SCOPE_SESSION)
 		return as_usage_error(
 			*option->name
-				? session_options_set(&invocation->session, option->name, value)
+				? session_options_add(&invocation->session, option->name, value)
 				: session_options_set(&invocation->session, "stacks", "dwarf"));
 	if (value && !option->value)
 		return error_new(ERROR_USAGE, "--%s takes no value.", option->name);

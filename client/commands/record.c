@@ -57,8 +57,8 @@ static struct error *hold_command(struct run *run, struct invocation *invocation
 	TRY(command_find(&run->command, invocation->command[0]));
 	TRY(command_hold(&run->command, invocation->command,
 			 interrupts_inherited_mask(run->interrupts)));
-	if (session->all || session->pids.count || session->tids.count || session->cgroup ||
-	    session->unit)
+	if (session->all || session->pids.count || session->tids.count ||
+	    session_options_have_cgroups(session) || session_options_have_units(session))
 		return NULL;
 
 	AUTO_FREE char *pid = xasprintf("%d", run->command.pid);

@@ -22,7 +22,8 @@ struct error *record_set_defaults(struct session_options *options)
 	static const char *const limits[] = {"rotate-size", "rotate-every", "keep-size", "keep-for",
 					     "keep-files"};
 	static const char hint[] = "For several files, use 'tracectl start'.";
-	bool can_end = options->pids.count || options->tids.count || options->cgroup;
+	bool can_end =
+		options->pids.count || options->tids.count || session_options_have_cgroups(options);
 
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
 		if (session_options_given(options, limits[i]))

@@ -128,10 +128,21 @@ void session_options_inherit_limits(struct session_options *options,
 				*OPTION_FIELD(uint64_t, earlier, row);
 }
 
+bool session_options_have_cgroups(const struct session_options *options)
+{
+	return options->cgroup || options->cgroups.count;
+}
+
+bool session_options_have_units(const struct session_options *options)
+{
+	return options->unit || options->units.count;
+}
+
 bool session_options_have_target(const struct session_options *options)
 {
-	return options->all || options->pids.count || options->tids.count || options->cgroup ||
-	       options->unit || options->cpu;
+	return options->all || options->pids.count || options->tids.count ||
+	       session_options_have_cgroups(options) || session_options_have_units(options) ||
+	       options->cpu;
 }
 
 static struct error *conflict(const char *first, const char *second, const char *hint)
@@ -145,7 +156,8 @@ static struct error *check_target(const struct session_options *options)
 {
 	const char *tasks = options->pids.count ? "pid" : options->tids.count ? "tid" : NULL;
 	const char *targets[] = {options->all ? "all" : NULL, tasks,
-				 options->cgroup ? "cgroup" : NULL, options->unit ? "unit" : NULL};
+				 session_options_have_cgroups(options) ? "cgroup" : NULL,
+				 session_options_have_units(options) ? "unit" : NULL};
 	const char *first = NULL;
 
 	if (!session_options_have_target(options))
@@ -159,6 +171,8 @@ static struct error *check_target(const struct session_options *options)
 	if (!tasks && (options->per_thread || options->on_exec))
 		return error_new(ERROR_INVALID_OPTION, "'%s' needs a pid or tid target.",
 				 options->per_thread ? "per-thread" : "on-exec");
+	if (options->children && !options->pids.count)
+		return error_new(ERROR_INVALID_OPTION, "'children' needs a pid target.");
 	if (options->per_thread && options->cpu)
 		return conflict("per-thread", "cpu", "A thread's buffer follows it to every CPU.");
 	return NULL;

@@ -23,7 +23,9 @@ bool task_ids_contain(const struct task_ids *ids, int32_t id);
 struct session_options {
 	bool all;
 	struct task_ids pids, tids;
+	bool children; /* also the descendants that the pids already have */
 	char *cgroup, *unit, *cpu;
+	struct strings cgroups, units; /* besides `cgroup` and `unit` */
 	bool per_thread;
 	bool on_exec; /* begin when the target next calls exec */
 
@@ -60,6 +62,9 @@ void session_options_clear(struct session_options *options);
  */
 struct error *session_options_set(struct session_options *options, const char *key,
 				  const char *value) MUST_USE;
+/* The same for one option of a command line, where a second cgroup or unit adds to the first. */
+struct error *session_options_add(struct session_options *options, const char *key,
+				  const char *value) MUST_USE;
 /* Sets every member of the object, but for those in `others`, which ends with NULL. */
 struct error *session_options_from_json(struct session_options *options, struct json_object *object,
 					const char *const *others) MUST_USE;
@@ -74,6 +79,8 @@ void session_options_add_words(const struct session_options *options, struct buf
 /* What no single option shows: a missing target, or two options that exclude each other. */
 struct error *session_options_check(const struct session_options *options) MUST_USE;
 bool session_options_have_target(const struct session_options *options);
+bool session_options_have_cgroups(const struct session_options *options);
+bool session_options_have_units(const struct session_options *options);
 /* By value, so a default equals the same value spelled out. */
 bool session_options_equal(const struct session_options *a, const struct session_options *b);
 bool session_options_given(const struct session_options *options, const char *key);

@@ -28,6 +28,7 @@ struct option_row {
 	uint64_t initial, min, max;
 	const char *const *choices; /* by value; ends with NULL */
 	struct error *(*check_text)(const char *text);
+	const char *list; /* for a text: the option that takes its values once it is repeated */
 	enum option_type type;
 	enum option_zero zero; /* a choice named "auto" is automatic too */
 };

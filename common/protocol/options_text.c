@@ -92,6 +92,26 @@ struct error *session_options_set(struct session_options *options, const char *k
 	return NULL;
 }
 
+struct error *session_options_add(struct session_options *options, const char *key,
+				  const char *value)
+{
+	const struct option_row *row, *list;
+
+	TRY(option_row_find(key, false, &row));
+	if (!row->list)
+		return session_options_set(options, key, value);
+	TRY(option_row_find(row->list, false, &list));
+
+	const char *first = *OPTION_FIELD(char *, options, row);
+
+	if (text_equal(first, value) || (!first && !option_is_given(options, list)))
+		return session_options_set(options, key, value);
+	if (first)
+		TRY(session_options_set(options, row->list, first));
+	option_reset(options, row);
+	return session_options_set(options, row->list, value);
+}
+
 static void add_word(struct buffer *out, const struct option_row *row, const char *value)
 {
 	buffer_printf(out, "%s--%s ", out->size ? " " : "", row->description.name);

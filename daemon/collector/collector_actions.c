@@ -50,15 +50,10 @@ static void switch_recording(struct collector *collector, bool on)
 		trigger_switch(trigger, on);
 }
 
-/* For a unit that is not there, this only checks what can be checked. */
-static struct error *open_events(struct collector *collector, bool on_exec)
+static struct error *arm_triggers(struct collector *collector, bool on_exec)
 {
 	const struct cpu_set *online = &collector->hotplug.online;
-	bool present = target_is_present(collector->target);
 
-	TRY(resolve_names(collector->plan, collector->target, collector->config.catalog));
-	if (present)
-		TRY(event_set_attach(collector->set, online, on_exec));
 	VECTOR_EACH(trigger, &collector->triggers) {
 		struct error *error = trigger_arm(trigger, online, on_exec);
 
@@ -72,10 +67,18 @@ static struct error *open_events(struct collector *collector, bool on_exec)
 	return NULL;
 }
 
+/* For a unit that is not there, this only checks what can be checked. */
+static struct error *open_events(struct collector *collector, bool on_exec)
+{
+	TRY(resolve_names(collector->plan, collector->target, collector->config.catalog));
+	if (target_is_present(collector->target))
+		TRY(event_set_attach(collector->set, &collector->hotplug.online, on_exec));
+	return arm_triggers(collector, on_exec);
+}
+
 static void begin(struct collector *collector, bool on_exec)
 {
 	collector->attached = true;
-	collector->populated = false;
 	record_copier_begin(&collector->copier, on_exec);
 	if (!on_exec && !collector->paused)
 		switch_recording(collector, true);
@@ -141,6 +144,7 @@ struct error *collector_open(struct collector *collector)
 	TRY(start_sink(collector));
 	collector_pass_on_warnings(collector, collector->plan);
 	collector_warn_of_existing_children(collector);
+	collector_warn_of_absent_units(collector);
 	if (config->paused)
 		record_copier_note_pause(&collector->copier, true);
 	if (target_is_present(collector->target))
@@ -254,7 +258,7 @@ void collector_close(struct collector *collector)
 	error_free(collector->shortage);
 }
 
-void collector_leave_unit(struct collector *collector)
+static void leave_last_cgroup(struct collector *collector)
 {
 	serve_triggers(collector, true);
 	VECTOR_EACH(trigger, &collector->triggers)
@@ -262,17 +266,54 @@ void collector_leave_unit(struct collector *collector)
 	event_set_retire(collector->set, NULL);
 	copy_records(&collector->copier, ROUND_WHOLE);
 	event_set_switch(collector->set, SWITCH_ALL, false);
-	target_drop_cgroup(collector->target);
 	collector->attached = false;
 	if (!collector->paused)
 		collector_post(collector, (struct notice){.kind = NOTICE_WAITING});
 }
 
-struct error *collector_await_unit(struct collector *collector)
+void collector_leave_cgroup(struct collector *collector, struct target_cgroup *cgroup)
 {
-	TRY(target_look_for_unit(collector->target));
-	if (!target_is_present(collector->target))
+	if (cgroup->traced && target_cgroups_count_traced(&collector->target->cgroups) == 1) {
+		leave_last_cgroup(collector);
+	} else if (cgroup->traced) {
+		copy_records(&collector->copier, ROUND_WHOLE);
+		event_set_close_cgroup(collector->set, cgroup);
+		collector_check_triggers(collector);
+		VECTOR_EACH(trigger, &collector->triggers)
+			trigger_leave_cgroup(trigger, cgroup);
+	}
+	target_cgroup_drop(cgroup);
+}
+
+static struct error *enter_cgroup(struct collector *collector, const struct target_cgroup *cgroup)
+{
+	const struct cpu_set *online = &collector->hotplug.online;
+
+	TRY(resolve_names(collector->plan, collector->target, collector->config.catalog));
+	TRY(event_set_attach_cgroup(collector->set, online, cgroup));
+	record_copier_enter_cgroup(&collector->copier, cgroup);
+	VECTOR_EACH(trigger, &collector->triggers)
+		collector_warn(collector, trigger_enter_cgroup(trigger, online, cgroup));
+	return NULL;
+}
+
+struct error *collector_await_units(struct collector *collector)
+{
+	bool any_new;
+
+	TRY(target_cgroups_find(&collector->target->cgroups, &any_new));
+	if (!any_new)
 		return NULL;
+	if (collector->attached) {
+		/* The others are still worth recording. */
+		VECTOR_EACH(cgroup, &collector->target->cgroups)
+			if (cgroup->is_new)
+				collector_warn(collector,
+					       error_context(enter_cgroup(collector, cgroup),
+							     "%s is not traced",
+							     cgroup->unit ?: cgroup->path));
+		return NULL;
+	}
 	TRY(open_events(collector, false));
 	begin(collector, false);
 	if (!collector->paused)

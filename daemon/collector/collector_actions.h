@@ -18,9 +18,10 @@ enum notice_kind collector_state(const struct collector *collector);
 
 /* Reads the triggers, and closes a file for each one that is due. */
 void collector_check_triggers(struct collector *collector);
-void collector_leave_unit(struct collector *collector);
-/* Attaches to the unit if it has come. */
-struct error *collector_await_unit(struct collector *collector) MUST_USE;
+/* For one that is gone. Without any, the collector waits for its units. */
+void collector_leave_cgroup(struct collector *collector, struct target_cgroup *cgroup);
+/* Attaches to the units that have started. */
+struct error *collector_await_units(struct collector *collector) MUST_USE;
 
 /* From `start`, by the wall clock, until now. */
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start);

@@ -6,7 +6,6 @@
 #include "daemon/events/attach.h"
 
 #include <poll.h>
-#include <unistd.h>
 
 /* The sooner a new mapping is read, the likelier its file is still there to be kept. */
 #define EAGER_INTERVAL (100 * NS_PER_MS)
@@ -64,17 +63,20 @@ static void note_exit(struct collector *collector)
 			trigger_note_exit(trigger);
 }
 
-/* Returns whether the cgroup is gone for good. */
-static bool watch_cgroup(struct collector *collector)
+/* Returns whether all of them are gone for good. */
+static bool check_cgroups(struct collector *collector)
 {
-	enum cgroup_state state = target_cgroup_state(collector->target);
+	struct target_cgroups *cgroups = &collector->target->cgroups;
+	bool ended = true;
 
-	if (collector->populated && state != CGROUP_POPULATED)
+	if (target_cgroups_check(cgroups))
 		note_exit(collector);
-	collector->populated = state == CGROUP_POPULATED;
-	if (state == CGROUP_GONE && collector->config.options->unit)
-		collector_leave_unit(collector);
-	return state == CGROUP_GONE && collector->attached;
+	VECTOR_EACH(cgroup, cgroups)
+		ended &= !cgroup->unit && (cgroup->gone || !cgroup->path);
+	VECTOR_EACH(cgroup, cgroups)
+		if (cgroup->gone && !ended)
+			collector_leave_cgroup(collector, cgroup);
+	return ended;
 }
 
 static const char *limit_reached(const struct collector *collector, uint64_t now)
@@ -99,7 +101,10 @@ static bool must_keep_time(const struct collector *collector)
 	VECTOR_EACH(trigger, &collector->triggers)
 		if (trigger->spec.kind == TRIGGER_PRESSURE)
 			return true;
-	return !collector->attached || (rotate_every && rotate_every < 30 * CALM_INTERVAL);
+	VECTOR_EACH(cgroup, &collector->target->cgroups)
+		if (cgroup->unit && !cgroup->path)
+			return true;
+	return rotate_every && rotate_every < 30 * CALM_INTERVAL;
 }
 
 static uint64_t round_interval(struct collector *collector, uint64_t now)
@@ -146,10 +151,10 @@ struct error *collector_work(struct collector *collector, const char **ret_endin
 
 	if (collector->rings_ready || now >= collector->next_round) {
 		ended = run_round(collector, now);
-		if (collector->target->kind == TARGET_CGROUP && collector->attached)
-			ended = watch_cgroup(collector);
-		if (!collector->attached)
-			TRY(collector_await_unit(collector));
+		if (collector->target->kind == TARGET_CGROUP) {
+			ended = check_cgroups(collector);
+			TRY(collector_await_units(collector));
+		}
 		survey_cpus(collector, now);
 	}
 	*ret_ending = ended ? "target-exited" : limit_reached(collector, now);
@@ -199,15 +204,13 @@ static bool sleep_until_work(struct collector *collector, struct pollfd *own, si
 
 bool collector_wait(struct collector *collector, int wake_fd)
 {
-	enum { WAKE, RINGS, ARRIVAL, POPULATION };
+	enum { WAKE, RINGS, CGROUPS };
 	struct pollfd fds[] = {
 		[WAKE] = {wake_fd, POLLIN, 0},
 		[RINGS] = {collector->set->poll_fd, POLLIN, 0},
-		[ARRIVAL] = {collector->target->arrival_fd, POLLIN, 0},
-		[POPULATION] = {collector->target->cgroup_events_fd, POLLPRI, 0},
+		[CGROUPS] = {collector->target->cgroups.poll_fd, POLLIN, 0},
 	};
 	struct timespec batch = timespec_of(TRIGGER_BATCH);
-	char discarded[4096];
 
 	if (collector->triggers_busy)
 		nanosleep(&batch, NULL);
@@ -217,8 +220,7 @@ bool collector_wait(struct collector *collector, int wake_fd)
 	collector->triggers_busy = sleep_until_work(collector, fds, ARRAY_SIZE(fds)) &&
 				   clock_now(CLOCK_MONOTONIC) - start < TRIGGER_BATCH / 4;
 	collector->rings_ready = fds[RINGS].revents;
-	if (fds[POPULATION].revents ||
-	    (fds[ARRIVAL].revents && read(fds[ARRIVAL].fd, discarded, sizeof(discarded)) > 0))
+	if (fds[CGROUPS].revents)
 		collector->next_round = 0;
 	return fds[WAKE].revents;
 }

@@ -41,7 +41,20 @@ void collector_warn_of_existing_children(struct collector *collector)
 						    "The target already has %zu child process%s, "
 						    "and only later ones are traced.",
 						    count, count == 1 ? "" : "es"),
-					  "Add each with --pid, or use --cgroup or --unit."));
+					  "Add --children, or use --cgroup or --unit."));
+}
+
+/* With none running, the session's state says so. With some, a misspelt name would go unseen. */
+void collector_warn_of_absent_units(struct collector *collector)
+{
+	if (target_is_present(collector->target))
+		VECTOR_EACH(cgroup, &collector->target->cgroups)
+			if (!cgroup->path)
+				collector_warn(collector,
+					       error_new(ERROR_FAILED,
+							 "%s was not running at the start. It is "
+							 "traced whenever it runs.",
+							 cgroup->unit));
 }
 
 uint64_t collector_count_losses(const struct session_totals *totals)

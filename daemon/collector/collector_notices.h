@@ -9,6 +9,7 @@ void collector_post(const struct collector *collector, struct notice notice);
 void collector_warn(struct collector *collector, struct error *error);
 void collector_pass_on_warnings(struct collector *collector, const struct event_plan *plan);
 void collector_warn_of_existing_children(struct collector *collector);
+void collector_warn_of_absent_units(struct collector *collector);
 /* Warns of a shortage of descriptors or memory, and has what it hid looked at again. */
 void collector_recover_from_shortage(struct collector *collector);
 

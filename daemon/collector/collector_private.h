@@ -62,8 +62,7 @@ struct collector {
 	struct trigger_context trigger_context;
 	VECTOR(struct trigger) triggers;
 
-	bool attached;	/* false while a unit has no cgroup */
-	bool populated; /* the target's cgroup had processes at the last look */
+	bool attached; /* false while none of its units has a cgroup */
 	bool paused;
 	uint64_t paused_at;	 /* wall clock */
 	struct strings warnings; /* those already given */

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/events/attach.h"
+#include "daemon/events/procfs.h"
 #include "daemon/events/ring_merge.h"
 
 /* An ended thread's overwritten trace is kept for the next snapshot, for this many threads. */
@@ -48,6 +49,17 @@ void record_copier_begin(struct record_copier *copier, bool on_exec)
 	target_list_processes(copier->set->target, &pids);
 	VECTOR_EACH(pid, &pids)
 		synthesize_process(&copier->synthesizer, *pid, !on_exec);
+	VECTOR_CLEAR(&pids);
+}
+
+void record_copier_enter_cgroup(struct record_copier *copier, const struct target_cgroup *cgroup)
+{
+	struct task_ids pids = {0};
+
+	copier->tasks_changed = true;
+	procfs_cgroup_processes(copier->set->target->host, cgroup->fd, &pids);
+	VECTOR_EACH(pid, &pids)
+		synthesize_process(&copier->synthesizer, *pid, true);
 	VECTOR_CLEAR(&pids);
 }
 

@@ -34,6 +34,9 @@ void record_copier_clear(struct record_copier *copier);
 /* Switches the sideband on, and describes what was there before it. */
 void record_copier_begin(struct record_copier *copier, bool on_exec);
 
+/* Describes what is in a cgroup that is traced from now on. */
+void record_copier_enter_cgroup(struct record_copier *copier, const struct target_cgroup *cgroup);
+
 void record_copier_note_pause(struct record_copier *copier, bool paused);
 
 enum round_kind {

@@ -38,11 +38,11 @@ static struct error *check_descriptors(const struct event_set *set, size_t neede
 		"Raise 'ulimit -n' or LimitNOFILE=, or record fewer events, threads or CPUs.");
 }
 
+/* `cgroup_fd` is -1 for every task. */
 static struct error *attach_wide(struct event_set *set, const struct cpu_set *cpus,
-				 enum event_scope scope)
+				 enum event_scope scope, int cgroup_fd)
 {
-	struct site site = {.scope = scope,
-			    .cgroup_fd = scope == SCOPE_CPU ? set->target->cgroup_fd : -1};
+	struct site site = {.scope = scope, .cgroup_fd = cgroup_fd};
 
 	if (event_plan_has_scope(set->plan, scope))
 		CPU_SET_EACH(cpu, cpus)
@@ -50,9 +50,16 @@ static struct error *attach_wide(struct event_set *set, const struct cpu_set *cp
 	return NULL;
 }
 
+struct error *event_set_attach_cgroup(struct event_set *set, const struct cpu_set *online,
+				      const struct target_cgroup *cgroup)
+{
+	TRY(check_descriptors(set, count_events(set->plan, SCOPE_CPU) * cpu_set_count(online)));
+	return attach_wide(set, online, SCOPE_CPU, cgroup->fd);
+}
+
 /* Opens the inherited events on each listed thread that `seen` lacks. */
-static struct error *inherit_pass(struct event_set *set, const struct cpu_set *cpus, struct site site,
-				  struct flat_map *seen)
+static struct error *inherit_pass(struct event_set *set, const struct cpu_set *cpus,
+				  struct site site, struct flat_map *seen)
 {
 	AUTO_CLEAR(target_threads_clear) struct target_threads threads = {0};
 
@@ -69,7 +76,8 @@ static struct error *inherit_pass(struct event_set *set, const struct cpu_set *c
 	return NULL;
 }
 
-static struct error *attach_inherited(struct event_set *set, const struct cpu_set *cpus, bool on_exec)
+static struct error *attach_inherited(struct event_set *set, const struct cpu_set *cpus,
+				      bool on_exec)
 {
 	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
 	struct site site = {.scope = SCOPE_CPU, .cgroup_fd = -1, .on_exec = on_exec};
@@ -90,8 +98,14 @@ static struct error *attach_inherited(struct event_set *set, const struct cpu_se
 
 static struct error *attach_target(struct event_set *set, const struct cpu_set *cpus, bool on_exec)
 {
-	if (set->target->kind != TARGET_TASKS)
-		return attach_wide(set, cpus, SCOPE_CPU);
+	if (set->target->kind == TARGET_MACHINE)
+		return attach_wide(set, cpus, SCOPE_CPU, -1);
+	if (set->target->kind == TARGET_CGROUP) {
+		VECTOR_EACH(cgroup, &set->target->cgroups)
+			if (cgroup->traced)
+				TRY(attach_wide(set, cpus, SCOPE_CPU, cgroup->fd));
+		return NULL;
+	}
 	return event_plan_has_scope(set->plan, SCOPE_CPU) ? attach_inherited(set, cpus, on_exec)
 							  : NULL;
 }
@@ -99,7 +113,7 @@ static struct error *attach_target(struct event_set *set, const struct cpu_set *
 struct error *event_set_attach_cpus(struct event_set *set, const struct cpu_set *cpus)
 {
 	TRY(attach_target(set, cpus, false));
-	return attach_wide(set, cpus, SCOPE_MACHINE);
+	return attach_wide(set, cpus, SCOPE_MACHINE, -1);
 }
 
 static void refit_sizes(struct event_set *set)
@@ -124,7 +138,8 @@ static struct error *attach_threads(struct event_set *set, const struct target_t
 				    .thread = thread,
 				    .cgroup_fd = -1,
 				    .on_exec = on_exec};
-		struct event_buffer *old = flat_map_get_pointer(&set->threads, (uint64_t)thread->tid);
+		struct event_buffer *old =
+			flat_map_get_pointer(&set->threads, (uint64_t)thread->tid);
 		size_t before = set->buffers.count;
 
 		if (!thread->traced || (old && !old->closing))
@@ -141,8 +156,9 @@ static struct error *attach_threads(struct event_set *set, const struct target_t
 static struct error *update_keepalive(struct event_set *set)
 {
 	set->processes_changed = false;
-	return uprobe_keepalive_is_needed(set->plan) ? uprobe_keepalive_update(&set->keepalive, set->plan, set->target)
-					     : NULL;
+	return uprobe_keepalive_is_needed(set->plan)
+		       ? uprobe_keepalive_update(&set->keepalive, set->plan, set->target)
+		       : NULL;
 }
 
 struct error *event_set_attach(struct event_set *set, const struct cpu_set *online, bool on_exec)
@@ -153,7 +169,9 @@ struct error *event_set_attach(struct event_set *set, const struct cpu_set *onli
 		      count_events(set->plan, SCOPE_THREAD);
 
 	target_list_threads(set->target, &threads);
-	TRY(check_descriptors(set, each * MAX(threads.count, 1)));
+	TRY(check_descriptors(
+		set,
+		each * MAX(threads.count + target_cgroups_count_traced(&set->target->cgroups), 1)));
 	TRY(update_keepalive(set));
 	TRY(attach_target(set, online, on_exec));
 	if (event_plan_has_scope(set->plan, SCOPE_THREAD)) {
@@ -165,7 +183,7 @@ struct error *event_set_attach(struct event_set *set, const struct cpu_set *onli
 	if (on_exec)
 		set->switched_on = SWITCH_ALL;
 	/* No exec switches these on, so they start as `switched_on` says. */
-	return attach_wide(set, online, SCOPE_MACHINE);
+	return attach_wide(set, online, SCOPE_MACHINE, -1);
 }
 
 /* What a thread started before it had a buffer left no record. */
@@ -190,7 +208,8 @@ static void recover_identities(struct event_set *set)
 
 struct error *event_set_follow(struct event_set *set, struct target_threads *out)
 {
-	if (set->task_identities_unknown && (set->following || uprobe_keepalive_is_needed(set->plan)))
+	if (set->task_identities_unknown &&
+	    (set->following || uprobe_keepalive_is_needed(set->plan)))
 		recover_identities(set);
 	set->task_identities_unknown = false;
 	if (set->processes_changed)

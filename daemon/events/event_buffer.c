@@ -170,10 +170,10 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 			continue;
 
 		struct perf_event_attr attr = attr_at(event, plan, site, buffer->cpu);
-		int fd = kernel_features_spare(&plan->features,
-					 host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid,
-							  buffer->cpu, leader,
-							  by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
+		int fd = kernel_features_spare(
+			&plan->features,
+			host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid, buffer->cpu,
+					 leader, by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 		int number = errno;
 
 		if (fd < 0 && number == EBUSY && site->may_be_covered)
@@ -189,7 +189,10 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 			return host_explain_refusal(host, event->spec, &attr, tid, buffer->cpu,
 						    number);
 		VECTOR_PUSH(&buffer->descriptors,
-			    (struct descriptor){.fd = fd, .event = event, .tid = tid});
+			    (struct descriptor){.fd = fd,
+						.event = event,
+						.tid = tid,
+						.cgroup_fd = site->cgroup_fd});
 		if (ioctl(fd, PERF_EVENT_IOC_ID, &VECTOR_LAST(&buffer->descriptors)->id) < 0)
 			return error_errno("Can't identify %s", event->spec->name);
 		TRY(set_filter(fd, event));
@@ -199,8 +202,8 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 	return NULL;
 }
 
-static struct error *explain_mapping(const struct event_buffer *buffer, const struct event_plan *plan,
-				     size_t size, const char *option)
+static struct error *explain_mapping(const struct event_buffer *buffer,
+				     const struct event_plan *plan, size_t size, const char *option)
 {
 	const char *owner = buffer->cpu >= 0 ? "CPU" : "thread";
 	int id = buffer->cpu >= 0 ? buffer->cpu : buffer->tid;
@@ -254,8 +257,8 @@ static struct error *map(struct event_buffer *buffer, struct event_plan *plan, b
 	return NULL;
 }
 
-static struct error *connect_events(struct event_buffer *buffer, struct event_plan *plan, size_t first,
-				    bool *ret_again)
+static struct error *connect_events(struct event_buffer *buffer, struct event_plan *plan,
+				    size_t first, bool *ret_again)
 {
 	if (buffer->descriptors.count > first && buffer->mapped_fd < 0)
 		TRY(map(buffer, plan, ret_again));
@@ -271,7 +274,7 @@ static struct error *connect_events(struct event_buffer *buffer, struct event_pl
 }
 
 struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_plan *plan,
-				const struct host *host, const struct site *site)
+				     const struct host *host, const struct site *site)
 {
 	size_t first = buffer->descriptors.count;
 
@@ -289,6 +292,23 @@ struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_p
 		if (error)
 			return error;
 	}
+}
+
+void event_buffer_close_cgroup(struct event_buffer *buffer, int cgroup_fd)
+{
+	size_t kept = 0;
+
+	VECTOR_EACH(descriptor, &buffer->descriptors) {
+		if (descriptor->cgroup_fd == cgroup_fd) {
+			if (descriptor->fd != buffer->mapped_fd) {
+				close(descriptor->fd);
+				continue;
+			}
+			descriptor->cgroup_fd = -1;
+		}
+		buffer->descriptors.items[kept++] = *descriptor;
+	}
+	buffer->descriptors.count = kept;
 }
 
 void event_buffer_switch(const struct event_buffer *buffer, size_t first, unsigned kinds, bool on)

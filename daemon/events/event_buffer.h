@@ -8,6 +8,7 @@ struct descriptor {
 	int fd;
 	const struct planned_event *event;
 	int32_t tid;   /* -1: every task, or a cgroup's */
+	int cgroup_fd; /* borrowed from the target, or -1 */
 	uint64_t id;   /* the kernel's, which its records and those of its heirs carry */
 	uint64_t lost; /* as last read */
 	bool hung_up;  /* its task and all that inherited it have ended */
@@ -47,7 +48,10 @@ void event_buffer_destroy(struct event_buffer *buffer);
  * has ended, or a CPU that has gone offline, is no error and adds nothing.
  */
 struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_plan *plan,
-				const struct host *host, const struct site *site) MUST_USE;
+				     const struct host *host, const struct site *site) MUST_USE;
+
+/* Closes the descriptors of a cgroup that has gone, but for one that the buffer is mapped from. */
+void event_buffer_close_cgroup(struct event_buffer *buffer, int cgroup_fd);
 
 enum {
 	SWITCH_SIDEBAND = 1 << 0,

@@ -27,6 +27,11 @@ static struct error *read_events(struct event_plan *plan, const struct target *t
 		if (spec->kind == EVENT_AUX)
 			plan->aux = spec->aux;
 	}
+	/* Each event would need a trace buffer of its own on every CPU. */
+	if (plan->aux && target->cgroups.count > 1)
+		return error_hint(error_new(ERROR_INVALID_OPTION,
+					    "A hardware trace can follow only one cgroup or unit."),
+				  "Give a cgroup or a slice that holds them all.");
 	return NULL;
 }
 

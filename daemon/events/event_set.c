@@ -142,6 +142,22 @@ void event_set_retire(struct event_set *set, const struct cpu_set *cpus)
 	duplicates_clear(&set->duplicates);
 }
 
+void event_set_close_cgroup(struct event_set *set, const struct target_cgroup *cgroup)
+{
+	VECTOR_EACH(entry, &set->buffers) {
+		struct event_buffer *buffer = *entry;
+
+		VECTOR_EACH(descriptor, &buffer->descriptors)
+			if (descriptor->cgroup_fd == cgroup->fd)
+				flat_map_remove(&set->events_by_id, descriptor->id);
+		stop_polling(set, buffer);
+		event_buffer_close_cgroup(buffer, cgroup->fd);
+		buffer->polled = 0;
+		poll_next_descriptor(set, buffer);
+	}
+	set->changes++;
+}
+
 static void forget_thread(struct event_set *set, const struct event_buffer *buffer)
 {
 	if (flat_map_get_pointer(&set->threads, (uint64_t)buffer->present_tid) == buffer)

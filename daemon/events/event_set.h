@@ -1,13 +1,13 @@
 /*
  * A plan's events, open on a target: every buffer, kept in step with the target's threads and
- * the machine's CPUs. A session has one event set for what it records, and one for each trigger that
- * needs events. attach.c decides where to open them, and drain.c reads them.
+ * the machine's CPUs. A session has one event set for what it records, and one for each trigger
+ * that needs events. attach.c decides where to open them, and ring_merge.c reads them.
  */
 #pragma once
 
-#include "daemon/events/uprobe_keepalive.h"
-#include "daemon/events/event_buffer.h"
 #include "daemon/events/duplicates.h"
+#include "daemon/events/event_buffer.h"
+#include "daemon/events/uprobe_keepalive.h"
 
 struct event_set {
 	struct event_plan *plan; /* borrowed */
@@ -15,11 +15,11 @@ struct event_set {
 	int poll_fd;		 /* readable when a buffer wants reading or a task has ended */
 	VECTOR(struct event_buffer *) buffers;
 	struct flat_map events_by_id;
-	struct flat_map threads; /* buffers by tid */
-	bool following;		 /* new threads inherit nothing, and must be found */
-	bool task_identities_unknown;	 /* some may have left no FORK record */
-	struct task_ids newborn; /* processes with threads that need a buffer */
-	bool processes_changed;	 /* since the anchors were brought up to date */
+	struct flat_map threads;      /* buffers by tid */
+	bool following;		      /* new threads inherit nothing, and must be found */
+	bool task_identities_unknown; /* some may have left no FORK record */
+	struct task_ids newborn;      /* processes with threads that need a buffer */
+	bool processes_changed;	      /* since `keepalive` was brought up to date */
 	struct uprobe_keepalive keepalive;
 	struct duplicates duplicates;
 	bool overlaps; /* some thread may have an event twice */
@@ -28,7 +28,8 @@ struct event_set {
 	uint64_t changes; /* grows when descriptors come or go */
 };
 
-struct error *event_set_new(struct event_plan *plan, struct target *target, struct event_set **ret) MUST_USE;
+struct error *event_set_new(struct event_plan *plan, struct target *target, struct event_set **ret)
+	MUST_USE;
 void event_set_destroy(struct event_set *set);
 
 /* `cpu` is -1 for a thread's own buffer. */
@@ -38,6 +39,8 @@ struct error *event_set_open_site(struct event_set *set, int cpu, const struct s
 void event_set_switch(struct event_set *set, unsigned kinds, bool on);
 /* Switches off the buffers of these CPUs, or all for NULL, and marks them as closing. */
 void event_set_retire(struct event_set *set, const struct cpu_set *cpus);
+/* For a cgroup that has gone while others are traced. Its records must have been read. */
+void event_set_close_cgroup(struct event_set *set, const struct target_cgroup *cgroup);
 /* The thread behind a record of this buffer has called exec. */
 void event_set_note_exec(struct event_set *set, struct event_buffer *buffer, int32_t pid);
 /* Takes a buffer out. It must have been read to its end. */

@@ -17,6 +17,7 @@ daemon_sources += files(
   'ring_merge.c',
   'syscall_events.c',
   'target.c',
+  'target_cgroups.c',
   'task_identity.c',
   'uprobe_keepalive.c',
 )

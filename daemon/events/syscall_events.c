@@ -5,7 +5,11 @@
 static struct error *aim(struct memory_reader *reader, const struct target *target)
 {
 	struct task_ids processes = {0};
+	VECTOR(int) cgroup_fds = {0};
 
+	VECTOR_EACH(cgroup, &target->cgroups)
+		if (cgroup->traced)
+			VECTOR_PUSH(&cgroup_fds, cgroup->fd);
 	FLAT_MAP_EACH(slot, &target->processes)
 		VECTOR_PUSH(&processes, (int32_t)slot->key);
 
@@ -14,11 +18,12 @@ static struct error *aim(struct memory_reader *reader, const struct target *targ
 						  .of_tasks = target->kind != TARGET_MACHINE,
 						  .processes = &processes,
 						  .threads = &target->options->tids,
-						  .cgroup_fds = &target->cgroup_fd,
-						  .cgroup_count = target->cgroup_fd >= 0,
+						  .cgroup_fds = cgroup_fds.items,
+						  .cgroup_count = cgroup_fds.count,
 					  });
 
 	VECTOR_CLEAR(&processes);
+	VECTOR_CLEAR(&cgroup_fds);
 	return error;
 }
 

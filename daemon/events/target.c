@@ -1,12 +1,6 @@
 #include "daemon/events/target.h"
 
-#include "common/base/file.h"
-#include "common/host/cgroup.h"
 #include "daemon/events/procfs.h"
-
-#include <errno.h>
-#include <sys/inotify.h>
-#include <unistd.h>
 
 static struct error *check_tasks(struct target *target)
 {
@@ -43,58 +37,6 @@ static void note_existing_children(struct target *target)
 	VECTOR_CLEAR(&children);
 }
 
-static struct error *open_cgroup(struct target *target, char *path)
-{
-	free(target->cgroup_path);
-	target->cgroup_path = path;
-	target->cgroup_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (target->cgroup_fd < 0)
-		return error_errno("Can't open the cgroup %s", path);
-	/* The root has no such file, and never goes. */
-	target->cgroup_events_fd =
-		host_open(target->host, target->cgroup_fd, "cgroup.events", O_RDONLY);
-	return NULL;
-}
-
-/* Only makes the unit's arrival quicker to see than the collector's next look, so it may fail. */
-static void watch_slice(const struct target *target, const char *directory, size_t length)
-{
-	AUTO_FREE char *slice = xstrndup(directory, length);
-
-	if (target->arrival_fd >= 0)
-		inotify_add_watch(target->arrival_fd, slice, IN_CREATE | IN_ONLYDIR);
-}
-
-struct error *target_look_for_unit(struct target *target)
-{
-	char *path = NULL;
-
-	TRY(host_unit_directory(target->host, target->options->unit, &path));
-	if (!path)
-		return NULL;
-	watch_slice(target, path, (size_t)(strrchr(path, '/') - path));
-
-	struct error *error = open_cgroup(target, path);
-
-	if (!error || error->number != ENOENT)
-		return error;
-	error_free(error);
-	return NULL;
-}
-
-static struct error *open_unit(struct target *target)
-{
-	AUTO_FREE char *root = NULL;
-
-	TRY(host_cgroup_root(target->host, &root));
-
-	AUTO_FREE char *slice = xasprintf("%s/system.slice", root);
-
-	target->arrival_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	watch_slice(target, slice, strlen(slice));
-	return target_look_for_unit(target);
-}
-
 struct error *target_open(const struct host *host, const struct session_options *options,
 			  struct target **ret)
 {
@@ -104,23 +46,18 @@ struct error *target_open(const struct host *host, const struct session_options 
 		.kind = TARGET_MACHINE,
 		.host = host,
 		.options = options,
-		.cgroup_fd = -1,
-		.cgroup_events_fd = -1,
-		.arrival_fd = -1,
+		.cgroups = TARGET_CGROUPS_NONE,
 	};
 	if (options->pids.count || options->tids.count) {
 		target->kind = TARGET_TASKS;
 		TRY(check_tasks(target));
-		note_existing_children(target);
-	} else if (options->unit) {
+		if (options->children)
+			target_refresh(target);
+		else
+			note_existing_children(target);
+	} else if (session_options_have_cgroups(options) || session_options_have_units(options)) {
 		target->kind = TARGET_CGROUP;
-		TRY(open_unit(target));
-	} else if (options->cgroup) {
-		char *path;
-
-		target->kind = TARGET_CGROUP;
-		TRY(host_cgroup_directory(host, options->cgroup, &path));
-		TRY(open_cgroup(target, path));
+		TRY(target_cgroups_open(&target->cgroups, host, options));
 	}
 	*ret = MOVE(target);
 	return NULL;
@@ -130,35 +67,15 @@ void target_destroy(struct target *target)
 {
 	if (!target)
 		return;
-	target_drop_cgroup(target);
-	fd_close(&target->arrival_fd);
+	target_cgroups_clear(&target->cgroups);
 	flat_map_clear(&target->processes);
 	flat_map_clear(&target->existing_children);
-	free(target->cgroup_path);
 	free(target);
 }
 
 bool target_is_present(const struct target *target)
 {
-	return target->kind != TARGET_CGROUP || target->cgroup_fd >= 0;
-}
-
-enum cgroup_state target_cgroup_state(const struct target *target)
-{
-	char text[128] = "";
-
-	if (target->cgroup_events_fd < 0)
-		return faccessat(target->cgroup_fd, "cgroup.procs", F_OK, 0) == 0 ? CGROUP_POPULATED
-										  : CGROUP_GONE;
-	if (pread(target->cgroup_events_fd, text, sizeof(text) - 1, 0) < 0)
-		return CGROUP_GONE;
-	return strstr(text, "populated 1") ? CGROUP_POPULATED : CGROUP_EMPTY;
-}
-
-void target_drop_cgroup(struct target *target)
-{
-	fd_close(&target->cgroup_fd);
-	fd_close(&target->cgroup_events_fd);
+	return target->kind != TARGET_CGROUP || target_cgroups_count_traced(&target->cgroups);
 }
 
 bool target_note_fork(struct target *target, int32_t parent_pid, int32_t pid)
@@ -251,8 +168,9 @@ void target_list_processes(const struct target *target, struct task_ids *out)
 {
 	if (target->kind == TARGET_MACHINE)
 		procfs_processes(target->host, out);
-	if (target->cgroup_fd >= 0)
-		procfs_cgroup_processes(target->host, target->cgroup_fd, out);
+	VECTOR_EACH(cgroup, &target->cgroups)
+		if (cgroup->traced)
+			procfs_cgroup_processes(target->host, cgroup->fd, out);
 	FLAT_MAP_EACH(slot, &target->processes)
 		VECTOR_PUSH(out, (int32_t)slot->key);
 	VECTOR_EACH(tid, &target->options->tids) {

@@ -1,9 +1,8 @@
-/* What a session traces: tasks, a cgroup (perhaps a unit's, which comes and goes), or all. */
+/* What a session traces: tasks, cgroups, or the whole machine. */
 #pragma once
 
 #include "common/base/flat_map.h"
-#include "common/host/host.h"
-#include "common/protocol/options.h"
+#include "daemon/events/target_cgroups.h"
 
 enum target_kind { TARGET_TASKS, TARGET_CGROUP, TARGET_MACHINE };
 
@@ -27,28 +26,19 @@ struct target {
 	enum target_kind kind;
 	const struct host *host;
 	const struct session_options *options;
-	struct flat_map processes; /* the live ones that are followed, by pid */
-	struct flat_map existing_children;	   /* the children that those had at the start, by pid */
-	bool escaped;	   /* the kernel has taken the events away from a process that lives on */
-	char *cgroup_path; /* the last one seen */
-	int cgroup_fd;	   /* -1 while a unit has none */
-	int cgroup_events_fd;
-	int arrival_fd; /* readable when a unit's cgroup may have come; else -1 */
+	struct flat_map processes;	   /* the live ones that are followed, by pid */
+	struct flat_map existing_children; /* the children that those had at the start, by pid */
+	bool escaped; /* the kernel has taken the events away from a process that lives on */
+	struct target_cgroups cgroups;
 };
-
-enum cgroup_state { CGROUP_GONE, CGROUP_EMPTY, CGROUP_POPULATED };
 
 struct error *target_open(const struct host *host, const struct session_options *options,
 			  struct target **ret) MUST_USE;
 void target_destroy(struct target *target);
 DEFINE_CLEANUP(struct target, target_destroy)
 
-/* False while a unit has no cgroup. */
+/* False while none of its units has a cgroup. */
 bool target_is_present(const struct target *target);
-/* Opens the unit's cgroup if it has one now. */
-struct error *target_look_for_unit(struct target *target) MUST_USE;
-enum cgroup_state target_cgroup_state(const struct target *target);
-void target_drop_cgroup(struct target *target);
 
 /* Takes in a new process if its parent is followed. Returns whether the process is followed. */
 bool target_note_fork(struct target *target, int32_t parent_pid, int32_t pid);

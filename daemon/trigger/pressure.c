@@ -21,17 +21,42 @@ static bool read_total(int fd, uint64_t *ret)
 	return total;
 }
 
-static char *cgroup_directory(const struct target *target)
+/* A cgroup that has gone keeps its last total. */
+static uint64_t read_totals(struct pressure *pressure)
+{
+	uint64_t sum = 0;
+
+	VECTOR_EACH(file, &pressure->files) {
+		read_total(file->fd, &file->stalled);
+		sum += file->stalled;
+	}
+	return sum;
+}
+
+static void add_file(struct pressure *pressure, const struct host *host, const char *path)
+{
+	AUTO_CLOSE int fd = host_open(host, AT_FDCWD, path, O_RDONLY);
+	uint64_t stalled;
+
+	if (fd >= 0 && read_total(fd, &stalled))
+		VECTOR_PUSH(&pressure->files, (struct pressure_file){MOVE_FD(fd), stalled});
+}
+
+static void add_cgroup(struct pressure *pressure, const struct host *host, const char *directory,
+		       const char *resource)
+{
+	AUTO_FREE char *path = xasprintf("%s/%s.pressure", directory, resource);
+
+	add_file(pressure, host, path);
+}
+
+static char *directory_of_first_task(const struct target *target)
 {
 	const struct session_options *options = target->options;
-	char *directory = NULL;
-
-	if (target->kind != TARGET_TASKS)
-		return xstrdup(target->cgroup_path);
-
 	AUTO_FREE char *path =
 		procfs_cgroup_of(target->host, options->pids.count ? options->pids.items[0]
 								   : options->tids.items[0]);
+	char *directory = NULL;
 
 	if (path)
 		error_free(host_cgroup_directory(target->host, path, &directory));
@@ -41,16 +66,18 @@ static char *cgroup_directory(const struct target *target)
 struct error *pressure_open(struct pressure *pressure, const struct target *target,
 			    const char *resource)
 {
-	AUTO_FREE char *cgroup = cgroup_directory(target);
-	AUTO_FREE char *own = cgroup ? xasprintf("%s/%s.pressure", cgroup, resource) : NULL;
+	AUTO_FREE char *own = target->kind == TARGET_TASKS ? directory_of_first_task(target) : NULL;
 	AUTO_FREE char *shared = xasprintf("%s/proc/pressure/%s", target->host->root, resource);
-	uint64_t total;
 
 	pressure->count = 0;
-	pressure->fd = own ? host_open(target->host, AT_FDCWD, own, O_RDONLY) : -1;
-	if (pressure->fd < 0)
-		pressure->fd = host_open(target->host, AT_FDCWD, shared, O_RDONLY);
-	if (pressure->fd >= 0 && read_total(pressure->fd, &total))
+	if (own)
+		add_cgroup(pressure, target->host, own, resource);
+	VECTOR_EACH(cgroup, &target->cgroups)
+		if (cgroup->traced)
+			add_cgroup(pressure, target->host, cgroup->path, resource);
+	if (!pressure->files.count)
+		add_file(pressure, target->host, shared);
+	if (pressure->files.count)
 		return NULL;
 	return error_hint(
 		error_new(ERROR_UNSUPPORTED, "This kernel does not measure %s pressure.", resource),
@@ -59,17 +86,19 @@ struct error *pressure_open(struct pressure *pressure, const struct target *targ
 
 void pressure_close(struct pressure *pressure)
 {
-	fd_close(&pressure->fd);
+	VECTOR_EACH(file, &pressure->files)
+		fd_close(&file->fd);
+	VECTOR_CLEAR(&pressure->files);
 }
 
 bool pressure_passes(struct pressure *pressure, uint64_t threshold, uint64_t now)
 {
-	uint64_t total;
-
-	if ((pressure->count &&
-	     now - pressure->readings[pressure->count - 1].time < READING_INTERVAL) ||
-	    !read_total(pressure->fd, &total))
+	if (pressure->count &&
+	    now - pressure->readings[pressure->count - 1].time < READING_INTERVAL)
 		return false;
+
+	uint64_t total = read_totals(pressure);
+
 	while (pressure->count > 1 && (pressure->count == PRESSURE_READINGS ||
 				       now - pressure->readings[1].time >= NS_PER_S))
 		memmove(pressure->readings, pressure->readings + 1,

@@ -8,15 +8,20 @@
 
 #define PRESSURE_READINGS 16
 
-struct pressure {
+struct pressure_file {
 	int fd;
+	uint64_t stalled; /* as last read */
+};
+
+struct pressure {
+	VECTOR(struct pressure_file) files;
 	struct {
 		uint64_t time, stalled;
 	} readings[PRESSURE_READINGS]; /* oldest first */
 	size_t count;
 };
 
-/* The target's cgroup if it has such a file, else the machine. */
+/* The target's cgroups, added together, if they have such files; else the machine. */
 struct error *pressure_open(struct pressure *pressure, const struct target *target,
 			    const char *resource) MUST_USE;
 void pressure_close(struct pressure *pressure);

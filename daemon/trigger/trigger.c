@@ -16,7 +16,7 @@ static const struct session_options *options_of(const struct trigger *trigger)
 struct error *trigger_init(struct trigger *trigger, const struct trigger_context *context,
 			   const char *text)
 {
-	*trigger = (struct trigger){.context = context, .text = text, .pressure = {.fd = -1}};
+	*trigger = (struct trigger){.context = context, .text = text};
 	TRY(trigger_parse(text, &trigger->spec));
 	if (trigger->spec.kind == TRIGGER_EXIT && context->target->kind == TARGET_MACHINE)
 		return error_hint(error_new(ERROR_INVALID_OPTION,
@@ -42,8 +42,7 @@ static struct error *arm(struct trigger *trigger, const struct cpu_set *online, 
 		return pressure_open(&trigger->pressure, context->target, spec->resource);
 	if (!watch_is_needed(spec))
 		return NULL;
-	TRY(watch_new(spec, context->target, context->features, context->catalog,
-		      &trigger->watch));
+	TRY(watch_new(spec, context->target, context->features, context->catalog, &trigger->watch));
 	/* A unit that restarts is attached before it has executed its program. */
 	if (!spec->path)
 		spec->path = xstrdup(trigger->watch->place.path);
@@ -65,6 +64,23 @@ void trigger_disarm(struct trigger *trigger)
 {
 	watch_destroy(MOVE(trigger->watch));
 	pressure_close(&trigger->pressure);
+}
+
+struct error *trigger_enter_cgroup(struct trigger *trigger, const struct cpu_set *online,
+				   const struct target_cgroup *cgroup)
+{
+	if (trigger->spec.kind == TRIGGER_PRESSURE)
+		return trigger_arm(trigger, online, false);
+	return trigger->watch
+		       ? error_context(event_set_attach_cgroup(trigger->watch->set, online, cgroup),
+				       "Can't set the trigger '%s'", trigger->text)
+		       : NULL;
+}
+
+void trigger_leave_cgroup(struct trigger *trigger, const struct target_cgroup *cgroup)
+{
+	if (trigger->watch)
+		event_set_close_cgroup(trigger->watch->set, cgroup);
 }
 
 void trigger_switch(struct trigger *trigger, bool on)
@@ -134,7 +150,8 @@ static void fire(void *context, const struct occurrence *occurrence)
 
 static void fire_now(struct trigger *trigger)
 {
-	fire(trigger, &(struct occurrence){kernel_features_now(trigger->context->features), -1, -1, 0});
+	fire(trigger,
+	     &(struct occurrence){kernel_features_now(trigger->context->features), -1, -1, 0});
 }
 
 static void count_missed(void *context, uint64_t count)
@@ -150,7 +167,7 @@ struct error *trigger_check(struct trigger *trigger)
 	if (trigger->watch)
 		return watch_read(trigger->watch,
 				  &(struct watch_reader){trigger, fire, count_missed});
-	if (trigger->pressure.fd >= 0 &&
+	if (trigger->pressure.files.count &&
 	    pressure_passes(&trigger->pressure, trigger->spec.threshold,
 			    clock_now(CLOCK_MONOTONIC)))
 		fire_now(trigger);

@@ -37,6 +37,10 @@ void trigger_clear(struct trigger *trigger);
 struct error *trigger_arm(struct trigger *trigger, const struct cpu_set *online, bool on_exec)
 	MUST_USE;
 void trigger_disarm(struct trigger *trigger);
+/* For one of several cgroups, while the others stay. */
+struct error *trigger_enter_cgroup(struct trigger *trigger, const struct cpu_set *online,
+				   const struct target_cgroup *cgroup) MUST_USE;
+void trigger_leave_cgroup(struct trigger *trigger, const struct target_cgroup *cgroup);
 void trigger_switch(struct trigger *trigger, bool on);
 
 /* Looks at its condition. It may be pending afterwards. */

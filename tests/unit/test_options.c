@@ -36,7 +36,7 @@ TEST(the_defaults_leave_out_what_is_automatic)
 
 	assert_string_equal(
 		json_line(json),
-		"{\"all\":false,\"per_thread\":false,\"on_exec\":false,"
+		"{\"all\":false,\"children\":false,\"per_thread\":false,\"on_exec\":false,"
 		"\"stack_size\":32768,\"mode\":\"stream\",\"ring_size\":33554432,"
 		"\"trigger_delay\":0,\"trigger_gap\":10,\"trigger_count\":0,\"compress\":1,"
 		"\"rotate_size\":67108864,\"rotate_every\":300,\"keep_size\":1073741824,"
@@ -81,7 +81,8 @@ TEST(the_three_spellings_agree)
 	assert_ok(from_json(&json,
 			    "{\"name\":1,\"pid\":[5,7],\"rotate_size\":1572864,\"keep_size\":0,"
 			    "\"rotate_every\":60.5,\"event\":[\"cs\",\"a:b if c == 'd'\"],"
-			    "\"switch_events\":false,\"per_thread\":true,\"stacks\":\"fp\"}"));
+			    "\"switch_events\":false,\"children\":false,\"per_thread\":true,"
+			    "\"stacks\":\"fp\"}"));
 	assert_true(session_options_equal(&text, &json));
 
 	AUTO(json_object_put) struct json_object *whole = session_options_to_json(&text);

@@ -100,7 +100,8 @@ static void add_values(struct buffer *out, struct json_object *value)
 
 static void table_add_target(struct table *table, struct json_object *options)
 {
-	static const char *const keys[] = {"pid", "tid", "cgroup", "unit", "cpu"};
+	static const char *const keys[] = {"pid",  "tid",   "cgroup", "cgroups",
+					   "unit", "units", "cpu"};
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
 
 	buffer_add_text(&text, json_get_bool(options, "all") ? "all" : "");
