@@ -202,6 +202,9 @@ One is required, unless *record* is given a command.
 *--switch-events*
 	Record context switches.
 
+*--label* _KEY_=_VALUE_
+	A label for every sample of the session. It may be repeated.
+
 *--buffer-size* _SIZE_, *--aux-size* _SIZE_
 	The size of each kernel data and AUX buffer. By default they are fitted to
 	the rate and the lock limit.

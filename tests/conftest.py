@@ -11,6 +11,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.cgroups import Cgroups  # noqa: E402
 from harness.daemon import Daemon  # noqa: E402
 from harness.tracefs import mount_tracefs_privately  # noqa: E402
 
@@ -61,6 +62,12 @@ def make_daemon(folder):
 @pytest.fixture
 def daemon(make_daemon):
     return make_daemon()
+
+
+@pytest.fixture
+def cgroups():
+    with Cgroups() as made:
+        yield made
 
 
 @pytest.fixture

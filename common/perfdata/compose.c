@@ -136,6 +136,16 @@ void compose_comm(struct buffer *out, const struct comm_record *comm,
 	compose_end(out, start, origin);
 }
 
+void compose_cgroup(struct buffer *out, const struct cgroup_record *cgroup,
+		    const struct record_origin *origin)
+{
+	size_t start = compose_begin(out, PERF_RECORD_CGROUP, 0);
+
+	buffer_add_u64(out, cgroup->id);
+	add_name(out, cgroup->path, PATH_MAX);
+	compose_end(out, start, origin);
+}
+
 void compose_task(struct buffer *out, uint32_t type, const struct task_record *task,
 		  const struct record_origin *origin)
 {

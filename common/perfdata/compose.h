@@ -37,6 +37,15 @@ static inline uint64_t composed_time(const struct perf_event_header *record)
 						  : composed_trailer(record)->time;
 }
 
+/* The id of a sample's cgroup, or 0. tracerd asks for none of the fields that would follow it. */
+static inline uint64_t composed_cgroup(const struct perf_event_attr *attr,
+				       const struct perf_event_header *sample)
+{
+	return attr->sample_type & PERF_SAMPLE_CGROUP
+		       ? ((const uint64_t *)sample)[sample->size / sizeof(uint64_t) - 1]
+		       : 0;
+}
+
 /* Takes the first of whole records that this program has put together. */
 static inline const struct perf_event_header *records_next(struct cursor *records)
 {
@@ -73,6 +82,8 @@ void compose_mmap(struct buffer *out, const struct mmap_record *mmap,
 		  const struct record_origin *origin);
 void compose_comm(struct buffer *out, const struct comm_record *comm,
 		  const struct record_origin *origin);
+void compose_cgroup(struct buffer *out, const struct cgroup_record *cgroup,
+		    const struct record_origin *origin);
 /* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
 void compose_task(struct buffer *out, uint32_t type, const struct task_record *task,
 		  const struct record_origin *origin);

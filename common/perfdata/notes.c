@@ -56,6 +56,7 @@ static const struct field clock_fields[] = {
 
 void notes_clear(struct notes *notes)
 {
+	strings_clear(&notes->labels);
 	VECTOR_CLEAR(&notes->gaps);
 	VECTOR_CLEAR(&notes->clocks);
 	VECTOR_CLEAR(&notes->binaries);
@@ -110,6 +111,8 @@ void notes_encode(const struct notes *notes, struct buffer *out)
 
 	if (notes->trigger.text[0])
 		json_set(object, "trigger", struct_encode(trigger_fields, &notes->trigger));
+	if (notes->labels.count)
+		json_set(object, "labels", json_texts(&notes->labels));
 	VECTOR_EACH(gap, &notes->gaps)
 		list_append(object, "gaps", struct_encode(gap_fields, gap));
 	VECTOR_EACH(pair, &notes->clocks)
@@ -169,7 +172,14 @@ static void lists_decode(struct json_object *object, struct notes *notes)
 	struct json_object *gaps = json_get(object, "gaps", json_type_array);
 	struct json_object *clocks = json_get(object, "clocks", json_type_array);
 	struct json_object *binaries = json_get(object, "binaries", json_type_array);
+	struct json_object *labels = json_get(object, "labels", json_type_array);
 
+	for (size_t i = 0; i < json_length(labels); i++) {
+		const char *label = json_object_get_string(json_object_array_get_idx(labels, i));
+
+		if (label && strchr(label, '='))
+			strings_add(&notes->labels, label);
+	}
 	for (size_t i = 0; i < json_length(gaps); i++) {
 		struct gap_note gap = {0};
 

@@ -28,6 +28,7 @@ struct notes {
 	uint64_t start, end;	      /* wall clock */
 	uint64_t samples, lost, lost_sideband, truncated;
 	uint64_t aux_bytes, aux_lost; /* aux_lost counts places, since their size is unknown */
+	struct strings labels;	      /* the session's, each KEY=VALUE */
 	struct trigger_note trigger;
 	VECTOR(struct gap_note) gaps;
 	VECTOR(struct clock_pair) clocks; /* oldest first */

@@ -266,3 +266,12 @@ bool task_record_parse(const struct perf_event_header *record, struct task_recor
 	ret->synthetic = record->misc & PERF_RECORD_MISC_FORK_EXEC;
 	return !body.failed;
 }
+
+bool cgroup_record_parse(const struct perf_event_header *record, struct cgroup_record *ret)
+{
+	struct cursor body = record_body(record);
+
+	ret->id = cursor_u64(&body);
+	ret->path = cursor_text(&body);
+	return !body.failed;
+}

@@ -70,6 +70,11 @@ struct task_record {
 	bool synthetic; /* a recorder made it up, so the child inherits nothing */
 };
 
+struct cgroup_record {
+	uint64_t id;
+	const char *path; /* below the root of the hierarchy, starting with a slash */
+};
+
 static inline struct cursor record_body(const struct perf_event_header *record)
 {
 	return cursor_over(record + 1,
@@ -87,3 +92,4 @@ bool record_parse_origin(const struct perf_event_attr *attr, const struct perf_e
 bool mmap_record_parse(const struct perf_event_header *record, struct mmap_record *ret);
 bool comm_record_parse(const struct perf_event_header *record, struct comm_record *ret);
 bool task_record_parse(const struct perf_event_header *record, struct task_record *ret);
+bool cgroup_record_parse(const struct perf_event_header *record, struct cgroup_record *ret);

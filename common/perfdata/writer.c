@@ -142,6 +142,7 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 	AUTO(perfdata_writer_free) struct perfdata_writer *writer = NEW(struct perfdata_writer);
 	struct notes first = {.sequence = config->sequence,
 			      .snapshot = config->snapshot,
+			      .labels = config->labels,
 			      .start = config->start.wall};
 
 	writer->fd = fd;

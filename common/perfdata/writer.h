@@ -19,6 +19,7 @@ struct writer_config {
 	const struct feature_set *features; /* of the machine; may be NULL */
 	int compression;		    /* a zstd level; 0 is off */
 	const char *session;
+	struct strings labels;
 	uint64_t sequence;
 	bool snapshot;
 	struct clock_pair start;

@@ -3,6 +3,7 @@ common_sources += files(
   'description.c',
   'errors.c',
   'framing.c',
+  'label.c',
   'methods.c',
   'options.c',
   'options_json.c',

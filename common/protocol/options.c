@@ -1,6 +1,7 @@
 #include "common/protocol/options_table.h"
 
 #include "common/base/text.h"
+#include "common/protocol/label.h"
 
 #include <ctype.h>
 
@@ -181,6 +182,7 @@ static struct error *check_target(const struct session_options *options)
 struct error *session_options_check(const struct session_options *options)
 {
 	TRY(check_target(options));
+	TRY(labels_check(&options->labels));
 	if (options->frequency && options->period)
 		return conflict("frequency", "period",
 				"One event can have its own, as in 'page-faults/period=100/'.");

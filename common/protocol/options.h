@@ -35,6 +35,8 @@ struct session_options {
 	uint64_t stack_size;
 	enum tristate switch_events;
 
+	struct strings labels; /* KEY=VALUE */
+
 	enum session_mode mode;
 	uint64_t ring_size;
 	struct strings triggers;

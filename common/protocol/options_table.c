@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/host/cgroup.h"
+#include "common/protocol/label.h"
 #include "common/protocol/trigger.h"
 
 #include <stdio.h>
@@ -67,6 +68,8 @@ const struct option_row option_rows[] = {
 	 FIELD(stack_size), .type = OPTION_SIZE, .initial = 32 * KIB, .min = 8, .max = 64 * KIB},
 	{{"switch-events", 0, NULL, "Record context switches"},
 	 FIELD(switch_events), .type = OPTION_TRISTATE},
+	{{"label", 0, "KEY=VALUE", "A label for every sample of the session"},
+	 FIELD(labels), .type = OPTION_TEXTS, .check_text = label_check},
 
 	{{"mode", 0, "MODE", "stream to files, or ring: keep the recent past in memory"},
 	 FIELD(mode), .type = OPTION_CHOICE, .choices = mode_choices},

@@ -21,7 +21,7 @@ struct process_entry {
 
 struct task_table {
 	struct module_set *modules;
-	struct flat_map threads, processes; /* by id */
+	struct flat_map threads, processes, cgroups; /* by id */
 	struct thread_entry *exited;
 	struct address_space *kernel;
 };
@@ -140,6 +140,21 @@ static void thread_copy(struct task_table *table, const struct thread *original)
 	thread->process->serial = process->serial;
 }
 
+static void set_cgroup(struct task_table *table, uint64_t id, const char *path)
+{
+	free(task_table_find_cgroup(table, id));
+	if (!*path) {
+		flat_map_remove(&table->cgroups, id);
+		return;
+	}
+
+	size_t size = strlen(path) + 1;
+	struct cgroup *cgroup = xcalloc(1, sizeof(*cgroup) + size);
+
+	memcpy(cgroup->path, path, size);
+	flat_map_put_pointer(&table->cgroups, id, cgroup);
+}
+
 struct task_table *task_table_copy(const struct task_table *table)
 {
 	struct task_table *copy = NEW(struct task_table);
@@ -151,6 +166,8 @@ struct task_table *task_table_copy(const struct task_table *table)
 			thread_copy(copy, slot->pointer);
 	for (const struct thread_entry *entry = table->exited; entry; entry = entry->exit_next)
 		thread_copy(copy, &entry->thread);
+	FLAT_MAP_EACH(slot, &table->cgroups)
+		set_cgroup(copy, slot->key, ((struct cgroup *)slot->pointer)->path);
 	return copy;
 }
 
@@ -164,6 +181,9 @@ void task_table_free(struct task_table *table)
 		process_clear(slot->pointer);
 		free(slot->pointer);
 	}
+	FLAT_MAP_EACH(slot, &table->cgroups)
+		free(slot->pointer);
+	flat_map_clear(&table->cgroups);
 	flat_map_clear(&table->threads);
 	flat_map_clear(&table->processes);
 	address_space_unref(table->kernel);
@@ -178,6 +198,11 @@ struct thread *task_table_find_thread(const struct task_table *table, int32_t ti
 struct process *task_table_find_process(const struct task_table *table, int32_t pid)
 {
 	return flat_map_get_pointer(&table->processes, key_of(pid));
+}
+
+struct cgroup *task_table_find_cgroup(const struct task_table *table, uint64_t id)
+{
+	return flat_map_get_pointer(&table->cgroups, id);
 }
 
 struct address_space *task_table_kernel(const struct task_table *table)
@@ -287,6 +312,7 @@ bool task_table_apply(struct task_table *table, const struct perf_event_header *
 	struct mmap_record mmap;
 	struct comm_record comm;
 	struct task_record task;
+	struct cgroup_record cgroup;
 
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
@@ -305,6 +331,11 @@ bool task_table_apply(struct task_table *table, const struct perf_event_header *
 		if (!task_record_parse(record, &task))
 			return false;
 		(record->type == PERF_RECORD_FORK ? apply_fork : apply_exit)(table, &task, time);
+		return true;
+	case PERF_RECORD_CGROUP:
+		if (!cgroup_record_parse(record, &cgroup))
+			return false;
+		set_cgroup(table, cgroup.id, cgroup.path);
 		return true;
 	default:
 		return true;

@@ -1,5 +1,5 @@
 /*
- * Threads, processes and their address spaces, kept current by records applied in time order.
+ * Threads, processes, address spaces and cgroups, kept current by records applied in time order.
  * A thread that has exited is remembered for a while, since samples follow its EXIT record.
  */
 #pragma once
@@ -26,6 +26,11 @@ struct thread {
 	uint64_t mark;		   /* for the table's owner; starts at 0 */
 };
 
+struct cgroup {
+	uint64_t mark; /* for the table's owner; starts at 0 */
+	char path[];
+};
+
 struct task_table;
 
 /* Several tables may share one set of modules. */
@@ -35,7 +40,10 @@ struct task_table *task_table_copy(const struct task_table *table);
 void task_table_free(struct task_table *table);
 DEFINE_CLEANUP(struct task_table, task_table_free)
 
-/* Takes in COMM, FORK, EXIT, MMAP and MMAP2, and ignores the rest. False if it is malformed. */
+/*
+ * Takes in COMM, FORK, EXIT, MMAP, MMAP2 and CGROUP, and ignores the rest. False if it is
+ * malformed. A CGROUP record with an empty path removes that cgroup.
+ */
 bool task_table_apply(struct task_table *table, const struct perf_event_header *record,
 		      uint64_t time);
 /* The same for a mapping that the owner has amended. NULL for one that is empty or a guest's. */
@@ -47,6 +55,7 @@ struct thread *task_table_thread(struct task_table *table, int32_t pid, int32_t 
 /* NULL when unknown. */
 struct thread *task_table_find_thread(const struct task_table *table, int32_t tid);
 struct process *task_table_find_process(const struct task_table *table, int32_t pid);
+struct cgroup *task_table_find_cgroup(const struct task_table *table, uint64_t id);
 struct address_space *task_table_kernel(const struct task_table *table);
 
 /* `visit` must not add tasks or apply records. */

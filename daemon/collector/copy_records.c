@@ -26,24 +26,33 @@ void record_copier_init(struct record_copier *copier, struct event_set *set, str
 			copier->synthesizer.sideband_id = event->file_id;
 			copier->synthesizer.with_data_mappings |= event->spec->attr.mmap_data;
 		}
+	copier->cgroup_paths =
+		(struct cgroup_paths){.host = set->target->host,
+				      .sink = sink,
+				      .sideband_id = copier->synthesizer.sideband_id};
 }
 
 void record_copier_clear(struct record_copier *copier)
 {
 	synthesizer_clear(&copier->synthesizer);
+	cgroup_paths_clear(&copier->cgroup_paths);
 }
 
 void record_copier_begin(struct record_copier *copier, bool on_exec)
 {
 	struct task_ids pids = {0};
-	bool kernel = false;
+	bool kernel = false, cgroups = false;
 
 	if (!on_exec)
 		event_set_switch(copier->set, SWITCH_SIDEBAND, true);
-	EVENT_PLAN_EACH(event, copier->set->plan)
+	EVENT_PLAN_EACH(event, copier->set->plan) {
 		kernel |= !event->spec->attr.exclude_kernel;
+		cgroups |= event->spec->attr.cgroup;
+	}
 	if (kernel)
 		synthesize_kernel(&copier->synthesizer);
+	if (cgroups)
+		cgroup_paths_walk(&copier->cgroup_paths, copier->now.time);
 	copier->tasks_changed = true;
 	synthesizer_distrust(&copier->synthesizer);
 	target_list_processes(copier->set->target, &pids);
@@ -109,6 +118,8 @@ static size_t add_sample(struct record_copier *copier, const struct planned_even
 	copier->samples++;
 	copier->last_time = head->time;
 	synthesizer_require(&copier->synthesizer, head->pid, head->tid, head->time);
+	cgroup_paths_require(&copier->cgroup_paths, composed_cgroup(&event->spec->attr, record),
+			     head->time);
 
 	struct buffer *batch = sink_batch(copier->sink);
 	size_t start = batch->size;
@@ -135,6 +146,10 @@ static size_t add_sideband(struct record_copier *copier, const struct planned_ev
 	    (trailer->time < copier->paused_until && trailer->time > copier->paused_since))
 		return 0;
 	copier->last_time = trailer->time;
+	if (record->type == PERF_RECORD_CGROUP) {
+		cgroup_paths_add_record(&copier->cgroup_paths, record);
+		return record->size;
+	}
 	/* Any task on the machine may be the one that patches the kernel. */
 	if (event->scope != SCOPE_MACHINE)
 		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid,

@@ -1,6 +1,7 @@
 /* Moves what a session's event set has recorded into its sink, in the form that files have. */
 #pragma once
 
+#include "daemon/collector/cgroup_paths.h"
 #include "daemon/collector/stack_tops.h"
 #include "daemon/collector/synthesize.h"
 #include "daemon/events/event_set.h"
@@ -10,6 +11,7 @@ struct record_copier {
 	struct sink *sink;     /* borrowed */
 	struct session_totals *totals;
 	struct synthesizer synthesizer;
+	struct cgroup_paths cgroup_paths;
 	struct stack_tops stack_tops;
 	uint64_t samples_allowed; /* what is left of max-samples */
 	uint64_t paused_since,

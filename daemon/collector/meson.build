@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'cgroup_paths.c',
   'collector.c',
   'collector_actions.c',
   'collector_loop.c',

@@ -154,15 +154,21 @@ static void drop_kernel_mode(struct event_plan *plan, struct event_spec *spec)
 			     spec->name, plan->features.limits.paranoid));
 }
 
+static bool samples_cgroup(const struct event_plan *plan, const struct event_spec *spec)
+{
+	return plan->features.cgroup_ids && spec->kind != EVENT_AUX && spec->kind != EVENT_SIDEBAND;
+}
+
 static void add_sideband(struct event_plan *plan, const struct target *target)
 {
 	const struct session_options *options = target->options;
 	struct event_spec sideband = sideband_spec();
-	bool kernel = false, kernel_trace = false, data_mappings = false;
+	bool kernel = false, kernel_trace = false, data_mappings = false, cgroups = false;
 
 	VECTOR_EACH(spec, &plan->specs) {
 		kernel |= !spec->attr.exclude_kernel;
 		kernel_trace |= !spec->attr.exclude_kernel && spec->kind == EVENT_AUX;
+		cgroups |= samples_cgroup(plan, spec);
 		data_mappings |= stack_source_of(spec, options)->unwound_by_reader;
 	}
 	sideband.attr.mmap = sideband.attr.mmap2 = sideband.attr.task = 1;
@@ -175,18 +181,24 @@ static void add_sideband(struct event_plan *plan, const struct target *target)
 
 	bool own_event = kernel_trace && target->kind != TARGET_MACHINE &&
 			 plan->features.limits.may_trace_cpus;
+	/* A cgroup below the target is often made from outside it, and may not last long. */
+	bool all_cgroups = cgroups && target->kind == TARGET_CGROUP;
 
-	sideband.attr.ksymbol = kernel && !own_event;
+	sideband.attr.cgroup = cgroups && !all_cgroups;
+	sideband.attr.ksymbol = kernel && !own_event && !all_cgroups;
 	sideband.attr.text_poke = kernel_trace && !own_event;
 	VECTOR_PUSH(&plan->specs, sideband);
 	if (kernel_trace && !plan->features.limits.may_trace_cpus)
 		warn(plan,
 		     xstrdup("Changes that other tasks make to the kernel's code are left out, "
 			     "which takes CAP_PERFMON."));
-	if (!own_event)
+	if (!own_event && !all_cgroups)
 		return;
 	sideband = sideband_spec();
-	sideband.attr.ksymbol = sideband.attr.text_poke = 1;
+	/* The kernel sends no CGROUP records to a CPU's event that asks for nothing else. */
+	sideband.attr.ksymbol = 1;
+	sideband.attr.text_poke = own_event;
+	sideband.attr.cgroup = all_cgroups;
 	VECTOR_PUSH(&plan->specs, sideband);
 }
 
@@ -284,6 +296,8 @@ static struct error *fit_event(struct event_plan *plan, struct planned_event *ev
 		attr->sample_type |= PERF_SAMPLE_RAW;
 	if (event->spec->kind == EVENT_BREAKPOINT)
 		attr->sample_type |= PERF_SAMPLE_ADDR;
+	if (samples_cgroup(plan, event->spec))
+		attr->sample_type |= PERF_SAMPLE_CGROUP;
 	settle_precision(target->host, event->spec);
 	return NULL;
 }

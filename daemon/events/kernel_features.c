@@ -1,9 +1,11 @@
 #include "daemon/events/kernel_features.h"
 
 #include "common/base/units.h"
+#include "common/host/cgroup.h"
 #include "daemon/events/ring.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 struct perf_event_attr dummy_attr(void)
@@ -31,6 +33,41 @@ static bool kernel_takes(const struct host *host, const struct perf_event_attr *
 	return fd >= 0;
 }
 
+/* Any cgroup below the root will do, since the root has the controller before the others do. */
+static int open_any_cgroup(const struct host *host, const char *root)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	AUTO_CLOSE int root_fd = host_open(host, AT_FDCWD, root, O_RDONLY | O_DIRECTORY);
+
+	host_list(host, root_fd, ".", &names);
+	VECTOR_EACH(name, &names) {
+		int fd = host_open(host, root_fd, *name, O_RDONLY | O_DIRECTORY);
+
+		if (fd >= 0)
+			return fd;
+	}
+	return MOVE_FD(root_fd);
+}
+
+/* The ids are those of the hierarchy that has the perf_event controller, which may be of v1. */
+static bool has_cgroup_ids(const struct host *host)
+{
+	struct perf_event_attr attr = dummy_attr();
+	AUTO_FREE char *root = NULL;
+	AUTO(error_free) struct error *unmounted = host_cgroup_root(host, &root);
+
+	attr.sample_type = PERF_SAMPLE_CGROUP;
+	attr.cgroup = 1;
+	if (unmounted || (!kernel_takes(host, &attr) && errno == EINVAL))
+		return false;
+
+	AUTO_CLOSE int cgroup_fd = open_any_cgroup(host, root);
+	AUTO_CLOSE int fd = host->open_event(&attr, cgroup_fd, 0, -1, PERF_FLAG_PID_CGROUP);
+
+	/* The kernel looks for the controller before it checks privileges. */
+	return fd >= 0 || errno != ENOENT || faccessat(cgroup_fd, "cgroup.procs", F_OK, 0) < 0;
+}
+
 struct error *kernel_features_probe(const struct host *host, struct kernel_features *ret)
 {
 	struct perf_event_attr attr = dummy_attr();
@@ -48,6 +85,7 @@ struct error *kernel_features_probe(const struct host *host, struct kernel_featu
 	*ret = (struct kernel_features){.limits = host_read_limits(host)};
 	attr.read_format = PERF_FORMAT_LOST;
 	ret->counts_lost = kernel_takes(host, &attr) || errno != EINVAL;
+	ret->cgroup_ids = has_cgroup_ids(host);
 	attr = dummy_attr();
 	attr.inherit = 1;
 	attr.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
@@ -59,7 +97,7 @@ struct error *kernel_features_probe(const struct host *host, struct kernel_featu
 }
 
 struct error *kernel_features_use_counter(struct kernel_features *features, const struct host *host,
-				    const struct aux_driver *driver)
+					  const struct aux_driver *driver)
 {
 	struct perf_event_attr attr = dummy_attr();
 	AUTO_CLOSE int fd = host->open_event(&attr, 0, -1, -1, 0);
@@ -97,9 +135,9 @@ int kernel_features_spare(const struct kernel_features *features, int fd)
 
 uint64_t kernel_features_now(const struct kernel_features *features)
 {
-	return features->counter ? time_from_counter(&features->conversion,
-						      features->counter->read_counter())
-				  : clock_now(CLOCK_MONOTONIC);
+	return features->counter
+		       ? time_from_counter(&features->conversion, features->counter->read_counter())
+		       : clock_now(CLOCK_MONOTONIC);
 }
 
 struct clock_pair kernel_features_clock_pair(const struct kernel_features *features)

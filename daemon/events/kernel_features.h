@@ -11,8 +11,8 @@ struct kernel_features {
 	struct host_limits limits;
 	bool kernel_mode;	 /* events may count in the kernel */
 	bool counts_lost;	 /* PERF_FORMAT_LOST */
-	bool keeps_events_apart; /* on request, tasks do not trade inherited events; see anchors.h
-				  */
+	bool cgroup_ids;	 /* PERF_SAMPLE_CGROUP, with the ids of the cgroup v2 hierarchy */
+	bool keeps_events_apart; /* on request, tasks do not trade inherited events */
 	struct time_conversion conversion; /* valid when times are not CLOCK_MONOTONIC */
 	const struct aux_driver *counter;  /* reads the counter that `conversion` converts */
 };
@@ -20,7 +20,7 @@ struct kernel_features {
 struct error *kernel_features_probe(const struct host *host, struct kernel_features *ret) MUST_USE;
 /* Moves to the kernel's own clock, the only one that a trace's timestamps can be converted to. */
 struct error *kernel_features_use_counter(struct kernel_features *features, const struct host *host,
-				    const struct aux_driver *driver) MUST_USE;
+					  const struct aux_driver *driver) MUST_USE;
 
 /* Gives back `fd`, or closes it and fails with EMFILE if it is one of the spare ones. */
 int kernel_features_spare(const struct kernel_features *features, int fd);

@@ -155,6 +155,24 @@ static void add_if_deferred(struct file_writer *file_writer, const struct proces
 											  : 0);
 }
 
+static void introduce_cgroup(struct file_writer *file_writer, uint64_t id)
+{
+	struct cgroup *cgroup = task_table_find_cgroup(file_writer->tasks, id);
+
+	if (!cgroup)
+		return;
+	file_writer->last_cgroup = id;
+	if (cgroup->mark == file_writer->mark)
+		return;
+
+	struct record_origin origin = plan_origin(file_writer->plan, -1, -1, 0);
+
+	cgroup->mark = file_writer->mark;
+	compose_cgroup(fresh_record(file_writer), &(struct cgroup_record){id, cgroup->path},
+		       &origin);
+	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
+}
+
 static void add_sample(struct file_writer *file_writer, const struct perf_event_header *record)
 {
 	const struct sample_head *head = (const struct sample_head *)record;
@@ -173,6 +191,8 @@ static void add_sample(struct file_writer *file_writer, const struct perf_event_
 	const struct address_space *kernel = task_table_kernel(file_writer->tasks);
 	size_t length = sample_parse_callchain(attr, record, &chain);
 
+	if (composed_cgroup(attr, record) != file_writer->last_cgroup)
+		introduce_cgroup(file_writer, composed_cgroup(attr, record));
 	if (process && deferred_mappings_of(&file_writer->deferred, process)) {
 		add_if_deferred(file_writer, process, head->ip, head->time);
 		for (size_t i = 0; i < length; i++)
@@ -271,7 +291,7 @@ static void add_sideband(struct file_writer *file_writer, const struct perf_even
 	struct task_record task;
 
 	file_writer->last = NULL;
-	if (is_premature(file_writer, record, subject)) {
+	if (record->type == PERF_RECORD_CGROUP || is_premature(file_writer, record, subject)) {
 		task_table_apply(file_writer->tasks, record, 0);
 		return;
 	}

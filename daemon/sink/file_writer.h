@@ -1,7 +1,7 @@
 /*
  * Writes rewritten records to one file so that it stands alone. Before the first record that
- * mentions a task, it introduces that task as the table knows it. Introductions have time 0, as
- * perf's own do, so they hold for all of the file.
+ * mentions a task or a cgroup, it introduces that as the table knows it. Introductions have time 0,
+ * as perf's own do, so they hold for all of the file.
  */
 #pragma once
 
@@ -16,7 +16,8 @@ struct file_writer {
 	uint64_t mark;		  /* on the tasks that this file knows */
 	struct file_binaries binaries;
 	struct deferred_mappings deferred;
-	struct thread *last; /* of the last sample, until the table changes */
+	struct thread *last;  /* of the last sample, until the table changes */
+	uint64_t last_cgroup; /* the id of one that the file knows */
 	struct buffer record;
 };
 

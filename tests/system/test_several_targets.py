@@ -6,17 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.cgroups import Cgroups
 from harness.programs import run, tracectl, wait_until, workload
 from harness.targets import GETPPID, ask, buffers, descriptors, ready, tally
 
 pytestmark = pytest.mark.races
-
-
-@pytest.fixture
-def cgroups():
-    with Cgroups() as made:
-        yield made
 
 
 @pytest.fixture
