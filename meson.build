@@ -26,6 +26,9 @@ common_dependencies = [
   dependency('libsystemd'),
   dependency('libxxhash'),
   dependency('libzstd'),
+  dependency('zlib'),
+  # Statically, so that a program which loads no BPF pays nothing for it when it starts.
+  cc.find_library('bpf', static: true),
   cc.find_library('Zydis'),
   cc.find_library('iberty'),
   cc.find_library('m'),
@@ -39,7 +42,6 @@ client_dependencies = [
   dependency('libdeflate'),
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
-  dependency('zlib'),
   cc.find_library('ipt'),
 ]
 

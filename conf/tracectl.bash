@@ -7,6 +7,8 @@ _tracectl_choices() {
 	--flow) printf '%s\n' calls branches instructions ;;
 	--format) printf '%s\n' folded svg pprof timeline ;;
 	--mode) printf '%s\n' stream ring ;;
+	--frames) printf '%s\n' all language native folded ;;
+	--runtimes) printf '%s\n' auto none preload ;;
 	--stacks) printf '%s\n' dwarf fp raw none ;;
 	--unit) systemctl list-units --plain --no-legend 2>/dev/null | cut -d ' ' -f 1 ;;
 	-H | --host) compgen -A hostname ;;

@@ -8,6 +8,8 @@ local -A values=(
 	--flow 'calls branches instructions'
 	--format 'folded svg pprof timeline'
 	--mode 'stream ring'
+	--frames 'all language native folded'
+	--runtimes 'auto none preload'
 	--stacks 'dwarf fp raw none'
 )
 integer i

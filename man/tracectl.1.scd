@@ -119,6 +119,11 @@ All of these take:
 *-p*, *--pid*; *-t*, *--tid*; *--comm*; *-C*, *--cpu*; *-e*, *--event*
 	Only these processes, threads, thread names, CPUs or events.
 
+*--frames* all|language|native|folded
+	For stacks with Python, Java or JavaScript frames: show every frame, only those
+	frames, only native frames, or all but the runtime's own between two of them.
+	Flame graphs default to *folded*, *annotate* to *native*, and the rest to *all*.
+
 *--no-inline*
 	Show no frames for inlined functions.
 
@@ -198,6 +203,10 @@ One is required, unless *record* is given a command.
 
 *--stack-size* _SIZE_
 	Stack bytes copied for *dwarf* and *raw* (32K).
+
+*--runtimes* auto|none|preload
+	Name the functions of Python, Java and JavaScript programs in *dwarf* stacks
+	(*auto*). *preload* also loads the BPF program for that before recording begins.
 
 *--switch-events*
 	Record context switches.

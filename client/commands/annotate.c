@@ -16,6 +16,7 @@ static struct error *run(struct invocation *invocation)
 		return error_hint(error_new(ERROR_USAGE, "Name a function with --symbol."),
 				  "'tracectl report' lists them.");
 	TRY(reading_parse(invocation, &reading));
+	reading_default_frames(&reading, invocation, SHOW_NATIVE);
 	options = (struct annotation_options){options.names, reading.label, reading.limit,
 					      invocation->json};
 	reading.needs.detail = FRAMES_ADDRESSES;
@@ -30,6 +31,9 @@ static struct error *run(struct invocation *invocation)
 		profile->traced && !reading.needs.measure ? count : profile->measure;
 	struct error *error = annotation_print(&(struct scale){profile, measure, count}, &options);
 
+	if (error && !error->hint && !invocation_has(invocation, "frames"))
+		error = error_hint(
+			error, "For a Python, Java or JavaScript function, add --frames language.");
 	reading_print_notes(&reading);
 	reading_name_other_measures(&reading);
 	return error;

@@ -127,6 +127,7 @@ static struct error *run(struct invocation *invocation)
 
 	for (int side = 0; side < SIDES; side++) {
 		TRY(reading_parse(invocation, &readings[side]));
+		reading_default_frames(&readings[side], invocation, path ? SHOW_FOLDED : SHOW_ALL);
 		TRY(choose_source(&readings[side].options.sources, side));
 	}
 	if (path)

@@ -76,6 +76,7 @@ static struct error *write_folded(struct export_job *job)
 
 static struct error *write_flame_graph(struct export_job *job)
 {
+	reading_default_frames(&job->reading, job->invocation, SHOW_FOLDED);
 	TRY(read_stacks(&job->reading));
 
 	const struct profile *profile = job->reading.profile;

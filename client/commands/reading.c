@@ -35,6 +35,8 @@ const struct verb_option filter_option_table[] = {
 	{"where", 0, "KEY=GLOB", "Only samples with such a label; KEY!=GLOB drops them"},
 	{"focus", 0, "REGEX", "Only stacks that have such a function"},
 	{"ignore", 0, "REGEX", "Drop the stacks that have such a function"},
+	{"frames", 0, "KIND",
+	 "Of Python, Java and JavaScript stacks: all, language, native or folded"},
 	{0},
 };
 
@@ -136,12 +138,27 @@ static struct error *check_directory(const char *option, const char *path)
 	return NULL;
 }
 
+static struct error *parse_frames(const struct invocation *invocation, struct reading_options *ret)
+{
+	static const char *const kinds[] = {[SHOW_ALL] = "all",
+					    [SHOW_LANGUAGE] = "language",
+					    [SHOW_NATIVE] = "native",
+					    [SHOW_FOLDED] = "folded",
+					    NULL};
+	int kind = SHOW_ALL;
+
+	TRY(invocation_choice(invocation, "frames", kinds, &kind));
+	ret->frames = (enum frames_shown)kind;
+	return NULL;
+}
+
 static struct error *parse_options(const struct invocation *invocation, struct reading_options *ret)
 {
 	static const struct progress_meter bar = {progress_begin, progress_advance, progress_end};
 	uint64_t threads = 0;
 
 	TRY(parse_range(invocation, &ret->range));
+	TRY(parse_frames(invocation, ret));
 	TRY(parse_ids(invocation, "pid", &ret->pids));
 	TRY(parse_ids(invocation, "tid", &ret->tids));
 	TRY(parse_cpus(invocation_text(invocation, "cpu"), ret));
@@ -203,6 +220,13 @@ struct error *reading_parse(const struct invocation *invocation, struct reading 
 	ret->limit = limit;
 	ret->code = code_tables_new(&options->reading);
 	return NULL;
+}
+
+void reading_default_frames(struct reading *reading, const struct invocation *invocation,
+			    enum frames_shown frames)
+{
+	if (!invocation_has(invocation, "frames"))
+		reading->options.reading.frames = frames;
 }
 
 /* Freeing every name and unwind rule is a twentieth of a short run, and only a leak check gains. */

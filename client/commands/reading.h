@@ -31,6 +31,9 @@ struct reading {
 
 /* From the command line, whose operands are the sources. The caller clears *ret either way. */
 struct error *reading_parse(const struct invocation *invocation, struct reading *ret) MUST_USE;
+/* After that, for a view that does not show all frames unless --frames says so. */
+void reading_default_frames(struct reading *reading, const struct invocation *invocation,
+			    enum frames_shown frames);
 /* For the end of a verb, and so of the program. */
 void reading_clear(struct reading *reading);
 

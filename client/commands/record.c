@@ -57,6 +57,9 @@ static struct error *hold_command(struct run *run, struct invocation *invocation
 	TRY(command_find(&run->command, invocation->command[0]));
 	TRY(command_hold(&run->command, invocation->command,
 			 interrupts_inherited_mask(run->interrupts)));
+	if (session->runtimes == RUNTIMES_AUTOMATIC &&
+	    command_may_run_python(&run->command, invocation->command))
+		TRY(session_options_set(session, "runtimes", "preload"));
 	if (session->all || session->pids.count || session->tids.count ||
 	    session_options_have_cgroups(session) || session_options_have_units(session))
 		return NULL;

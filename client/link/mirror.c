@@ -5,6 +5,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/binaries/store.h"
+#include "common/languages/name_table.h"
 #include "common/protocol/options.h"
 
 #include <ctype.h>
@@ -74,7 +75,7 @@ static struct error *copy_item(struct mirror *mirror, const struct build_id *id,
 	download->session = NULL;
 	download->name = key;
 	*present = held >= 0;
-	if (*present && (item == STORE_JIT_DUMP || item == STORE_JIT_MAP))
+	if (*present && (item == STORE_JIT_DUMP || item == STORE_JIT_MAP || is_name_table_id(id)))
 		error = download_size(download, &size);
 	if (!error && (!*present || size > (uint64_t)lseek(held, 0, SEEK_END)))
 		error = download_into(download, mirror->dir_fd, part, &fd);

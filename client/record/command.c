@@ -73,6 +73,17 @@ char *command_program(const struct command *command)
 	return path ? realpath(path, NULL) : NULL;
 }
 
+bool command_may_run_python(const struct command *command, char **words)
+{
+	AUTO_FREE char *file = realpath(command->path, NULL);
+	AUTO_FREE char *program = command_program(command);
+
+	for (; *words; words++)
+		if (strstr(*words, "python"))
+			return true;
+	return !text_equal(file, program) || (file && strstr(basename(file), "python"));
+}
+
 static _Noreturn void await_release(const char *path, char **words, const sigset_t *signals,
 				    int gate)
 {

@@ -17,6 +17,8 @@ struct command {
 struct error *command_find(struct command *command, const char *name) MUST_USE;
 /* The real path of the ELF file that will run: for a script, its interpreter. May be NULL. */
 char *command_program(const struct command *command);
+/* Whether it is a script, or Python is among its words or is what it leads to. */
+bool command_may_run_python(const struct command *command, char **words);
 
 /* The child gets `signals` as its mask. */
 struct error *command_hold(struct command *command, char **words, const sigset_t *signals) MUST_USE;

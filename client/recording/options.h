@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/sources/time_range.h"
+#include "client/stacks/stack.h"
 #include "common/host/cpu_set.h"
 #include "common/protocol/options.h"
 #include "common/tasks/task_table.h"
@@ -23,6 +24,7 @@ struct reading_options {
 	struct cpu_set cpus;
 	bool has_cpus;
 
+	enum frames_shown frames;
 	bool no_inline, no_download;
 	struct strings binaries; /* directories */
 	char *symfs;

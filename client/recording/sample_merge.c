@@ -155,6 +155,7 @@ static bool load_sample(struct sample_merge *merge, struct recording_file *file)
 		.process = sample->thread->process,
 		.kernel = task_table_kernel(file->tasks),
 		.architecture = file->info->arch,
+		.choice = {merge->context->options->frames, merge->context->options->no_inline},
 		.marks_cuts = file->info->notes.size,
 	};
 	sample->chain = chain_find(merge->context->code->chains, &sample->input);

@@ -1,6 +1,8 @@
 #include "client/stacks/locator.h"
 
+#include "client/stacks/language_frames.h"
 #include "common/base/flat_map.h"
+#include "common/languages/language.h"
 
 #define CACHE_BITS 15
 #define MIX 0x9e3779b97f4a7c15ULL
@@ -27,6 +29,11 @@ struct locator {
 	uint64_t until; /* the last stack's locations all hold before this time */
 	struct stack stack;
 	struct stack_frame frames[2][STACK_FRAMES_MAX]; /* the last stack's, and the next one's */
+
+	uint64_t language_tag; /* of the user's scope that the next field is about */
+	bool has_language;
+	struct stack chosen; /* what is shown of the last stack, if that has language frames */
+	struct stack_frame chosen_frames[STACK_FRAMES_MAX];
 };
 
 struct locator *locator_new(struct symbols *symbols)
@@ -149,8 +156,9 @@ static inline const struct cached_location *locate(struct locator *locator,
 }
 
 /*
- * The leaf is always the sample's own address. A chain starts with that too, or with a less exact
- * one, unless the event leaves that mode's frames out. Returns where the callers begin.
+ * The leaf is the sample's own address, or a language frame that ran there. A chain starts with
+ * that too, or with a less exact one, unless the event leaves that mode's frames out. Returns where
+ * the callers begin.
  */
 static size_t find_leaf(const struct stack_input *input, const struct address_chain *chain,
 			struct stack_frame *leaf)
@@ -165,7 +173,7 @@ static size_t find_leaf(const struct stack_input *input, const struct address_ch
 	if (first == chain->length ||
 	    (has_ip && mode != leaf->mode && chain->entries[first] != leaf->address))
 		return 0;
-	if (!has_ip)
+	if (!has_ip || is_language_address(chain->entries[first]))
 		leaf->address = chain->entries[first];
 	leaf->mode = (uint8_t)mode;
 	return first + 1;
@@ -214,8 +222,8 @@ static size_t copy_shared(const struct stack *last, struct stack_frame *frames, 
 	return shared;
 }
 
-const struct stack *locator_stack(struct locator *locator, const struct stack_input *input,
-				  const struct address_chain *chain, size_t depth)
+static const struct stack *locate_stack(struct locator *locator, const struct stack_input *input,
+					const struct address_chain *chain, size_t depth)
 {
 	struct stack_frame *frames = locator->frames[locator->stack.frames == locator->frames[0]];
 	size_t count = list_frames(input, chain, MIN(depth, STACK_FRAMES_MAX), frames);
@@ -238,6 +246,36 @@ const struct stack *locator_stack(struct locator *locator, const struct stack_in
 					chain->truncated,
 					locator->until == UINT64_MAX};
 	return &locator->stack;
+}
+
+static bool may_have_language(struct locator *locator, const struct stack_input *input)
+{
+	uint64_t tag = user_scope(input).tag;
+
+	if (tag != locator->language_tag) {
+		locator->language_tag = tag;
+		locator->has_language = has_language_frames(input->process);
+	}
+	return locator->has_language;
+}
+
+const struct stack *locator_stack(struct locator *locator, const struct stack_input *input,
+				  const struct address_chain *chain, size_t depth)
+{
+	if (!may_have_language(locator, input))
+		return locate_stack(locator, input, chain, depth);
+
+	struct stack *chosen = &locator->chosen;
+
+	*chosen = *locate_stack(locator, input, chain, SIZE_MAX);
+	chosen->depth = language_frames_choose(chosen, input->choice, locator->chosen_frames);
+	chosen->depth = MIN(chosen->depth, depth);
+	chosen->frames = locator->chosen_frames;
+	chosen->shared = 0;
+	/* The next stack's shared frames are those of the whole one, which its reader has not seen.
+	 */
+	locator->stack.serial++;
+	return chosen;
 }
 
 const struct location *locator_kernel_address(struct locator *locator,

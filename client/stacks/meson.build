@@ -1,4 +1,5 @@
 client_sources += files(
   'chain.c',
+  'language_frames.c',
   'locator.c',
 )

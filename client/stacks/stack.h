@@ -4,6 +4,17 @@
 #include "client/symbols/location.h"
 #include "common/tasks/task_table.h"
 
+/* Which frames a stack shows, where it has both native and language frames. */
+struct frame_choice {
+	enum frames_shown {
+		SHOW_ALL,
+		SHOW_LANGUAGE,
+		SHOW_NATIVE,
+		SHOW_FOLDED, /* all but the runtime's own frames between two language frames */
+	} mode;
+	bool no_inline;
+};
+
 /* A sample, with the tables that give its addresses their meaning. */
 struct stack_input {
 	const struct sample *sample;
@@ -11,7 +22,8 @@ struct stack_input {
 	const struct process *process;
 	const struct address_space *kernel;
 	const char *architecture; /* as the file names it; NULL for this machine's */
-	bool marks_cuts;	  /* its recorder ends a cut chain with STACK_TRUNCATED_FRAME */
+	struct frame_choice choice;
+	bool marks_cuts; /* its recorder ends a cut chain with STACK_TRUNCATED_FRAME */
 };
 
 /* As in a sample: leaf first, with PERF_CONTEXT_ markers. It may be empty. */

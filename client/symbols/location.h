@@ -13,6 +13,7 @@ struct code_object {
 	const char *path; /* as recorded, without " (deleted)"; the name when there is no file */
 	struct build_id build_id;
 	bool kernel, jit;
+	bool language;	/* "[python]", "[java]" or "[js]": its frames stand among native ones */
 	uint32_t index; /* counts from 0, in order of first use */
 };
 

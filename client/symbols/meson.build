@@ -19,6 +19,7 @@ client_sources += files(
   'kcore.c',
   'kernel_boot.c',
   'kernel_code.c',
+  'language_code.c',
   'names.c',
   'perf_map.c',
   'plt.c',

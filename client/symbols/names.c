@@ -97,6 +97,11 @@ const struct function *object_function(struct object *object, const char *linkag
 	return entry->target;
 }
 
+const struct function *object_plain_function(struct object *object, const char *name, bool named)
+{
+	return intern_function(object, name, NULL, named);
+}
+
 const struct function *object_unnamed_function(struct object *object, uint64_t offset)
 {
 	AUTO_FREE char *name = xasprintf("%s+0x%" PRIx64, object->public.name, offset);

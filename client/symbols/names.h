@@ -66,6 +66,8 @@ struct object *names_add_object(struct names *names, const struct code_object *d
 				const struct object_kind *kind, void *owner);
 
 const struct function *object_function(struct object *object, const char *linkage_name);
+/* For a name that is not to be demangled. */
+const struct function *object_plain_function(struct object *object, const char *name, bool named);
 /* "libfoo.so+0x1a2b". */
 const struct function *object_unnamed_function(struct object *object, uint64_t offset);
 /* One that is named like the object itself. */

@@ -3,6 +3,7 @@
 #include "client/symbols/input_file.h"
 #include "client/symbols/jit.h"
 #include "client/symbols/kernel_code.h"
+#include "client/symbols/language_code.h"
 #include "client/symbols/user_code.h"
 #include "common/base/log.h"
 #include "common/binaries/jit.h"
@@ -20,6 +21,7 @@ struct symbols {
 	struct user_code user;
 	struct kernel_code kernel;
 	struct jit jit;
+	struct language_code languages;
 	struct object *unknown[2]; /* by whether the address is the kernel's */
 };
 
@@ -44,11 +46,14 @@ struct symbols *symbols_new(const struct symbol_options *options)
 	symbols->user.names = symbols->kernel.names = symbols->jit.names = &symbols->names;
 	symbols->user.search = symbols->kernel.search = symbols->jit.sources.search =
 		&symbols->search;
+	symbols->languages =
+		(struct language_code){.names = &symbols->names, .search = &symbols->search};
 	return symbols;
 }
 
 void symbols_free(struct symbols *symbols)
 {
+	language_code_clear(&symbols->languages);
 	jit_clear(&symbols->jit);
 	kernel_code_clear(&symbols->kernel);
 	user_code_clear(&symbols->user);
@@ -137,6 +142,8 @@ const struct location *symbols_locate(struct symbols *symbols, const struct code
 	struct site *site;
 	HOLD_LOCK(symbols);
 
+	if (at->mapping && is_language_address(at->address))
+		return &language_code_locate(&symbols->languages, at)->public;
 	if (at->mapping)
 		return &locate_mapped(symbols, at)->public;
 	site = jit_locate_named(&symbols->jit, at);

@@ -9,6 +9,8 @@
 #include "common/host/limits.h"
 #include "common/host/pmu.h"
 
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <ctype.h>
 #include <errno.h>
 #include <linux/capability.h>
@@ -211,6 +213,24 @@ static struct error *check_locked_memory(struct examination *exam)
 			  "Raise 'ulimit -l' or kernel.perf_event_mlock_kb, or use the service.");
 }
 
+static struct error *check_bpf(struct examination *exam)
+{
+	static const char hint[] = "Python's frames and --waits need BPF.";
+	AUTO_CLOSE int fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, NULL, sizeof(uint32_t),
+					   sizeof(uint32_t), 1, NULL);
+
+	if (fd < 0 || libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) != 1)
+		return error_hint(error_errno("Can't load a BPF program"), "%s " USE_SERVICE, hint);
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT, BPF_FUNC_loop, NULL) != 1)
+		return error_hint(error_new(ERROR_UNSUPPORTED, "This kernel's BPF has no loops."),
+				  "%s Use Linux 5.17 or later.", hint);
+	if (access("/sys/kernel/btf/vmlinux", R_OK) < 0)
+		return error_hint(error_errno("Can't read /sys/kernel/btf/vmlinux"),
+				  "%s Use a kernel that has CONFIG_DEBUG_INFO_BTF.", hint);
+	buffer_add_text(&exam->detail, "For Python's frames and --waits.");
+	return NULL;
+}
+
 static struct error *check_pressure(struct examination *exam)
 {
 	AUTO_FREE char *stalls = host_read(exam->host, "/proc/pressure/cpu");
@@ -320,6 +340,7 @@ struct json_object *host_probe(const struct host *host)
 		{"uprobes", check_uprobes},
 		{"kprobes", check_kprobes},
 		{"breakpoints", check_breakpoints},
+		{"bpf", check_bpf},
 		{"pressure", check_pressure},
 		{"locked-memory", check_locked_memory},
 		{"kernel-code", check_kernel_code},

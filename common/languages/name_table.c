@@ -3,6 +3,8 @@
 #include "common/binaries/sections.h"
 
 #define SECTION_NAMES "\0.text\0.note.gnu.build-id\0.symtab\0.strtab\0.shstrtab"
+#define ID_SUFFIX "names"
+#define ID_RANDOM_BYTES (BUILD_ID_MAX - strlen(ID_SUFFIX))
 #define TEXT_MAX 65536 /* bytes in a name or a path that is read */
 
 enum section {
@@ -26,6 +28,20 @@ struct head {
 	} note;
 	char section_names[sizeof(SECTION_NAMES)];
 };
+
+struct build_id name_table_new_id(void)
+{
+	struct build_id id = {.size = BUILD_ID_MAX};
+
+	arc4random_buf(id.bytes, ID_RANDOM_BYTES);
+	memcpy(id.bytes + ID_RANDOM_BYTES, ID_SUFFIX, BUILD_ID_MAX - ID_RANDOM_BYTES);
+	return id;
+}
+
+bool is_name_table_id(const struct build_id *id)
+{
+	return memcmp(id->bytes + ID_RANDOM_BYTES, ID_SUFFIX, BUILD_ID_MAX - ID_RANDOM_BYTES) == 0;
+}
 
 void name_table_clear(struct name_table *table)
 {
@@ -152,7 +168,8 @@ void name_table_read(Elf *elf, struct name_table *ret)
 	GElf_Sym symbol;
 
 	*ret = (struct name_table){0};
-	for (int i = 1; i <= 2 * NAME_TABLE_FUNCTIONS && gelf_getsym(symbols, i, &symbol); i++) {
+	for (int i = 1;
+	     ret->functions.count < NAME_TABLE_FUNCTIONS && gelf_getsym(symbols, i, &symbol); i++) {
 		const char *text = elf_strptr(elf, header.sh_link, symbol.st_name);
 
 		if (!text || strnlen(text, TEXT_MAX) == TEXT_MAX)

@@ -22,6 +22,10 @@ struct name_table {
 	struct buffer strings;
 };
 
+/* A new id, by which a copy of a store can tell that the file may have grown. */
+struct build_id name_table_new_id(void);
+bool is_name_table_id(const struct build_id *id);
+
 void name_table_clear(struct name_table *table);
 /* `file` is "" where it is unknown. */
 void name_table_add(struct name_table *table, const char *name, const char *file);

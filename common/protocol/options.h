@@ -9,6 +9,7 @@
 #define DEFAULT_FREQUENCY 99 /* Hz, for clocks and counters */
 
 enum stacks_mode { STACKS_AUTOMATIC, STACKS_NONE, STACKS_FP, STACKS_DWARF, STACKS_RAW };
+enum runtimes_mode { RUNTIMES_AUTOMATIC, RUNTIMES_NONE, RUNTIMES_PRELOAD };
 enum session_mode { MODE_STREAM, MODE_RING };
 enum tristate { TRISTATE_AUTOMATIC, TRISTATE_OFF, TRISTATE_ON };
 
@@ -33,6 +34,7 @@ struct session_options {
 	uint64_t frequency, period; /* both 0: as suits each event */
 	enum stacks_mode stacks;
 	uint64_t stack_size;
+	enum runtimes_mode runtimes;
 	enum tristate switch_events;
 
 	struct strings labels; /* KEY=VALUE */

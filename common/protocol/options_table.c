@@ -14,6 +14,7 @@
 #define AUTOMATIC(least, most) .zero = ZERO_AUTOMATIC, .min = (least), .max = (most)
 
 static const char *const stacks_choices[] = {"auto", "none", "fp", "dwarf", "raw", NULL};
+static const char *const runtimes_choices[] = {"auto", "none", "preload", NULL};
 static const char *const mode_choices[] = {"stream", "ring", NULL};
 
 static struct error *check_cpus(const char *text)
@@ -66,6 +67,8 @@ const struct option_row option_rows[] = {
 	 FIELD(stacks), .type = OPTION_CHOICE, .choices = stacks_choices},
 	{{"stack-size", 0, "SIZE", "Stack bytes copied for dwarf and raw (32K)"},
 	 FIELD(stack_size), .type = OPTION_SIZE, .initial = 32 * KIB, .min = 8, .max = 64 * KIB},
+	{{"runtimes", 0, "MODE", "Name Python, Java and JavaScript frames: auto, none or preload"},
+	 FIELD(runtimes), .type = OPTION_CHOICE, .choices = runtimes_choices},
 	{{"switch-events", 0, NULL, "Record context switches"},
 	 FIELD(switch_events), .type = OPTION_TRISTATE},
 	{{"label", 0, "KEY=VALUE", "A label for every sample of the session"},

@@ -310,7 +310,8 @@ static enum cut_reason add_frames(struct unwinder *unwinder)
 		if (!rule)
 			return CUT_NO_BINARY;
 		if (rule == &jit_rule && walk->hooks.find_generated) {
-			rule = walk->hooks.find_generated(walk->hooks.context, unwinder, depth)
+			rule = walk->hooks.find_generated(walk->hooks.context, unwinder,
+							  walk->sample, depth)
 				       ?: rule;
 			if (rule->kind == RULE_UNKNOWN)
 				return CUT_NO_FRAME_INFO;

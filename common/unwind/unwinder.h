@@ -39,7 +39,7 @@ struct unwinder_hooks {
 	 * It is asked each time. NULL leaves the frame to its frame pointer.
 	 */
 	const struct unwind_rule *(*find_generated)(void *context, const struct unwinder *unwinder,
-						    size_t depth);
+						    const struct sample *sample, size_t depth);
 	/* It is asked once, by a walk that needs more memory, and may give NULL. */
 	const struct stack_extras *(*find_extras)(void *context, const struct sample *sample);
 	void *context;

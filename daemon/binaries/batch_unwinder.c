@@ -64,6 +64,11 @@ void batch_unwinder_free(struct batch_unwinder *unwinder)
 	free(unwinder);
 }
 
+struct unwinder *batch_unwinder_walker(const struct batch_unwinder *unwinder)
+{
+	return unwinder->unwinder;
+}
+
 static const struct perf_event_attr *attr_of(const struct batch_unwinder *unwinder, uint64_t id)
 {
 	return id - 1 < unwinder->attr_count ? unwinder->attrs[id - 1] : NULL;

@@ -15,6 +15,9 @@ struct batch_unwinder *batch_unwinder_new(const struct task_table *tasks,
 					  const struct perf_event_attr *const *attrs, size_t count);
 void batch_unwinder_free(struct batch_unwinder *unwinder);
 
+/* For its hooks, and for the frames of the last walk. */
+struct unwinder *batch_unwinder_walker(const struct batch_unwinder *unwinder);
+
 /*
  * As unwinder_walk; it may wait for the child. `upcoming` holds the whole records that follow the
  * sample in its batch, and may be empty.

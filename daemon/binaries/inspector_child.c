@@ -5,6 +5,7 @@
 #include "common/binaries/identity.h"
 #include "common/binaries/sections.h"
 #include "common/binaries/stamp.h"
+#include "common/languages/exports.h"
 #include "common/probes/site.h"
 #include "common/unwind/elf_rules.h"
 #include "common/unwind/exits.h"
@@ -231,10 +232,19 @@ static void answer_sites(struct child *child, struct cursor question, struct buf
 		buffer_add(answer, sites.items, sites.count * sizeof(*sites.items));
 }
 
+static void answer_exports(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+
+	if (elf)
+		exports_collect(elf, question, answer);
+}
+
 static void (*const answers[INSPECTION_COUNT])(struct child *, struct cursor, struct buffer *) = {
 	[INSPECT_IDENTITY] = answer_identity, [INSPECT_RULES] = answer_rules,
 	[INSPECT_STAMP] = answer_stamp,	      [INSPECT_EXTENTS] = answer_extents,
 	[INSPECT_FUNCTION] = answer_function, [INSPECT_SITES] = answer_sites,
+	[INSPECT_EXPORTS] = answer_exports,
 };
 
 static void await_request(struct child *child)

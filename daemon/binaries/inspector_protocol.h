@@ -28,6 +28,7 @@ enum inspection {
 	/* A byte, 1 for USDT, and the place; otherwise the same, with struct probe_site for exits.
 	 */
 	INSPECT_SITES,
+	INSPECT_EXPORTS, /* prefixes of names -> an answer for exports_parse */
 	INSPECTION_COUNT,
 };
 

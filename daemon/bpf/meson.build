@@ -2,9 +2,6 @@ daemon_sources += files(
   'object.c',
 )
 
-# Linked statically, so that a daemon which loads no program pays nothing when it starts.
-daemon_dependencies += [cc.find_library('bpf', static: true), dependency('zlib')]
-
 # bpf_bytes.process('NAME.bpf.c') gives NAME.bpf.bytes.h, the contents of an array.
 bpf_bytes = generator(find_program(meson.project_source_root() / 'tools/bpf-bytes'),
   output: '@BASENAME@.bytes.h',

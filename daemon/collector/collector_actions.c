@@ -6,6 +6,7 @@
 #include "daemon/events/attach.h"
 #include "daemon/events/resolve.h"
 #include "daemon/events/task_identity.h"
+#include "daemon/runtimes/frame_reader.h"
 
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start)
 {
@@ -27,6 +28,7 @@ static struct error *start_sink(struct collector *collector)
 		.awaits_disk = config->awaits_disk,
 		.totals = config->totals,
 		.notifier = config->notifier,
+		.frame_reader = collector->frame_reader,
 		.per_cpu = !config->options->per_thread,
 		.cpu_wide = collector->target->kind != TARGET_TASKS,
 		.conversion = plan->features.conversion,
@@ -36,8 +38,8 @@ static struct error *start_sink(struct collector *collector)
 	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
 	EVENT_PLAN_EACH(event, plan)
 		if (event->file_id > sink.event_count)
-			collector->sink_events[sink.event_count++] =
-				(struct sink_event){event->spec, event->stacks};
+			collector->sink_events[sink.event_count++] = (struct sink_event){
+				event->spec, event->stacks, event->program_fd > 0};
 	TRY(sink_start(&sink, &collector->sink));
 	record_copier_init(&collector->copier, collector->set, collector->sink, config->totals);
 	return NULL;
@@ -96,6 +98,25 @@ static struct error *check_something_is_open(const struct collector *collector)
 			 "None of the events can count the target on these CPUs.");
 }
 
+/* A tracepoint's or a probe's program would run for every user of it on the machine. */
+static void open_frame_reader(struct collector *collector)
+{
+	enum runtimes_mode mode = collector->config.options->runtimes;
+
+	EVENT_PLAN_EACH(event, collector->plan) {
+		enum event_kind kind = event->spec->kind;
+
+		if (mode == RUNTIMES_NONE || !event->stacks->has_language_frames ||
+		    (kind != EVENT_COUNTER && kind != EVENT_BREAKPOINT))
+			continue;
+		if (!collector->frame_reader)
+			collector->frame_reader = frame_reader_new();
+		event->program_fd = frame_reader_gate(collector->frame_reader);
+	}
+	if (collector->frame_reader && mode == RUNTIMES_PRELOAD)
+		frame_reader_load(collector->frame_reader);
+}
+
 static struct error *make_parts(struct collector *collector)
 {
 	const struct collector_config *config = &collector->config;
@@ -105,6 +126,7 @@ static struct error *make_parts(struct collector *collector)
 		task_identities_follow_descendants(config->identities, collector->target);
 	TRY(hotplug_init(&collector->hotplug, &collector->host));
 	TRY(event_plan_for_session(collector->target, &collector->plan));
+	open_frame_reader(collector);
 	TRY(event_set_new(collector->plan, collector->target, &collector->set));
 	collector->trigger_context = (struct trigger_context){
 		collector->target, &collector->plan->features, config->catalog, config->totals};
@@ -251,6 +273,7 @@ void collector_close(struct collector *collector)
 		sink_free(collector->sink);
 	free(collector->sink_events);
 	event_set_destroy(collector->set);
+	frame_reader_free(collector->frame_reader);
 	event_plan_destroy(collector->plan);
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);

@@ -56,6 +56,7 @@ struct collector {
 	struct hotplug hotplug;
 	struct event_plan *plan;
 	struct event_set *set;
+	struct frame_reader *frame_reader; /* NULL where no event can use one */
 	struct sink_event *sink_events;
 	struct sink *sink;
 	struct record_copier copier;

@@ -196,6 +196,10 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 		if (ioctl(fd, PERF_EVENT_IOC_ID, &VECTOR_LAST(&buffer->descriptors)->id) < 0)
 			return error_errno("Can't identify %s", event->spec->name);
 		TRY(set_filter(fd, event));
+		/* Where this fails, the frames that the program would give are marked as unknown.
+		 */
+		if (event->program_fd > 0)
+			ioctl(fd, PERF_EVENT_IOC_SET_BPF, event->program_fd);
 		if (!follows)
 			leader = fd;
 	}

@@ -23,6 +23,7 @@ struct planned_event {
 	struct memory_reader *memory_reader; /* EVENT_SYSCALL_MEMORY, if it could be loaded */
 	char *filter;			     /* for the kernel, or NULL */
 	VECTOR(int) filter_fds;		     /* of the files that an address filter names */
+	int program_fd; /* of a BPF program that runs at each sample, or 0; borrowed */
 };
 
 /* Of each data buffer, or of each AUX buffer. */

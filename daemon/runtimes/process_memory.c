@@ -36,14 +36,14 @@ struct kept_page {
 	uint8_t bytes[PAGE_BYTES];
 };
 
-struct memory_reader {
+struct memory_cache {
 	struct page_fetcher *fetcher; /* made when it is needed */
 	uint64_t epoch, last_serial;
 	struct kept_page *pages[KEPT_PAGES];
 };
 
 struct process_memory {
-	struct memory_reader *reader;
+	struct memory_cache *cache;
 	uint64_t serial;
 	int fd, open_errno;
 	uint32_t pages_left, reads_left;
@@ -149,33 +149,33 @@ static bool fetcher_wait(struct page_fetcher *fetcher, uint64_t deadline)
 	return idle;
 }
 
-struct memory_reader *memory_reader_new(void)
+struct memory_cache *memory_cache_new(void)
 {
-	return NEW(struct memory_reader);
+	return NEW(struct memory_cache);
 }
 
-void memory_reader_free(struct memory_reader *reader)
+void memory_cache_free(struct memory_cache *cache)
 {
-	if (!reader)
+	if (!cache)
 		return;
-	if (reader->fetcher)
-		fetcher_release(reader->fetcher);
+	if (cache->fetcher)
+		fetcher_release(cache->fetcher);
 	for (size_t i = 0; i < KEPT_PAGES; i++)
-		free(reader->pages[i]);
-	free(reader);
+		free(cache->pages[i]);
+	free(cache);
 }
 
-void memory_reader_refresh(struct memory_reader *reader)
+void memory_cache_refresh(struct memory_cache *cache)
 {
-	reader->epoch++;
+	cache->epoch++;
 }
 
-struct process_memory *process_memory_from_fd(struct memory_reader *reader, int fd)
+struct process_memory *process_memory_from_fd(struct memory_cache *cache, int fd)
 {
 	struct process_memory *memory = NEW(struct process_memory);
 
-	memory->reader = reader;
-	memory->serial = ++reader->last_serial;
+	memory->cache = cache;
+	memory->serial = ++cache->last_serial;
 	memory->fd = fd;
 	memory->wait_credit = WAIT_CREDIT_MAX;
 	process_memory_renew_budget(memory);
@@ -183,14 +183,14 @@ struct process_memory *process_memory_from_fd(struct memory_reader *reader, int 
 }
 
 /* Unlike a pid, the descriptor never comes to mean another program's memory. */
-struct process_memory *process_memory_open(struct memory_reader *reader, int32_t pid)
+struct process_memory *process_memory_open(struct memory_cache *cache, int32_t pid)
 {
 	char path[32];
 
 	snprintf(path, sizeof(path), "/proc/%d/mem", pid);
 
 	int fd = open(path, O_RDONLY | O_CLOEXEC), number = fd < 0 ? errno : 0;
-	struct process_memory *memory = process_memory_from_fd(reader, fd);
+	struct process_memory *memory = process_memory_from_fd(cache, fd);
 
 	memory->open_errno = number;
 	return memory;
@@ -229,28 +229,28 @@ static bool may_wait_for(struct process_memory *memory, uint64_t now)
 /* False if the page was not asked for, or did not come in time. */
 static bool fetch_page(struct process_memory *memory, uint64_t address, struct kept_page *page)
 {
-	struct memory_reader *reader = memory->reader;
+	struct memory_cache *cache = memory->cache;
 	uint64_t start = clock_now(CLOCK_MONOTONIC);
 
 	if (!memory->pages_left || !may_wait_for(memory, start))
 		return false;
-	if (!reader->fetcher && !(reader->fetcher = fetcher_start()))
+	if (!cache->fetcher && !(cache->fetcher = fetcher_start()))
 		return false;
 	memory->pages_left--;
-	fetcher_ask(reader->fetcher, memory->fd, address);
+	fetcher_ask(cache->fetcher, memory->fd, address);
 
-	bool answered = fetcher_wait(reader->fetcher, start + memory->wait_credit);
+	bool answered = fetcher_wait(cache->fetcher, start + memory->wait_credit);
 
 	memory->wait_credit -= MIN(clock_now(CLOCK_MONOTONIC) - start, memory->wait_credit);
 	if (!answered) {
-		memory->stuck = MOVE(reader->fetcher);
+		memory->stuck = MOVE(cache->fetcher);
 		return false;
 	}
 	page->memory = memory->serial;
-	page->epoch = reader->epoch;
+	page->epoch = cache->epoch;
 	page->address = address;
-	page->readable = reader->fetcher->succeeded;
-	memcpy(page->bytes, reader->fetcher->bytes, PAGE_BYTES);
+	page->readable = cache->fetcher->succeeded;
+	memcpy(page->bytes, cache->fetcher->bytes, PAGE_BYTES);
 	return true;
 }
 
@@ -259,7 +259,7 @@ static const uint8_t *find_bytes(struct process_memory *memory, uint64_t address
 {
 	uint64_t start = address - address % PAGE_BYTES;
 	struct kept_page **slot =
-		&memory->reader->pages[hash_u64(start + memory->serial) % KEPT_PAGES];
+		&memory->cache->pages[hash_u64(start + memory->serial) % KEPT_PAGES];
 
 	if (!memory->reads_left || !start || start > INT64_MAX)
 		return NULL;
@@ -269,7 +269,7 @@ static const uint8_t *find_bytes(struct process_memory *memory, uint64_t address
 
 	struct kept_page *page = *slot;
 	bool kept = page->memory == memory->serial && page->address == start &&
-		    page->epoch == memory->reader->epoch;
+		    page->epoch == memory->cache->epoch;
 
 	if (!kept && !fetch_page(memory, start, page))
 		return NULL;

@@ -7,23 +7,23 @@
 
 #include "common/base/memory.h"
 
-/* One thread uses a reader, and all the memories that were opened with it. */
-struct memory_reader;
+/* One thread uses a cache, and all the memories that were opened with it. */
+struct memory_cache;
 struct process_memory;
 
-struct memory_reader *memory_reader_new(void);
+struct memory_cache *memory_cache_new(void);
 /* After its memories. */
-void memory_reader_free(struct memory_reader *reader);
+void memory_cache_free(struct memory_cache *cache);
 /* Pages are kept once they have been read. This drops them, so that later reads see the present. */
-void memory_reader_refresh(struct memory_reader *reader);
+void memory_cache_refresh(struct memory_cache *cache);
 
 /*
  * The memory of the program that the process runs now. Once it has exited or called exec, or if
  * the daemon may not read it, every read fails.
  */
-struct process_memory *process_memory_open(struct memory_reader *reader, int32_t pid);
+struct process_memory *process_memory_open(struct memory_cache *cache, int32_t pid);
 /* The same for a file whose offsets are the addresses. It takes the descriptor. */
-struct process_memory *process_memory_from_fd(struct memory_reader *reader, int fd);
+struct process_memory *process_memory_from_fd(struct memory_cache *cache, int fd);
 void process_memory_close(struct process_memory *memory);
 /* Why it could not be opened, or 0. */
 int process_memory_errno(const struct process_memory *memory);

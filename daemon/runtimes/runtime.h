@@ -20,7 +20,7 @@
 struct frame_reader;
 struct language_stack;
 
-/* A runtime within one session. It is made when a process first maps that runtime. */
+/* A runtime within one session. It is made when a process is first seen to have it. */
 struct runtime {
 	const struct runtime_type *type;
 	struct frame_reader *reader; /* NULL where BPF is not to be had or not used */
@@ -66,11 +66,15 @@ struct runtime_type {
 		BPF_HELPS,
 		BPF_REQUIRED, /* without it, the runtime gets no samples and status says why */
 	} bpf;
+	/* With BPF: part of its files' usual names, so that a session can be ready from its start.
+	 */
+	const char *file_hint;
 
 	/*
 	 * Every function but add_frames may be NULL. Each `close` releases the `state` of its
 	 * argument, and comes even where `open` has failed.
 	 */
+	void (*open)(struct runtime *runtime);
 	void (*close)(struct runtime *runtime);
 	/* An error says why the file is not understood. Its processes keep their native stacks. */
 	struct error *(*open_build)(struct runtime_build *build);

@@ -13,6 +13,14 @@ static void add_all(struct pipeline *pipeline, struct cursor records)
 		pipeline->output->add(pipeline->output, records_next(&records));
 }
 
+static void process_sample(struct pipeline *pipeline, const struct perf_event_header *record,
+			   struct cursor upcoming)
+{
+	record = record_rewriter_sample(pipeline->rewriter, record, upcoming);
+	add_all(pipeline, record_rewriter_prelude(pipeline->rewriter));
+	pipeline->output->add(pipeline->output, record);
+}
+
 static void process_sideband(struct pipeline *pipeline, struct perf_event_header *record)
 {
 	const struct perf_event_header *rewritten;
@@ -47,9 +55,7 @@ static void process_records(struct pipeline *pipeline, struct progress *progress
 						     records->size - progress->records);
 
 		if (record->type == PERF_RECORD_SAMPLE)
-			pipeline->output->add(
-				pipeline->output,
-				record_rewriter_sample(pipeline->rewriter, record, upcoming));
+			process_sample(pipeline, record, upcoming);
 		else
 			process_sideband(pipeline, record);
 	}
@@ -108,6 +114,7 @@ void pipeline_process(struct pipeline *pipeline, struct batch *batch)
 {
 	struct progress progress = {.batch = batch};
 
+	record_rewriter_begin_batch(pipeline->rewriter, &pipeline->now);
 	for (size_t i = 0; i < batch->commands.count; i++)
 		process_command(pipeline, &progress, i);
 	process_records(pipeline, &progress, batch->records.size);

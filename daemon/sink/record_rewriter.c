@@ -2,6 +2,7 @@
 
 #include "common/binaries/jit.h"
 #include "daemon/binaries/catalog.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/sink/jit_fork.h"
 #include "daemon/sink/module_watch.h"
 #include "daemon/sink/stack_source.h"
@@ -26,6 +27,31 @@ static void release_binary(__attribute__((unused)) void *context, struct module 
 	binary_unref(module->binding);
 }
 
+static void warn(void *context, struct error *problem)
+{
+	const struct record_rewriter *rewriter = context;
+
+	notifier_post(&rewriter->config->notifier,
+		      (struct notice){.kind = NOTICE_WARNING, .error = problem});
+}
+
+static struct runtimes *make_runtimes(struct record_rewriter *rewriter)
+{
+	const struct sink_config *config = rewriter->config;
+
+	for (size_t i = 0; i < config->event_count; i++)
+		if (config->events[i].stacks->has_language_frames &&
+		    config->options->runtimes != RUNTIMES_NONE)
+			return runtimes_new(&(struct runtimes_config){
+				.catalog = config->catalog,
+				.tasks = rewriter->tasks,
+				.reader = config->frame_reader,
+				.reporter = {warn, rewriter},
+				.sideband_id = rewriter->sideband_id,
+			});
+	return NULL;
+}
+
 struct record_rewriter *record_rewriter_new(const struct sink_config *config, uint64_t sideband_id)
 {
 	struct record_rewriter *rewriter = NEW(struct record_rewriter);
@@ -41,7 +67,8 @@ struct record_rewriter *record_rewriter_new(const struct sink_config *config, ui
 	rewriter->stacks = (struct stack_context){.tasks = rewriter->tasks,
 						  .attrs = rewriter->attrs,
 						  .event_count = config->event_count,
-						  .totals = config->totals};
+						  .totals = config->totals,
+						  .runtimes = make_runtimes(rewriter)};
 	rewriter->last_time = config->start.time;
 	return rewriter;
 }
@@ -95,6 +122,7 @@ const struct perf_event_header *record_rewriter_sample(struct record_rewriter *r
 {
 	const struct sample_head *head = (const struct sample_head *)record;
 
+	rewriter->stacks.preceding.size = 0;
 	if (record->size < sizeof(*head) || head->id - 1 >= rewriter->config->event_count)
 		return report_malformed(rewriter, true, rewriter->sideband_id);
 
@@ -107,6 +135,7 @@ const struct perf_event_header *record_rewriter_sample(struct record_rewriter *r
 		return record;
 	if (!sample_parse(rewriter->attrs[head->id - 1], record, &sample))
 		return report_malformed(rewriter, true, head->id);
+	rewriter->stacks.captured = rewriter->config->events[head->id - 1].captured;
 	if (!source->rewrite(&rewriter->stacks, &sample, upcoming, &stack))
 		return record;
 	rewriter->rewritten.size = 0;
@@ -152,6 +181,8 @@ const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *
 		module->binding = binary;
 	else
 		binary_unref(binary);
+	if (module && rewriter->stacks.runtimes)
+		runtimes_notice_mapping(rewriter->stacks.runtimes, &mmap);
 	return module ? record : NULL;
 }
 
@@ -167,6 +198,17 @@ const struct perf_event_header *record_rewriter_sideband(struct record_rewriter 
 		return report_malformed(rewriter, false, rewriter->sideband_id);
 	note_time(rewriter, composed_time(record));
 	return record;
+}
+
+void record_rewriter_begin_batch(struct record_rewriter *rewriter, const struct clock_pair *now)
+{
+	if (rewriter->stacks.runtimes)
+		runtimes_begin_batch(rewriter->stacks.runtimes, now);
+}
+
+struct cursor record_rewriter_prelude(const struct record_rewriter *rewriter)
+{
+	return cursor_over(rewriter->stacks.preceding.data, rewriter->stacks.preceding.size);
 }
 
 struct cursor record_rewriter_sequel(struct record_rewriter *rewriter,

@@ -1,6 +1,8 @@
 #include "daemon/sink/sink.h"
 
 #include "daemon/binaries/catalog.h"
+#include "daemon/runtimes/frame_reader.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/sink/clock_track.h"
 #include "daemon/sink/pipeline.h"
 
@@ -37,6 +39,9 @@ static void *sink_run(void *argument)
 	struct sink *sink = argument;
 
 	pthread_setname_np(pthread_self(), "sink");
+	/* New programs come and go there all the time. */
+	if (sink->plan.config.frame_reader && sink->plan.config.cpu_wide)
+		frame_reader_load(sink->plan.config.frame_reader);
 	for (struct batch *batch; (batch = queue_take(&sink->queue));) {
 		pipeline_process(&sink->pipeline, batch);
 		queue_recycle(&sink->queue, batch);
@@ -153,9 +158,13 @@ struct perf_event_header *sink_add_mapping(struct sink *sink,
 	struct binary *binary = NULL;
 	struct mmap_record mmap;
 
-	if (mmap_record_parse(record, &mmap))
+	if (mmap_record_parse(record, &mmap)) {
 		binary = catalog_notice_mapping(sink->plan.config.catalog, &mmap,
 						time ? clock_pair_at(&sink->now, time).wall : 0);
+		/* What was there before the session comes before its events are switched on. */
+		if (!time && sink->plan.config.frame_reader && runtimes_expected_from(mmap.path))
+			frame_reader_load(sink->plan.config.frame_reader);
+	}
 	sink->hasty_until = sink->now.monotonic + NEW_MAPPING_HASTE;
 	return batch_add_mapping(sink->batch, record, binary);
 }

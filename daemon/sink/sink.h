@@ -17,12 +17,14 @@
 #include "daemon/sink/notice.h"
 
 struct catalog;
+struct frame_reader;
 struct sink;
 struct stack_source;
 
 struct sink_event {
 	const struct event_spec *spec; /* whose attr is as opened; outlives the sink */
 	const struct stack_source *stacks;
+	bool captured; /* the frame reader runs at its samples */
 };
 
 /* The sink copies this struct. What it points to outlives the sink. */
@@ -31,7 +33,8 @@ struct sink_config {
 	const struct session_options *options;
 	const struct host *host;
 	struct catalog *catalog;
-	int dir_fd; /* the session's directory */
+	struct frame_reader *frame_reader; /* may be NULL */
+	int dir_fd;			   /* the session's directory */
 	uint64_t first_sequence;
 	bool awaits_disk; /* failing to create the first file is a NOTICE_DISK_FAULT, not an error
 			   */

@@ -2,6 +2,7 @@
 
 #include "common/unwind/architecture.h"
 #include "daemon/binaries/batch_unwinder.h"
+#include "daemon/runtimes/runtimes.h"
 
 #define USER_STATE (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
@@ -11,6 +12,8 @@ void stack_context_clear(struct stack_context *context)
 {
 	batch_unwinder_free(context->unwinder);
 	address_space_unref(context->no_space);
+	runtimes_free(context->runtimes);
+	buffer_clear(&context->preceding);
 	buffer_clear(&context->callchain);
 }
 
@@ -73,6 +76,15 @@ static bool mark_if_truncated(struct stack_context *context, const struct sample
 	return true;
 }
 
+static const struct unwind_rule *find_generated(void *argument, const struct unwinder *walk,
+						const struct sample *sample, size_t depth)
+{
+	struct stack_context *context = argument;
+
+	return context->runtimes ? runtimes_find_rule(context->runtimes, walk, sample, depth)
+				 : NULL;
+}
+
 static bool unwind(struct stack_context *context, const struct sample *sample,
 		   struct cursor upcoming, struct stack_replacement *ret)
 {
@@ -82,13 +94,21 @@ static bool unwind(struct stack_context *context, const struct sample *sample,
 		context->unwinder =
 			batch_unwinder_new(context->tasks, context->attrs, context->event_count);
 		context->no_space = address_space_new(UINT64_MAX);
+		unwinder_set_hooks(batch_unwinder_walker(context->unwinder),
+				   &(struct unwinder_hooks){.find_generated = find_generated,
+							    .context = context});
 	}
 
 	const struct call_chain *chain = batch_unwinder_walk(
 		context->unwinder, sample, process ? process->space : context->no_space, upcoming);
+	struct cursor entries = cursor_over(chain->entries, chain->length * sizeof(uint64_t));
 
-	*ret = (struct stack_replacement){.callchain = chain->entries,
-					  .callchain_length = chain->length};
+	if (context->runtimes)
+		entries = runtimes_add_frames(context->runtimes, sample, context->captured,
+					      batch_unwinder_walker(context->unwinder), chain,
+					      &context->preceding);
+	*ret = (struct stack_replacement){.callchain = (const uint64_t *)entries.at,
+					  .callchain_length = entries.left / sizeof(uint64_t)};
 	if (chain->truncated)
 		count_cut(context, chain->cut_reason);
 	return true;
@@ -109,6 +129,7 @@ static const struct stack_source sources[] = {
 		       .rewrite = mark_if_truncated},
 	[STACKS_DWARF] = {.request = request_unwind_state,
 			  .record_bytes = 512,
+			  .has_language_frames = true,
 			  .trims_arguments = true,
 			  .rewrite = unwind,
 			  .describe = describe_unwound},

@@ -15,6 +15,9 @@ struct stack_context {
 	const struct perf_event_attr *const *attrs; /* by id less 1 */
 	size_t event_count;
 	struct session_totals *totals;
+	struct runtimes *runtimes; /* NULL where the session names no language's frames */
+	bool captured;		   /* the frame reader runs at the sample's event */
+	struct buffer preceding;   /* records that the sample needs, and that go before it */
 
 	/* These are made when they are first needed. */
 	struct batch_unwinder *unwinder;
@@ -31,6 +34,7 @@ struct stack_source {
 	size_t record_bytes; /* about what a sample takes in a ring, without its stack memory */
 	/* Stack memory reaches the file, so its reader needs every mapping and every binary. */
 	bool unwound_by_reader;
+	bool has_language_frames;
 
 	/* When collecting: the memory above a main thread's first frame is left out. */
 	bool trims_arguments;

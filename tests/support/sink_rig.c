@@ -129,7 +129,8 @@ void sink_rig_start(struct sink_rig *rig, const struct aux_driver *driver)
 	rig->specs[1] = (struct event_spec){
 		.kind = EVENT_AUX, .name = "trace", .attr = attr, .aux = driver};
 	for (size_t i = 0; i < ARRAY_SIZE(rig->events); i++)
-		rig->events[i] = (struct sink_event){&rig->specs[i], stack_source_for(STACKS_FP)};
+		rig->events[i] = (struct sink_event){.spec = &rig->specs[i],
+						     .stacks = stack_source_for(STACKS_FP)};
 	assert_ok(sink_start(&config, &rig->sink));
 	for (unsigned i = 0; i < RIG_PROCESSES; i++) {
 		rig->processes[i] = (struct rig_state){RIG_FIRST_PID + (int32_t)i, i, i};

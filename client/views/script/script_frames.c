@@ -2,6 +2,7 @@
 
 #include "client/views/script/output.h"
 #include "common/base/text.h"
+#include "common/languages/language.h"
 
 #define ADDRESS_WIDTH 16
 
@@ -20,7 +21,7 @@ static void add_name(struct buffer *out, const struct stack_frame *frame,
 
 	buffer_add_char(out, ' ');
 	text_add_printable(out, function->name);
-	if (function->named) {
+	if (function->named && !function->object->language) {
 		buffer_add_text(out, "+0x");
 		output_add_hex(out, location->address + frame->is_return - location->start, 0);
 	}
@@ -47,6 +48,12 @@ static void format_lines(struct script_frames *frames, const struct stack_frame 
 	}
 }
 
+static bool is_inlined(const struct stack_frame *frame, const struct source_frame *source)
+{
+	return source->inlined ||
+	       (source->function->object->language && language_place_at(frame->address).inlined);
+}
+
 /* What follows the address in each frame's object, with a NUL after each. */
 static void format_json(struct script_frames *frames, const struct stack_frame *frame)
 {
@@ -69,8 +76,8 @@ static void format_json(struct script_frames *frames, const struct stack_frame *
 			output_add_decimal(out, source->line, 0, ' ');
 		else
 			buffer_add_text(out, "null");
-		buffer_add_text(out,
-				source->inlined ? ",\"inlined\":true}" : ",\"inlined\":false}");
+		buffer_add_text(out, is_inlined(frame, source) ? ",\"inlined\":true}"
+							       : ",\"inlined\":false}");
 		buffer_add_char(out, '\0');
 	}
 }

@@ -91,5 +91,6 @@ struct python_code_head {
 	int32_t first_line;
 	uint16_t name_size, file_size, lines_size; /* bytes */
 	uint8_t name_width, file_width;		   /* bytes a character: 1, 2 or 4 */
-	uint32_t minor;
+	uint8_t minor, lines_complete;
+	uint16_t unused;
 };

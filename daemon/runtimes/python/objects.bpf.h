@@ -91,6 +91,7 @@ static __noinline void define_code(const struct capture *capture,
 		.name_width = copy->name.width,
 		.file_width = copy->file.width,
 		.minor = layout->minor,
+		.lines_complete = lines == copy->lines.size,
 	};
 	capture_send_definition(capture, RUNTIME_CPYTHON, key, sizeof(*head) + name + file + lines);
 }

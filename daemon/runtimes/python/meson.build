@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'code_table.c',
+  'line_table.c',
+  'python.c',
+)

@@ -1,0 +1,5 @@
+#include "daemon/runtimes/python/python.h"
+
+const struct runtime_type *const runtime_types[RUNTIME_COUNT] = {
+	[RUNTIME_CPYTHON] = &cpython_runtime,
+};
