@@ -15,7 +15,9 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 #define EXIT_USAGE 2
@@ -51,12 +53,17 @@ static void prepare_process(bool private)
 		return;
 	}
 
-	pid_t parent = getppid();
+	/* The client made the socket. It may have died already, and left this process another
+	 * parent. */
+	struct ucred client = {.pid = getppid()};
 
+	if (getenv("LISTEN_FDS"))
+		getsockopt(SD_LISTEN_FDS_START, SOL_SOCKET, SO_PEERCRED, &client,
+			   &(socklen_t){sizeof(client)});
 	/* The service manager, if there is one, is the client's. */
 	unsetenv("NOTIFY_SOCKET");
 	prctl(PR_SET_PDEATHSIG, (long)SIGTERM);
-	if (getppid() != parent)
+	if (getppid() != client.pid)
 		kill(getpid(), SIGTERM);
 }
 

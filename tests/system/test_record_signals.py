@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.chores import do_chore, start_chores
-from harness.programs import TRACECTL, perf, wait_until, workload
+from harness.programs import BUILD, TRACECTL, perf, wait_until, workload
 from harness.targets import ready
 
 pytestmark = pytest.mark.races
@@ -46,6 +46,27 @@ def samples_left_in(message):
     workspace = Path(re.search(r"What was recorded is in (.*)\.\n", message)[1])
     file, = wait_until(lambda: list(workspace.glob("sessions/*/*.data")), "the closed file")
     return perf("script", "-i", file).stdout
+
+
+def test_a_daemon_whose_client_died_before_it_started_ends_by_itself(spawn, work):
+    """A script in the daemon's place holds it up until `record` has been killed."""
+    (work / "bin").mkdir()
+    (work / "bin/tracectl").write_bytes(TRACECTL.read_bytes())
+    (work / "bin/tracerd").write_text(
+        f'#!/bin/sh\necho $$ >pid.new; mv pid.new pid; read go <gate; exec {BUILD}/tracerd "$@"\n')
+    for program in (work / "bin").iterdir():
+        program.chmod(0o755)
+    os.mkfifo("gate")
+    record = spawn(work / "bin/tracectl", "record", "sleep", 1)
+    daemon = int(wait_until(lambda: (work / "pid").exists() and (work / "pid").read_text()))
+    record.kill()
+    record.wait()
+    (work / "gate").write_text("\n")
+    try:
+        wait_until(lambda: is_gone(daemon), "the daemon's end", patience=20)
+    finally:
+        if not is_gone(daemon):
+            os.kill(daemon, signal.SIGKILL)
 
 
 def test_a_signal_ends_the_wait_for_a_fifo_that_nobody_reads(spawn):
