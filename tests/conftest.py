@@ -25,6 +25,13 @@ def pytest_configure():
             signal.signal(number, handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "make_daemon" in item.fixturenames and not item.get_closest_marker("no_sanitizer"):
+            item.add_marker(pytest.mark.races)
+
+
 @pytest.fixture
 def folder():
     """Like tmp_path, but short enough for a socket, and open to other users."""

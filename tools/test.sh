@@ -101,7 +101,8 @@ dev_test() {
 		run_unit asan
 		run_pytest asan system -m 'not no_sanitizer'
 	fi
-	if wanted tsan && built tsan tracerd tracectl; then
+	if wanted tsan && built tsan; then
+		run_unit tsan
 		run_pytest tsan system -m races
 	fi
 	if wanted fuzz && built fuzz fuzzers; then

@@ -1,8 +1,6 @@
 """Small traces from libipt's encoder, for all that the guest's stand-in PMU can't write."""
 
-import os
 import re
-from pathlib import Path
 
 import pytest
 
@@ -11,6 +9,7 @@ from harness.pt_files import (CYC, MTC, NORETCOMP, PID, TSC, Code, Trace, addres
                               flow, instructions, only, report_rows)
 from harness.pt_packets import (cyc, disable, enable, fup, mode, mtc, overflow, psb, ptwrite,
                                 tip, tma, tnt, transaction, tsc)
+from harness.recordings import RECORDINGS, needs_recordings
 
 
 @pytest.fixture
@@ -234,39 +233,44 @@ def test_a_term_that_prevents_decoding_is_named(folder, code, bit, term):
     assert f"recorded with {term}" in tracectl("report", path, status=1).stderr
 
 
-if recordings := os.environ.get("TRACERD_RECORDINGS"):
-    REAL = Path(recordings) / "perf_data_converter" / "perf.data.intel_pt-4.14"
+REAL = RECORDINGS and RECORDINGS / "perf_data_converter" / "perf.data.intel_pt-4.14"
 
-    def test_the_packets_of_a_recording_from_real_hardware_are_counted_as_perf_does():
-        counts = tracectl_json("dump", "--stats", REAL)["packets"]
-        del counts["PAD"]
-        assert counts == {"TNT": 69516, "TIP": 12039, "TIP.PGE": 10, "TIP.PGD": 10, "FUP": 149,
-                          "MTC": 2802, "TSC": 24, "TMA": 24, "CBR": 24, "PIP": 441,
-                          "MODE.Exec": 18, "MODE.TSX": 16, "PSB": 10, "PSBEND": 10}
 
-    @pytest.mark.parametrize("kind", ["instructions", "branches", "calls"])
-    def test_a_recording_from_real_hardware_survives_its_missing_code(kind):
-        entries = flow(kind, REAL)
-        assert causes(entries) == ["missing code"] * 10  # one for each PSB
-        errors = only("error", entries)
-        assert {(entry["tid"], entry["cpu"]) for entry in errors} == {(3174, 0), (3174, 3)}
-        assert all(641_256_800_000 < entry["time_ns"] < 641_258_100_000 for entry in entries)
+@needs_recordings
+def test_the_packets_of_a_recording_from_real_hardware_are_counted_as_perf_does():
+    counts = tracectl_json("dump", "--stats", REAL)["packets"]
+    del counts["PAD"]
+    assert counts == {"TNT": 69516, "TIP": 12039, "TIP.PGE": 10, "TIP.PGD": 10, "FUP": 149,
+                      "MTC": 2802, "TSC": 24, "TMA": 24, "CBR": 24, "PIP": 441,
+                      "MODE.Exec": 18, "MODE.TSX": 16, "PSB": 10, "PSBEND": 10}
 
-    @pytest.mark.no_sanitizer
-    def test_the_timing_packets_of_real_hardware_give_perfs_times(folder):
-        """Its binaries are not available, so its branches become those of a one-line program."""
-        code = Code(folder / "program", main="jmp *%rax")
-        jump = tip(code.base)
-        stand_ins = {"TNT": jump, "TIP": jump, "FUP": fup(code.base), "TIP.PGE": enable(code.base)}
-        listing = perf("script", "-D", "-i", REAL).stdout.split("Intel Processor Trace data")[-1]
-        trace = Trace(code, config=TSC | MTC | 3 << 14, tsc_per_crystal_tick=50)
-        trace.aux(*(stand_ins.get(name) or bytes.fromhex(raw) for raw, name in re.findall(
-            r"(?m)^\.  [0-9a-f]{8}:  ((?:[0-9a-f]{2} )+) *([A-Z][\w.]+)", listing)))
-        path = trace.write(folder / "perf.data")
 
-        def times(text):
-            return re.findall(r"(\d+\.\d{9}):", text)
+@needs_recordings
+@pytest.mark.parametrize("kind", ["instructions", "branches", "calls"])
+def test_a_recording_from_real_hardware_survives_its_missing_code(kind):
+    entries = flow(kind, REAL)
+    assert causes(entries) == ["missing code"] * 10  # one for each PSB
+    errors = only("error", entries)
+    assert {(entry["tid"], entry["cpu"]) for entry in errors} == {(3174, 0), (3174, 3)}
+    assert all(641_256_800_000 < entry["time_ns"] < 641_258_100_000 for entry in entries)
 
-        ours = times(tracectl("script", path, "--flow", "branches").stdout)
-        assert len(set(ours)) > 1000
-        assert ours == times(perf("script", "-i", path, "--itrace=be", "--ns", "-F", "time").stdout)
+
+@needs_recordings
+@pytest.mark.no_sanitizer
+def test_the_timing_packets_of_real_hardware_give_perfs_times(folder):
+    """Its binaries are not available, so its branches become those of a one-line program."""
+    code = Code(folder / "program", main="jmp *%rax")
+    jump = tip(code.base)
+    stand_ins = {"TNT": jump, "TIP": jump, "FUP": fup(code.base), "TIP.PGE": enable(code.base)}
+    listing = perf("script", "-D", "-i", REAL).stdout.split("Intel Processor Trace data")[-1]
+    trace = Trace(code, config=TSC | MTC | 3 << 14, tsc_per_crystal_tick=50)
+    trace.aux(*(stand_ins.get(name) or bytes.fromhex(raw) for raw, name in re.findall(
+        r"(?m)^\.  [0-9a-f]{8}:  ((?:[0-9a-f]{2} )+) *([A-Z][\w.]+)", listing)))
+    path = trace.write(folder / "perf.data")
+
+    def times(text):
+        return re.findall(r"(\d+\.\d{9}):", text)
+
+    ours = times(tracectl("script", path, "--flow", "branches").stdout)
+    assert len(set(ours)) > 1000
+    assert ours == times(perf("script", "-i", path, "--itrace=be", "--ns", "-F", "time").stdout)

@@ -4,46 +4,48 @@ expected.tsv lists them, with their counts of SAMPLE, MMAP+MMAP2 and COMM record
 """
 
 import csv
-import os
-from pathlib import Path
 
 import pytest
 
 from harness.composed import read_folded
 from harness.programs import json_lines, tracectl, tracectl_json
+from harness.recordings import RECORDINGS, needs_recordings
 
-if DIRECTORY := os.environ.get("TRACERD_RECORDINGS"):
-    ROWS = [*csv.DictReader(Path(DIRECTORY, "expected.tsv").read_text().splitlines(),
-                            delimiter="\t")]
-    EACH = pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
+pytestmark = needs_recordings
 
-    @EACH
-    def test_the_records_are_counted_as_listed(row):
-        path = Path(DIRECTORY, row["file"])
-        counts = tracectl_json("dump", "--stats", path)["records"]
-        assert (counts["SAMPLE"], counts.get("MMAP", 0) + counts.get("MMAP2", 0),
-                counts["COMM"]) == tuple(int(row[key]) for key in ("SAMPLE", "MMAP+MMAP2", "COMM"))
-        piped = tracectl("--json", "dump", "--stats", "-", input=path.read_bytes(), text=False)
-        assert json_lines(piped.stdout.decode())[0]["records"] == counts
-        assert b"offset" not in piped.stderr
+ROWS = [*csv.DictReader((RECORDINGS / "expected.tsv").read_text().splitlines(),
+                        delimiter="\t")] if RECORDINGS else [{"file": "any"}]
+EACH = pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
 
-    @EACH
-    def test_every_verb_runs(row, folder):
-        path, count = Path(DIRECTORY, row["file"]), int(row["SAMPLE"])
-        samples = json_lines(tracectl("--json", "script", path).stdout)
-        assert len(samples) == count
-        sampled = [word for name in {sample["event"] for sample in samples}
-                   for word in ("--event", name)]
-        for key in ("symbol", "module", "line", "comm", "pid", "tid", "cpu"):
-            report = tracectl_json("report", path, "--by", key, *sampled)
-            assert report["samples"] == sum(each["self"] for each in report["rows"]) == count
-        folded = tracectl("export", path, "--measure", "samples", *sampled).stdout
-        assert sum(read_folded(folded).values()) == count
-        for verb in (["report"], ["report", "--tree"], ["script"], ["dump"],
-                     ["diff", path, *sampled]):
-            assert tracectl(*verb, path).stdout
-        for ending in ("svg", "pb.gz", "json"):
-            tracectl("export", path, "-o", folder / f"out.{ending}")
-            assert (folder / f"out.{ending}").stat().st_size
-        # Their binaries are not public, so there is no code to list.
-        assert "main" in tracectl("annotate", path, "--symbol", "main", status=1).stderr
+
+@EACH
+def test_the_records_are_counted_as_listed(row):
+    path = RECORDINGS / row["file"]
+    counts = tracectl_json("dump", "--stats", path)["records"]
+    assert (counts["SAMPLE"], counts.get("MMAP", 0) + counts.get("MMAP2", 0),
+            counts["COMM"]) == tuple(int(row[key]) for key in ("SAMPLE", "MMAP+MMAP2", "COMM"))
+    piped = tracectl("--json", "dump", "--stats", "-", input=path.read_bytes(), text=False)
+    assert json_lines(piped.stdout.decode())[0]["records"] == counts
+    assert b"offset" not in piped.stderr
+
+
+@EACH
+def test_every_verb_runs(row, folder):
+    path, count = RECORDINGS / row["file"], int(row["SAMPLE"])
+    samples = json_lines(tracectl("--json", "script", path).stdout)
+    assert len(samples) == count
+    sampled = [word for name in {sample["event"] for sample in samples}
+               for word in ("--event", name)]
+    for key in ("symbol", "module", "line", "comm", "pid", "tid", "cpu"):
+        report = tracectl_json("report", path, "--by", key, *sampled)
+        assert report["samples"] == sum(each["self"] for each in report["rows"]) == count
+    folded = tracectl("export", path, "--measure", "samples", *sampled).stdout
+    assert sum(read_folded(folded).values()) == count
+    for verb in (["report"], ["report", "--tree"], ["script"], ["dump"],
+                 ["diff", path, *sampled]):
+        assert tracectl(*verb, path).stdout
+    for ending in ("svg", "pb.gz", "json"):
+        tracectl("export", path, "-o", folder / f"out.{ending}")
+        assert (folder / f"out.{ending}").stat().st_size
+    # Their binaries are not public, so there is no code to list.
+    assert "main" in tracectl("annotate", path, "--symbol", "main", status=1).stderr
