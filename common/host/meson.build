@@ -19,5 +19,6 @@ common_sources += files(
   'pmu.c',
   'probe.c',
   'probe_values.c',
+  'task_stat.c',
   'tracepoints.c',
 )

@@ -2,16 +2,9 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "common/host/task_stat.h"
 
 #include <unistd.h>
-
-/* In /proc/PID/stat, counted from the first after the name. */
-#define PARENT_FIELD 2
-#define FLAGS_FIELD 7
-#define START_TIME_FIELD 20
-#define STACK_START_FIELD 26
-
-#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
 
 static char *read_proc(int32_t pid, const char *name)
 {
@@ -20,14 +13,14 @@ static char *read_proc(int32_t pid, const char *name)
 	return file_read_value(AT_FDCWD, path);
 }
 
-/* 0 where there is none. `stat` may be NULL. */
-static uint64_t stat_field(const char *stat, int number)
+/* All zeros for a process that has gone. */
+static struct task_stat read_stat(int32_t pid)
 {
-	const char *field = stat ? strrchr(stat, ')') : NULL;
+	AUTO_FREE char *text = read_proc(pid, "stat");
+	struct task_stat stat;
 
-	for (int i = 0; field && i < number; i++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
+	task_stat_parse(text, &stat);
+	return stat;
 }
 
 bool process_exists(int32_t pid)
@@ -37,19 +30,16 @@ bool process_exists(int32_t pid)
 
 char process_state(int32_t pid)
 {
-	AUTO_FREE char *stat = read_proc(pid, "stat");
-	const char *name_end = stat ? strrchr(stat, ')') : NULL;
-
-	return name_end && name_end[1] ? name_end[2] : '\0';
+	return read_stat(pid).state;
 }
 
 static bool read_start(int32_t pid, struct process_identity *ret)
 {
-	AUTO_FREE char *stat = read_proc(pid, "stat");
+	struct task_stat stat = read_stat(pid);
 
-	if (!stat)
+	if (!stat.state)
 		return false;
-	ret->start_ticks = stat_field(stat, START_TIME_FIELD);
+	ret->start_ticks = stat.start_ticks;
 	ret->start_wall = clock_now(CLOCK_REALTIME) - clock_now(CLOCK_BOOTTIME) +
 			  ret->start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 	return true;
@@ -82,15 +72,10 @@ bool process_identity_owns(const struct process_identity *identity, uid_t owner)
 
 int32_t process_copied_from(int32_t pid)
 {
-	AUTO_FREE char *stat = read_proc(pid, "stat");
-	int32_t parent = (int32_t)stat_field(stat, PARENT_FIELD);
-	uint64_t stack = stat_field(stat, STACK_START_FIELD);
+	struct task_stat stat = read_stat(pid);
 
-	if (!stack || !(stat_field(stat, FLAGS_FIELD) & FORKED_WITHOUT_EXEC))
+	if (!stat.stack_start || !(stat.flags & TASK_FORKED_WITHOUT_EXEC))
 		return 0;
-
 	/* An adoptive parent, or one that has run another program since, has another stack. */
-	AUTO_FREE char *parents_stat = read_proc(parent, "stat");
-
-	return stat_field(parents_stat, STACK_START_FIELD) == stack ? parent : 0;
+	return read_stat(stat.parent).stack_start == stat.stack_start ? stat.parent : 0;
 }

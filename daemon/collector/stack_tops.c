@@ -3,7 +3,6 @@
 #include "common/unwind/architecture.h"
 #include "daemon/events/procfs.h"
 
-#define STACK_START_FIELD 28 /* of /proc/PID/stat, counted from 1 */
 #define SAMPLES_BEFORE_LOOK 64
 /* A dynamic linker that is run as a program drops its own arguments, and starts a little higher. */
 #define MARGIN 256
@@ -12,10 +11,10 @@ static void look_up(struct stack_tops *tops, struct stack_top *top, const struct
 		    const struct kernel_features *features)
 {
 	const struct architecture *architecture = architecture_native();
+	struct task_stat stat;
 
 	tops->sp_bit = 1ULL << architecture->sample_bits[architecture->stack_pointer];
-	if (!procfs_stat_field(host, top->pid, STACK_START_FIELD, &top->address))
-		top->address = 0;
+	top->address = procfs_stat(host, top->pid, &stat) ? stat.stack_start : 0;
 	top->since = kernel_features_now(features);
 }
 

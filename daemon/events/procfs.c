@@ -8,9 +8,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#define FLAGS_FIELD 9 /* of /proc/PID/stat, counted from 1 */
-#define FLAG_EXITING 4
-
 static void add_numbered_entries(const struct host *host, const char *path, struct task_ids *out)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
@@ -106,17 +103,11 @@ bool procfs_task_exists(int32_t tid)
 	return kill(tid, 0) == 0 || errno != ESRCH;
 }
 
-bool procfs_stat_field(const struct host *host, int32_t tid, int number, uint64_t *ret)
+bool procfs_stat(const struct host *host, int32_t tid, struct task_stat *ret)
 {
 	AUTO_FREE char *text = host_read(host, "/proc/%d/task/%d/stat", tid, tid);
-	/* The second field is the task's name, which may hold anything. */
-	const char *at = text ? strrchr(text, ')') : NULL;
 
-	for (int field = 2; at && field < number; field++)
-		at = strchr(at + 1, ' ');
-	if (at)
-		*ret = strtoull(at, NULL, 10);
-	return at;
+	return task_stat_parse(text, ret);
 }
 
 bool procfs_runs_set_id_program(const struct host *host, int32_t pid)
@@ -126,13 +117,12 @@ bool procfs_runs_set_id_program(const struct host *host, int32_t pid)
 
 	AUTO_FREE char *path = xasprintf("/proc/%d/exe", pid);
 	struct stat status;
-	uint64_t flags;
+	struct task_stat task;
 	/* Such a process hides its program from the user who started it. */
 	bool set_id =
 		stat(path, &status) == 0 ? status.st_mode & (S_ISUID | S_ISGID) : errno == EACCES;
 
-	return set_id && procfs_stat_field(host, pid, FLAGS_FIELD, &flags) &&
-	       !(flags & FLAG_EXITING);
+	return set_id && procfs_stat(host, pid, &task) && !(task.flags & TASK_EXITING);
 }
 
 char *procfs_thread_name(const struct host *host, int32_t pid, int32_t tid)

@@ -3,6 +3,7 @@
 
 #include "common/base/buffer.h"
 #include "common/host/host.h"
+#include "common/host/task_stat.h"
 #include "common/perfdata/record.h"
 #include "common/protocol/options.h"
 
@@ -16,8 +17,7 @@ void procfs_cgroup_processes(const struct host *host, int cgroup_fd, struct task
 
 /* The process that a thread belongs to, or -1. */
 int32_t procfs_process_of(const struct host *host, int32_t tid);
-/* A number in the task's stat file, counted from 1, that comes after its name. */
-bool procfs_stat_field(const struct host *host, int32_t tid, int number, uint64_t *ret);
+bool procfs_stat(const struct host *host, int32_t tid, struct task_stat *ret);
 bool procfs_task_exists(int32_t tid);
 /* Whether the process lives, and runs a program that gave it another user or group. */
 bool procfs_runs_set_id_program(const struct host *host, int32_t pid);

@@ -6,8 +6,6 @@
 
 #include <unistd.h>
 
-#define START_TIME_FIELD 22 /* of /proc/PID/stat, counted from 1 */
-
 void task_identities_clear(struct task_identities *identities)
 {
 	free(MOVE(identities->boot_id));
@@ -21,11 +19,16 @@ static char *read_boot_id(const struct host *host)
 
 static bool read_identity(const struct host *host, int32_t id, struct task_identity *ret)
 {
-	ret->id = id;
-	return procfs_stat_field(host, id, START_TIME_FIELD, &ret->ticks);
+	struct task_stat stat;
+
+	if (!procfs_stat(host, id, &stat))
+		return false;
+	*ret = (struct task_identity){id, stat.start_ticks};
+	return true;
 }
 
-static void record_tasks(const struct host *host, const struct task_ids *ids, struct task_identities *out)
+static void record_tasks(const struct host *host, const struct task_ids *ids,
+			 struct task_identities *out)
 {
 	struct task_identity identity;
 
@@ -35,7 +38,7 @@ static void record_tasks(const struct host *host, const struct task_ids *ids, st
 }
 
 void task_identities_record(const struct host *host, const struct session_options *options,
-		   struct task_identities *out)
+			    struct task_identities *out)
 {
 	out->boot_id = read_boot_id(host);
 	out->recorded_ticks =
@@ -44,7 +47,8 @@ void task_identities_record(const struct host *host, const struct session_option
 	record_tasks(host, &options->tids, out);
 }
 
-static bool is_same_task(const struct host *host, const struct task_identities *identities, int32_t id)
+static bool is_same_task(const struct host *host, const struct task_identities *identities,
+			 int32_t id)
 {
 	struct task_identity now;
 
@@ -54,8 +58,8 @@ static bool is_same_task(const struct host *host, const struct task_identities *
 	return false;
 }
 
-static size_t drop_from(const struct host *host, const struct task_identities *identities, bool same_boot,
-			struct task_ids *ids)
+static size_t drop_from(const struct host *host, const struct task_identities *identities,
+			bool same_boot, struct task_ids *ids)
 {
 	size_t before = ids->count;
 
@@ -66,8 +70,9 @@ static size_t drop_from(const struct host *host, const struct task_identities *i
 	return before - ids->count;
 }
 
-size_t task_identities_drop_reused_pids(const struct host *host, const struct task_identities *identities,
-			     struct session_options *options)
+size_t task_identities_drop_reused_pids(const struct host *host,
+					const struct task_identities *identities,
+					struct session_options *options)
 {
 	AUTO_FREE char *boot_id = read_boot_id(host);
 	bool same_boot = boot_id && text_equal(boot_id, identities->boot_id);
@@ -76,7 +81,8 @@ size_t task_identities_drop_reused_pids(const struct host *host, const struct ta
 	       drop_from(host, identities, same_boot, &options->tids);
 }
 
-void task_identities_follow_descendants(const struct task_identities *identities, struct target *target)
+void task_identities_follow_descendants(const struct task_identities *identities,
+					struct target *target)
 {
 	struct task_ids parents = {0}, children = {0};
 	struct task_identity identity;
@@ -126,6 +132,6 @@ void task_identities_from_json(struct json_object *object, struct task_identitie
 
 		VECTOR_PUSH(&out->tasks,
 			    (struct task_identity){.id = (int32_t)json_get_int(task, "id"),
-					   .ticks = json_get_u64(task, "start_ticks")});
+						   .ticks = json_get_u64(task, "start_ticks")});
 	}
 }

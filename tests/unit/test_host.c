@@ -2,6 +2,7 @@
 #include "common/host/auxtrace.h"
 #include "common/host/cgroup.h"
 #include "common/host/limits.h"
+#include "common/host/task_stat.h"
 #include "tests/support/check.h"
 #include "tests/support/made_up_machine.h"
 
@@ -25,6 +26,24 @@ TEST(cpu_lists_go_there_and_back)
 	assert_int_equal(cpu_set_next(&set, 4095), -1);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
 		assert_fails(cpu_set_parse(wrong[i], &set), "not a list of CPUs");
+}
+
+TEST(a_tasks_stat_is_read_whatever_its_name_holds)
+{
+	static const char text[] =
+		"77 (a) R 1 (b\n) D 76 77 77 0 -1 4194368 90 0 0 0 3 4 0 0 20 0 1 0 "
+		"123456 8192 300 18446744073709551615 1000 2000 140720000000000 0";
+	AUTO_FREE char *cut_short = xstrndup(text, 60);
+	struct task_stat stat;
+
+	assert_true(task_stat_parse(text, &stat));
+	assert_int_equal(stat.state, 'D');
+	assert_int_equal(stat.parent, 76);
+	assert_int_equal(stat.flags, 0x400000 | TASK_FORKED_WITHOUT_EXEC);
+	assert_int_equal(stat.start_ticks, 123456);
+	assert_int_equal(stat.stack_start, 140720000000000);
+	assert_false(task_stat_parse(cut_short, &stat));
+	assert_false(task_stat_parse(NULL, &stat));
 }
 
 TEST(online_cpus_are_read_afresh)
@@ -225,6 +244,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(cpu_lists_go_there_and_back),
+		cmocka_unit_test(a_tasks_stat_is_read_whatever_its_name_holds),
 		cmocka_unit_test(online_cpus_are_read_afresh),
 		cmocka_unit_test(the_cpuid_is_written_as_perf_writes_it),
 		cmocka_unit_test(a_unit_is_found_among_the_slices),
