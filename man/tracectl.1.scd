@@ -14,8 +14,9 @@ tracectl - record programs through tracerd, and read the recordings
 files, from tracerd or from *perf*(1), into reports, flame graphs, differences
 and call traces. Results go to standard output, and messages to standard error.
 
-Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h
-or d. *none* turns a limit off. A _TIME_ is relative (-10m), a time of day
+Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h,
+d, w or month; M is a minute, and gets a warning.
+*none* turns a limit off. A _TIME_ is relative (-10m), a time of day
 (14:05) or a date and time, and is local unless it says otherwise.
 
 # GLOBAL OPTIONS
@@ -72,8 +73,9 @@ These may come before or after the verb.
 	Show a session's state, options and totals, and on request its perf
 	descriptors.
 
-*files* _NAME_ [*--after* _N_] [*--since* _TIME_] [*--until* _TIME_]
-	List a session's files, oldest first. _N_ is a sequence number.
+*files* _NAME_ [*--after* _N_] [*--limit* _N_] [*--since* _TIME_] [*--until* _TIME_]
+	List a session's files, oldest first: those after a sequence number, and at
+	most so many.
 
 *watch* [_NAME_] [*--after* _N_]
 	Print state changes, files, triggers and losses as they happen.

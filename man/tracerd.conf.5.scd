@@ -19,8 +19,9 @@ The syntax is INI, in UTF-8. A comment starts with *#* or *;*, at the start of a
 line or after white space. A value may stand in quotes, which keep such text in
 it. Keys may have any case, and *\_* for *-*.
 
-Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h
-or d. Switches take *yes* or *no*. *none* turns a limit off. Paths are absolute.
+Sizes take K, M or G, which are powers of 1024. Durations take us, ms, s, m, h,
+d, w or month; M is a minute, and gets a warning.
+Switches take *yes* or *no*. *none* turns a limit off. Paths are absolute.
 
 *tracerd --check* validates the files. A reload starts, stops or restarts only
 the sessions that changed, and changes nothing if a file is wrong. A new
@@ -56,6 +57,11 @@ the sessions that changed, and changes nothing if a file is wrong. A new
 
 *on-file-timeout =* _TIME_
 	How long that program may take. The default is 5m.
+
+*on-file-capabilities =* _NAME_...
+	The daemon's capabilities that the program keeps, such as
+	*CAP_DAC_READ_SEARCH*, or *all*. By default it has none, even under a daemon
+	that runs as root.
 
 *metrics-file =* _PATH_
 	A file to keep up to date with metrics in Prometheus's text format.

@@ -1,4 +1,5 @@
 #include "client/commands/control.h"
+#include "client/link/file_list.h"
 #include "client/recording/options.h"
 #include "client/terminal/terminal.h"
 #include "client/views/status/sessions.h"
@@ -6,6 +7,7 @@
 
 static const struct verb_option options[] = {
 	{"after", 0, "N", "Only files with a higher sequence number"},
+	{"limit", 0, "N", "Only the oldest N of the closed files"},
 	{0},
 };
 
@@ -20,22 +22,33 @@ static void print_reply(struct json_object *reply)
 	}
 	terminal_page();
 	session_print_files(files, open);
+	if (json_get_bool(reply, "truncated"))
+		log_info("There are more closed files than --limit.");
 }
 
 static struct error *run(struct invocation *invocation)
 {
 	struct time_range range = {0};
-	uint64_t after = 0;
+	uint64_t after = 0, limit = 0;
+	AUTO(link_close) struct link *link = NULL;
+	AUTO(json_object_put) struct json_object *reply = NULL;
 
 	TRY(control_parse_range(invocation, &range));
 	TRY(invocation_number(invocation, "after", 0, INT64_MAX, &after));
+	TRY(invocation_number(invocation, "limit", 1, INT64_MAX, &limit));
+	TRY(link_open(&invocation->address, &link));
 
 	struct json_object *parameters = link_parameters(invocation->operands.items[0]);
 
 	json_set_u64(parameters, "after", after);
 	json_set_time(parameters, "since", range.since);
 	json_set_time(parameters, "until", range.until);
-	return control_run(invocation, "Files", parameters, print_reply);
+	json_set_bool(parameters, "binaries", invocation->json);
+	if (limit)
+		json_set_u64(parameters, "limit", limit);
+	TRY(link_list_files(link, parameters, &reply));
+	control_print(invocation, reply, print_reply);
+	return NULL;
 }
 
 const struct verb verb_files = {

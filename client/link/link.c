@@ -106,7 +106,9 @@ static struct error *read_more(struct link *link, uint64_t deadline, bool *timed
 	if (ready <= 0)
 		return ready < 0 && errno != EINTR ? error_errno("Can't wait for tracerd") : NULL;
 	if (link->input.size > REPLY_MAX)
-		return error_new(ERROR_FAILED, "tracerd's reply has no end.");
+		return error_hint(error_new(ERROR_FAILED, "tracerd's reply is longer than %s.",
+					    size_format(REPLY_MAX).text),
+				  "Ask for less, as with --since or --limit.");
 
 	ssize_t got = read(link->fd, buffer_reserve(&link->input, READ_SIZE), READ_SIZE);
 

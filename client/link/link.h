@@ -1,15 +1,9 @@
 /* A connection to a daemon, on this machine or over ssh. One thread uses it at a time. */
 #pragma once
 
+#include "client/link/address.h"
 #include "common/base/error.h"
 #include "common/base/json.h"
-
-/* All zeros is $TRACERD_SOCKET, or else the system's daemon. The text is borrowed. */
-struct link_address {
-	const char *socket;
-	bool user;	  /* the user's own daemon */
-	const char *host; /* [USER@]HOST; the other two then apply on that machine */
-};
 
 struct link;
 

@@ -18,17 +18,11 @@ struct mirror_result {
 	struct strings paths;	/* the local files in the range, oldest first */
 	size_t files, binaries; /* how many were copied this time */
 	uint64_t bytes;
+	struct json_object
+		*last_needs; /* for each binary, the latest start of a file that names it */
 	uint64_t open_since; /* the start of a file in the range that is being written, or 0 */
 };
 
 struct error *mirror_update(struct link *link, const struct mirror_request *request,
 			    struct mirror_result *ret) MUST_USE;
 void mirror_result_clear(struct mirror_result *result);
-
-/*
- * The same for reading a remote session: into the user's cache, open file included, dropping what
- * the daemon no longer has. Ignores request->directory. The store is "binaries" beside the files.
- */
-struct error *mirror_update_cache(struct link *link, const struct link_address *address,
-				  const struct mirror_request *request, struct mirror_result *ret)
-	MUST_USE;

@@ -1,7 +1,8 @@
 /* The two ways to a daemon: its Unix socket, or ssh to a tracectl that is next to it. */
 #pragma once
 
-#include "client/link/link.h"
+#include "client/link/address.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 

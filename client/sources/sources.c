@@ -1,6 +1,7 @@
 #include "client/sources/sources.h"
 
-#include "client/link/mirror.h"
+#include "client/link/cache.h"
+#include "client/link/file_list.h"
 #include "client/sources/directory.h"
 #include "common/base/text.h"
 #include "common/protocol/options.h"
@@ -54,7 +55,8 @@ static struct error *list_session(struct resolver *resolver, const char *name,
 		json_set_time(parameters, "since", resolver->listing.since);
 	if (resolver->listing.until)
 		json_set_time(parameters, "until", resolver->listing.until);
-	return link_call(resolver->link, "Files", parameters, ret);
+	json_set_bool(parameters, "binaries", false);
+	return link_list_files(resolver->link, parameters, ret);
 }
 
 /* False, with nothing added, when one of the files is out of this user's reach. */
@@ -95,7 +97,7 @@ static struct error *add_session_files(struct resolver *resolver, const char *na
 	TRY(list_session(resolver, name, &reply));
 	if (!resolver->daemon->host && add_listed_files(resolver, reply))
 		return NULL;
-	TRY(mirror_update_cache(resolver->link, resolver->daemon, &request, &mirror));
+	TRY(cache_update(resolver->link, resolver->daemon, &request, &mirror));
 	VECTOR_EACH(path, &mirror.paths)
 		add_file(resolver, *path, false);
 	return NULL;

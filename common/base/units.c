@@ -27,6 +27,20 @@ static const struct unit duration_units[] = {
 	{"ms", NS_PER_MS},
 	{"us", NS_PER_US},
 	{"ns", 1},
+	/* These are only read. A month is a twelfth of 365.25 days, as in systemd. */
+	{"month", 2629800 * NS_PER_S},
+	{"months", 2629800 * NS_PER_S},
+	{"w", 604800 * NS_PER_S},
+	{"week", 604800 * NS_PER_S},
+	{"weeks", 604800 * NS_PER_S},
+	{"day", 86400 * NS_PER_S},
+	{"days", 86400 * NS_PER_S},
+	{"hour", 3600 * NS_PER_S},
+	{"hours", 3600 * NS_PER_S},
+	{"minute", 60 * NS_PER_S},
+	{"minutes", 60 * NS_PER_S},
+	{"second", NS_PER_S},
+	{"seconds", NS_PER_S},
 	{NULL, 0},
 };
 
@@ -113,7 +127,19 @@ struct error *duration_parse(const char *text, uint64_t *ret)
 		}
 	}
 	return error_hint(error_new(ERROR_INVALID_OPTION, "'%s' is not a duration.", text),
-			  "Write a number with us, ms, s, m, h or d, such as 30s.");
+			  "Write a number with us, ms, s, m, h, d, w or month, such as 30s.");
+}
+
+struct error *duration_warning(const char *text)
+{
+	for (const char *at = text; (at = strchr(at, 'M')); at++)
+		if (at > text && !isalpha((unsigned char)at[-1]) && !isalpha((unsigned char)at[1]))
+			return error_hint(
+				error_new(ERROR_INVALID_OPTION,
+					  "In '%s', M means minutes, not months as in systemd.",
+					  text),
+				"Write 'min' for minutes, or 'month' for months.");
+	return NULL;
 }
 
 struct short_text duration_format(uint64_t ns)

@@ -25,6 +25,8 @@ struct short_text size_format(uint64_t bytes);
 
 /* "20ms", "1.5s", "1h30m". A bare number is seconds. */
 struct error *duration_parse(const char *text, uint64_t *ret) MUST_USE;
+/* What to tell whoever wrote it, if it may not mean what they think. Otherwise NULL. */
+struct error *duration_warning(const char *text) MUST_USE;
 /* "20ms", "1.5s", "5m": rounded, for people. */
 struct short_text duration_format(uint64_t ns);
 

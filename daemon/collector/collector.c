@@ -120,6 +120,7 @@ static struct error *record_until_end(struct collector *collector, const char **
 	publish(collector);
 	post_state(collector, 0);
 	for (;;) {
+		heartbeat_beat(&collector->config.notifier.heartbeats->collector);
 		sink_set_resting(collector->sink, collector_state(collector) != NOTICE_RUNNING);
 
 		bool has_commands = collector_wait(collector, collector->wake_fd);
@@ -143,6 +144,7 @@ static void *run(void *argument)
 	if (!ended.error) {
 		collector_raise_priority();
 		ended.error = record_until_end(collector, &ended.reason);
+		heartbeat_rest(&collector->config.notifier.heartbeats->collector);
 		if (ended.error)
 			ended.reason = "error";
 		collector_finish(collector, ended.reason);

@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/host/event.h"
 #include "common/protocol/options_table.h"
+#include "daemon/config/capabilities.h"
 #include "daemon/config/config_syntax.h"
 
 #include <errno.h>
@@ -16,7 +17,14 @@
 #define LARGEST_FILE (4 * MIB)
 #define FIELD(name) offsetof(struct daemon_settings, name)
 
-enum setting_type { SETTING_PATH, SETTING_NAME, SETTING_SIZE, SETTING_DURATION, SETTING_COUNT };
+enum setting_type {
+	SETTING_PATH,
+	SETTING_NAME,
+	SETTING_SIZE,
+	SETTING_DURATION,
+	SETTING_COUNT,
+	SETTING_CAPABILITIES,
+};
 
 static const struct setting {
 	const char *key;
@@ -32,6 +40,7 @@ static const struct setting {
 	{"max-sessions", FIELD(max_sessions), SETTING_COUNT, "256"},
 	{"on-file", FIELD(on_file), SETTING_PATH, NULL},
 	{"on-file-timeout", FIELD(on_file_timeout), SETTING_DURATION, "5m"},
+	{"on-file-capabilities", FIELD(on_file_capabilities), SETTING_CAPABILITIES, NULL},
 	{"metrics-file", FIELD(metrics_file), SETTING_PATH, NULL},
 };
 
@@ -62,6 +71,8 @@ static struct error *store_number(uint64_t *field, const struct setting *setting
 		return size_parse(value, field);
 	if (setting->type == SETTING_DURATION)
 		return duration_parse(value, field);
+	if (setting->type == SETTING_CAPABILITIES)
+		return capabilities_parse(value, field);
 	if (!text_to_u64(value, field))
 		return error_new(ERROR_INVALID_OPTION, "'%s' is not a whole number from 0 up.",
 				 value);
@@ -190,6 +201,23 @@ static struct error *on_section(void *context, char *title, const char *place)
 			  "The sections are [daemon] and [session NAME].");
 }
 
+/* Takes the error, which may be NULL. */
+static void add_warning(struct config *config, struct error *error)
+{
+	if (error)
+		VECTOR_PUSH(&config->warnings, error_text(error));
+	error_free(error);
+}
+
+static bool is_duration(const char *key, const struct setting *setting)
+{
+	const struct option_row *row = NULL;
+	AUTO(error_free) struct error *unknown = setting ? NULL : option_row_find(key, false, &row);
+
+	return setting ? setting->type == SETTING_DURATION
+		       : !unknown && row->type == OPTION_DURATION;
+}
+
 static struct error *set_option(struct configured_session *session, const char *key,
 				const char *value, const char *place)
 {
@@ -214,6 +242,9 @@ static struct error *on_setting(void *context, const char *key, const char *valu
 		return error_hint(
 			error_new(ERROR_INVALID_OPTION, "'%s' is not a session option.", key),
 			"It belongs in the [daemon] section.");
+	if (is_duration(key, setting))
+		add_warning(section->config,
+			    error_context(duration_warning(value), "%s: %s", place, key));
 	if (section->session)
 		return set_option(section->session, key, value, place);
 	if (!setting)
@@ -282,15 +313,8 @@ static struct error *read_file(struct config *config, const char *path)
 	return config_parse(config, path, buffer_text(&text), text.size);
 }
 
-/* Takes the error. */
-static void add_warning(struct config *config, struct error *error)
-{
-	VECTOR_PUSH(&config->warnings, error_text(error));
-	error_free(error);
-}
-
 /* These may be mended at any time, so they keep no session from recording. */
-static void look_at_paths(struct config *config)
+static void check_surroundings(struct config *config)
 {
 	const char *program = config->daemon.on_file;
 	AUTO_FREE char *metrics = xstrdup(config->daemon.metrics_file);
@@ -299,6 +323,10 @@ static void look_at_paths(struct config *config)
 		add_warning(config,
 			    error_hint(error_errno("Can't run the on-file program %s", program),
 				       "It is one executable's path, with no arguments."));
+	if (program)
+		add_warning(config, error_context(capabilities_check_held(
+							  config->daemon.on_file_capabilities),
+						  "on-file-capabilities"));
 	if (metrics && access(dirname(metrics), W_OK) < 0)
 		add_warning(config, error_errno("Can't write the metrics-file %s",
 						config->daemon.metrics_file));
@@ -320,7 +348,7 @@ struct error *config_load(const char *path, bool required, struct config **ret)
 			TRY(read_file(config, drop_in));
 	}
 	TRY(config_check(config));
-	look_at_paths(config);
+	check_surroundings(config);
 	*ret = MOVE(config);
 	return NULL;
 }

@@ -9,9 +9,10 @@ struct daemon_settings {
 	char *socket, *data_dir;
 	char *group; /* never NULL */
 	char *on_file, *metrics_file;
-	uint64_t min_free, max_size; /* bytes; 0 is off */
-	uint64_t on_file_timeout;    /* ns; 0 is off */
-	uint64_t max_sessions;	     /* 0 is no limit */
+	uint64_t min_free, max_size;   /* bytes; 0 is off */
+	uint64_t on_file_timeout;      /* ns; 0 is off */
+	uint64_t on_file_capabilities; /* a set, as in capabilities.h */
+	uint64_t max_sessions;	       /* 0 is no limit */
 };
 
 /* Every [session NAME] section of one name, merged. */
@@ -26,7 +27,7 @@ struct config {
 	struct daemon_settings daemon;
 	VECTOR(struct configured_session) sessions; /* in order of appearance */
 	struct strings files;			    /* those that were read */
-	struct strings warnings;		    /* of paths that will not work as things are */
+	struct strings warnings;		    /* of what will not work, or not as it seems */
 };
 
 /* The defaults, and no sessions. */

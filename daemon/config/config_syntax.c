@@ -3,18 +3,9 @@
 #include "common/base/text.h"
 
 #include <ctype.h>
-#include <ini.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-
-struct reading {
-	const struct config_listener *listener;
-	const char *path;
-	const char *at, *end; /* what inih has not been given yet */
-	int line;	      /* the last one that it was given */
-	struct error *error;
-};
 
 static bool starts_comment(char character)
 {
@@ -63,16 +54,10 @@ struct error *config_syntax_unwrap(char *text, char **ret)
 			 "%s does not end with the quote that it starts with.", text);
 }
 
-static char *present_place(const struct reading *reading)
+static struct error *take_heading(const struct config_listener *listener, char *line,
+				  const char *place)
 {
-	return xasprintf("%s:%d", reading->path, reading->line);
-}
-
-static struct error *take_heading(struct reading *reading, const char *line)
-{
-	AUTO_FREE char *place = present_place(reading);
-	AUTO_FREE char *title = xstrdup(line + 1);
-	char *closing = strchr(title, ']');
+	char *closing = strchr(line, ']');
 
 	if (!closing)
 		return error_new(ERROR_INVALID_OPTION, "'%s' lacks its ']'.", line);
@@ -80,7 +65,22 @@ static struct error *take_heading(struct reading *reading, const char *line)
 		return error_new(ERROR_INVALID_OPTION, "Only a comment may follow the ']' in '%s'.",
 				 line);
 	*closing = '\0';
-	return reading->listener->section(reading->listener->context, text_trim(title), place);
+	return listener->section(listener->context, text_trim(line + 1), place);
+}
+
+static struct error *take_setting(const struct config_listener *listener, char *line,
+				  const char *place)
+{
+	char *separator = strpbrk(line, "=:"), *value = NULL;
+
+	if (!separator)
+		return error_hint(
+			error_new(ERROR_INVALID_OPTION, "The line is neither 'KEY = VALUE' nor a "
+							"[section]."),
+			"A comment starts with '#', and a switch is written 'all = yes'.");
+	*separator = '\0';
+	TRY(config_syntax_unwrap(separator + 1, &value));
+	return listener->setting(listener->context, text_trim(line), value, place);
 }
 
 /* Text pasted from a web page has spaces that only look like spaces. Quotes keep them. */
@@ -92,76 +92,47 @@ static void plain_spaces(char *line)
 		memset(at, ' ', strlen(NO_BREAK_SPACE));
 }
 
-/*
- * Hands inih one line, whichever way it ends. Headings are taken here, since inih cuts them at 49
- * bytes and says nothing of an empty section.
- */
-static char *next_line(char *line, int room, void *context)
+static struct error *take_line(const struct config_listener *listener, const char *text,
+			       size_t length, const char *place)
 {
-	struct reading *reading = context;
-	size_t length = 0;
+	AUTO_FREE char *copy = xstrndup(text, length);
+	char *line = copy;
 
-	if (reading->error || reading->at == reading->end)
-		return NULL;
-	reading->line++;
-	while (reading->at < reading->end && *reading->at != '\n' && *reading->at != '\r' &&
-	       length + 1 < (size_t)room)
-		line[length++] = *reading->at++;
-	line[length] = '\0';
-	while (reading->at < reading->end && *reading->at == '\r' &&
-	       memchr(reading->at, '\n', MIN((size_t)(reading->end - reading->at), 3U)))
-		reading->at++;
-	if (reading->at < reading->end)
-		reading->at++;
-
-	if (strlen(line) != length) {
-		reading->error = error_hint(error_new(ERROR_INVALID_OPTION, "It holds a NUL byte."),
-					    "Save the file as UTF-8 text, not UTF-16.");
-		return NULL;
-	}
+	if (strlen(line) != length)
+		return error_hint(error_new(ERROR_INVALID_OPTION, "It holds a NUL byte."),
+				  "Save the file as UTF-8 text, not UTF-16.");
 	plain_spaces(line);
-
 	/* Files that were joined have a mark in the middle. */
-	const char *content = text_trim(line + (text_after(line, BYTE_ORDER_MARK) ? 3 : 0));
-
-	if (*content == '[') {
-		reading->error = take_heading(reading, content);
-		content = "";
-	}
-	return memmove(line, content, strlen(content) + 1);
+	for (line = text_trim(line); text_after(line, BYTE_ORDER_MARK);)
+		line = text_trim(line + strlen(BYTE_ORDER_MARK));
+	if (is_blank_or_comment(line))
+		return NULL;
+	return *line == '[' ? take_heading(listener, line, place)
+			    : take_setting(listener, line, place);
 }
 
-static int take_setting(void *context, __attribute__((unused)) const char *section, const char *key,
-			const char *value)
+/* A line ends with LF, CR, CRLF, or the CRCRLF of a file that was converted twice. */
+static const char *skip_line_end(const char *at, const char *end)
 {
-	struct reading *reading = context;
-	AUTO_FREE char *copy = xstrdup(value);
-	AUTO_FREE char *place = present_place(reading);
-	char *bare = NULL;
-
-	reading->error = config_syntax_unwrap(copy, &bare);
-	if (!reading->error)
-		reading->error =
-			reading->listener->setting(reading->listener->context, key, bare, place);
-	return !reading->error;
+	while (at < end && *at == '\r' && memchr(at, '\n', MIN((size_t)(end - at), 3U)))
+		at++;
+	return at < end ? at + 1 : end;
 }
 
 struct error *config_syntax_read(const char *path, const char *text, size_t size,
 				 const struct config_listener *listener)
 {
-	struct reading reading = {
-		.listener = listener, .path = path, .at = text, .end = text + size};
+	const char *end = text + size;
 
-	/* By default inih splits a line at 200 bytes, and sees comments inside quotes. */
-	ini_use_stack = false;
-	ini_initial_alloc = ini_max_line = (int)size + 3;
-	ini_allow_inline_comments = false;
-	ini_stop_on_first_error = true;
+	for (int number = 1; text < end; number++) {
+		AUTO_FREE char *place = xasprintf("%s:%d", path, number);
+		const char *past = text;
 
-	if (ini_parse_stream(next_line, &reading, take_setting, &reading) && !reading.error)
-		reading.error = error_hint(
-			error_new(ERROR_INVALID_OPTION, "The line is neither 'KEY = VALUE' nor a "
-							"[section]."),
-			"A comment starts with '#', and a switch is written 'all = yes'.");
-	return error_context(reading.error, "%s:%d", path, reading.line);
+		while (past < end && *past != '\n' && *past != '\r')
+			past++;
+		TRY(error_context(take_line(listener, text, (size_t)(past - text), place), "%s",
+				  place));
+		text = skip_line_end(past, end);
+	}
+	return NULL;
 }

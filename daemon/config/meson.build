@@ -1,4 +1,6 @@
 daemon_sources += files(
+  'capabilities.c',
   'config.c',
   'config_syntax.c',
 )
+daemon_dependencies += dependency('libcap')

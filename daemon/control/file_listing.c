@@ -54,11 +54,12 @@ static struct json_object *open_file_record(const struct file_query *query,
 					    const struct session *session)
 {
 	AUTO_CLEAR(file_info_clear) struct file_info file = {0};
+	uint64_t now = clock_now(CLOCK_REALTIME);
 
 	/* It reaches to the present, whenever it was last written to. */
 	if (!session->collector || !collector_open_file(session->collector, &file) ||
 	    file.sequence <= query->after ||
-	    !is_in_range(query, file.start, clock_now(CLOCK_REALTIME)))
+	    !is_in_range(query, MIN(file.earliest, now), MAX(file.latest, now)))
 		return NULL;
 	return file_record(session->table->storage, session->name, &file, query->binaries);
 }
@@ -72,7 +73,7 @@ static bool choose_files(struct file_listing *listing, const struct archive *arc
 	for (size_t i = archive_index_after(archive, query->after); i < end; i++) {
 		const struct archived_file *file = archive->files.items[i];
 
-		if (!is_in_range(query, file->start, file->end))
+		if (!is_in_range(query, file->earliest, file->latest))
 			continue;
 		if (!query->limit) {
 			listing->batch.truncated = true;

@@ -16,4 +16,5 @@ daemon_sources += files(
   'supervisor.c',
   'varlink_methods.c',
   'watch_method.c',
+  'watchdog.c',
 )

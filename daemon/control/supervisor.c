@@ -1,5 +1,7 @@
 #include "daemon/control/supervisor.h"
 
+#include "common/base/log.h"
+#include "daemon/control/watchdog.h"
 #include "daemon/service/reload.h"
 #include "daemon/session/state_machine.h"
 
@@ -16,8 +18,8 @@ struct supervisor {
 	struct observer observer; /* first, so that it leads back here */
 	struct service *service;
 	int signal_fd;
-	struct event *signals, *status, *watchdog;
-	uint64_t watchdog_interval;
+	struct event *signals, *status;
+	struct watchdog *watchdog;
 };
 
 static sigset_t handled_signals(void)
@@ -45,6 +47,14 @@ void supervisor_hold_signals(void)
 
 void supervisor_report_restoring(const char *session)
 {
+	sigset_t pending;
+
+	/* Nothing is recording yet, and every step so far is as safe to cut short as a crash. */
+	sigpending(&pending);
+	if (sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT)) {
+		log_info("Stopped while checking the files of '%s'.", session);
+		_exit(EXIT_SUCCESS);
+	}
 	sd_notifyf(false, "STATUS=Checking the files of %s\nEXTEND_TIMEOUT_USEC=%llu", session,
 		   RESTORE_ALLOWANCE / NS_PER_US);
 }
@@ -84,15 +94,6 @@ static void hear(struct observer *observer, const struct session_event *event)
 		timer_set_once(((struct supervisor *)observer)->status, STATUS_DELAY);
 }
 
-static void on_watchdog_due(int fd, short what, void *context)
-{
-	struct supervisor *supervisor = context;
-
-	(void)fd, (void)what;
-	sd_notify(false, "WATCHDOG=1");
-	timer_set(supervisor->watchdog, supervisor->watchdog_interval);
-}
-
 /* The reload has logged what there is to say. */
 static void on_reloaded(void *context, struct json_object *changes, struct error *error)
 {
@@ -127,7 +128,6 @@ struct error *supervisor_new(struct service *service, struct supervisor **ret)
 {
 	sigset_t signals = handled_signals();
 	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-	uint64_t watchdog_us;
 
 	if (fd < 0)
 		return error_errno("Can't listen for signals");
@@ -139,14 +139,10 @@ struct error *supervisor_new(struct service *service, struct supervisor **ret)
 	supervisor->signals =
 		event_new(service->sessions.base, fd, EV_READ | EV_PERSIST, on_signal, supervisor);
 	supervisor->status = evtimer_new(service->sessions.base, on_status_due, supervisor);
-	supervisor->watchdog = evtimer_new(service->sessions.base, on_watchdog_due, supervisor);
+	supervisor->watchdog = watchdog_new(&service->sessions);
 	event_add(supervisor->signals, NULL);
 	supervisor->observer.hear = hear;
 	sessions_add_observer(&service->sessions, &supervisor->observer);
-	if (sd_watchdog_enabled(false, &watchdog_us) > 0) {
-		supervisor->watchdog_interval = watchdog_us * NS_PER_US / 2;
-		timer_set(supervisor->watchdog, supervisor->watchdog_interval);
-	}
 	*ret = supervisor;
 	return NULL;
 }
@@ -156,7 +152,7 @@ void supervisor_destroy(struct supervisor *supervisor)
 	sessions_remove_observer(&supervisor->service->sessions, &supervisor->observer);
 	event_free(supervisor->signals);
 	event_free(supervisor->status);
-	event_free(supervisor->watchdog);
+	watchdog_destroy(supervisor->watchdog);
 	fd_close(&supervisor->signal_fd);
 	free(supervisor);
 }

@@ -7,7 +7,7 @@ struct supervisor;
 
 /* Call it before any thread starts, so that the signals wait for the event loop. */
 void supervisor_hold_signals(void);
-/* Asks for more time to start. */
+/* Asks for more time to start, or exits if the daemon has been told to stop. */
 void supervisor_report_restoring(const char *session);
 
 /* SIGTERM and SIGINT stop the service, and SIGHUP reloads it. */

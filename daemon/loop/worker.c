@@ -19,6 +19,7 @@ struct worker {
 	size_t unfinished; /* jobs; the main thread's, like `started` */
 	bool started;
 	pthread_t thread;
+	struct heartbeat heartbeat;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -81,7 +82,9 @@ static void *worker_run(void *context)
 
 	pthread_setname_np(pthread_self(), worker->name);
 	for (struct job *job; (job = await_job(worker));) {
+		heartbeat_beat(&worker->heartbeat);
 		job->error = job->work(job->context);
+		heartbeat_rest(&worker->heartbeat);
 		mailbox_post(worker->mailbox, job_finish, job);
 	}
 	return NULL;
@@ -106,6 +109,11 @@ void worker_submit(struct worker *worker, job_work *work, job_done *done, void *
 	DL_APPEND(worker->queue, job);
 	pthread_cond_signal(&worker->changed);
 	pthread_mutex_unlock(&worker->lock);
+}
+
+struct heartbeat *worker_heartbeat(struct worker *worker)
+{
+	return &worker->heartbeat;
 }
 
 bool worker_is_idle(const struct worker *worker)

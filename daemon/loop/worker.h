@@ -1,6 +1,7 @@
 /* A thread that does, in order, the jobs that the main thread must not wait for. */
 #pragma once
 
+#include "daemon/loop/heartbeat.h"
 #include "daemon/loop/mailbox.h"
 
 struct worker;
@@ -18,3 +19,5 @@ void worker_destroy(struct worker *worker);
 void worker_submit(struct worker *worker, job_work *work, job_done *done, void *context);
 /* Every job's `done` has been called. */
 bool worker_is_idle(const struct worker *worker);
+/* It beats as each job begins. */
+struct heartbeat *worker_heartbeat(struct worker *worker);

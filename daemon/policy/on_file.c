@@ -141,6 +141,7 @@ static void hand_over(struct slot *slot, struct session *session)
 		.argument = storage_file_path(session->table->storage, session->name, file->name),
 		.variable = xasprintf("TRACERD_SESSION=%s", session->name),
 		.timeout = settings->on_file_timeout,
+		.capabilities = settings->on_file_capabilities,
 		.cancel_fd = on_file->cancel_fd,
 	};
 	worker_submit(slot->worker, run_program, on_program_done, slot);

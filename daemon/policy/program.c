@@ -2,13 +2,14 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "daemon/config/capabilities.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -40,8 +41,8 @@ static struct error *spawn(const struct program *program, pid_t *ret)
 	posix_spawnattr_t attributes;
 	sigset_t none, all;
 
-	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0L, 0L, 0L) < 0)
-		return error_errno("Can't drop the capabilities for %s", program->path);
+	TRY(error_context(capabilities_restrict(program->capabilities), "Can't run %s",
+			  program->path));
 	sigemptyset(&none);
 	sigfillset(&all);
 	posix_spawnattr_init(&attributes);
@@ -61,6 +62,33 @@ static struct error *spawn(const struct program *program, pid_t *ret)
 	posix_spawnattr_destroy(&attributes);
 	errno = failure;
 	return failure ? error_errno("Can't run %s", program->path) : NULL;
+}
+
+struct spawn_job {
+	const struct program *program;
+	pid_t pid;
+};
+
+static void *run_spawn_job(void *context)
+{
+	struct spawn_job *job = context;
+
+	return spawn(job->program, &job->pid);
+}
+
+/* A thread never gets its capabilities back, and a reload may ask for more of them. */
+static struct error *spawn_from_new_thread(const struct program *program, pid_t *ret)
+{
+	struct spawn_job job = {.program = program};
+	pthread_t thread;
+	void *error;
+
+	errno = pthread_create(&thread, NULL, run_spawn_job, &job);
+	if (errno)
+		return error_errno("Can't run %s", program->path);
+	pthread_join(thread, &error);
+	*ret = job.pid;
+	return error;
 }
 
 /* It is not reaped, so its id still names its process group and nobody else's. */
@@ -96,7 +124,7 @@ struct error *program_run(const struct program *program, int *ret_status)
 	pid_t pid = 0;
 	int status = 0;
 
-	TRY(spawn(program, &pid));
+	TRY(spawn_from_new_thread(program, &pid));
 
 	bool in_time = await_exit(pid, program->timeout, program->cancel_fd);
 

@@ -43,6 +43,7 @@ struct session {
 	/* The driver's, from STARTING to STOPPING. Others may only ask the collector questions. */
 	struct collector *collector;
 	int dir_fd;
+	struct session_heartbeats heartbeats;
 
 	struct {
 		uint64_t wanted, done; /* counts of changes */

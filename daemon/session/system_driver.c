@@ -133,7 +133,7 @@ static struct error *start(struct session *session, struct preparation *preparat
 		.first_sequence = session->archive.last_sequence + 1,
 		.awaits_disk = awaits_disk,
 		.totals = &run->totals,
-		.notifier = {.post = post_notice, .context = session},
+		.notifier = {post_notice, session, &session->heartbeats},
 		.started = run->started,
 		.interrupted = run->ended,
 		.identities = run == session->run ? &run->identities : NULL,

@@ -3,6 +3,7 @@
 
 #include "common/base/error.h"
 #include "common/unwind/cut_reason.h"
+#include "daemon/loop/heartbeat.h"
 #include "daemon/storage/file_info.h"
 
 #include <stdatomic.h>
@@ -36,10 +37,16 @@ struct notice {
 	struct trigger_note *trigger;
 };
 
-/* Called from any thread. It takes what the notice points to, and never blocks. */
+/* One for each of a recording's threads. They are at rest once it has ended. */
+struct session_heartbeats {
+	struct heartbeat collector, sink, publisher;
+};
+
 struct notifier {
+	/* Called from any thread. It takes what the notice points to, and never blocks. */
 	void (*post)(void *context, struct notice notice);
 	void *context;
+	struct session_heartbeats *heartbeats;
 };
 
 static inline void notifier_post(const struct notifier *notifier, struct notice notice)

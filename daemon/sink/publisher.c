@@ -107,12 +107,16 @@ static struct segment *await_segment(struct publisher *publisher)
 static void *publisher_run(void *argument)
 {
 	struct publisher *publisher = argument;
+	struct heartbeat *heartbeat = &publisher->plan->config.notifier.heartbeats->publisher;
 
 	pthread_setname_np(pthread_self(), "publisher");
 	if (publisher->plan->traces_kernel)
 		store_kernel_text(publisher);
-	for (struct segment *segment; (segment = await_segment(publisher));)
+	for (struct segment *segment; (segment = await_segment(publisher));) {
+		heartbeat_beat(heartbeat);
 		close_segment(publisher, segment);
+		heartbeat_rest(heartbeat);
+	}
 	if (publisher->has_kernel_text)
 		catalog_unpin(publisher->plan->config.catalog, &publisher->kernel_text);
 	return NULL;

@@ -92,8 +92,11 @@ static struct error *publish(struct segment *segment, struct segment_outcome *ou
 	const struct notes *notes = perfdata_writer_notes(segment->writer);
 	AUTO_FREE struct file_info *file = NEW(struct file_info);
 
+	/* How long this takes is up to the traced programs. */
+	heartbeat_rest(&config->notifier.heartbeats->publisher);
 	outcome->warning =
 		catalog_flush(config->catalog, notes->binaries.items, notes->binaries.count);
+	heartbeat_beat(&config->notifier.heartbeats->publisher);
 	TRY(file_publish(config->dir_fd, segment->fd, segment->name));
 	TRY(file_info_from_fd(segment->fd, segment->name, file));
 	/* A salvaged file lists only the first of the binaries. */

@@ -12,7 +12,7 @@ struct archived_file {
 	char name[FILE_NAME_SIZE];
 	uint64_t sequence;
 	uint64_t bytes;
-	uint64_t start, end; /* wall clock */
+	uint64_t start, end, earliest, latest; /* as in struct file_info */
 	uint64_t samples, lost;
 	enum file_reason reason;
 	bool has_trigger;

@@ -50,6 +50,27 @@ bool file_name_parse(const char *name, uint64_t *sequence, bool *open)
 	return *open || !*at;
 }
 
+static void include_time(struct file_info *info, uint64_t wall)
+{
+	info->earliest = MIN(info->earliest, wall);
+	info->latest = MAX(info->latest, wall);
+}
+
+/* Each clock pair holds until the next one. */
+static void find_extent(const struct notes *notes, struct file_info *info)
+{
+	info->earliest = info->latest = notes->start;
+	include_time(info, notes->end);
+	for (size_t i = 1; i < notes->clocks.count; i++) {
+		const struct clock_pair *earlier = &notes->clocks.items[i - 1],
+					*later = earlier + 1;
+
+		if (later->time > earlier->time)
+			include_time(info, earlier->wall + (later->time - earlier->time));
+		include_time(info, later->wall);
+	}
+}
+
 void file_info_from_notes(const struct notes *notes, const char *name, uint64_t bytes,
 			  struct file_info *ret)
 {
@@ -64,6 +85,7 @@ void file_info_from_notes(const struct notes *notes, const char *name, uint64_t 
 		.reason = FILE_REASON_RECOVERED,
 	};
 	snprintf(ret->name, sizeof(ret->name), "%s", name);
+	find_extent(notes, ret);
 	for (size_t i = 0; i < ARRAY_SIZE(reason_names); i++)
 		if (text_equal(notes->reason, reason_names[i]))
 			ret->reason = (enum file_reason)i;

@@ -24,7 +24,8 @@ struct file_info {
 	char name[FILE_NAME_SIZE];
 	uint64_t sequence;
 	uint64_t bytes;
-	uint64_t start, end; /* wall clock */
+	uint64_t start, end;	   /* wall clock */
+	uint64_t earliest, latest; /* the same, unless the wall clock was set meanwhile */
 	uint64_t samples, lost;
 	struct strings binaries; /* the keys of what it needs from the store, as hexadecimal text */
 	struct trigger_note trigger;

@@ -58,7 +58,7 @@ static void describe_by_status(int dir_fd, const char *name, uint64_t sequence,
 	snprintf(ret->name, sizeof(ret->name), "%s", name);
 	ret->sequence = sequence;
 	ret->bytes = (uint64_t)status.st_size;
-	ret->start = ret->end = (uint64_t)status.st_mtime * NS_PER_S;
+	ret->start = ret->end = ret->earliest = ret->latest = (uint64_t)status.st_mtime * NS_PER_S;
 	ret->reason = FILE_REASON_RECOVERED;
 }
 

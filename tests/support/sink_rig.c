@@ -117,7 +117,7 @@ void sink_rig_start(struct sink_rig *rig, const struct aux_driver *driver)
 		.dir_fd = rig->dir_fd,
 		.first_sequence = 1,
 		.totals = &rig->totals,
-		.notifier = {take_notice, rig},
+		.notifier = {take_notice, rig, &rig->heartbeats},
 		.events = rig->events,
 		.event_count = driver ? 2 : 1,
 		.per_cpu = true,

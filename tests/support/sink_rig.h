@@ -23,6 +23,7 @@ struct rig_state {
 struct sink_rig {
 	struct session_options options; /* may be changed before sink_rig_start */
 	struct session_totals totals;
+	struct session_heartbeats heartbeats;
 	struct event_spec specs[2];
 	struct sink_event events[2];
 	char *folder;

@@ -60,6 +60,7 @@ def test_each_failure_is_explained_and_leaks_nothing(make_daemon, folder, spawn,
                    if line.endswith(" make_calls"))
     event = f"mem:0x{address}:x"
     assert live_once(daemon, target, event) == []
+    check_accounts(daemon)  # which starts the last of the threads that stay
     daemon.call("Remove", name="s")
     before = holdings(daemon)
 

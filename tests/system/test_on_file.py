@@ -5,6 +5,8 @@ import shutil
 import stat
 from pathlib import Path
 
+import pytest
+
 from harness.numbered import BATCH, NumberedCalls, configured_daemon, names_on_disk
 from harness.programs import ROOT, run, wait_until
 
@@ -42,6 +44,31 @@ def test_it_gets_each_path_in_order_and_nothing_of_the_daemons(make_daemon, fold
     daemon.start("a", **target.options)
     files = [target.fill_file(daemon, "a") for _ in range(3)]
     assert calls(3) == [f"1 {file['path']} a SigBlk: {0:016} CapAmb: {0:016}" for file in files]
+
+
+@pytest.mark.races
+@pytest.mark.parametrize("user", ["root", "service"])
+def test_it_has_only_the_capabilities_that_are_named(make_daemon, folder, spawn, user):
+    needed = "+sys_admin,+perfmon,+dac_read_search,+dac_override,+sys_ptrace,+ipc_lock,+chown"
+    daemon, calls = with_program(
+        make_daemon, folder, 'echo $(grep -E "^Cap(Prm|Eff)" /proc/self/status | cut -f 2)',
+        prefix=[] if user == "root" else [
+            "setpriv", "--reuid=54321", f"--inh-caps={needed}", f"--ambient-caps={needed}"])
+    (folder / "calls").chmod(0o666)
+    own = int(re.search(r"CapPrm:\s*(\w+)",
+                        Path(f"/proc/{daemon.process.pid}/status").read_text())[1], 16)
+    target = NumberedCalls(spawn)
+    daemon.start("a", **target.options)
+    base = daemon.config.read_text()
+    cases = [("", 0), ("CAP_CHOWN, dac_read_search", 0b101), ("all", own), ("none", 0)]
+    for number, (names, expected) in enumerate(cases, 1):
+        daemon.config.write_text(f"{base}on-file-capabilities = {names}\n")
+        assert daemon.call("Reload")["warnings"] == []
+        target.fill_file(daemon, "a")
+        assert calls(number)[-1] == f"{expected:016x} {expected:016x}"
+    if user == "service":
+        daemon.config.write_text(f"{base}on-file-capabilities = net_admin\n")
+        assert "lacks cap_net_admin" in daemon.call("Reload")["warnings"][0]
 
 
 def test_files_wait_for_it_across_a_restart_while_recording_goes_on(make_daemon, folder, spawn):

@@ -6,7 +6,7 @@ import re
 import shutil
 
 from harness.numbered import BATCH, NumberedCalls, configured_daemon, names_on_disk, numbers_in
-from harness.programs import run, wait_until, workload
+from harness.programs import TRACERD, run, wait_until, workload
 
 
 def sequences(daemon, name):
@@ -168,3 +168,14 @@ def test_a_session_goes_on_when_its_directory_is_deleted(daemon, spawn):
     status = daemon.stop("a")
     assert status["started"] == started and "No such file" in " ".join(status["warnings"])
     assert numbers_in(daemon, daemon.files("a")) == list(range(BATCH, 2 * BATCH))
+
+
+def test_a_capital_m_is_a_minute_with_a_warning_and_month_is_a_month(make_daemon, folder, spawn):
+    target = NumberedCalls(spawn)
+    daemon = configured_daemon(make_daemon, folder, target.section("short", "keep-for = 1M") +
+                               target.section("long", "keep-for = 1 month"))
+    assert daemon.status("short")["options"]["keep_for"] == 60
+    assert daemon.status("long")["options"]["keep_for"] == 365.25 * 86400 / 12
+    warning, = daemon.call("Reload")["warnings"]
+    assert "tracerd.conf:4: keep-for: In '1M', M means minutes" in warning and "'month'" in warning
+    assert warning in run(TRACERD, "--check", "--config", daemon.config).stderr

@@ -26,6 +26,14 @@ TEST(durations_add_up_their_parts)
 	assert_int_equal(ns, 5400000000000);
 	assert_ok(duration_parse("0.25", &ns));
 	assert_string_equal(duration_format(ns).text, "250ms");
+	/* As 'systemd-analyze timespan' gives them. */
+	assert_ok(duration_parse("1month", &ns));
+	assert_int_equal(ns, 2629800 * NS_PER_S);
+	assert_ok(duration_parse("2 weeks 1 day", &ns));
+	assert_int_equal(ns, 1296000 * NS_PER_S);
+	assert_string_equal(duration_format(ns).text, "15d");
+	assert_fails(duration_warning("1h 30 M"), "M means minutes");
+	assert_ok(duration_warning("1Month 5Min 3MS 2m"));
 	assert_fails(duration_parse("1h30", &ns), "not a duration");
 	assert_fails(duration_parse("", &ns), "not a duration");
 }

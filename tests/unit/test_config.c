@@ -119,6 +119,8 @@ TEST(an_error_names_its_line_and_its_cure)
 		{"[daemon]\nmax-size = much", "t.conf:2: max-size:", "much"},
 		{"[daemon]\nmax-sessions = -1", "t.conf:2: max-sessions:", "whole number"},
 		{"[daemon]\ndata-dir = data", "t.conf:2: data-dir:", "absolute path"},
+		{"[daemon]\non-file-capabilities = chown kill2",
+		 "t.conf:2:", "'kill2' is not a cap"},
 		{"[daemon]\ngroup = a, b", "t.conf:2: group:", "one name"},
 		{"[daemon]\ngroup = \"a", "t.conf:2:", "quote"},
 		{"[daemon]\ngroup = \u201ca\u201d", "t.conf:2:", "curly"},

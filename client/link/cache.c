@@ -1,0 +1,152 @@
+#include "client/link/cache.h"
+
+#include "client/link/file_list.h"
+#include "common/base/file.h"
+#include "common/base/text.h"
+#include "common/base/units.h"
+#include "common/binaries/store.h"
+#include "common/protocol/options.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+/* For each binary, the start of the newest cached file that needs it. It spares reading them all.
+ */
+#define LAST_NEEDS "last-needs.json"
+#define LAST_NEEDS_LIMIT (64 * MIB)
+
+static void add_path_part(struct buffer *out, const char *text)
+{
+	for (; *text; text++)
+		if (isalnum((unsigned char)*text) || strchr(".-_@", *text))
+			buffer_add_char(out, *text);
+		else
+			buffer_printf(out, "%%%02X", (unsigned char)*text);
+}
+
+static struct error *cache_directory(const struct link_address *address, const char *session,
+				     struct buffer *out)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+	TRY(session_name_check(session));
+	if (cache && *cache == '/')
+		buffer_add_text(out, cache);
+	else if (home && *home)
+		buffer_printf(out, "%s/.cache", home);
+	else
+		return error_hint(
+			error_new(ERROR_FAILED, "There is no cache to copy %s into.", session),
+			"Set HOME or XDG_CACHE_HOME, or use 'tracectl fetch'.");
+	buffer_add_text(out, "/tracerd/remote/");
+	add_path_part(out, address->host ?: "");
+	buffer_add_char(out, '+');
+	add_path_part(out, address->socket ?: address->user ? "user" : "system");
+	buffer_printf(out, "/%s", session);
+	return NULL;
+}
+
+/* *ret is the daemon's oldest file, closed or open, or NULL if it has none. */
+static struct error *find_oldest(struct link *link, const char *session, struct json_object **ret)
+{
+	AUTO(json_object_put) struct json_object *reply = NULL;
+	struct json_object *parameters = link_parameters(session);
+
+	json_set_u64(parameters, "limit", 1);
+	json_set_bool(parameters, "binaries", false);
+	TRY(link_list_files(link, parameters, &reply));
+
+	struct json_object *files = json_get(reply, "files", json_type_array);
+
+	*ret = json_object_get(json_length(files) ? json_object_array_get_idx(files, 0)
+						  : json_get(reply, "open", json_type_object));
+	return NULL;
+}
+
+/* A name is "SEQUENCE-TIME...". A session that was removed and started again reuses the numbers. */
+static bool is_before(const char *name, struct json_object *oldest)
+{
+	const char *oldest_name = json_get_text(oldest, "name");
+
+	return !oldest_name || strtoull(name, NULL, 10) < json_get_u64(oldest, "sequence") ||
+	       strcmp(strchrnul(name, '-'), strchrnul(oldest_name, '-')) < 0;
+}
+
+static void drop_files(int dir_fd, struct json_object *oldest, const struct mirror_result *result)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	AUTO(json_object_put) struct json_object *in_use = json_object_new_object();
+
+	VECTOR_EACH(path, &result->paths)
+		json_set_bool(in_use, strrchr(*path, '/') + 1, true);
+	error_free(directory_list(dir_fd, ".", &names));
+	VECTOR_EACH(name, &names)
+		if (isdigit((unsigned char)**name) && !json_get_bool(in_use, *name) &&
+		    (text_ends_with(*name, ".open") || is_before(*name, oldest)))
+			unlinkat(dir_fd, *name, 0);
+}
+
+/* A mistake here costs only a copy, since each reading fetches whatever it lacks. */
+static void drop_binaries(int dir_fd, const char *directory, struct json_object *oldest,
+			  const struct mirror_result *result)
+{
+	AUTO_FREE char *store_path = xasprintf("%s/binaries", directory);
+	AUTO(store_close) struct store *store = NULL;
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+	struct store_entries entries = {0};
+
+	error_free(file_read(dir_fd, LAST_NEEDS, LAST_NEEDS_LIMIT, &text));
+	error_free(store_open(store_path, false, &store));
+	if (store)
+		error_free(store_list(store, &entries));
+
+	AUTO(json_object_put) struct json_object *before = json_tokener_parse(buffer_text(&text));
+	AUTO(json_object_put) struct json_object *after = json_object_new_object();
+
+	VECTOR_EACH(entry, &entries) {
+		struct build_id_text key = build_id_format(&entry->id);
+		uint64_t now_needed = json_get_u64(result->last_needs, key.text);
+		/* One that is not noted may be another tracectl's, which is still copying. */
+		uint64_t last = MAX(json_get_u64(before, key.text), now_needed)
+					?: clock_now(CLOCK_REALTIME);
+
+		if (now_needed || (oldest && last >= json_get_time(oldest, "start")))
+			json_set_u64(after, key.text, last);
+		else
+			error_free(store_remove(store, &entry->id));
+	}
+	VECTOR_CLEAR(&entries);
+
+	const char *line = json_line(after);
+
+	if (!json_object_equal(before, after))
+		error_free(file_replace(dir_fd, LAST_NEEDS, line, strlen(line), 0600));
+}
+
+struct error *cache_update(struct link *link, const struct link_address *address,
+			   const struct mirror_request *request, struct mirror_result *ret)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer directory = {0};
+	AUTO(json_object_put) struct json_object *oldest = NULL;
+
+	*ret = (struct mirror_result){0};
+	TRY(cache_directory(address, request->session, &directory));
+	TRY(find_oldest(link, request->session, &oldest));
+
+	const struct mirror_request cached = {
+		.session = request->session,
+		.directory = buffer_text(&directory),
+		.since = request->since,
+		.until = request->until,
+		.open_file = true,
+	};
+	/* Also after a failure, which may be for want of the room that this makes. */
+	struct error *error = mirror_update(link, &cached, ret);
+	AUTO_CLOSE int dir_fd = open(cached.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (dir_fd >= 0) {
+		drop_files(dir_fd, oldest, ret);
+		drop_binaries(dir_fd, cached.directory, oldest, ret);
+	}
+	return error;
+}
