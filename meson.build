@@ -34,7 +34,7 @@ common_dependencies = [
   cc.find_library('m'),
 ]
 daemon_dependencies = [
-  dependency('inih'),
+  dependency('libcap'),
   dependency('libevent_core'),
 ]
 client_dependencies = [

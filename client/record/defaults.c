@@ -2,7 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/host/address_filter_syntax.h"
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 #include "common/host/limits.h"
 
 #define FREQUENCY 999

@@ -1,7 +1,7 @@
 /* Turns the time stamps of JIT files into the times that records have. All zeros knows nothing. */
 #pragma once
 
-#include "client/symbols/symbols.h"
+#include "client/symbols/symbol_types.h"
 
 struct jit_clock {
 	bool monotonic; /* record times are CLOCK_MONOTONIC already */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "client/symbols/symbols.h"
+#include "client/symbols/symbol_types.h"
 
 struct kcore;
 

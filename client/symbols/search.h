@@ -3,7 +3,7 @@
 
 #include "client/symbols/download.h"
 #include "client/symbols/elf_image.h"
-#include "client/symbols/symbols.h"
+#include "client/symbols/symbol_types.h"
 #include "common/base/buffer.h"
 #include "common/binaries/store.h"
 

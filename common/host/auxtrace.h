@@ -1,6 +1,6 @@
 /*
  * PMUs that write a hardware trace to an AUX buffer. Everything that is particular to one of them
- * is an entry of this table.
+ * is in its driver, and aux_drivers.h lists those.
  */
 #pragma once
 
@@ -53,10 +53,3 @@ struct aux_driver {
 	bool (*find_first_sync)(const void *data, size_t size, struct aux_sync *ret);
 	bool (*find_last_sync)(const void *data, size_t size, struct aux_sync *ret);
 };
-
-/* NULL past the last one. */
-const struct aux_driver *aux_driver_at(size_t index);
-const struct aux_driver *aux_driver_by_pmu(const char *pmu);
-
-/* How many address filters the PMU has. */
-size_t aux_address_ranges(const struct host *host, const struct aux_driver *driver);

@@ -1,6 +1,6 @@
 /* Generic, raw and sysfs events, and which PMU of a hybrid CPU each one goes to. */
 #include "common/base/text.h"
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 #include "common/host/event_parser.h"
 #include "common/host/tracepoints.h"
 #include "common/perfdata/event_names.h"

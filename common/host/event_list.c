@@ -1,5 +1,5 @@
 /* The reply of Events. */
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 #include "common/host/pmu.h"
 #include "common/host/probe.h"
 #include "common/host/tracepoints.h"

@@ -1,6 +1,6 @@
 common_sources += files(
   'address_filter_syntax.c',
-  'auxtrace.c',
+  'aux_drivers.c',
   'cgroup.c',
   'cpu_set.c',
   'event.c',

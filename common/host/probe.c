@@ -4,7 +4,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 #include "common/host/cgroup.h"
 #include "common/host/limits.h"
 #include "common/host/pmu.h"

@@ -8,16 +8,9 @@
 #include "common/base/error.h"
 #include "common/perfdata/reader_info.h"
 #include "common/perfdata/reader_names.h"
+#include "common/perfdata/reader_record.h"
 
 struct perfdata_reader;
-
-/* Valid until the next record is asked for. */
-struct perfdata_record {
-	const struct perf_event_header *header; /* 8-byte aligned, with all of its `size` bytes */
-	const struct perfdata_event *event;	/* NULL for a recorder's own record */
-	uint64_t time;				/* 0 when it has none */
-	uint64_t offset; /* in the file; inside compression, that of the compressed record */
-};
 
 /* One AUXTRACE record. */
 struct perfdata_aux_chunk {

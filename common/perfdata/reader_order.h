@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "common/perfdata/reader.h"
+#include "common/perfdata/reader_record.h"
 #include "common/perfdata/reader_stream.h"
 
 #define PREFETCH_DISTANCE 2 /* records */

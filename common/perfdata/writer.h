@@ -7,23 +7,9 @@
  */
 #pragma once
 
-#include "common/perfdata/notes.h"
-#include "common/perfdata/writer_features.h"
+#include "common/perfdata/writer_config.h"
 
 struct perfdata_writer;
-
-/* Borrowed only while the writer is being opened. */
-struct writer_config {
-	const struct writer_event *events;
-	size_t event_count;
-	const struct feature_set *features; /* of the machine; may be NULL */
-	int compression;		    /* a zstd level; 0 is off */
-	const char *session;
-	struct strings labels;
-	uint64_t sequence;
-	bool snapshot;
-	struct clock_pair start;
-};
 
 /* Bytes of one AUX buffer, in up to two pieces. They end between two packets. */
 struct writer_aux {

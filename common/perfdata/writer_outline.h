@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common/perfdata/writer.h"
+#include "common/perfdata/writer_config.h"
 
 /* No compressed record holds more than this, and each holds whole records. */
 #define OUTLINE_BLOCK_SIZE (60 * 1024UL)

@@ -1,7 +1,7 @@
 /* The inside of one stack walk: the sample's memory, and the registers of each frame so far. */
 #pragma once
 
-#include "common/unwind/unwinder.h"
+#include "common/unwind/unwinder_hooks.h"
 
 /* How a frame's address was come by. */
 enum arrival {

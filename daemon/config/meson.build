@@ -3,4 +3,3 @@ daemon_sources += files(
   'config.c',
   'config_syntax.c',
 )
-daemon_dependencies += dependency('libcap')

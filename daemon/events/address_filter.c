@@ -5,7 +5,7 @@
 #include "common/base/units.h"
 #include "common/binaries/kernel.h"
 #include "common/host/address_filter_syntax.h"
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 
 #include <inttypes.h>
 #include <limits.h>

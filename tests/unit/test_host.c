@@ -1,5 +1,5 @@
 #include "common/base/units.h"
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 #include "common/host/cgroup.h"
 #include "common/host/limits.h"
 #include "common/host/task_stat.h"

@@ -1,7 +1,10 @@
 /* What following a trace needs to know of one x86 instruction. */
 #pragma once
 
-#include "client/trace/pt/block.h"
+#include "client/trace/pt/block_end.h"
+
+#include <stddef.h>
+#include <stdint.h>
 
 struct instruction {
 	uint8_t size;	      /* 0 with BLOCK_MISSING and BLOCK_INVALID */

@@ -1,4 +1,4 @@
-#include "common/host/auxtrace.h"
+#include "common/host/aux_drivers.h"
 
 #include "common/base/text.h"
 #include "common/host/intel_pt.h"
