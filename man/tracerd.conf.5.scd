@@ -47,6 +47,11 @@ the sessions that changed, and changes nothing if a file is wrong. A new
 	The oldest files are deleted to keep the data directory, binaries included,
 	within this. The default is none.
 
+*store-size =* _SIZE_
+	The most that the copies of binaries may take. A binary that does not fit
+	is reported, and has names only while it stays in place. The default,
+	*auto*, is half of *max-size*, or 4G without one.
+
 *max-sessions =* _N_
 	How many sessions may be active. The default is 256.
 

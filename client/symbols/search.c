@@ -5,6 +5,7 @@
 #include "common/base/file.h"
 #include "common/base/text.h"
 #include "common/binaries/identity.h"
+#include "common/binaries/store_claim.h"
 
 #include <elfutils/libdwelf.h>
 #include <linux/fs.h>
@@ -108,16 +109,64 @@ char *search_store_item(const struct search *search, const struct build_id *id,
 	return NULL;
 }
 
+static bool improves_on(const struct elf_image *image, const struct elf_image *present)
+{
+	return !present || (present->damaged && !image->damaged);
+}
+
+static struct fingerprint fingerprint_of(const struct elf_image *image, bool with_code)
+{
+	struct fingerprint fingerprint = elf_fingerprint(image->elf);
+
+	fingerprint.code = with_code ? elf_code_digest(image->elf) : 0;
+	return fingerprint;
+}
+
+/* Whether the recording's store, which has no copy, has claimed the id for another file. */
+static bool is_against_claim(const struct hunt *hunt, const struct elf_image *image)
+{
+	const struct search *search = hunt->search;
+
+	for (size_t i = 0; i < search->recorded_count; i++) {
+		AUTO(store_close) struct store *store = NULL;
+		struct store_claim claim;
+
+		error_free(store_open(search->directories.items[search->given_count + i], false,
+				      &store));
+		if (store && store_claim_read(store, &hunt->wanted->id, &claim) && !claim.copy) {
+			struct fingerprint own = fingerprint_of(image, claim.fingerprint.code);
+
+			return !fingerprints_agree(&own, &claim.fingerprint);
+		}
+	}
+	return false;
+}
+
+/* Files that differ can share a build id. Only one that would be used is worth comparing. */
+static bool is_namesake(const struct hunt *hunt, const struct elf_image *image)
+{
+	const struct binary_files *files = hunt->files;
+
+	if (!image->has_code || image->damaged || hunt->wanted->module->kind != MODULE_FILE)
+		return false;
+	if (improves_on(image, files->code))
+		return is_against_claim(hunt, image);
+	if (!(image->has_dwarf && improves_on(image, files->debug)) &&
+	    image->symtab_size <= (files->symbols ? files->symbols->symtab_size : 0))
+		return false;
+
+	struct fingerprint own = fingerprint_of(image, true),
+			   found = fingerprint_of(files->code, true);
+
+	return !fingerprints_agree(&own, &found);
+}
+
 static bool is_wanted(const struct hunt *hunt, const struct elf_image *image)
 {
 	if (hunt->checksum && !image->build_id.size)
 		return crc32_z(0, image->bytes, image->size) == *hunt->checksum;
-	return elf_has_identity(image->elf, &hunt->wanted->id);
-}
-
-static bool improves_on(const struct elf_image *image, const struct elf_image *present)
-{
-	return !present || (present->damaged && !image->damaged);
+	return file_has_status_id(image->path, &hunt->wanted->id) ||
+	       (elf_has_identity(image->elf, &hunt->wanted->id) && !is_namesake(hunt, image));
 }
 
 /* Takes the image, and gives it each role in which it beats what is there. */

@@ -14,6 +14,8 @@ static const char record_types[] =
 	"  reason: ?string,\n"
 	"  message: ?string,\n"
 	"  warnings: []string,\n"
+	"  stalled: bool,\n"
+	"  stalled_file: ?string,\n"
 	"  options: Options,\n"
 	"  started: ?string,\n"
 	"  ended: ?string,\n"

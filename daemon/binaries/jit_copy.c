@@ -86,7 +86,7 @@ static struct error *check_landmark(struct update *update, bool *ret_present)
 }
 
 /* A dump keeps its holes. Of a map, only whole lines are taken. */
-static struct error *copy_new_part(struct update *update)
+static struct error *copy_new_part(struct update *update, uint64_t file_size)
 {
 	struct jit_copy *copy = update->copy;
 	const struct patience *patience = update->file->patience;
@@ -120,7 +120,7 @@ static struct error *copy_new_part(struct update *update)
 		copy->consumed = offset + size;
 		copy->landmark_size = MIN(size, JIT_LANDMARK_SIZE);
 		memcpy(copy->landmark, last + 1 - copy->landmark_size, copy->landmark_size);
-	} while (piece->size == PIECE_SIZE);
+	} while (piece->size == PIECE_SIZE || copy->consumed < file_size);
 	return NULL;
 }
 
@@ -140,7 +140,7 @@ static struct error *catch_up(struct update *update, bool thorough)
 		return NULL;
 	if (!has_landmark)
 		copy->consumed = copy->landmark_size = 0;
-	TRY(copy_new_part(update));
+	TRY(copy_new_part(update, version ? (uint64_t)status.st_size : 0));
 	copy->version = version;
 	return NULL;
 }

@@ -52,8 +52,11 @@ static int look_up_path(struct cursor body, struct message *reply)
 static int read_piece(int fd, struct cursor body, struct buffer *out)
 {
 	uint64_t offset = file_skip_hole(fd, cursor_u64(&body)), size = cursor_u64(&body);
+	off_t hole = offset == UINT64_MAX ? -1 : lseek(fd, (off_t)offset, SEEK_HOLE);
 
 	buffer_add_u64(out, offset);
+	if (hole >= 0)
+		size = MIN(size, (uint64_t)hole - offset);
 
 	ssize_t got = offset == UINT64_MAX
 			      ? 0

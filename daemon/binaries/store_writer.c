@@ -410,7 +410,12 @@ struct error *store_writer_flush(struct store_writer *writer, const struct build
 		AUTO(error_free) struct error *error = holding ? outcome_of(holding) : NULL;
 
 		others += first && error;
-		first = first ?: MOVE(error);
+		/* A full store is the one failure that the user can do something about. */
+		if (error &&
+		    (!first || (error->number == STORE_FULL && first->number != STORE_FULL))) {
+			error_free(first);
+			first = MOVE(error);
+		}
 	}
 	return others ? error_context(first, "%zu binaries are not in the store, such as this one",
 				      others + 1)

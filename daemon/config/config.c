@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define LARGEST_FILE (4 * MIB)
+#define AUTOMATIC "auto"
 #define FIELD(name) offsetof(struct daemon_settings, name)
 
 enum setting_type {
@@ -37,6 +38,7 @@ static const struct setting {
 	{"group", FIELD(group), SETTING_NAME, "tracer"},
 	{"min-free", FIELD(min_free), SETTING_SIZE, "256M"},
 	{"max-size", FIELD(max_size), SETTING_SIZE, NULL},
+	{"store-size", FIELD(store_size), SETTING_SIZE, AUTOMATIC},
 	{"max-sessions", FIELD(max_sessions), SETTING_COUNT, "256"},
 	{"on-file", FIELD(on_file), SETTING_PATH, NULL},
 	{"on-file-timeout", FIELD(on_file_timeout), SETTING_DURATION, "5m"},
@@ -67,6 +69,10 @@ static struct error *store_number(uint64_t *field, const struct setting *setting
 	*field = 0;
 	if (!value)
 		return NULL;
+	if (text_equal(setting->initial, AUTOMATIC) && strcasecmp(value, AUTOMATIC) == 0) {
+		*field = SIZE_AUTOMATIC;
+		return NULL;
+	}
 	if (setting->type == SETTING_SIZE)
 		return size_parse(value, field);
 	if (setting->type == SETTING_DURATION)

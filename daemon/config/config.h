@@ -4,12 +4,15 @@
 #include "common/host/host.h"
 #include "common/protocol/options.h"
 
+#define SIZE_AUTOMATIC UINT64_MAX
+
 /* The [daemon] section. A path that is not set is NULL; one that is set is absolute. */
 struct daemon_settings {
 	char *socket, *data_dir;
 	char *group; /* never NULL */
 	char *on_file, *metrics_file;
 	uint64_t min_free, max_size;   /* bytes; 0 is off */
+	uint64_t store_size;	       /* the same, or SIZE_AUTOMATIC */
 	uint64_t on_file_timeout;      /* ns; 0 is off */
 	uint64_t on_file_capabilities; /* a set, as in capabilities.h */
 	uint64_t max_sessions;	       /* 0 is no limit */

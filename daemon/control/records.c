@@ -1,6 +1,7 @@
 #include "daemon/control/records.h"
 
 #include "common/base/text.h"
+#include "daemon/binaries/catalog.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -25,11 +26,17 @@ struct json_object *record_from_text(const char *text)
 struct json_object *session_record(const struct session *session)
 {
 	struct json_object *record = record_with("name", json_text(session->name));
+	AUTO_FREE char *stalled =
+		session_is_active(session)
+			? catalog_stalled_file(session->table->catalog, session->name)
+			: NULL;
 
 	json_set_text(record, "origin", session->configured ? "config" : "request");
 	run_add_json(session->run, record);
 	json_set_u64(record, "files", session->archive.files.count);
 	json_set_u64(record, "bytes", session->archive.bytes);
+	json_set_bool(record, "stalled", stalled);
+	json_set_text(record, "stalled_file", stalled);
 	return record;
 }
 

@@ -4,9 +4,9 @@
 
 #define STATE_ALLOWANCE (4 * KIB) /* for one session's saved state */
 
-uint64_t data_size(const struct session_table *sessions)
+uint64_t recordings_size(const struct session_table *sessions)
 {
-	uint64_t bytes = catalog_store_size(sessions->catalog);
+	uint64_t bytes = 0;
 
 	SESSIONS_EACH(session, sessions) {
 		struct file_info open;
@@ -16,4 +16,9 @@ uint64_t data_size(const struct session_table *sessions)
 			bytes += open.bytes;
 	}
 	return bytes;
+}
+
+uint64_t data_size(const struct session_table *sessions)
+{
+	return recordings_size(sessions) + catalog_store_size(sessions->catalog);
 }

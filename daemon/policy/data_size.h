@@ -4,3 +4,5 @@
 #include "daemon/session/session.h"
 
 uint64_t data_size(const struct session_table *sessions);
+/* The same without the store. */
+uint64_t recordings_size(const struct session_table *sessions);

@@ -11,5 +11,6 @@ daemon_sources += files(
   'retention.c',
   'retry.c',
   'stop_on_fault.c',
+  'store_limits.c',
   'store_sweep.c',
 )

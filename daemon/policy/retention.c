@@ -3,6 +3,7 @@
 #include "common/base/log.h"
 #include "daemon/binaries/catalog.h"
 #include "daemon/policy/data_size.h"
+#include "daemon/policy/store_limits.h"
 #include "daemon/policy/store_sweep.h"
 #include "daemon/session/session_files.h"
 #include "daemon/session/state_machine.h"
@@ -135,6 +136,25 @@ static void apply_max_size(struct retention *retention)
 		retention->over_limit = false;
 }
 
+/*
+ * Near max-size, a new file takes the place of up to twice its size in old ones, until the store
+ * has its headroom. So it is always a recording that displaces another, and never a binary.
+ */
+static void make_headroom(struct retention *retention, const struct file_info *added)
+{
+	const struct session_table *sessions = retention->policy.sessions;
+	uint64_t limit = sessions->config->daemon.max_size, allowance = 2 * added->bytes;
+	struct session *victim;
+
+	while (limit && !sessions->stopping && !store_sweep_is_pending(retention->policy.all) &&
+	       data_size(sessions) + store_limits_headroom(sessions) > limit &&
+	       (victim = choose_victim(retention)) && !oldest_awaited_by(retention, victim) &&
+	       oldest_file(victim)->bytes <= allowance) {
+		allowance -= oldest_file(victim)->bytes;
+		session_delete_file(victim, 0);
+	}
+}
+
 static void apply_all_limits(struct retention *retention)
 {
 	retention->expiry_due = NEVER;
@@ -191,6 +211,8 @@ static void hear(struct policy *policy, const struct session_event *event)
 	case SESSION_POLICY_CHANGED:
 		apply_keep_limits(retention, event->session);
 		apply_max_size(retention);
+		if (event->kind == SESSION_FILE_ADDED)
+			make_headroom(retention, event->file);
 		break;
 	case SESSIONS_RESTORED:
 	case SESSIONS_RECONFIGURED:

@@ -9,14 +9,17 @@
 #include "daemon/policy/retention.h"
 #include "daemon/policy/retry.h"
 #include "daemon/policy/stop_on_fault.h"
+#include "daemon/policy/store_limits.h"
 #include "daemon/policy/store_sweep.h"
 #include "daemon/session/system_driver.h"
 
 /* In the order in which they hear events. Those that await files come before retention. */
 static const struct policy_type *const policy_types[] = {
-	&on_file_policy, &store_sweep_policy,  &retention_policy,
-	&repair_policy,	 &deletions_policy,    &disk_monitor_policy,
-	&retry_policy,	 &metrics_file_policy, NULL,
+	&on_file_policy,      &store_sweep_policy,
+	&retention_policy,    &store_limits_policy,
+	&repair_policy,	      &deletions_policy,
+	&disk_monitor_policy, &retry_policy,
+	&metrics_file_policy, NULL,
 };
 
 static const struct policy_type *const private_policy_types[] = {

@@ -3,11 +3,13 @@
 import itertools
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.programs import wait_until, workload
+from harness.resources import open_files
 from harness.stacks import UNKNOWN, ask, assert_chain, callers, our_stacks, perf_stacks, samples
 
 NOBODY = 65534
@@ -200,3 +202,34 @@ def test_a_map_that_is_not_the_processes_own_is_left_alone(folder, daemon, spawn
         path.unlink()
     (folder / f"jit-{process.pid}.dump").unlink()
     assert {above[:2] for above in callers(our_stacks(recording), "spin")} == {(UNKNOWN, "main")}
+
+
+def store_wakeups(daemon):
+    return sum(int((task / "schedstat").read_text().split()[2])
+               for task in Path(f"/proc/{daemon.process.pid}/task").iterdir()
+               if (task / "comm").read_text() == "tracerd-store\n")
+
+
+@pytest.mark.races
+def test_work_for_jit_processes_ends_with_them_while_their_file_is_open(folder, daemon, spawn):
+    shell = spawn("sh", "-e")
+    daemon.start("s", pid=[shell.pid], frequency=999)
+    ask(shell, f"for i in $(seq 20); do echo name$i | {workload('toy_jit.c')} >/dev/null & wait; "
+               f"echo $! >>{folder}/pids; done; echo done")
+    maps = [Path(f"/tmp/perf-{pid}.map") for pid in (folder / "pids").read_text().split()]
+
+    def is_at_rest():
+        before = store_wakeups(daemon)
+        time.sleep(1.2)  # two rounds of following
+        return store_wakeups(daemon) == before
+
+    try:
+        wait_until(lambda: len(stored(daemon, "jitmap")) == len(maps), "the copies")
+        wait_until(is_at_rest, "the store's thread to rest", patience=20)
+    finally:
+        for path in maps:
+            path.unlink()
+    assert "/tmp" not in open_files(daemon)
+    daemon.stop("s")
+    assert jit_names(our_stacks(daemon.files("s")[0]["path"])) == [
+        f"name{number}" for number in range(1, 21)]

@@ -186,6 +186,11 @@ static void add_totals(struct table *table, struct json_object *session)
 		ADD_FACT(table, "Trace", "%s", size_format(count_of(session, "aux_bytes")).text);
 	ADD_FACT(table, "Loss", "%s", *losses ? losses : "none");
 	table_colour(table, *losses ? COLOUR_RED : COLOUR_NONE);
+	if (json_get_bool(session, "stalled")) {
+		ADD_FACT(table, "Stalled", "the file system of %s does not answer",
+			 text_of(session, "stalled_file"));
+		table_colour(table, COLOUR_RED);
+	}
 	if (json_get(options, "trigger", json_type_array))
 		ADD_FACT(table, "Triggers", "%ju fired, %ju suppressed",
 			 count_of(session, "triggers"), count_of(session, "triggers_suppressed"));
