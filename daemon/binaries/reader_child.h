@@ -16,7 +16,8 @@ enum reader_task {
 	READER_LOOKUP_MAPPING = INSPECTION_COUNT, /* struct mapping_lookup, and the path */
 	READER_LOOKUP_PATH,			  /* a pid of 4 bytes, and the path */
 	READER_LOOKUP_NAME,			  /* a directory; the name */
-	/* A file; an offset and a size -> the offset after any hole there, and bytes up to the next. */
+	/* A file; an offset and a size -> the offset after any hole there, and bytes up to the
+	   next. */
 	READER_READ,
 	/* A file, and its copy if any; struct sparse_copy -> the same, some way further on. */
 	READER_COPY,

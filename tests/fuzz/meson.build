@@ -3,6 +3,7 @@ fuzzers = []
 foreach subject : [
   'config',
   'demangle',
+  'elf_identity',
   'event_syntax',
   'go_table',
   'jitdump',

@@ -105,4 +105,8 @@ class Server:
 
 
 if __name__ == "__main__":
-    Server(*sys.argv[1:]).run()
+    try:
+        Server(*sys.argv[1:]).run()
+    except OSError as error:
+        if error.errno != errno.ENODEV:  # it has been unmounted
+            raise

@@ -9,24 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness.binutils import build_id, instructions, section
+from harness.known_chain import CHAIN, OTHER_CHAIN, RENAMED, install, start_waiting
 from harness.programs import run, tracectl, wait_until, workload
 from harness.resources import children, open_files
 from harness.stacks import (TRUNCATED, UNKNOWN, ask, assert_chain, callers, our_stacks,
                             perf_stacks, samples, stored_ids, stored_item)
-
-CHAIN = ("inner", "middle", "outer", "main")
-OTHER_CHAIN = ("leaf_b", "stem_b", "root_b", "main")
-RENAMED = [f"-D{old}={new}" for old, new in zip(CHAIN[:3], OTHER_CHAIN)]
-
-
-def install(folder, *flags, name="app"):
-    return Path(shutil.copy(workload("known_chain.c", *flags), folder / name))
-
-
-def start_waiting(spawn, program):
-    process = spawn(program, 60, "wait")
-    assert process.stdout.readline() == "ready\n"
-    return process
 
 
 def finish(daemon, name="s"):

@@ -29,7 +29,8 @@ def renamed(folder):
 def names_swapped(folder):
     """The same strings in the same table, for other addresses."""
     one = install(folder, name="one")
-    run("objcopy", "--redefine-sym=middle=outer", "--redefine-sym=outer=middle", one, folder / "two")
+    run("objcopy", "--redefine-sym=middle=outer", "--redefine-sym=outer=middle",
+        one, folder / "two")
     return {one: CHAIN, folder / "two": ("inner", "outer", "middle", "main")}
 
 

@@ -171,7 +171,7 @@ def test_a_dead_mount_ties_up_few_processes_however_many_files_it_has(folder, so
     for number in range(8):
         install(source, name=f"app{number}")
     point, server = mount()
-    victims = [warm_target(spawn, path) for path in sorted(point / p.name for p in source.iterdir())]
+    victims = [warm_target(spawn, point / f"app{number}") for number in range(8)]
     ask(server, "hang")
 
     def record(number):
