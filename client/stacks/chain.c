@@ -68,7 +68,7 @@ static const struct unwind_rule *find_rule(void *context, struct module *module,
 
 	const struct unwind_rule *rule = elf_rules_find(binding->rules, key);
 
-	if (rule->kind != RULE_FRAME_POINTER)
+	if (!rule_is_guess(rule))
 		return rule;
 	if (!binding->debug_tried) {
 		binding->debug_tried = true;

@@ -233,6 +233,10 @@ static const struct stack *locate_stack(struct locator *locator, const struct st
 	if (!shared)
 		locator->until = UINT64_MAX;
 	for (struct stack_frame *frame = frames; frame < frames + count - shared; frame++) {
+		if (frame > frames && frame->mode == FRAME_KERNEL &&
+		    frame[-1].location->function->is_interrupt_entry)
+			frame->is_return = false;
+
 		const struct cached_location *entry =
 			locate(locator, input, frame->mode, frame->address - frame->is_return);
 

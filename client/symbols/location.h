@@ -22,8 +22,9 @@ struct function {
 	const char *name;	  /* demangled, without parameters; never NULL */
 	const char *linkage_name; /* as in the file */
 	const struct code_object *object;
-	bool named;	/* false: the name is "module+0xOFFSET", or "[unknown]" with no mapping */
-	uint32_t index; /* counts from 0, in order of first use, over all objects */
+	bool named; /* false: the name is "module+0xOFFSET", or "[unknown]" with no mapping */
+	bool is_interrupt_entry; /* the kernel's: its caller was stopped, and made no call */
+	uint32_t index;		 /* counts from 0, in order of first use, over all objects */
 };
 
 /* One address in one version of some code, whichever process it was seen in. */

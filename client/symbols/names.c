@@ -66,6 +66,20 @@ struct object *names_add_object(struct names *names, const struct code_object *d
 	return object;
 }
 
+/* Those of x86 from Linux 5.8 on and before, and arm64's. */
+static bool is_interrupt_entry(const char *name)
+{
+	static const char *const prefixes[] = {"asm_sysvec_",	       "asm_exc_",
+					       "asm_common_interrupt", "asm_spurious_interrupt",
+					       "ret_from_intr",	       "apic_timer_interrupt",
+					       "el1h_64_irq",	       "el1h_64_sync"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+		if (text_after(name, prefixes[i]) && !text_ends_with(name, "_handler"))
+			return true;
+	return false;
+}
+
 static const struct function *intern_function(struct object *object, const char *name,
 					      const char *linkage_name, bool named)
 {
@@ -77,6 +91,7 @@ static const struct function *intern_function(struct object *object, const char 
 			.linkage_name = linkage_name ?: entry->text,
 			.object = &object->public,
 			.named = named,
+			.is_interrupt_entry = object->public.kernel && is_interrupt_entry(name),
 			.index = object->names->function_count++,
 		};
 	return &entry->function;

@@ -80,11 +80,22 @@ static void hide_packed_sections(Elf *elf, const Elf_Scn *kept)
 		}
 }
 
-static Dwarf *open_for_debug_frame(Elf *elf)
+static Elf_Scn *find_debug_frame(Elf *elf)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = section_find(elf, ".debug_frame", &header)
-				   ?: section_find(elf, ".zdebug_frame", &header);
+
+	return section_find(elf, ".debug_frame", &header)
+		       ?: section_find(elf, ".zdebug_frame", &header);
+}
+
+bool elf_has_debug_frame(Elf *elf)
+{
+	return find_debug_frame(elf);
+}
+
+static Dwarf *open_for_debug_frame(Elf *elf)
+{
+	Elf_Scn *section = find_debug_frame(elf);
 
 	if (!section)
 		return NULL;
@@ -205,7 +216,7 @@ void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *
 		return;
 	if (!find_described_rule(rules, key, address, ret)) {
 		ret->rule = infer_rule(rules, key, address);
-		ret->inferred = ret->rule.traits & TRAIT_INFERRED || !rules->is_x86;
+		ret->inferred = rule_is_guess(&ret->rule);
 	}
 	if (key & RULE_KEY_CHECKED)
 		ret->first_key = ret->last_key = key;

@@ -14,6 +14,8 @@ struct elf_rules;
 struct elf_rules *elf_rules_new(Elf *elf, Elf *debug);
 void elf_rules_free(struct elf_rules *rules);
 
+bool elf_has_debug_frame(Elf *elf);
+
 /* Works the rule out. `key` is from rule_key. */
 void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret);
 /* The same, remembered. Never NULL; valid as long as `rules`. */

@@ -111,6 +111,8 @@ bool go_find_rule(const struct go_table *table, const struct x86_code *code, uin
 		span->rule.signal_frame =
 			is_named(&function, "asyncPreempt") || is_named(&function, "sigpanic");
 	}
+	if (is_named(&function, "goschedImpl") || is_named(&function, "preemptPark"))
+		span->rule.traits |= TRAIT_GO_SCHEDULER;
 	/* The last byte may come before a planted address. */
 	size.end = MIN(size.end, function.end - 1);
 	if (address < size.end)

@@ -30,6 +30,8 @@ enum rule_trait {
 	TRAIT_GO_FRAME = 1 << 4,
 	/* The caller may be on another stack, at a lower address too. */
 	TRAIT_SWITCHES_STACK = 1 << 5,
+	/* Go's scheduler: the thread has let go of its goroutine, and may have taken another. */
+	TRAIT_GO_SCHEDULER = 1 << 6,
 };
 
 enum place_kind {
@@ -62,6 +64,12 @@ struct unwind_rule {
 	uint32_t moved;	 /* a bit for each register that has a place; the others are unchanged */
 	struct register_place places[UNWIND_REGISTER_COUNT];
 };
+
+/* Whether frame information, if there were any, would be a better guide. */
+static inline bool rule_is_guess(const struct unwind_rule *rule)
+{
+	return rule->kind == RULE_FRAME_POINTER || rule->traits & TRAIT_INFERRED;
+}
 
 static inline void rule_set_place(struct unwind_rule *rule, unsigned number, enum place_kind kind,
 				  uint8_t base, int64_t offset)

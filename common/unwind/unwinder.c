@@ -220,6 +220,14 @@ static bool return_to_goroutine(struct walk *walk, size_t depth, enum rule_kind 
 	       walk_read_stack(walk, extras->goroutine.sp, &frame[1].ip);
 }
 
+static bool passed_scheduler(const struct walk *walk, size_t depth)
+{
+	while (depth--)
+		if (walk->frames[depth].rule->traits & TRAIT_GO_SCHEDULER)
+			return true;
+	return false;
+}
+
 /* The frame pointer leads to the caller's record, which does not say whose it is. */
 static enum cut_reason pass_missing_caller(struct unwinder *unwinder, size_t depth)
 {
@@ -318,7 +326,9 @@ static enum cut_reason add_frames(struct unwinder *unwinder)
 		}
 		if (rule->traits & TRAIT_AFTER_CLONE && is_new_thread(walk, depth))
 			return CUT_NONE;
-		if (rule->traits & TRAIT_INFERRED || rule->kind == RULE_FRAME_POINTER)
+		if (rule->kind == RULE_GO_MORESTACK && passed_scheduler(walk, depth))
+			return CUT_NONE;
+		if (rule_is_guess(rule))
 			next = ARRIVAL_INFERRED;
 		if (rule->kind == RULE_FRAME_POINTER) {
 			if (ends_frame_chain(unwinder, depth, rule))

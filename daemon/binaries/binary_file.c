@@ -4,6 +4,8 @@
 #include "common/base/text.h"
 #include "common/binaries/identity.h"
 #include "daemon/binaries/catalog_private.h"
+#include "daemon/binaries/debug_files.h"
+#include "daemon/binaries/inspector.h"
 #include "daemon/binaries/lock.h"
 
 #include <fcntl.h>
@@ -88,6 +90,37 @@ struct error *binary_inspect(struct binary *binary, enum inspection inspection,
 	/* The inspector must not take the copy for the file, which it may still have open. */
 	return no_copy ? MOVE(error)
 		       : inspect(&file, ~binary->serial, inspection, question, answer);
+}
+
+static int32_t last_user(struct binary *binary)
+{
+	HOLD(&binary->catalog->lock);
+
+	return binary->last_pid;
+}
+
+struct error *binary_inspect_with_debug_files(struct binary *binary, enum inspection inspection,
+					      const struct buffer *question, struct buffer *answer)
+{
+	AUTO_CLEAR(target_file_clear) struct target_file file;
+	struct file_identity identity;
+
+	TRY(binary_open(binary, NULL, &file));
+	TRY(inspector_identify(&file, 0, &identity));
+
+	AUTO_CLEAR(debug_files_withdraw)
+	struct message request = target_file_request(&file, inspection);
+
+	request.serial = binary->serial;
+	request.body = *question;
+	debug_files_offer(binary->catalog->readers, &request, last_user(binary),
+			  binary->origin.path, &identity);
+	/* The process may have gone. */
+	if (request.fd_count == 1)
+		debug_files_offer(binary->catalog->readers, &request, 0, binary->origin.path,
+				  &identity);
+	answer->size = 0;
+	return request.fd_count > 1 ? target_file_ask(&file, &request, answer) : NULL;
 }
 
 void binary_complain(const struct binary *binary, struct error *error)

@@ -18,6 +18,10 @@ struct error *binary_open_copy(const struct binary *binary, const struct build_i
  */
 struct error *binary_inspect(struct binary *binary, enum inspection inspection,
 			     const struct buffer *question, struct buffer *answer) MUST_USE;
+/* The same for the file itself, with those that may be its debug file as more descriptors. */
+struct error *binary_inspect_with_debug_files(struct binary *binary, enum inspection inspection,
+					      const struct buffer *question, struct buffer *answer)
+	MUST_USE;
 
 /* Logs that it can't be read, as a warning where that is worth one. Frees the error. */
 void binary_complain(const struct binary *binary, struct error *error);

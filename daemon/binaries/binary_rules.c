@@ -46,6 +46,32 @@ static bool put_off_retry(struct binary *binary, const struct error *error)
 	return is_news;
 }
 
+static bool wants_debug_file(struct binary *binary, const struct rule_span *spans, size_t count)
+{
+	HOLD(&binary->catalog->lock);
+
+	for (size_t i = 0; !binary->lacks_debug_frame && i < count; i++)
+		if (spans[i].inferred)
+			return binary->kind == BINARY_FILE;
+	return false;
+}
+
+/* Replaces the answer, if a separate debug file has frame information. */
+static void ask_debug_file(struct binary *binary, const struct buffer *question,
+			   struct buffer *answer)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer better = {0};
+	AUTO(error_free)
+	struct error *error =
+		binary_inspect_with_debug_files(binary, INSPECT_DEBUG_RULES, question, &better);
+	HOLD(&binary->catalog->lock);
+
+	if (!error && better.size == answer->size)
+		memcpy(answer->data, better.data, better.size);
+	else
+		binary->lacks_debug_frame = true;
+}
+
 void binary_fetch_rules(struct binary *binary, const uint64_t *keys, size_t count)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer answer = {0};
@@ -61,6 +87,8 @@ void binary_fetch_rules(struct binary *binary, const uint64_t *keys, size_t coun
 			binary_complain(binary, MOVE(error));
 		return;
 	}
+	if (wants_debug_file(binary, spans, count))
+		ask_debug_file(binary, &question, &answer);
 
 	HOLD(&binary->catalog->lock);
 

@@ -70,6 +70,7 @@ struct binary {
 	bool provisional; /* the same, by no fault of the file, so new mappings try again */
 	struct fingerprint fingerprint;
 	uint64_t retry_after, retry_delay; /* CLOCK_MONOTONIC; no new rules will come before */
+	bool lacks_debug_frame;		   /* no separate debug file has frame information for it */
 	struct rule_cache rules;
 	UT_hash_handle hh;
 	struct binary *prev, *next; /* among the idle ones */

@@ -9,6 +9,7 @@
 #include "common/probes/site.h"
 #include "common/unwind/elf_rules.h"
 #include "common/unwind/exits.h"
+#include "daemon/binaries/code_match.h"
 #include "daemon/binaries/inspector_protocol.h"
 #include "daemon/binaries/sandbox.h"
 
@@ -29,7 +30,7 @@
 
 struct open_file {
 	uint64_t serial, used;
-	Elf *elf;
+	Elf *elf, *debug;
 	struct elf_rules *rules;
 };
 
@@ -42,6 +43,7 @@ static void close_file(struct child *child, size_t index)
 {
 	elf_rules_free(child->files.items[index].rules);
 	elf_end(child->files.items[index].elf);
+	elf_end(child->files.items[index].debug);
 	VECTOR_SWAP_REMOVE(&child->files, index);
 }
 
@@ -69,8 +71,8 @@ static struct open_file *open_file(struct child *child)
 
 	Elf *elf = elf_from_fd(child->request.fds[0]);
 
-	VECTOR_PUSH(&child->files,
-		    (struct open_file){child->request.serial, 0, elf, elf_rules_new(elf, NULL)});
+	VECTOR_PUSH(&child->files, (struct open_file){child->request.serial, 0, elf, NULL,
+						      elf_rules_new(elf, NULL)});
 	return VECTOR_LAST(&child->files);
 }
 
@@ -240,11 +242,35 @@ static void answer_exports(struct child *child, struct cursor question, struct b
 		exports_collect(elf, question, answer);
 }
 
+static void answer_debug_rules(struct child *child, struct cursor question, struct buffer *answer)
+{
+	struct open_file *file = open_file(child);
+
+	if (!file->debug) {
+		AUTO(elf_end) Elf *debug = open_debug_file(&child->request, file->elf);
+
+		if (!debug || !elf_has_debug_frame(debug))
+			return;
+		file->debug = MOVE(debug);
+		elf_rules_free(file->rules);
+		file->rules = elf_rules_new(file->elf, file->debug);
+	}
+	answer_rules(child, question, answer);
+}
+
+static void answer_code_match(struct child *child, struct cursor question, struct buffer *answer)
+{
+	AUTO(elf_end) Elf *elf = elf_from_fd(child->request.fds[0]);
+
+	code_match_answer(elf, question, answer);
+}
+
 static void (*const answers[INSPECTION_COUNT])(struct child *, struct cursor, struct buffer *) = {
-	[INSPECT_IDENTITY] = answer_identity, [INSPECT_RULES] = answer_rules,
-	[INSPECT_STAMP] = answer_stamp,	      [INSPECT_EXTENTS] = answer_extents,
-	[INSPECT_FUNCTION] = answer_function, [INSPECT_SITES] = answer_sites,
-	[INSPECT_EXPORTS] = answer_exports,
+	[INSPECT_IDENTITY] = answer_identity,	  [INSPECT_RULES] = answer_rules,
+	[INSPECT_STAMP] = answer_stamp,		  [INSPECT_EXTENTS] = answer_extents,
+	[INSPECT_FUNCTION] = answer_function,	  [INSPECT_SITES] = answer_sites,
+	[INSPECT_EXPORTS] = answer_exports,	  [INSPECT_DEBUG_RULES] = answer_debug_rules,
+	[INSPECT_CODE_MATCH] = answer_code_match,
 };
 
 static void await_request(struct child *child)

@@ -29,6 +29,9 @@ enum inspection {
 	 */
 	INSPECT_SITES,
 	INSPECT_EXPORTS, /* prefixes of names -> an answer for exports_parse */
+	/* As INSPECT_RULES, with possible debug files; nothing if none has frame information. */
+	INSPECT_DEBUG_RULES,
+	INSPECT_CODE_MATCH, /* see code_match.h */
 	INSPECTION_COUNT,
 };
 

@@ -6,6 +6,7 @@ daemon_sources += files(
   'binary_rules.c',
   'binary_table.c',
   'catalog.c',
+  'code_match.c',
   'debug_files.c',
   'elf_copy.c',
   'file_lookup.c',

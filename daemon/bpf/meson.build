@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'gate.c',
   'object.c',
 )
 

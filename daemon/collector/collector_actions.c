@@ -2,11 +2,13 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "daemon/bpf/gate.h"
 #include "daemon/collector/collector_notices.h"
 #include "daemon/events/attach.h"
 #include "daemon/events/resolve.h"
 #include "daemon/events/task_identity.h"
 #include "daemon/runtimes/frame_reader.h"
+#include "daemon/stacks/stack_reader.h"
 
 void collector_add_gap(struct collector *collector, const char *cause, uint64_t start)
 {
@@ -29,6 +31,7 @@ static struct error *start_sink(struct collector *collector)
 		.totals = config->totals,
 		.notifier = config->notifier,
 		.frame_reader = collector->frame_reader,
+		.stack_reader = collector->stack_reader,
 		.per_cpu = !config->options->per_thread,
 		.cpu_wide = collector->target->kind != TARGET_TASKS,
 		.conversion = plan->features.conversion,
@@ -99,21 +102,28 @@ static struct error *check_something_is_open(const struct collector *collector)
 }
 
 /* A tracepoint's or a probe's program would run for every user of it on the machine. */
-static void open_frame_reader(struct collector *collector)
+static void open_readers(struct collector *collector)
 {
 	enum runtimes_mode mode = collector->config.options->runtimes;
+	uint32_t stack_size = 0;
 
 	EVENT_PLAN_EACH(event, collector->plan) {
 		enum event_kind kind = event->spec->kind;
 
-		if (mode == RUNTIMES_NONE || !event->stacks->has_language_frames ||
+		if (!event->stacks->has_language_frames ||
 		    (kind != EVENT_COUNTER && kind != EVENT_BREAKPOINT))
 			continue;
-		if (!collector->frame_reader)
-			collector->frame_reader = frame_reader_new();
-		event->program_fd = frame_reader_gate(collector->frame_reader);
+		if (!collector->gate)
+			collector->gate = gate_new();
+		event->program_fd = MAX(collector->gate->program_fd, 0);
+		stack_size = event->spec->attr.sample_stack_user;
 	}
-	if (collector->frame_reader && mode == RUNTIMES_PRELOAD)
+	if (!collector->gate)
+		return;
+	collector->stack_reader = stack_reader_new(collector->gate, stack_size);
+	if (mode != RUNTIMES_NONE)
+		collector->frame_reader = frame_reader_new(collector->gate);
+	if (mode == RUNTIMES_PRELOAD)
 		frame_reader_load(collector->frame_reader);
 }
 
@@ -126,7 +136,7 @@ static struct error *make_parts(struct collector *collector)
 		task_identities_follow_descendants(config->identities, collector->target);
 	TRY(hotplug_init(&collector->hotplug, &collector->host));
 	TRY(event_plan_for_session(collector->target, &collector->plan));
-	open_frame_reader(collector);
+	open_readers(collector);
 	TRY(event_set_new(collector->plan, collector->target, &collector->set));
 	collector->trigger_context = (struct trigger_context){
 		collector->target, &collector->plan->features, config->catalog, config->totals};
@@ -274,6 +284,8 @@ void collector_close(struct collector *collector)
 	free(collector->sink_events);
 	event_set_destroy(collector->set);
 	frame_reader_free(collector->frame_reader);
+	stack_reader_free(collector->stack_reader);
+	gate_free(collector->gate);
 	event_plan_destroy(collector->plan);
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);

@@ -56,7 +56,9 @@ struct collector {
 	struct hotplug hotplug;
 	struct event_plan *plan;
 	struct event_set *set;
-	struct frame_reader *frame_reader; /* NULL where no event can use one */
+	struct gate *gate; /* these three are NULL where no event can use one */
+	struct frame_reader *frame_reader;
+	struct stack_reader *stack_reader;
 	struct sink_event *sink_events;
 	struct sink *sink;
 	struct record_copier copier;

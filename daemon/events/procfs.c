@@ -2,6 +2,7 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/tasks/module.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -176,9 +177,39 @@ static bool parse_mapping(char *line, struct mmap_record *out)
 	return true;
 }
 
+static bool is_anonymous_code(const struct mmap_record *mmap)
+{
+	return mmap->protection & PROT_EXEC && module_kind_of(mmap) == MODULE_ANONYMOUS;
+}
+
+static bool is_private_file(const struct mmap_record *mmap)
+{
+	return mmap->inode && mmap->flags == MAP_PRIVATE && module_kind_of(mmap) == MODULE_FILE;
+}
+
+/*
+ * Anonymous code among a file's segments may have been moved there from the file. So it gets the
+ * history that a session would have seen: first a mapping of the file, which it then replaces.
+ */
+static void add_likely_origin(struct procfs_maps *maps, const struct mmap_record *code,
+			      const struct mmap_record *neighbour)
+{
+	struct mmap_record file = *neighbour;
+
+	file.misc = code->misc;
+	file.protection = code->protection;
+	file.start = code->start;
+	file.length = code->length;
+	file.offset = MAX(neighbour->offset + code->start, neighbour->start) - neighbour->start;
+	VECTOR_PUSH(&maps->records, file);
+	VECTOR_PUSH(&maps->records, *code);
+}
+
 void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t pid, int32_t tid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid);
+	struct mmap_record previous = {0};
+	bool previous_is_stray = false;
 
 	if (!host_read_file(host, AT_FDCWD, path, &maps->text))
 		return;
@@ -189,8 +220,18 @@ void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t
 			continue;
 		if (!(mmap.protection & PROT_EXEC))
 			mmap.misc |= PERF_RECORD_MISC_MMAP_DATA;
-		if (mmap.protection & PROT_EXEC || (maps->with_data && mmap.inode))
+		if (previous_is_stray && is_private_file(&mmap) && mmap.offset)
+			add_likely_origin(maps, &previous, &mmap);
+		previous_is_stray = is_anonymous_code(&mmap);
+		if (previous_is_stray && is_private_file(&previous) &&
+		    !(previous.protection & PROT_WRITE) &&
+		    previous.start + previous.length == mmap.start) {
+			add_likely_origin(maps, &mmap, &previous);
+			previous_is_stray = false;
+		} else if (mmap.protection & PROT_EXEC || (maps->with_data && mmap.inode)) {
 			VECTOR_PUSH(&maps->records, mmap);
+		}
+		previous = mmap;
 	}
 }
 

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/binaries/lock.h"
+#include "daemon/bpf/gate.h"
 #include "daemon/bpf/object.h"
 #include "daemon/runtimes/capture_queue.h"
 
@@ -20,7 +21,7 @@ static const unsigned char object_bytes[] = {
 };
 
 struct frame_reader {
-	int gate_fd, jump_table_fd;
+	const struct gate *gate;
 
 	pthread_mutex_t lock; /* for loading; the next four don't change afterwards */
 	struct error *failure;
@@ -34,36 +35,13 @@ struct frame_reader {
 	void *define_context;
 };
 
-/* Every session has one, so it is spelled out here: opening an object would cost five times more.
- */
-static struct error *make_gate(struct frame_reader *reader)
-{
-	reader->jump_table_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "tracerd_gate",
-					       sizeof(uint32_t), sizeof(uint32_t), 1, NULL);
-
-	/* bpf_tail_call(context, jump_table, 0); return 1; */
-	const struct bpf_insn code[] = {
-		{BPF_LD | BPF_DW, BPF_REG_2, BPF_PSEUDO_MAP_FD, 0, reader->jump_table_fd},
-		{0},
-		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_3, 0, 0, 0},
-		{BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_tail_call},
-		{BPF_ALU64 | BPF_MOV | BPF_K, BPF_REG_0, 0, 0, 1},
-		{BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
-	};
-
-	if (reader->jump_table_fd >= 0)
-		reader->gate_fd = bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "tracerd_gate",
-						"Dual MIT/GPL", code, ARRAY_SIZE(code), NULL);
-	return reader->gate_fd >= 0 ? NULL : bpf_load_error("frame_reader");
-}
-
-struct frame_reader *frame_reader_new(void)
+struct frame_reader *frame_reader_new(const struct gate *gate)
 {
 	struct frame_reader *reader = NEW(struct frame_reader);
 
 	pthread_mutex_init(&reader->lock, NULL);
-	reader->gate_fd = -1;
-	reader->failure = make_gate(reader);
+	reader->gate = gate;
+	reader->failure = gate->failure ? error_copy(gate->failure) : NULL;
 	return reader;
 }
 
@@ -72,18 +50,11 @@ void frame_reader_free(struct frame_reader *reader)
 	if (!reader)
 		return;
 	capture_queue_clear(&reader->captures);
-	fd_close(&reader->gate_fd);
-	fd_close(&reader->jump_table_fd);
 	ring_buffer__free(reader->ring);
 	bpf_object__close(reader->object);
 	error_free(reader->failure);
 	pthread_mutex_destroy(&reader->lock);
 	free(reader);
-}
-
-int frame_reader_gate(const struct frame_reader *reader)
-{
-	return MAX(reader->gate_fd, -1);
 }
 
 static int map_fd(const struct frame_reader *reader, const char *name)
@@ -138,13 +109,10 @@ static struct error *load(struct frame_reader *reader)
 	TRY(write_config(reader));
 	reader->ring = ring_buffer__new(map_fd(reader, "shared_ring"), take_record, reader, NULL);
 
-	int program_fd = bpf_program__fd(bpf_object__next_program(reader->object, NULL));
-	uint32_t first = 0;
-
-	if (!reader->ring ||
-	    bpf_map_update_elem(reader->jump_table_fd, &first, &program_fd, BPF_ANY) < 0)
+	if (!reader->ring)
 		return error_errno("Can't start the BPF program");
-	return NULL;
+	return gate_set(reader->gate, GATE_FRAME_READER,
+			bpf_program__fd(bpf_object__next_program(reader->object, NULL)));
 }
 
 const struct error *frame_reader_load(struct frame_reader *reader)

@@ -1,9 +1,7 @@
 /*
  * A session's BPF program that runs at each sample (see capture.bpf.h), and what it has captured.
  *
- * Loading it takes tens of milliseconds, so that waits until a runtime needs it. But a task that
- * inherits an event gets only the program that the event has at that moment. So events are given a
- * gate from the start, which does nothing but jump to the reader once there is one.
+ * Loading it takes tens of milliseconds, so that waits until a runtime needs it.
  */
 #pragma once
 
@@ -13,13 +11,14 @@
 
 struct bpf_object;
 struct frame_reader;
+struct gate;
 
-/* Where the kernel refuses the gate, frame_reader_load says why. */
-struct frame_reader *frame_reader_new(void);
+/* The gate outlives it. Where the kernel has refused that, frame_reader_load says why. */
+struct frame_reader *frame_reader_new(const struct gate *gate);
 void frame_reader_free(struct frame_reader *reader);
 
-/* Any thread may call these three. The first is for PERF_EVENT_IOC_SET_BPF, and may be -1. */
-int frame_reader_gate(const struct frame_reader *reader);
+/* Any thread may call these two. */
+
 /* Only the first call tries. The error stays the reader's. */
 const struct error *frame_reader_load(struct frame_reader *reader);
 /*

@@ -6,6 +6,7 @@
 #include "daemon/sink/jit_fork.h"
 #include "daemon/sink/module_watch.h"
 #include "daemon/sink/stack_source.h"
+#include "daemon/stacks/moved_code.h"
 
 #include <sys/mman.h>
 
@@ -68,6 +69,7 @@ struct record_rewriter *record_rewriter_new(const struct sink_config *config, ui
 						  .attrs = rewriter->attrs,
 						  .event_count = config->event_count,
 						  .totals = config->totals,
+						  .stack_reader = config->stack_reader,
 						  .runtimes = make_runtimes(rewriter)};
 	rewriter->last_time = config->start.time;
 	return rewriter;
@@ -157,7 +159,12 @@ const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *
 		return report_malformed(rewriter, false, rewriter->sideband_id);
 	}
 	note_time(rewriter, origin.time);
-	binary = binary_resolve(binary, rewriter->config->session);
+
+	struct binary *moved = moved_code_restore(rewriter->tasks, &mmap);
+
+	if (moved)
+		binary_unref(binary);
+	binary = binary_resolve(moved ?: binary, rewriter->config->session);
 	if (binary)
 		mmap.build_id = binary_identify(binary);
 	/* It is no ELF file, or went with its process, so the process's map is what names its code.

@@ -34,6 +34,7 @@ struct sink_config {
 	const struct host *host;
 	struct catalog *catalog;
 	struct frame_reader *frame_reader; /* may be NULL */
+	struct stack_reader *stack_reader; /* may be NULL */
 	int dir_fd;			   /* the session's directory */
 	uint64_t first_sequence;
 	bool awaits_disk; /* failing to create the first file is a NOTICE_DISK_FAULT, not an error

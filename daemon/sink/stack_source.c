@@ -3,6 +3,8 @@
 #include "common/unwind/architecture.h"
 #include "daemon/binaries/batch_unwinder.h"
 #include "daemon/runtimes/runtimes.h"
+#include "daemon/stacks/jit_stubs.h"
+#include "daemon/stacks/stack_reader.h"
 
 #define USER_STATE (PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 /* A record's size has 16 bits. The kernel trims the stack further to fit the other fields. */
@@ -12,6 +14,7 @@ void stack_context_clear(struct stack_context *context)
 {
 	batch_unwinder_free(context->unwinder);
 	address_space_unref(context->no_space);
+	jit_stubs_free(context->jit_stubs);
 	runtimes_free(context->runtimes);
 	buffer_clear(&context->preceding);
 	buffer_clear(&context->callchain);
@@ -80,9 +83,27 @@ static const struct unwind_rule *find_generated(void *argument, const struct unw
 						const struct sample *sample, size_t depth)
 {
 	struct stack_context *context = argument;
+	const struct unwind_rule *rule =
+		context->runtimes ? runtimes_find_rule(context->runtimes, walk, sample, depth)
+				  : NULL;
+	const struct process *process =
+		rule ? NULL : task_table_find_process(context->tasks, sample->origin.pid);
 
-	return context->runtimes ? runtimes_find_rule(context->runtimes, walk, sample, depth)
-				 : NULL;
+	if (!process)
+		return rule;
+	if (!context->jit_stubs)
+		context->jit_stubs = jit_stubs_new();
+	return jit_stubs_find(context->jit_stubs, process, unwinder_frame(walk, depth).ip);
+}
+
+static const struct stack_extras *find_extras(void *argument, const struct sample *sample)
+{
+	struct stack_context *context = argument;
+
+	if (!context->stack_reader)
+		return NULL;
+	return stack_reader_find(context->stack_reader, &sample->origin,
+				 unwinder_frame(batch_unwinder_walker(context->unwinder), 0).sp);
 }
 
 static bool unwind(struct stack_context *context, const struct sample *sample,
@@ -96,8 +117,11 @@ static bool unwind(struct stack_context *context, const struct sample *sample,
 		context->no_space = address_space_new(UINT64_MAX);
 		unwinder_set_hooks(batch_unwinder_walker(context->unwinder),
 				   &(struct unwinder_hooks){.find_generated = find_generated,
+							    .find_extras = find_extras,
 							    .context = context});
 	}
+	if (context->stack_reader)
+		stack_reader_advance(context->stack_reader, sample->origin.time);
 
 	const struct call_chain *chain = batch_unwinder_walk(
 		context->unwinder, sample, process ? process->space : context->no_space, upcoming);

@@ -15,12 +15,14 @@ struct stack_context {
 	const struct perf_event_attr *const *attrs; /* by id less 1 */
 	size_t event_count;
 	struct session_totals *totals;
-	struct runtimes *runtimes; /* NULL where the session names no language's frames */
-	bool captured;		   /* the frame reader runs at the sample's event */
-	struct buffer preceding;   /* records that the sample needs, and that go before it */
+	struct stack_reader *stack_reader; /* may be NULL */
+	struct runtimes *runtimes;	   /* NULL where the session names no language's frames */
+	bool captured;			   /* the frame reader runs at the sample's event */
+	struct buffer preceding; /* records that the sample needs, and that go before it */
 
 	/* These are made when they are first needed. */
 	struct batch_unwinder *unwinder;
+	struct jit_stubs *jit_stubs;
 	struct address_space *no_space; /* for a task that the table does not know */
 	struct buffer callchain;
 };

@@ -46,6 +46,16 @@ def test_a_list_from_another_boot_is_moved_and_its_modules_are_not_believed(fold
     assert leaves(recording)[-1] == ("second", "[snd_pcm]")
 
 
+def test_a_function_that_was_interrupted_at_its_start_has_its_own_name(folder):
+    store_item(folder / "home/.debug", KERNEL_ID, "kallsyms", kallsyms(TEXT).replace(
+        "T _text\n", f"T _text\n{TEXT + 0x80:x} T asm_sysvec_apic_timer_interrupt\n"))
+    recording = kernel_recording(folder / "perf.data")
+    recording.sample(TEXT + 0x90, TEXT + 0x200)
+    recording.sample(TEXT + 0x210, TEXT + 0x200)
+    assert set(recording.folded()) == {"app;do_idle;asm_sysvec_apic_timer_interrupt",
+                                       "app;schedule;do_idle"}
+
+
 def test_the_running_kernel_does_not_name_another(folder):
     recording = kernel_recording(folder / "perf.data")
     recording.sample(TEXT + 0x200000)

@@ -119,7 +119,7 @@ def test_a_stack_may_be_1024_frames_deep(folder, depth, whole):
 def test_a_stack_larger_than_its_copy_is_marked_and_counted(folder, daemon, spawn):
     process = spawn(workload("known_chain.c", "-DFRAME_SIZE=40000"), 60, "wait")
     process.stdout.readline()
-    daemon.start("short", pid=[process.pid], frequency=999)
+    daemon.start("short", pid=[process.pid], frequency=999, stack_size=30000)
     daemon.start("long", pid=[process.pid], frequency=999, stack_size=60000)
     process.stdin.write("\n")
     process.stdout.readline()

@@ -1,0 +1,35 @@
+/* The pieces that the stack reader has sent, until their samples have been unwound. */
+#pragma once
+
+#include "common/base/memory.h"
+#include "common/perfdata/record.h"
+#include "common/unwind/stack_extras.h"
+#include "daemon/stacks/stack_pieces.h"
+
+/* Pieces are this much out of order at most, in nanoseconds. */
+#define STACK_QUEUE_DISORDER 2000000
+
+struct queued_piece {
+	struct stack_piece_header *header; /* of a stack_page or a stack_summary */
+	bool is_summary;
+};
+
+/* All zeros is empty. */
+struct stack_queue {
+	VECTOR(struct queued_piece) pieces;
+	size_t first; /* those before it have been dropped */
+	uint64_t newest;
+
+	/* The last answer. */
+	VECTOR(struct stack_window) windows;
+	struct stack_extras extras;
+};
+
+void stack_queue_clear(struct stack_queue *queue);
+
+void stack_queue_add(struct stack_queue *queue, const void *piece, size_t size);
+/* Drops what no sample from this time on can need. */
+void stack_queue_expire(struct stack_queue *queue, uint64_t time);
+/* NULL if nothing was sent for the sample. It is valid until the next call of any of these. */
+const struct stack_extras *stack_queue_find(struct stack_queue *queue,
+					    const struct record_origin *origin, uint64_t sp);

@@ -1,0 +1,28 @@
+/*
+ * A session's BPF program that copies stack memory beyond the kernel's own copy: the rest of a
+ * deep stack, what follows a missing page, the red zone, and a goroutine's stack.
+ *
+ * A thread of its own loads it just after the session has started, with a small ring, and loads
+ * it again with a larger one when that fills. So a session with shallow stacks pays next to
+ * nothing.
+ */
+#pragma once
+
+#include "common/perfdata/record.h"
+#include "common/unwind/stack_extras.h"
+
+struct gate;
+struct stack_reader;
+
+/*
+ * `copied` is the events' sample_stack_user, and the gate outlives the reader. NULL where the gate
+ * was refused, or the copy was made smaller than the default to save costs.
+ */
+struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied);
+void stack_reader_free(struct stack_reader *reader); /* takes NULL */
+
+/* These two are for the sink's thread. The first comes before each sample is unwound. */
+void stack_reader_advance(struct stack_reader *reader, uint64_t time);
+/* NULL if nothing was copied for the sample. It is valid until the next call. */
+const struct stack_extras *stack_reader_find(struct stack_reader *reader,
+					     const struct record_origin *origin, uint64_t sp);
