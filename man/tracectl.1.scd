@@ -45,6 +45,15 @@ These may come before or after the verb.
 	one becomes _FILE_.old. It starts a private daemon, and adds binaries to
 	~/.debug. With *--system* it uses the service, which has the privileges.
 
+*trace* [*-e* _SYSCALL_,...] [*-g*] [*-s*, *--summary*] [*--max-events* _N_] [*--min-duration* _DURATION_] [*-o* _FILE_] [*--system*] [_TARGET_] [*--* _COMMAND_...]
+	Print the system calls of a command or a target as they happen, with their
+	arguments, results and durations, and with *-g* their stacks. *-e* takes
+	names, globs, and the classes %file, %desc, %network, %process, %memory and
+	%signal; ! leaves out the rest of the list. *--summary* prints only each
+	call's count, errors and times. It needs no service. Paths and the first
+	bytes of data pass through a private directory in $TMPDIR, or with *--system*
+	through the service's data directory, which its group can read.
+
 *start* _NAME_ [*--ensure*] _SESSION OPTIONS_
 	Begin a session. An ended one of that name goes on in its directory. A
 	running one is an error; with *--ensure* it is left alone if its options are
@@ -97,8 +106,9 @@ its own range, as in web@-25h..-24h.
 	Show where the time went, by symbol, module, line, comm, pid, tid or cpu;
 	as a tree of calls; or as a summary of system calls.
 
-*script* _SOURCE_... [*--flow* calls|branches|instructions]
+*script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded Intel PT.
+	With *--syscalls*, print system calls as *trace* does.
 
 *export* _SOURCE_... [*--format* folded|svg|pprof|timeline] [*--min-duration* _DURATION_] [*-o* _FILE_]
 	Write folded stacks, a flame graph, a pprof profile or a timeline for
@@ -143,8 +153,8 @@ All of these take:
 	Show what this machine can trace, and how to mend what it can't. The daemon
 	answers if one runs, unless *--local* is given.
 
-*events* [_PATTERN_...] [*--local*]
-	List this machine's events.
+*events* [_PATH_|_PATTERN_...] [*--local*]
+	List this machine's events, or the USDT probes of the file at _PATH_.
 
 *metrics*
 	Print the daemon's counters in Prometheus's text format.
@@ -248,10 +258,18 @@ One is required, unless *record* is given a command.
 
 Events have perf's syntax: cpu-clock, cycles:u, r01c2, cpu_core/event=0xc0/,
 {a,b}, sched:sched_switch, mem:_ADDRESS_:w, intel_pt/cyc/u. There are also
-uprobe:_PATH_:_SYMBOL_, uretprobe:_PATH_:_SYMBOL_ and kprobe:_SYMBOL_. A filter
-follows *if*:
+uprobe:_PATH_:_SYMBOL_, uretprobe:_PATH_:_SYMBOL_, uprobe:_PATH_:_FILE_:_LINE_,
+usdt:_PATH_:_PROVIDER_:_NAME_, kprobe:_SYMBOL_ and kretprobe:_SYMBOL_. The event
+syscalls, or syscalls/_SYSCALL_,.../, records what *trace* prints.
+
+Values follow a probe as _NAME_=_FETCH_[:_TYPE_], in the kernel's syntax; a USDT
+probe's arguments are arg1, arg2 and so on. Each is a key for *--by* and
+*--where*. Values and the arguments of system calls reach the disk, where root
+and the service's group can read them. A filter follows *if*:
 
 ```
+usdt:/usr/bin/app:shop:order__start item=arg1:string
+uprobe:/usr/bin/app:parse text=+0(%di):string size=%si:u32 if size > 4096
 syscalls:sys_enter_write if fd == 1
 intel_pt//u if filter main @ /usr/bin/app
 ```
@@ -265,6 +283,9 @@ function:[_PATH_:]_SYMBOL_
 
 slow:[_PATH_:]_SYMBOL_>_DURATION_
 	One call takes longer than that.
+
+slow:usdt:_PATH_:_PROVIDER_:_START_.._END_>_DURATION_
+	A thread takes longer than that from one USDT probe to the other.
 
 event:_EVENT_
 	The event occurs in the target.
@@ -282,7 +303,7 @@ pressure:cpu|memory|io>_N_%
 # EXIT STATUS
 
 0 when done, 1 after a failure, 2 for wrong usage and 3 when no daemon answers.
-*record* passes on its command's status, and uses 125, 126 and 127 for its own
+*record* and *trace* pass on their command's status, and use 125, 126 and 127 for their own
 failures, as *env*(1) does.
 
 # ENVIRONMENT

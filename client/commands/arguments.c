@@ -30,6 +30,14 @@ static void add_table(struct known_options *out, const struct verb_option *table
 		VECTOR_PUSH(out, (struct known_option){*table, scope});
 }
 
+static bool takes_session_option(const struct verb *verb, const char *name)
+{
+	for (const char *const *only = verb->only_session_options; only && *only; only++)
+		if (text_equal(*only, name))
+			return true;
+	return !verb->only_session_options;
+}
+
 void known_options_load(const struct verb *verb, struct known_options *out)
 {
 	const struct option_description *row;
@@ -41,6 +49,8 @@ void known_options_load(const struct verb *verb, struct known_options *out)
 	     i++) {
 		struct verb_option option = {row->name, row->letter, row->value, row->help};
 
+		if (!takes_session_option(verb, row->name))
+			continue;
 		VECTOR_PUSH(out, (struct known_option){option, SCOPE_SESSION});
 		if (text_equal(row->name, "stacks"))
 			VECTOR_PUSH(out, (struct known_option){dwarf_option, SCOPE_SESSION});

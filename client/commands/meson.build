@@ -26,6 +26,7 @@ client_sources += files(
   'start.c',
   'status.c',
   'stop.c',
+  'trace.c',
   'verb.c',
   'verbs.c',
   'wait.c',

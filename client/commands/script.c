@@ -1,10 +1,12 @@
 #include "client/views/script/script.h"
 #include "client/commands/reading.h"
 #include "client/views/script/flow_script.h"
+#include "client/views/syscalls/call_lines.h"
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {
 	{"flow", 0, "LINES", "Decode Intel PT into calls, branches or instructions"},
+	{"syscalls", 0, NULL, "Print system calls, as trace does"},
 	{0},
 };
 
@@ -18,14 +20,18 @@ static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_clear) struct reading reading = {0};
 	const char *flow = invocation_text(invocation, "flow");
+	bool syscalls = invocation_has(invocation, "syscalls");
 	enum flow_lines lines = FLOW_CALLS;
 
+	if (flow && syscalls)
+		return error_new(ERROR_USAGE, "--flow and --syscalls exclude each other.");
 	if (flow)
 		TRY(flow_lines_parse(flow, &lines));
 	TRY(reading_parse(invocation, &reading));
 	TRY(reading_open(&reading));
 	TRY(flow ? print_flow(&reading.selection, lines, invocation->json)
-		 : script_print(reading.selection.recording, invocation->json));
+		 : (syscalls ? call_lines_print : script_print)(reading.selection.recording,
+								invocation->json));
 	reading_print_notes(&reading);
 	if (!flow && flow_is_selected(reading.selection.recording))
 		log_info("The recording also has Intel PT, which --flow calls decodes.");

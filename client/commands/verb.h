@@ -42,15 +42,16 @@ struct verb {
 	const struct verb_option *options[VERB_OPTION_TABLES]; /* verbs can share a table */
 	size_t operands_min, operands_max;
 	bool takes_session_options;
+	const char *const *only_session_options; /* ends with NULL; NULL for all of them */
 	bool takes_command; /* its first operand, and all that follows, is a command to run */
 	/* main prints the error. ERROR_USAGE exits with 2, ERROR_NO_DAEMON with 3, others 1. */
 	struct error *(*run)(struct invocation *invocation);
 };
 
-extern const struct verb verb_record, verb_start, verb_stop, verb_pause, verb_resume, verb_list,
-	verb_status, verb_rotate, verb_snapshot, verb_files, verb_remove, verb_watch, verb_wait,
-	verb_fetch, verb_reload, verb_metrics, verb_doctor, verb_events, verb_report, verb_script,
-	verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge;
+extern const struct verb verb_record, verb_trace, verb_start, verb_stop, verb_pause, verb_resume,
+	verb_list, verb_status, verb_rotate, verb_snapshot, verb_files, verb_remove, verb_watch,
+	verb_wait, verb_fetch, verb_reload, verb_metrics, verb_doctor, verb_events, verb_report,
+	verb_script, verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge;
 
 bool invocation_has(const struct invocation *invocation, const char *name);
 /* The last value given, or NULL. */

@@ -3,26 +3,25 @@
 #include "common/base/text.h"
 
 static const struct verb_row rows[] = {
-	{"Record", &verb_record},  {NULL, &verb_start},	 {NULL, &verb_stop},
-	{NULL, &verb_pause},	   {NULL, &verb_resume}, {NULL, &verb_rotate},
-	{NULL, &verb_snapshot},	   {NULL, &verb_remove},
+	{"Record", &verb_record},  {NULL, &verb_trace},	   {NULL, &verb_start},
+	{NULL, &verb_stop},	   {NULL, &verb_pause},	   {NULL, &verb_resume},
+	{NULL, &verb_rotate},	   {NULL, &verb_snapshot}, {NULL, &verb_remove},
 
-	{"Follow", &verb_list},	   {NULL, &verb_status}, {NULL, &verb_files},
-	{NULL, &verb_watch},	   {NULL, &verb_wait},	 {NULL, &verb_fetch},
+	{"Follow", &verb_list},	   {NULL, &verb_status},   {NULL, &verb_files},
+	{NULL, &verb_watch},	   {NULL, &verb_wait},	   {NULL, &verb_fetch},
 
-	{"Read", &verb_report},	   {NULL, &verb_script}, {NULL, &verb_export},
-	{NULL, &verb_annotate},	   {NULL, &verb_diff},	 {NULL, &verb_dump},
+	{"Read", &verb_report},	   {NULL, &verb_script},   {NULL, &verb_export},
+	{NULL, &verb_annotate},	   {NULL, &verb_diff},	   {NULL, &verb_dump},
 
-	{"Operate", &verb_doctor}, {NULL, &verb_events}, {NULL, &verb_metrics},
+	{"Operate", &verb_doctor}, {NULL, &verb_events},   {NULL, &verb_metrics},
 	{NULL, &verb_reload},	   {NULL, &verb_bridge},
 };
 
 /* What users of perf and systemctl reach for. */
 static const char *const habits[][2] = {
-	{"ls", "list"},	      {"rm", "remove"},
-	{"delete", "remove"}, {"show", "status"},
-	{"top", "report"},    {"flamegraph", "export"},
-	{"archive", "fetch"}, {"restart", "start --ensure"},
+	{"ls", "list"},		  {"strace", "trace"},	{"rm", "remove"},
+	{"delete", "remove"},	  {"show", "status"},	{"top", "report"},
+	{"flamegraph", "export"}, {"archive", "fetch"}, {"restart", "start --ensure"},
 };
 
 const struct verb_row *verb_row_at(size_t index)

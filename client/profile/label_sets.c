@@ -2,6 +2,13 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
+
+/* Of a label with many values: how many are ranked, in how much memory, and how many are kept. */
+#define VALUES_RANKED 500000
+#define BYTES_RANKED (64 * MIB)
+#define VALUES_KEPT 10000
+#define OTHER_VALUES "[other]"
 
 struct label_text {
 	UT_hash_handle hh;
@@ -51,7 +58,11 @@ static uint32_t intern_text(struct label_column *column, const char *text)
 	size_t length = strlen(text);
 
 	HASH_FIND(hh, column->by_text, text, length, entry);
+	if (!entry && column->key.many_valued && !text_equal(text, OTHER_VALUES) &&
+	    (column->values.count > VALUES_RANKED || column->bytes > BYTES_RANKED))
+		return intern_text(column, OTHER_VALUES);
 	if (!entry) {
+		column->bytes += length;
 		entry = xcalloc(1, sizeof(*entry) + length + 1);
 		memcpy(entry->text, text, length + 1);
 		entry->value = (uint32_t)column->values.count;
@@ -110,6 +121,47 @@ uint32_t label_sets_of(struct label_sets *sets, const struct label_subject *subj
 	VECTOR_EACH(column, &sets->columns)
 		column->last = intern_value(column, column->key.of(&column->key, subject));
 	return intern_last(sets);
+}
+
+struct ranked_value {
+	uint64_t samples;
+	uint32_t value;
+};
+
+static int compare_ranks(const void *left, const void *right)
+{
+	const struct ranked_value *a = left, *b = right;
+
+	return (a->samples < b->samples) - (a->samples > b->samples)
+		       ?: (a->value > b->value) - (a->value < b->value);
+}
+
+static void bound_column(struct label_sets *sets, size_t index, const uint64_t *samples)
+{
+	struct label_column *column = &sets->columns.items[index];
+	uint32_t other = intern_text(column, OTHER_VALUES), *values = sets->values.items + index;
+	size_t count = column->values.count, width = sets->columns.count;
+	AUTO_FREE struct ranked_value *ranks = xcalloc(count, sizeof(*ranks));
+	AUTO_FREE bool *dropped = xcalloc(count, sizeof(*dropped));
+
+	for (uint32_t value = 0; value < count; value++)
+		ranks[value].value = value;
+	for (uint32_t set = 0; set < sets->count; set++)
+		ranks[values[set * width]].samples += samples[set];
+	ranks[0].samples = ranks[other].samples = UINT64_MAX;
+	qsort(ranks, count, sizeof(*ranks), compare_ranks);
+	for (size_t rank = VALUES_KEPT + 2; rank < count; rank++)
+		dropped[ranks[rank].value] = true;
+	for (uint32_t set = 0; set < sets->count; set++)
+		if (dropped[values[set * width]])
+			values[set * width] = other;
+}
+
+void label_sets_bound(struct label_sets *sets, const uint64_t *samples)
+{
+	VECTOR_EACH(column, &sets->columns)
+		if (column->key.many_valued && column->values.count > VALUES_KEPT + 1)
+			bound_column(sets, (size_t)(column - sets->columns.items), samples);
 }
 
 const char *label_sets_text(const struct label_sets *sets, uint32_t set, int column)

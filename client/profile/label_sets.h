@@ -9,6 +9,7 @@ struct label_column {
 	VECTOR(struct label_text *) values;
 	struct label_text *by_text;
 	struct flat_map by_number;
+	size_t bytes;  /* of its texts */
 	uint32_t last; /* the value that was asked for last */
 };
 
@@ -29,6 +30,12 @@ int label_sets_column(const struct label_sets *sets, const char *name);
 
 /* The subject's set. */
 uint32_t label_sets_of(struct label_sets *sets, const struct label_subject *subject);
+
+/*
+ * After the last set. Of a label with many values, those with the fewest samples become "[other]",
+ * so that two sets may then be alike. `samples` has each set's.
+ */
+void label_sets_bound(struct label_sets *sets, const uint64_t *samples);
 
 /* The number of a set's value within its column. */
 static inline uint32_t label_sets_value(const struct label_sets *sets, uint32_t set, int column)

@@ -1,5 +1,6 @@
 #include "client/profile/labels.h"
 
+#include "client/profile/field_labels.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -55,6 +56,11 @@ LABEL(event_of)
 	return text_value(subject->sample ? subject->sample->event->name : "intel_pt");
 }
 
+LABEL(field_of)
+{
+	return text_value(subject->sample ? field_label_text(key->name, subject->sample) : NULL);
+}
+
 static const struct label_key table[] = {
 	{"comm", "COMMAND", .of = comm_of},
 	{"pid", "PID", .detail = "process", .numeric = true, .of = pid_of},
@@ -86,6 +92,10 @@ struct error *label_find(struct recording *recording, const char *name, struct l
 			*ret = *key;
 	}
 	VECTOR_CLEAR(&keys);
+	if (!found && recording && (found = field_label_exists(recording, name)))
+		*ret = (struct label_key){name, "VALUE", .many_valued = true, .of = field_of};
+	if (recording)
+		field_labels_add_names(recording, &names);
 	return found ? NULL
 		     : error_new(ERROR_USAGE, "'%s' is not one of %s.", name, buffer_text(&names));
 }

@@ -1,6 +1,7 @@
 client_sources += files(
   'call_tree.c',
   'change.c',
+  'field_labels.c',
   'filter.c',
   'idle.c',
   'label_sets.c',

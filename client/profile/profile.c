@@ -150,9 +150,14 @@ uint32_t profile_cell(struct profile *profile, struct profile_key key)
 
 void profile_finish(struct profile *profile)
 {
+	AUTO_FREE uint64_t *samples = xcalloc(profile->labels.count + 1, sizeof(*samples));
+
 	forget_feeding(profile);
-	VECTOR_EACH(cell, &profile->cells)
+	VECTOR_EACH(cell, &profile->cells) {
 		weight_add(&profile->meters.items[cell->key.meter].total, &cell->reading);
+		samples[cell->key.labels] += cell->reading.count;
+	}
+	label_sets_bound(&profile->labels, samples);
 	measures_derive(&profile->meters, &profile->measures);
 	profile->measure = profile_default_measure(profile);
 }

@@ -2,6 +2,7 @@ client_sources += files(
   'command.c',
   'defaults.c',
   'interrupts.c',
+  'live.c',
   'output.c',
   'session.c',
 )

@@ -34,6 +34,24 @@ static bool names_descriptor(const char *path)
 	       lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
 }
 
+static const char *temporary_directory(void)
+{
+	return getenv("TMPDIR") ?: P_tmpdir;
+}
+
+/* False with errno set. */
+static bool make_workspace(struct output *output, const char *directory)
+{
+	AUTO_FREE char *parent = realpath(directory, NULL);
+	AUTO_FREE char *workspace = parent ? xasprintf("%s/.tracerd-XXXXXX", parent) : NULL;
+
+	if (!workspace || !mkdtemp(workspace))
+		return false;
+	output->workspace = MOVE(workspace);
+	output->binaries = find_binaries();
+	return true;
+}
+
 struct error *output_prepare(struct output *output, const char *path)
 {
 	AUTO_FREE char *copy = xstrdup(path);
@@ -52,15 +70,18 @@ struct error *output_prepare(struct output *output, const char *path)
 	output->path = path;
 	output->special = (exists && !S_ISREG(status.st_mode)) || names_descriptor(path);
 
-	AUTO_FREE char *parent =
-		realpath(output->special ? getenv("TMPDIR") ?: P_tmpdir : dirname(copy), NULL);
-	AUTO_FREE char *workspace = parent ? xasprintf("%s/.tracerd-XXXXXX", parent) : NULL;
-
-	if (!workspace || !mkdtemp(workspace))
+	if (!make_workspace(output, output->special ? temporary_directory() : dirname(copy)))
 		return error_hint(error_errno("Can't write %s", path),
 				  "Choose another file with -o.");
-	output->workspace = MOVE(workspace);
-	output->binaries = find_binaries();
+	return NULL;
+}
+
+struct error *output_prepare_temporary(struct output *output)
+{
+	if (!make_workspace(output, temporary_directory()))
+		return error_hint(
+			error_errno("Can't make a directory in %s", temporary_directory()),
+			"Set TMPDIR to another one.");
 	return NULL;
 }
 

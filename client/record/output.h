@@ -12,6 +12,8 @@ struct output {
 };
 
 struct error *output_prepare(struct output *output, const char *path) MUST_USE;
+/* For a recording that goes nowhere: only a workspace. */
+struct error *output_prepare_temporary(struct output *output) MUST_USE;
 /* An older file becomes PATH.old. */
 struct error *output_make_way(const struct output *output) MUST_USE;
 /* Moves a file out of the workspace. One after the first, which has `index` 0, gets a number. */

@@ -1,6 +1,5 @@
 #include "client/record/session.h"
 
-#include "client/link/mirror.h"
 #include "client/link/private_daemon.h"
 #include "common/base/file.h"
 #include "common/base/log.h"
@@ -80,7 +79,7 @@ struct error *record_session_start(struct record_session *session,
 	struct error *error = call(session, "Start", parameters);
 
 	SET_LOCKED(session, name, error ? NULL : MOVE(name));
-	SET_LOCKED(session, has_recording, !error);
+	SET_LOCKED(session, has_recording, !error && !session->disposable);
 	session->first_file_only = options->triggers.count;
 	return error;
 }
@@ -96,13 +95,28 @@ struct error *record_session_check(struct record_session *session, bool *ret_end
 	return NULL;
 }
 
-/* The local paths of the session's files. */
-static struct error *gather(struct record_session *session, const struct output *output,
-			    struct json_object *files, struct mirror_result *ret)
+struct error *record_session_stop(struct record_session *session)
+{
+	return call(session, "Stop", link_parameters(session->name));
+}
+
+struct error *record_session_failure(const struct record_session *session)
+{
+	if (!text_equal(json_get_text(session->status, "state"), "failed"))
+		return NULL;
+	return error_new(ERROR_FAILED, "The recording failed%s: %s",
+			 session->file ? ", and only its beginning is saved" : "",
+			 json_get_text(session->status, "message") ?: "no reason was given.");
+}
+
+struct error *record_session_gather(struct record_session *session, const struct output *output,
+				    struct json_object *files, uint64_t since,
+				    struct mirror_result *ret)
 {
 	struct mirror_request request = {.session = session->name,
 					 .directory = output->workspace,
-					 .store = output->binaries};
+					 .store = output->binaries,
+					 .since = since};
 
 	if (!session->daemon)
 		return mirror_update(session->link, &request, ret);
@@ -123,12 +137,12 @@ static struct error *move_files(struct record_session *session, struct output *o
 	/* Saving may rightly take long, but only a daemon that answers is worth waiting for. */
 	TRY(record_session_check(session, &ended));
 	interrupts_allow(session->interrupts, INTERRUPT_UNLIMITED);
-	TRY(call(session, "Stop", link_parameters(session->name)));
+	TRY(record_session_stop(session));
 	TRY(link_call(session->link, "Files", link_parameters(session->name), &reply));
 
 	struct json_object *files = json_get(reply, "files", json_type_array);
 
-	TRY(gather(session, output, files, &local));
+	TRY(record_session_gather(session, output, files, 0, &local));
 	for (size_t i = 0; i < local.paths.count && !(i && session->first_file_only); i++)
 		TRY(output_publish(output, local.paths.items[i], i, session->interrupts));
 	if (json_length(files)) {
@@ -157,11 +171,7 @@ struct error *record_session_save(struct record_session *session, struct output 
 		forget_name(session);
 		return error;
 	}
-	if (text_equal(json_get_text(session->status, "state"), "failed"))
-		return error_new(ERROR_FAILED, "The recording failed%s: %s",
-				 session->file ? ", and only its beginning is saved" : "",
-				 json_get_text(session->status, "message")
-					 ?: "no reason was given.");
+	TRY(record_session_failure(session));
 	if (text_equal(json_get_text(session->file, "reason"), "disk"))
 		return error_hint(
 			error_new(ERROR_FAILED,
@@ -173,7 +183,7 @@ struct error *record_session_save(struct record_session *session, struct output 
 void record_session_clear(struct record_session *session)
 {
 	if (session->name && !session->daemon) {
-		struct error *error = call(session, "Stop", link_parameters(session->name));
+		struct error *error = record_session_stop(session);
 
 		error = error ?: call(session, "Remove", link_parameters(session->name));
 		log_and_free(LOG_WARNING, session->name, error);

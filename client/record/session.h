@@ -1,7 +1,7 @@
 /* The one session behind a run of `record`, in a private daemon or in one that is already there. */
 #pragma once
 
-#include "client/link/link.h"
+#include "client/link/mirror.h"
 #include "client/record/interrupts.h"
 #include "client/record/output.h"
 #include "common/protocol/options.h"
@@ -21,6 +21,7 @@ struct record_session {
 	struct json_object *status, *file; /* the latest status; the saved file, or NULL */
 	size_t warnings_shown;
 	bool first_file_only;
+	bool disposable; /* it is read while it runs, so its files are never worth keeping */
 };
 
 #define RECORD_SESSION_NONE ((struct record_session){.lock = PTHREAD_MUTEX_INITIALIZER})
@@ -33,6 +34,13 @@ struct error *record_session_start(struct record_session *session,
 				   const struct session_options *options) MUST_USE;
 /* Asks for the status. */
 struct error *record_session_check(struct record_session *session, bool *ret_ended) MUST_USE;
+struct error *record_session_stop(struct record_session *session) MUST_USE;
+/* Why it has failed, by its latest status; or NULL. */
+struct error *record_session_failure(const struct record_session *session) MUST_USE;
+/* The local paths of its `files`. Those of a service are copied, from that wall-clock time on. */
+struct error *record_session_gather(struct record_session *session, const struct output *output,
+				    struct json_object *files, uint64_t since,
+				    struct mirror_result *ret) MUST_USE;
 /* Stops the session and moves its file to the output. */
 struct error *record_session_save(struct record_session *session, struct output *output) MUST_USE;
 /* Leaves nothing in the daemon, unless that has a recording that could not be saved. */

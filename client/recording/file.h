@@ -14,7 +14,8 @@ struct file_context {
 	struct code_tables *code;
 	struct reading_plan plan;
 	struct recording_summary summary;
-	struct progress *progress; /* NULL while none is shown */
+	struct tracepoints *tracepoints; /* for the labels that are fields */
+	struct progress *progress;	 /* NULL while none is shown */
 };
 
 /* What a file has lost, by its records. */
@@ -85,6 +86,12 @@ static inline void recording_file_saw(struct recording_file *file, uint64_t time
 	if (time)
 		file->seen =
 			(struct interval){MIN(file->seen.from, time), MAX(file->seen.to, time)};
+}
+
+/* So far. perf's LOST records count samples too, and tracerd's only other records. */
+static inline uint64_t recording_file_lost_samples(const struct recording_file *file)
+{
+	return file->losses.samples + (file->info->notes.size ? 0 : file->losses.records);
 }
 
 /* Whether an earlier snapshot has the record of this time too. */

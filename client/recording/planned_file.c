@@ -53,6 +53,12 @@ struct recorded_event *planned_event(struct recording_summary *summary,
 
 	struct recorded_event *recorded = summary_event(summary, name ?: event->name, &event->attr);
 
+	/* A probe that is defined again may have other values under the same name. */
+	if (event->attr.type == PERF_TYPE_TRACEPOINT && recorded->fields_id != event->attr.config &&
+	    tracing_data_find(&info->tracing_data, event->attr.config, &format)) {
+		recorded->fields_id = event->attr.config;
+		tracepoint_format_list_fields(&format, &recorded->fields);
+	}
 	recorded->selected = reading_options_take_event(options, recorded->name);
 	return recorded;
 }

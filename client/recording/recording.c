@@ -1,6 +1,7 @@
 #include "client/recording/recording.h"
 
 #include "client/recording/closing_notes.h"
+#include "client/recording/tracepoints.h"
 
 struct recording {
 	struct file_context context;
@@ -16,6 +17,7 @@ void recording_free(struct recording *recording)
 	if (recording->merge)
 		sample_merge_free(recording->merge);
 	recording_end_progress(recording);
+	tracepoints_free(recording->context.tracepoints);
 	plan_clear(&recording->context.plan);
 	summary_clear(&recording->context.summary);
 	source_files_clear(&recording->sources);
@@ -74,6 +76,7 @@ struct error *recording_open(const struct reading_options *options, struct code_
 	*sources = (struct source_files){0};
 	context->options = options;
 	context->code = code;
+	context->tracepoints = tracepoints_new();
 	context->summary.title = xstrdup(recording->sources.title);
 	TRY(plan_make(&recording->sources, options, &context->summary, &context->plan));
 	TRY(check_filters(context));

@@ -13,6 +13,7 @@ void summary_clear(struct recording_summary *summary)
 {
 	HASH_CLEAR(hh, summary->events_by_name);
 	VECTOR_EACH(event, &summary->events) {
+		strings_clear(&(*event)->fields);
 		free((*event)->name);
 		free(*event);
 	}

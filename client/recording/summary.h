@@ -14,13 +14,15 @@ struct recorded_event {
 	char *name;
 	size_t index; /* in the summary's `events` */
 	struct perf_event_attr attr;
-	bool selected;	     /* by --event */
-	bool is_trace;	     /* it fills an AUX buffer */
-	bool knows_cpu;	     /* in at least one file */
-	bool lacks_periods;  /* in some file it has a frequency, and its samples have no period */
-	uint64_t samples;    /* that passed the filters */
-	uint64_t weightless; /* those of them whose period is 0 */
-	amount_t period;     /* their sum */
+	struct strings fields; /* a tracepoint's, by name */
+	uint64_t fields_id;    /* the tracepoint whose format they were last taken from */
+	bool selected;	       /* by --event */
+	bool is_trace;	       /* it fills an AUX buffer */
+	bool knows_cpu;	       /* in at least one file */
+	bool lacks_periods;    /* in some file it has a frequency, and its samples have no period */
+	uint64_t samples;      /* that passed the filters */
+	uint64_t weightless;   /* those of them whose period is 0 */
+	amount_t period;       /* their sum */
 };
 
 /* It has no samples: it is there for mappings, tasks and the like. */

@@ -4,14 +4,18 @@
 #include "common/base/hash.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/probes/fields.h"
 
 #include <inttypes.h>
+
+#define UNREADABLE_VALUE "[unreadable]"
 
 /* One for each distinct format, however many files have it. */
 struct tracepoint {
 	struct tracepoints *owner;
 	struct parsed_format format;
 	char *format_text;
+	bool is_own_probe; /* with the fields of common/probes/fields.h */
 	UT_hash_handle hh;
 };
 
@@ -81,6 +85,7 @@ static struct tracepoint *load(struct tracepoints *tracepoints,
 	tracepoint->owner = tracepoints;
 	tracepoint->format = tracepoint_format_parse(&format);
 	tracepoint->format_text = MOVE(text);
+	tracepoint->is_own_probe = text_after(format.system, PROBE_SYSTEM_PREFIX);
 	if (tracepoint->format.event)
 		tep_set_function_resolver(tracepoint->format.handle, name_kernel_address,
 					  tracepoints);
@@ -202,6 +207,56 @@ static struct json_object *field_json(const struct tracepoints *tracepoints,
 	return items;
 }
 
+/* After a pointer that led nowhere, the kernel leaves a field on the next string's bytes. */
+static bool is_missing_string(const struct tracepoint *tracepoint,
+			      const struct tep_format_field *field)
+{
+	if (!field || !(field->flags & TEP_FIELD_IS_DYNAMIC))
+		return false;
+
+	struct cursor bytes = field_bytes(tracepoint->owner, field);
+
+	while ((field = field->next))
+		if (field->flags & TEP_FIELD_IS_DYNAMIC)
+			return !bytes.left || field_bytes(tracepoint->owner, field).at == bytes.at;
+	return !bytes.left;
+}
+
+/* A string that is too long takes all the room that those after it were to have. */
+static bool was_cut(const struct tracepoint *tracepoint, const struct tep_format_field *field)
+{
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC) ||
+	    !is_missing_string(tracepoint, tep_find_field(field->event, PROBE_LAST_STRING)))
+		return false;
+	while ((field = field->next))
+		if (field->flags & TEP_FIELD_IS_DYNAMIC && !is_missing_string(tracepoint, field))
+			return false;
+	return true;
+}
+
+static bool is_unreadable(const struct tracepoint *tracepoint, const struct tep_format_field *field)
+{
+	if (!tracepoint->is_own_probe)
+		return false;
+	for (const struct tep_format_field *check = field->event->format.fields; check != field;
+	     check = check->next)
+		if (text_equal(text_after(check->name, field->name), PROBE_CHECK_SUFFIX))
+			return is_missing_string(tracepoint, check);
+	return is_missing_string(tracepoint, field) || was_cut(tracepoint, field);
+}
+
+static bool is_shown(const struct tracepoint *tracepoint, const struct tep_format_field *field)
+{
+	return !tracepoint->is_own_probe || !probe_field_is_internal(field->name);
+}
+
+/* NULL, which is JSON's null, for a value that could not be read. */
+static struct json_object *value_json(const struct tracepoint *tracepoint,
+				      const struct tep_format_field *field)
+{
+	return is_unreadable(tracepoint, field) ? NULL : field_json(tracepoint->owner, field);
+}
+
 struct json_object *tracepoint_json(const struct tracepoint *tracepoint)
 {
 	struct json_object *fields = json_object_new_object();
@@ -210,22 +265,61 @@ struct json_object *tracepoint_json(const struct tracepoint *tracepoint)
 	     field = field->next) {
 		AUTO_FREE char *name = text_valid_utf8(field->name);
 
-		json_set(fields, name, field_json(tracepoint->owner, field));
+		if (is_shown(tracepoint, field))
+			json_set(fields, name, value_json(tracepoint, field));
 	}
 	return fields;
+}
+
+/* Only its format says that a probe's number was asked for in hexadecimal. */
+static bool is_hexadecimal(const struct tracepoint *tracepoint,
+			   const struct tep_format_field *field)
+{
+	AUTO_FREE char *printed =
+		tracepoint->is_own_probe ? xasprintf(" %s=0x", field->name) : NULL;
+
+	return printed && strstr(tracepoint->format_text, printed);
+}
+
+static void add_value(struct buffer *out, const struct tracepoint *tracepoint,
+		      const struct tep_format_field *field, const char *quote)
+{
+	AUTO(json_object_put) struct json_object *value = value_json(tracepoint, field);
+
+	if (!value)
+		buffer_add_text(out, UNREADABLE_VALUE);
+	else if (json_object_is_type(value, json_type_string))
+		buffer_printf(out, "%s%s%s", quote, json_object_get_string(value), quote);
+	else if (json_object_is_type(value, json_type_int) && is_hexadecimal(tracepoint, field))
+		buffer_printf(out, "0x%" PRIx64, json_object_get_uint64(value));
+	else
+		buffer_add_text(out, json_line(value));
 }
 
 static const char *list_fields(struct tracepoint *tracepoint)
 {
 	struct buffer *out = &tracepoint->owner->listed;
-	AUTO(json_object_put) struct json_object *fields = tracepoint_json(tracepoint);
 
 	out->size = 0;
-	json_object_object_foreach(fields, name, value)
-		buffer_printf(out, "%s%s=%s", out->size ? " " : "", name,
-			      json_object_is_type(value, json_type_string)
-				      ? json_object_get_string(value)
-				      : json_line(value));
+	for (const struct tep_format_field *field = tracepoint->format.event->format.fields; field;
+	     field = field->next) {
+		if (!is_shown(tracepoint, field))
+			continue;
+		buffer_printf(out, "%s%s=", out->size ? " " : "", field->name);
+		add_value(out, tracepoint, field, tracepoint->is_own_probe ? "\"" : "");
+	}
+	return buffer_text(out);
+}
+
+const char *tracepoint_field_text(struct tracepoint *tracepoint, const char *name)
+{
+	const struct tep_format_field *field = tep_find_field(tracepoint->format.event, name);
+	struct buffer *out = &tracepoint->owner->listed;
+
+	if (!field)
+		return NULL;
+	out->size = 0;
+	add_value(out, tracepoint, field, "");
 	return buffer_text(out);
 }
 
@@ -233,7 +327,7 @@ const char *tracepoint_text(struct tracepoint *tracepoint)
 {
 	struct tracepoints *owner = tracepoint->owner;
 
-	if (!tracepoint->format.printable)
+	if (!tracepoint->format.printable || tracepoint->is_own_probe)
 		return list_fields(tracepoint);
 	trace_seq_reset(&owner->printed);
 	tracepoint_format_print(&tracepoint->format, owner->bytes, owner->size, &owner->printed);
@@ -249,5 +343,19 @@ bool tracepoint_number(const struct tracepoint *tracepoint, const char *name, in
 	if (!field || !is_number_size(bytes.left))
 		return false;
 	*ret = (int64_t)read_number(field, &bytes, bytes.left);
+	return true;
+}
+
+bool tracepoint_numbers(const struct tracepoint *tracepoint, const char *name, uint64_t *ret,
+			size_t count)
+{
+	const struct tep_format_field *field = tep_find_field(tracepoint->format.event, name);
+	struct cursor bytes = field ? field_bytes(tracepoint->owner, field) : (struct cursor){0};
+	size_t size = bytes.left / count;
+
+	if (!field || !is_number_size(size))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		ret[i] = read_number(field, &bytes, size);
 	return true;
 }

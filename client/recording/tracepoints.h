@@ -23,5 +23,10 @@ struct tracepoint *tracepoints_decode(struct tracepoints *tracepoints,
 const char *tracepoint_text(struct tracepoint *tracepoint);
 /* An object with a member for each field, which the caller owns. */
 struct json_object *tracepoint_json(const struct tracepoint *tracepoint);
+/* One field's, or NULL when there is no such field. Valid until the next call of either. */
+const char *tracepoint_field_text(struct tracepoint *tracepoint, const char *field);
 /* False when there is no such field, or it is no number. */
 bool tracepoint_number(const struct tracepoint *tracepoint, const char *field, int64_t *ret);
+/* The same for an array of that many. */
+bool tracepoint_numbers(const struct tracepoint *tracepoint, const char *field, uint64_t *ret,
+			size_t count);

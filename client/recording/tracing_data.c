@@ -1,10 +1,12 @@
 #include "client/recording/tracing_data.h"
 
 #include "common/base/text.h"
+#include "common/probes/fields.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+#define FIELDS_MAX 256
 #define PACK_MAGIC "\027\010\104tracing"
 
 static struct cursor sized_file(struct cursor *pack)
@@ -59,4 +61,24 @@ char *tracepoint_format_name(const struct tracepoint_format *format)
 	const char *name = text_after(text, "name: ");
 
 	return name ? xasprintf("%s:%.*s", format->system, (int)strcspn(name, "\n"), name) : NULL;
+}
+
+void tracepoint_format_list_fields(const struct tracepoint_format *format, struct strings *out)
+{
+	AUTO_FREE char *text = xstrndup((const char *)format->text.at, format->text.left);
+
+	/* A line starts like "field:char comm[16];" or "field:__data_loc char[] text;". */
+	for (char *rest = text, *line; out->count < FIELDS_MAX && (line = strsep(&rest, "\n"));) {
+		if (!text_after(line, "\tfield:"))
+			continue;
+		line[strcspn(line, ";")] = '\0';
+		if (text_ends_with(line, "]") && strchr(line, '['))
+			*strrchr(line, '[') = '\0';
+
+		const char *name = strrchr(line, ' ');
+
+		if (name++ && !text_after(name, "common_") && !probe_field_is_internal(name) &&
+		    !strings_contain(out, name))
+			strings_add(out, name);
+	}
 }

@@ -16,3 +16,5 @@ struct tracepoint_format {
 bool tracing_data_find(const struct buffer *pack, uint64_t id, struct tracepoint_format *ret);
 /* "system:name", for the caller to free. NULL when the format does not begin with a name. */
 char *tracepoint_format_name(const struct tracepoint_format *format);
+/* Adds the names of its fields that `out` lacks, but for those that every tracepoint has. */
+void tracepoint_format_list_fields(const struct tracepoint_format *format, struct strings *out);

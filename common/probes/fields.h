@@ -4,6 +4,12 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <string.h>
+
+/* With the daemon's pid, the system of the tracepoints that it defines. */
+#define PROBE_SYSTEM_PREFIX "tracerd_"
+
 /* After a number's name: the same memory, read as a string. */
 #define PROBE_CHECK_SUFFIX "__read"
 /*
@@ -11,3 +17,9 @@
  * this one included, and is cut.
  */
 #define PROBE_LAST_STRING "__whole"
+
+/* These, and the kernel's own such as __probe_ip. No value may have such a name. */
+static inline bool probe_field_is_internal(const char *name)
+{
+	return strstr(name, "__");
+}

@@ -27,8 +27,9 @@ enum {
 /* The start of a sample's raw data. */
 struct syscall_memory {
 	uint16_t number;
-	uint8_t argument; /* SYSCALL_ARGUMENTS: none, the sample is there for its flags */
-	uint8_t index;	  /* in an array of texts */
+	/* SYSCALL_ARGUMENTS for a sample that is there for its flags, or has socketcall's array. */
+	uint8_t argument;
+	uint8_t index; /* in an array of texts */
 	uint16_t flags;
 	uint16_t size; /* of the bytes that follow; a text's has no NUL */
 };

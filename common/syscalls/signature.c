@@ -23,7 +23,6 @@ static const struct argument_type types[] = {
 	{"timespec", FORM_TIMESPEC, {CAPTURE_INPUT, SIZE_FIXED, 16}},
 	{"timespec32", FORM_TIMESPEC, {CAPTURE_INPUT, SIZE_FIXED, 8}},
 	{"fd_pair", FORM_DESCRIPTOR_PAIR, {CAPTURE_OUTPUT, SIZE_FIXED, 8}},
-	{"socket_arguments", FORM_SOCKET_ARGUMENTS, {CAPTURE_INPUT, SIZE_FIXED, 24}},
 
 #define NAMED(name) {#name, FORM_NAMED, {0}}
 	NAMED(access),	   NAMED(advice),     NAMED(arch_prctl),  NAMED(at),	     NAMED(clock),
@@ -32,7 +31,7 @@ static const struct argument_type types[] = {
 	NAMED(map),	   NAMED(message),    NAMED(open),	  NAMED(prot),	     NAMED(random),
 	NAMED(remap),	   NAMED(rename),     NAMED(resource),	  NAMED(shutdown),   NAMED(signal),
 	NAMED(sigmask),	   NAMED(socket),     NAMED(socket_flags), NAMED(level),     NAMED(timer),
-	NAMED(unlink),	   NAMED(wait),	      NAMED(whence),	  NAMED(access_at), 
+	NAMED(unlink),	   NAMED(wait),	      NAMED(whence),	  NAMED(access_at),  NAMED(statx), 
 #undef NAMED
 };
 
@@ -71,7 +70,7 @@ static const struct signature_row rows[] = {
 	{"path size ptr", "statfs64"},
 	{"dirfd path ptr at", "newfstatat fstatat64 utimensat utimensat_time64"},
 	{"dirfd path ptr", "futimesat"},
-	{"dirfd path at hex ptr", "statx"},
+	{"dirfd path statx hex ptr", "statx"},
 	{"path access", "access"},
 	{"dirfd path access", "faccessat"},
 	{"dirfd path access access_at", "faccessat2"},
@@ -178,7 +177,7 @@ static const struct signature_row rows[] = {
 	{"fd level int ptr uint", "setsockopt"},
 	{"fd level int ptr ptr", "getsockopt"},
 	{"fd shutdown", "shutdown"},
-	{"int socket_arguments", "socketcall"},
+	{"int ptr", "socketcall"},
 
 	/* Memory. */
 	{"ptr size prot map fd hex", "mmap"},

@@ -26,7 +26,6 @@ enum argument_form {
 	FORM_SOCKET_ADDRESS,
 	FORM_TIMESPEC,
 	FORM_DESCRIPTOR_PAIR,
-	FORM_SOCKET_ARGUMENTS, /* of socketcall, through which a 32-bit program makes other calls */
 };
 
 struct argument_type {

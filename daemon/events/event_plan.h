@@ -44,6 +44,7 @@ struct event_plan {
 	bool aux_overwrite;
 	bool wake_at_once;
 	bool inherits_uprobes;
+	bool pairs_records;	      /* its reader does: the entries and exits of system calls */
 	const struct aux_driver *aux; /* NULL without an AUX event */
 	struct strings warnings;
 };

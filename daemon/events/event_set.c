@@ -105,7 +105,7 @@ struct error *event_set_open_site(struct event_set *set, int cpu, const struct s
 	for (size_t i = first; i < buffer->descriptors.count; i++)
 		flat_map_put_pointer(&set->events_by_id, buffer->descriptors.items[i].id,
 				     (void *)buffer->descriptors.items[i].event);
-	error = error ?: syscall_events_connect(set->plan, buffer, first);
+	error = error ?: syscall_events_connect(buffer, first);
 	if (buffer->polled == first)
 		poll_next_descriptor(set, buffer);
 	event_buffer_switch(buffer, first, set->switched_on & SWITCH_SIDEBAND, true);

@@ -5,13 +5,13 @@
 #include "common/base/units.h"
 #include "common/host/kernel_functions.h"
 #include "common/host/tracepoints.h"
+#include "common/probes/fields.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <unistd.h>
 
-#define GROUP_PREFIX "tracerd_"
 /* Where the uprobe PMU takes a semaphore's offset in `config`. */
 #define SEMAPHORE_SHIFT 32
 
@@ -102,7 +102,7 @@ bool probe_needs_definition(const struct probe *probe)
 /* The descriptor's number tells this process's probes apart. */
 static char *event_name(const struct probe *probe)
 {
-	return xasprintf(GROUP_PREFIX "%d/probe%d", getpid(), probe->list_fd);
+	return xasprintf(PROBE_SYSTEM_PREFIX "%d/probe%d", getpid(), probe->list_fd);
 }
 
 /* The kernel refuses while any event uses the probe. */
@@ -142,9 +142,9 @@ static void undefine_orphans(int list_fd)
 	AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", list_fd);
 
 	error_free(file_read(AT_FDCWD, path, 16 * MIB, &list));
-	for (const char *at = buffer_text(&list); (at = strstr(at, ":" GROUP_PREFIX));) {
+	for (const char *at = buffer_text(&list); (at = strstr(at, ":" PROBE_SYSTEM_PREFIX));) {
 		const char *name = ++at;
-		pid_t owner = (pid_t)strtol(name + strlen(GROUP_PREFIX), NULL, 10);
+		pid_t owner = (pid_t)strtol(name + strlen(PROBE_SYSTEM_PREFIX), NULL, 10);
 
 		if (owner > 0 && kill(owner, 0) < 0 && errno == ESRCH)
 			undefine(list_fd, name, strcspn(name, " \n"));
@@ -285,7 +285,7 @@ void probe_describe(const struct probe *probe, struct event_spec *spec)
 {
 	probe_aim(probe, &spec->attr);
 	spec->attr.sample_type |= PERF_SAMPLE_RAW;
-	spec->trace_system = xasprintf(GROUP_PREFIX "%d", getpid());
+	spec->trace_system = xasprintf(PROBE_SYSTEM_PREFIX "%d", getpid());
 	spec->trace_format = xstrdup(probe->format);
 }
 

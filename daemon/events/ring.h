@@ -9,6 +9,7 @@ struct ring {
 	const uint8_t *data;
 	size_t data_size;    /* bytes; a power of two */
 	uint64_t head, tail; /* as last fetched, and as far as read */
+	uint64_t lost_ahead; /* records that have been told as lost since its last LOST record */
 };
 
 /* False with errno set. */

@@ -49,8 +49,8 @@ static void sift_down(struct pass *pass, size_t at)
 	}
 }
 
-static inline const struct planned_event *event_of(const struct event_set *set, struct event_buffer *buffer,
-						   uint64_t id)
+static inline const struct planned_event *event_of(const struct event_set *set,
+						   struct event_buffer *buffer, uint64_t id)
 {
 	if (id != buffer->cached_id) {
 		buffer->cached_id = id;
@@ -83,20 +83,84 @@ static void note_task(struct event_set *set, const struct perf_event_header *rec
 	}
 }
 
-/* It comes late and counts every event of the ring, so it is only the fallback. */
+/*
+ * Even when there is room, and with no LOST record, the kernel may drop a sample with a stack, or
+ * count the ticks that a clock missed while its CPU was stalled.
+ */
+static bool could_lose(const struct event_buffer *buffer, const struct descriptor *descriptor)
+{
+	const struct event_spec *spec = descriptor->event->spec;
+
+	return spec->attr.sample_stack_user || spec->kind == EVENT_COUNTER ||
+	       buffer->ring.head + RECORD_SIZE_MAX > buffer->ring.data_size;
+}
+
+/*
+ * A reader that pairs records must know where a ring's hole begins and where it ends, since the
+ * other rings go on meanwhile. One record of the loss is told at the first, the rest at the last.
+ */
+static bool marks_holes(const struct event_set *set)
+{
+	return set->plan->pairs_records && set->plan->features.counts_lost;
+}
+
+static bool next_is_lost(const struct ring *ring)
+{
+	const struct perf_event_header *next = ring_word(ring, 0);
+
+	return ring_unread(ring) && next->type == PERF_RECORD_LOST;
+}
+
+/* Otherwise what the kernel has counted may have been lost behind records that are still unread. */
+static bool has_reached_hole(struct ring *ring)
+{
+	ring_fetch(ring);
+	return !ring_unread(ring) || next_is_lost(ring);
+}
+
+/* Passes on up to `most` of what the buffer's events have lost. The rest stays for later. */
+static void report_losses(struct event_set *set, struct event_buffer *buffer, uint64_t most,
+			  const struct ring_merge_reader *reader)
+{
+	for (size_t i = 0; most && i < buffer->descriptors.count; i++) {
+		struct descriptor *descriptor = &buffer->descriptors.items[i];
+		uint64_t all =
+			could_lose(buffer, descriptor) ? descriptor_take_lost(descriptor) : 0;
+		bool waits = all && marks_holes(set) && !has_reached_hole(&buffer->ring);
+		uint64_t count = waits ? 0 : MIN(all, most);
+
+		descriptor->lost -= all - count;
+		buffer->may_have_lost |= all > count;
+		if (!count)
+			continue;
+		most -= count;
+		buffer->ring.lost_ahead += count;
+		set->task_identities_unknown |= descriptor->event->spec->kind == EVENT_SIDEBAND;
+		reader->lost(reader->context, descriptor->event, buffer, count);
+	}
+}
+
+/* It comes late and counts every event of the ring, so the events' own counts are preferred. */
 static void note_lost(struct pass *pass, struct event_buffer *buffer,
 		      const struct perf_event_header *record)
 {
 	struct cursor body = record_body(record);
 
 	cursor_u64(&body);
+
+	uint64_t count = cursor_u64(&body);
+
 	buffer->may_have_lost = true;
 	pass->set->task_identities_unknown |= !pass->set->plan->features.counts_lost;
 	if (pass->reader->broken)
 		pass->reader->broken(pass->reader->context);
 	if (!pass->set->plan->features.counts_lost)
 		pass->reader->lost(pass->reader->context, buffer->descriptors.items[0].event,
-				   buffer, cursor_u64(&body));
+				   buffer, count);
+	if (marks_holes(pass->set))
+		report_losses(pass->set, buffer, count - MIN(count, buffer->ring.lost_ahead),
+			      pass->reader);
+	buffer->ring.lost_ahead = 0;
 }
 
 static void note_aux(struct event_buffer *buffer, const struct perf_event_header *record)
@@ -164,6 +228,9 @@ static bool read_run(struct pass *pass, uint64_t horizon)
 			ring_release(ring);
 			released = ring->tail;
 		}
+		if (marks_holes(pass->set) &&
+		    (next_is_lost(ring) || (!ring_unread(ring) && buffer->may_have_lost)))
+			report_losses(pass->set, buffer, 1, pass->reader);
 		more = next_time(ring, &heap[0].time);
 	} while (going && more && heap[0].time <= limit);
 
@@ -174,7 +241,8 @@ static bool read_run(struct pass *pass, uint64_t horizon)
 	return going;
 }
 
-bool ring_merge_records(struct event_set *set, uint64_t horizon, const struct ring_merge_reader *reader)
+bool ring_merge_records(struct event_set *set, uint64_t horizon,
+			const struct ring_merge_reader *reader)
 {
 	struct pass pass;
 	bool going = true;
@@ -200,19 +268,8 @@ bool ring_merge_records(struct event_set *set, uint64_t horizon, const struct ri
 	return going;
 }
 
-/*
- * Even when there is room, and with no LOST record, the kernel may drop a sample with a stack, or
- * count the ticks that a clock missed while its CPU was stalled.
- */
-static bool could_lose(const struct event_buffer *buffer, const struct descriptor *descriptor)
-{
-	const struct event_spec *spec = descriptor->event->spec;
-
-	return spec->attr.sample_stack_user || spec->kind == EVENT_COUNTER ||
-	       buffer->ring.head + RECORD_SIZE_MAX > buffer->ring.data_size;
-}
-
-void ring_merge_losses(struct event_set *set, bool everywhere, const struct ring_merge_reader *reader)
+void ring_merge_losses(struct event_set *set, bool everywhere,
+		       const struct ring_merge_reader *reader)
 {
 	if (!set->plan->features.counts_lost)
 		return;
@@ -222,15 +279,6 @@ void ring_merge_losses(struct event_set *set, bool everywhere, const struct ring
 		if (!buffer->may_have_lost && !everywhere && !buffer->closing)
 			continue;
 		buffer->may_have_lost = false;
-		VECTOR_EACH(descriptor, &buffer->descriptors) {
-			uint64_t count = could_lose(buffer, descriptor)
-						 ? descriptor_take_lost(descriptor)
-						 : 0;
-
-			if (!count)
-				continue;
-			set->task_identities_unknown |= descriptor->event->spec->kind == EVENT_SIDEBAND;
-			reader->lost(reader->context, descriptor->event, buffer, count);
-		}
+		report_losses(set, buffer, UINT64_MAX, reader);
 	}
 }

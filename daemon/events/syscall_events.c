@@ -27,18 +27,22 @@ static struct error *aim(struct memory_reader *reader, const struct target *targ
 	return error;
 }
 
+/* The entry's and the exit's events stand just before the memory's. */
+static struct error *load(struct planned_event *event)
+{
+	return memory_reader_load(event->spec->syscall_selection, event[-2].spec->attr.config,
+				  event[-1].spec->attr.config, &event->memory_reader);
+}
+
 struct error *syscall_events_prepare(struct event_plan *plan, struct planned_event *event,
 				     const struct target *target)
 {
 	if (event->spec->filter || event->spec->follows_leader)
 		return error_new(ERROR_INVALID_OPTION,
 				 "'syscalls' takes no filter and joins no group.");
+	plan->pairs_records = true;
 
-	AUTO(error_free)
-	struct error *error =
-		event->memory_reader
-			? NULL
-			: memory_reader_load(event->spec->syscall_selection, &event->memory_reader);
+	AUTO(error_free) struct error *error = event->memory_reader ? NULL : load(event);
 
 	if (!error)
 		return aim(event->memory_reader, target);
@@ -47,26 +51,14 @@ struct error *syscall_events_prepare(struct event_plan *plan, struct planned_eve
 	return NULL;
 }
 
-/* The entry's and the exit's events stand just before the memory's. */
-static struct error *connect_one(const struct event_plan *plan, const struct descriptor *descriptor,
-				 int cpu)
+struct error *syscall_events_connect(const struct event_buffer *buffer, size_t first)
 {
-	const struct planned_event *event = descriptor->event;
-	size_t following = plan->specs.count - (size_t)(event - plan->events) - 1;
+	for (size_t i = first; i < buffer->descriptors.count; i++) {
+		const struct descriptor *descriptor = &buffer->descriptors.items[i];
+		struct memory_reader *reader = descriptor->event->memory_reader;
 
-	if (event->memory_reader)
-		return memory_reader_set_output(event->memory_reader, cpu, descriptor->fd);
-	if (following >= 1 && event[1].memory_reader)
-		return memory_reader_attach(event[1].memory_reader, true, descriptor->fd);
-	if (following >= 2 && event[2].memory_reader)
-		return memory_reader_attach(event[2].memory_reader, false, descriptor->fd);
-	return NULL;
-}
-
-struct error *syscall_events_connect(const struct event_plan *plan,
-				     const struct event_buffer *buffer, size_t first)
-{
-	for (size_t i = first; i < buffer->descriptors.count; i++)
-		TRY(connect_one(plan, &buffer->descriptors.items[i], buffer->cpu));
+		if (reader)
+			TRY(memory_reader_set_output(reader, buffer->cpu, descriptor->fd));
+	}
 	return NULL;
 }

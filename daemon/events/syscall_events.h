@@ -7,5 +7,4 @@
 struct error *syscall_events_prepare(struct event_plan *plan, struct planned_event *event,
 				     const struct target *target) MUST_USE;
 /* For the descriptors of a buffer, from `first` on, that are still switched off. */
-struct error *syscall_events_connect(const struct event_plan *plan,
-				     const struct event_buffer *buffer, size_t first) MUST_USE;
+struct error *syscall_events_connect(const struct event_buffer *buffer, size_t first) MUST_USE;

@@ -74,12 +74,13 @@ struct exit_record {
 struct open_call {
 	uint64_t arguments[SYSCALL_ARGUMENTS + 1];
 	uint32_t key; /* in `captures` */
-	uint32_t due; /* a bit for each argument */
+	uint16_t number;
+	uint16_t due; /* a bit for each argument */
 };
 
 struct memory_sample {
 	struct syscall_memory header;
-	char bytes[SYSCALL_MEMORY_MAX + 1];
+	char bytes[SYSCALL_MEMORY_MAX + 1] __attribute__((aligned(4)));
 };
 
 #define MAP(name, kind, key_type, value_type, count)                                               \
@@ -93,7 +94,7 @@ struct memory_sample {
 MAP(target, ARRAY, uint32_t, struct reader_target, 1);
 MAP(traced, HASH, uint32_t, uint32_t, TRACED_TASKS_MAX);
 MAP(cgroups, CGROUP_ARRAY, uint32_t, uint32_t, TRACED_CGROUPS_MAX);
-MAP(captures, ARRAY, uint32_t, struct call_captures, 2 * SYSCALL_NUMBERS);
+MAP(captures, ARRAY, uint32_t, struct call_captures, CAPTURES_END);
 MAP(open_calls, LRU_HASH, uint64_t, struct open_call, TRACED_TASKS_MAX);
 MAP(scratch, PERCPU_ARRAY, uint32_t, struct memory_sample, 2);
 MAP(output, PERF_EVENT_ARRAY, uint32_t, uint32_t, 0);
@@ -201,16 +202,16 @@ static __noinline bool copy_texts(void *context, struct memory_sample *sample, u
 	return true;
 }
 
-static __always_inline struct memory_sample *begin_sample(uint32_t slot, uint32_t key,
-							  uint32_t argument, uint16_t flags)
+static __always_inline struct memory_sample *
+begin_sample(uint32_t slot, const struct open_call *call, uint32_t argument, uint16_t flags)
 {
 	struct memory_sample *sample = entry_of(&scratch, slot);
 
 	if (sample)
 		sample->header = (struct syscall_memory){
-			.number = key % SYSCALL_NUMBERS,
+			.number = call->number,
 			.argument = (uint8_t)argument,
-			.flags = flags | (key >= SYSCALL_NUMBERS ? MEMORY_COMPAT : 0),
+			.flags = flags | (call->key >= COMPAT_CALLS ? MEMORY_COMPAT : 0),
 		};
 	return sample;
 }
@@ -221,7 +222,7 @@ static __always_inline bool copy_argument(void *context, const struct open_call 
 					  int64_t result)
 {
 	struct memory_sample *sample =
-		begin_sample(0, call->key, argument, at_exit ? MEMORY_AT_EXIT : 0);
+		begin_sample(0, call, argument, at_exit ? MEMORY_AT_EXIT : 0);
 	uint64_t address = call->arguments[argument], size = capture.size;
 
 	if (!sample || !address)
@@ -244,6 +245,26 @@ static __always_inline bool copy_argument(void *context, const struct open_call 
 	return true;
 }
 
+/* Sends the array of arguments, and makes the call the one that it stands for. */
+static __always_inline const struct call_captures *
+unwrap_socketcall(void *context, struct memory_sample *sample, struct open_call *call)
+{
+	const uint32_t *words = (const uint32_t *)sample->bytes;
+	uint32_t size = SYSCALL_ARGUMENTS * sizeof(*words);
+
+	if (call->arguments[0] >= CAPTURES_END - SOCKET_CALLS ||
+	    bpf_probe_read_user(sample->bytes, size, (void *)call->arguments[1])) {
+		send(context, sample, 0);
+		return NULL;
+	}
+	send(context, sample, size);
+	call->key = SOCKET_CALLS + (uint32_t)call->arguments[0];
+#pragma unroll
+	for (uint32_t i = 0; i < SYSCALL_ARGUMENTS; i++)
+		call->arguments[i] = words[i];
+	return entry_of(&captures, call->key);
+}
+
 SEC("tracepoint")
 int at_enter(struct enter_record *record)
 {
@@ -254,17 +275,23 @@ int at_enter(struct enter_record *record)
 		return 1;
 
 	bool compat = makes_compat_call(task);
-	struct open_call call = {.key = (uint32_t)record->number + (compat ? SYSCALL_NUMBERS : 0)};
+	struct open_call call = {.number = (uint16_t)record->number,
+				 .key = (uint32_t)record->number +
+					(compat ? COMPAT_CALLS : NATIVE_CALLS)};
 	const struct call_captures *wanted = entry_of(&captures, call.key);
-	struct memory_sample *sample = begin_sample(0, call.key, SYSCALL_ARGUMENTS, 0);
+	struct memory_sample *sample = begin_sample(0, &call, SYSCALL_ARGUMENTS, 0);
 
 	if (!wanted || !wanted->selected || !sample)
 		return 1;
-	if (compat)
-		send(record, sample, 0);
 #pragma unroll
 	for (uint32_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		call.arguments[i] = record->arguments[i] & (compat ? UINT32_MAX : UINT64_MAX);
+	if (wanted->is_socketcall)
+		wanted = unwrap_socketcall(record, sample, &call);
+	else if (compat)
+		send(record, sample, 0);
+	if (!wanted)
+		return 1;
 #pragma unroll
 	for (uint32_t i = 0; i < SYSCALL_ARGUMENTS; i++)
 		if (wanted->arguments[i].kind &&
@@ -294,7 +321,7 @@ int at_exit(struct exit_record *record)
 	struct open_call call;
 	const struct call_captures *wanted = close_call(&call);
 
-	if (!wanted || record->number != call.key % SYSCALL_NUMBERS)
+	if (!wanted || record->number != call.number)
 		return 1;
 #pragma unroll
 	for (uint32_t i = 0; i < SYSCALL_ARGUMENTS; i++)
@@ -336,7 +363,7 @@ int at_exec(struct bpf_raw_tracepoint_args *context)
 		return 0;
 
 	/* This can interrupt the others, so it has scratch memory of its own. */
-	struct memory_sample *sample = begin_sample(1, call.key, 0, MEMORY_AT_EXIT);
+	struct memory_sample *sample = begin_sample(1, &call, 0, MEMORY_AT_EXIT);
 	const char *path = BPF_CORE_READ(program, filename);
 
 	if (!sample)

@@ -1,12 +1,12 @@
 #include "daemon/syscalls/memory_reader.h"
 
+#include "common/base/text.h"
+#include "common/host/host.h"
 #include "common/syscalls/selection.h"
 #include "common/syscalls/signature.h"
 #include "daemon/bpf/object.h"
 #include "daemon/syscalls/memory_reader_maps.h"
 
-#include <fcntl.h>
-#include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
@@ -34,10 +34,12 @@ static struct error *put(const struct memory_reader *reader, const char *map, ui
 static struct error *describe_call(const struct memory_reader *reader, const char *selection,
 				   uint32_t key)
 {
-	struct syscall_abi abi = syscall_abi_of(NULL, key >= SYSCALL_NUMBERS);
-	AUTO_FREE char *name = syscall_name(abi, key % SYSCALL_NUMBERS);
+	struct syscall_abi abi = syscall_abi_of(NULL, key >= COMPAT_CALLS);
+	AUTO_FREE char *name = key >= SOCKET_CALLS ? xstrdup(socketcall_name(key - SOCKET_CALLS))
+						   : syscall_name(abi, key % SYSCALL_NUMBERS);
 	struct syscall_signature signature = syscall_signature_of(abi, name);
-	struct call_captures captures = {.selected = true};
+	struct call_captures captures = {
+		.selected = true, .is_socketcall = abi.is_32_bit && text_equal(name, "socketcall")};
 
 	if (!syscall_selection_needs(selection, abi, name))
 		return NULL;
@@ -47,14 +49,35 @@ static struct error *describe_call(const struct memory_reader *reader, const cha
 	return put(reader, "captures", key, &captures);
 }
 
-struct error *memory_reader_load(const char *selection, struct memory_reader **ret)
+/*
+ * The holder is an event of its own, which never counts. One that is inherited won't do: from
+ * Linux 6.10, the end of any child's copy takes the program off the tracepoint.
+ */
+static struct error *attach(const struct memory_reader *reader, const char *name,
+			    uint64_t tracepoint, int *ret_holder)
+{
+	const struct bpf_program *program = bpf_object__find_program_by_name(reader->object, name);
+	struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT,
+				       .size = sizeof(attr),
+				       .config = tracepoint,
+				       .disabled = 1};
+
+	*ret_holder = perf_open(&attr, 0, -1, -1, 0);
+	if (*ret_holder < 0 ||
+	    ioctl(*ret_holder, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0)
+		return error_errno("Can't attach a BPF program to system calls");
+	return NULL;
+}
+
+struct error *memory_reader_load(const char *selection, uint64_t enter_id, uint64_t exit_id,
+				 struct memory_reader **ret)
 {
 	AUTO(memory_reader_destroy) struct memory_reader *reader = NEW(struct memory_reader);
 
 	reader->holders[0] = reader->holders[1] = -1;
 	TRY(bpf_embedded_open("syscalls", program_bytes, sizeof(program_bytes), &reader->object));
 	TRY(bpf_embedded_load(reader->object));
-	for (uint32_t key = 0; key < 2 * SYSCALL_NUMBERS; key++)
+	for (uint32_t key = 0; key < CAPTURES_END; key++)
 		TRY(describe_call(reader, selection, key));
 	for (size_t i = 0; i < ARRAY_SIZE(task_programs); i++) {
 		reader->links[i] = bpf_program__attach(
@@ -62,6 +85,8 @@ struct error *memory_reader_load(const char *selection, struct memory_reader **r
 		if (!reader->links[i])
 			return error_errno("Can't attach the BPF program %s", task_programs[i]);
 	}
+	TRY(attach(reader, "at_exit", exit_id, &reader->holders[0]));
+	TRY(attach(reader, "at_enter", enter_id, &reader->holders[1]));
 	*ret = MOVE(reader);
 	return NULL;
 }
@@ -97,20 +122,6 @@ struct error *memory_reader_aim(struct memory_reader *reader,
 		TRY(put(reader, "traced", (uint32_t)*tid, &(uint32_t){TRACED_THREAD}));
 	VECTOR_EACH(pid, target->processes)
 		TRY(put(reader, "traced", (uint32_t)*pid, &(uint32_t){TRACED_PROCESS}));
-	return NULL;
-}
-
-struct error *memory_reader_attach(struct memory_reader *reader, bool at_exit, int event_fd)
-{
-	const struct bpf_program *program =
-		bpf_object__find_program_by_name(reader->object, at_exit ? "at_exit" : "at_enter");
-
-	if (reader->holders[at_exit] >= 0)
-		return NULL;
-	reader->holders[at_exit] = fcntl(event_fd, F_DUPFD_CLOEXEC, 0);
-	if (reader->holders[at_exit] < 0 ||
-	    ioctl(event_fd, PERF_EVENT_IOC_SET_BPF, bpf_program__fd(program)) < 0)
-		return error_errno("Can't attach a BPF program to system calls");
 	return NULL;
 }
 

@@ -9,7 +9,9 @@
 
 struct memory_reader;
 
-struct error *memory_reader_load(const char *selection, struct memory_reader **ret) MUST_USE;
+/* The ids are those of the tracepoints. It reads nothing until it is aimed. */
+struct error *memory_reader_load(const char *selection, uint64_t enter_id, uint64_t exit_id,
+				 struct memory_reader **ret) MUST_USE;
 void memory_reader_destroy(struct memory_reader *reader);
 DEFINE_CLEANUP(struct memory_reader, memory_reader_destroy)
 
@@ -24,9 +26,6 @@ struct memory_reader_target {
 /* May be repeated, when the target has more tasks or another cgroup. */
 struct error *memory_reader_aim(struct memory_reader *reader,
 				const struct memory_reader_target *target) MUST_USE;
-/* Gives the program to an event of the entry's or the exit's tracepoint, unless one has it. */
-struct error *memory_reader_attach(struct memory_reader *reader, bool at_exit, int event_fd)
-	MUST_USE;
 /* Where the samples go that are made on this CPU: a bpf-output event. */
 struct error *memory_reader_set_output(struct memory_reader *reader, int cpu, int event_fd)
 	MUST_USE;

@@ -15,8 +15,15 @@ struct reader_target {
 /* The values of `traced`. */
 enum { TRACED_THREAD = 1, TRACED_PROCESS = 2 };
 
-/* By number, and SYSCALL_NUMBERS further on for a 32-bit caller. */
+/* The keys of `captures`: a call's number, or socketcall's first argument, after one of these. */
+enum {
+	NATIVE_CALLS = 0,
+	COMPAT_CALLS = SYSCALL_NUMBERS,
+	SOCKET_CALLS = 2 * SYSCALL_NUMBERS,
+	CAPTURES_END = SOCKET_CALLS + 32,
+};
+
 struct call_captures {
 	struct capture arguments[SYSCALL_ARGUMENTS];
-	uint32_t selected;
+	uint16_t selected, is_socketcall;
 };

@@ -9,7 +9,7 @@ import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
 from harness.daemon import Daemon
-from harness.programs import BUILD, ROOT, perf, run, wait_until, workload
+from harness.programs import BUILD, ROOT, perf, run, tracectl, wait_until, workload
 
 pytestmark = pytest.mark.guest("systemd")
 
@@ -240,3 +240,31 @@ def test_an_upgrade_keeps_a_session_whose_files_go_to_on_file(machine, service, 
     wait_until(lambda: files[-1]["path"] in machine.shell(f"cat {shipped} || :").stdout, "on-file")
     assert f"{files[0]['path']} CapEff: {0:016}\n" in machine.read(shipped)
     assert machine.run(*as_user(MEMBER, "head", "-c8", files[0]["path"])).stdout == "PERFILE2"
+
+
+def test_probe_values_and_system_calls_follow_a_unit_whose_program_is_replaced(machine, service):
+    program = machine.scratch / "shop"
+    machine.write("/etc/systemd/system/shop.service",
+                  f"[Service]\nUser=other\nExecStart=/bin/sh -c 'while sleep 0.2; "
+                  f"do echo order $$(cat /run/item) 1 0; done | {program}'\n")
+
+    def orders(item):
+        service.call("Rotate", name="shop")
+        return any(f'item="{item}"' in perf("script", "-i", copy).stdout
+                   for copy in service.copies("shop"))
+
+    for item, flags in (("tea", ()), ("jam", ()), ("oil", ("-O1",))):
+        if item != "jam":
+            machine.run("install", workload("shop.c", *flags), program)
+        machine.write("/run/item", item)
+        if item == "tea":
+            service.start("shop", unit="shop.service", event=[
+                f"usdt:{program}:shop:order__start item=arg1:string", "syscalls/openat/"])
+        service.systemctl("restart", "shop")
+        wait_until(lambda: orders(item), f"an order of {item}")
+    service.systemctl("stop", "shop")
+
+    assert service.stop("shop")["warnings"] == []
+    assert any('openat(AT_FDCWD, "/run/item"' in tracectl("script", "--syscalls", copy).stdout
+               for copy in service.copies("shop"))
+    wait_until(lambda: not machine.read("/sys/kernel/tracing/uprobe_events"), "the probe to go")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.postgres import Postgres
 from harness.programs import (WORKLOADS, json_lines, perf, run, tracectl, tracectl_json,
                               workload)
 from harness.targets import ready, tell
@@ -68,6 +69,41 @@ def test_the_semaphore_is_raised_for_as_long_as_the_session_runs(daemon, spawn, 
     assert (before, during > 0, send(target, "enabled")) == (0, True, 0)
     assert f"tracerd_{daemon.process.pid}/" not in \
         Path("/sys/kernel/tracing/uprobe_events").read_text()
+
+
+def test_an_argument_that_no_probe_can_fetch_is_left_out_with_a_warning(daemon, spawn):
+    samples = recorded(daemon, spawn, "usdt:{program}:shop:price", "order tea 3 0")
+
+    assert samples == [{"arg2": 3}]
+    assert "arg1 is where a probe can't fetch it" in daemon.status("s")["warnings"][0]
+
+
+PACK = ("uprobe:{program}:pack name=+0(+0(%rdi)):string count=+8($arg1):s32 label=arg2:string "
+        "n=%dx:s32")
+
+
+def test_a_value_that_cannot_be_read_is_marked(daemon, spawn):
+    samples = recorded(daemon, spawn, PACK, "order tea 3 0", "bad", "order tea 0 0")
+    lines = daemon.ctl("script", "s").stdout.splitlines()
+
+    assert samples == [{"name": "tea", "count": 3, "label": "box", "n": 3},
+                       {"name": None, "count": None, "label": None, "n": 0},
+                       {"name": "tea", "count": 0, "label": "box", "n": 0}]
+    assert lines[0].endswith(': name="tea" count=3 label="box" n=3')
+    assert lines[1].endswith(": name=[unreadable] count=[unreadable] label=[unreadable] n=0")
+
+
+def test_a_string_beyond_the_kernels_limit_is_marked_and_never_cut(daemon, spawn):
+    samples = recorded(daemon, spawn, PACK, "long 3000", "long 9000")
+
+    assert values(samples, "name", "count") == [("x" * 3000, 1), (None, 1)]
+
+
+def test_a_return_probe_gives_the_result_and_a_filter_sees_the_values(daemon, spawn):
+    samples = recorded(daemon, spawn, "uretprobe:{program}:pack $retval:s32 if retval < -2",
+                       "order tea 3 0", "order tea 1 0", "order tea 9 0")
+
+    assert samples == [{"retval": -3}, {"retval": -9}]
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("-gdwarf-4",)])
@@ -150,3 +186,45 @@ def test_record_takes_a_pair_of_usdt_probes_and_values(folder):
 
     assert saved["file"]["reason"] == "trigger"
     assert 'label="box"' in perf("script", "-i", folder / "out").stdout
+
+
+def by_label(daemon, key, *words):
+    report = daemon.ctl_json("report", "s", "--by", key, *words)
+    return {row["name"]: row["self"] for row in report["rows"]}
+
+
+def test_a_field_is_a_label_unless_a_built_in_key_has_its_name(daemon, spawn):
+    recorded(daemon, spawn, "uprobe:{program}:pack text=+0(+0(%di)):string comm=%dx:s32",
+             "order tea 3 0", "order tea 3 0", "order \x1b[31m<b> 4 0", "bad")
+
+    assert by_label(daemon, "text") == {"tea": 2, "\x1b[31m<b>": 1, "[unreadable]": 1}
+    assert by_label(daemon, "comm") == {"shop": 4}
+    assert by_label(daemon, "field.comm") == {"3": 2, "4": 1, "0": 1}
+    assert by_label(daemon, "field.comm", "--where", "text=t*") == {"3": 2}
+    assert "\x1b" not in daemon.ctl("report", "s", "--by", "text").stdout
+    assert "\x1b" not in daemon.ctl("script", "s").stdout
+    assert "text" in daemon.ctl("report", "s", "--by", "txet", status=None).stderr
+
+
+def test_a_field_with_very_many_values_keeps_its_total_in_bounded_rows(daemon, spawn):
+    program = workload("shop.c")
+    target = ready(spawn(program))
+    daemon.start("s", pid=[target.pid], event=[f"usdt:{program}:order__start item=arg1:string"])
+    send(target, "many 30000", "order late 1 0", "order late 1 0")
+    session = daemon.stop("s")
+    rows = by_label(daemon, "item")
+
+    assert (session["samples"], sum(rows.values())) == (30002, 30002)
+    assert (len(rows), rows["late"], rows["[other]"]) == (10001, 2, 20001)
+    assert by_label(daemon, "item", "--where", "item=item29999") == {"item29999": 1}
+
+
+def test_the_text_of_a_postgresql_query_is_found_by_a_usdt_argument(daemon, folder):
+    with Postgres(folder) as database:
+        daemon.start("s", pid=[database.pid],
+                     event=[f"usdt:{database.program}:postgresql:query__start text=arg1:string"])
+        for query in ("select 1", "select 'zwölf'", "select 1"):
+            database.sql(query)
+        daemon.stop("s")
+
+    assert by_label(daemon, "text") == {"select 1": 2, "select 'zwölf'": 1}

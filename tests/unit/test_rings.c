@@ -32,7 +32,7 @@ TEST(a_ring_gives_the_same_records_wherever_it_wraps)
 
 	/* The positions overflow on the way, as they do in time. */
 	for (uint64_t start = (uint64_t)-SIZE; start != SIZE; start += 8) {
-		struct ring ring = {&control, (uint8_t *)data, SIZE, start, start};
+		struct ring ring = {&control, (uint8_t *)data, SIZE, start, start, 0};
 
 		write_wrapping((uint8_t *)data, start, stream, size);
 		control.data_head = start + size;
@@ -104,8 +104,8 @@ TEST(of_two_events_on_one_thread_the_first_to_speak_is_kept)
 	assert_true(duplicates_admit(&seen, 10, 0, 0, 201));
 }
 
-static void add_loss(void *total, const struct planned_event *event, const struct event_buffer *buffer,
-		     uint64_t count)
+static void add_loss(void *total, const struct planned_event *event,
+		     const struct event_buffer *buffer, uint64_t count)
 {
 	(void)event, (void)buffer;
 	*(uint64_t *)total += count;
@@ -118,9 +118,10 @@ TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
 	struct event_plan plan = {.features.counts_lost = true};
 	struct descriptor descriptor = {.event = &event};
 	struct event_buffer buffer = {.ring.data_size = MIB,
-				  .descriptors = {.items = &descriptor, .count = 1}};
-	struct event_set set = {.plan = &plan,
-			  .buffers = {.items = (struct event_buffer *[]){&buffer}, .count = 1}};
+				      .descriptors = {.items = &descriptor, .count = 1}};
+	struct event_set set = {
+		.plan = &plan,
+		.buffers = {.items = (struct event_buffer *[]){&buffer}, .count = 1}};
 	const uint64_t count_and_lost[] = {1000, 7};
 	uint64_t total = 0;
 	int ends[2];
@@ -128,7 +129,8 @@ TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
 	assert_int_equal(pipe(ends), 0);
 	assert_int_equal(write(ends[1], count_and_lost, 16), 16);
 	descriptor.fd = ends[0];
-	ring_merge_losses(&set, true, &(struct ring_merge_reader){.context = &total, .lost = add_loss});
+	ring_merge_losses(&set, true,
+			  &(struct ring_merge_reader){.context = &total, .lost = add_loss});
 	assert_int_equal(total, 7);
 	close(ends[0]);
 	close(ends[1]);

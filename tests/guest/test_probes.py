@@ -1,0 +1,39 @@
+"""What needs Debian's kernel: kprobes with values, and the BPF program behind `trace`."""
+
+import pytest
+
+from harness import strace
+from harness.programs import json_lines, tracectl, workload
+
+pytestmark = pytest.mark.guest
+
+
+def fields_of(machine, *words):
+    machine.tracectl("record", "-o", machine.scratch / "probes.data", *words)
+    machine.fetch()
+    return [sample["fields"] for sample in json_lines(
+        tracectl("script", "--json", machine.scratch / "probes.data").stdout)]
+
+
+def test_kprobes_give_values_and_mark_those_that_they_cannot_read(machine):
+    samples = fields_of(
+        machine, "-e", "kprobe:getname_flags path=arg1:ustring first=+u0($arg1):u8",
+        "-e", "kretprobe:__x64_sys_chdir $retval:s64", "--", workload("syscall_tour.c"), "odd")
+
+    assert samples[-12:-10] == [{"path": None, "first": None}, {"retval": -14}]
+    assert samples[-2:] == [{"path": "other name", "first": ord("o")}, {"retval": -2}]
+
+
+def test_a_kprobe_that_does_not_exist_lists_the_near_ones(machine):
+    result = machine.tracectl("record", "-o", machine.scratch / "none.data", "-e",
+                              "kprobe:vfs_raed", "--", "true", status=125)
+
+    assert "vfs_read" in result.stderr
+
+
+def test_trace_agrees_with_strace(machine):
+    result = machine.tracectl("trace", "--json", "--", *strace.STRACE, machine.scratch / "log",
+                              workload("syscall_tour.c"))
+    machine.fetch()
+
+    assert strace.compare(machine.scratch / "log", json_lines(result.stdout))[0] > 60
