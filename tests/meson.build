@@ -19,6 +19,7 @@ foreach subject : [
   'host',
   'options',
   'protocol',
+  'query',
   'queue',
   'rings',
   'sample_layout',

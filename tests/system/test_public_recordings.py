@@ -4,10 +4,12 @@ expected.tsv lists them, with their counts of SAMPLE, MMAP+MMAP2 and COMM record
 """
 
 import csv
+from collections import Counter, defaultdict
 
 import pytest
 
 from harness.composed import read_folded
+from harness.periods import assert_weighed_as_by_perf, perf_periods
 from harness.programs import json_lines, tracectl, tracectl_json
 from harness.recordings import RECORDINGS, needs_recordings
 
@@ -27,6 +29,18 @@ def test_the_records_are_counted_as_listed(row):
     piped = tracectl("--json", "dump", "--stats", "-", input=path.read_bytes(), text=False)
     assert json_lines(piped.stdout.decode())[0]["records"] == counts
     assert b"offset" not in piped.stderr
+
+
+@EACH
+def test_each_event_and_thread_weighs_what_perf_prints(row):
+    path = RECORDINGS / row["file"]
+    sums = perf_periods(path)
+    if sums is None:  # a newer perf wrote it, so only script is left to compare with
+        sums = defaultdict(Counter)
+        for sample in json_lines(tracectl("--json", "script", path).stdout):
+            sums[sample["event"]][sample["tid"]] += sample["period"]
+    assert sums
+    assert_weighed_as_by_perf(path, sums)
 
 
 @EACH

@@ -66,6 +66,39 @@ TEST(a_range_ends_after_it_starts)
 	assert_fails(time_range_parse("-1h..-2h", NOON, &range), "ends before");
 }
 
+/* From date(1). The clocks of these tests go back at 01:00 UTC, and forward at 01:00 UTC. */
+#define AUTUMN (1698541200 * NS_PER_S)
+#define SPRING (1679792400 * NS_PER_S)
+
+TEST(an_hour_that_comes_twice_is_read_only_where_it_can_mean_one_thing)
+{
+	struct time_range range;
+	struct moment time;
+
+	assert_fails(moment_parse("2023-10-29 02:30", NOON, 0, &time),
+		     "02:30 +02:00' for the first");
+	assert_fails(moment_parse("02:10", AUTUMN + 20 * MINUTE, 0, &time), "is ambiguous");
+	assert_fails(time_range_parse("01:50..02:20", AUTUMN + 2 * HOUR, &range), "is ambiguous");
+	assert_int_equal(moment("2023-10-29 02:30 +01:00"), AUTUMN + 30 * MINUTE);
+	assert_ok(time_range_parse("02:45..02:02", AUTUMN + 20 * MINUTE, &range));
+	assert_int_equal(range.since, AUTUMN - 15 * MINUTE);
+	assert_int_equal(range.until, AUTUMN + 2 * MINUTE);
+	assert_ok(time_range_parse("01:59..03:00", AUTUMN + 2 * HOUR, &range));
+	assert_int_equal(range.until - range.since, 121 * MINUTE);
+}
+
+TEST(an_hour_that_is_skipped_is_refused)
+{
+	struct moment time;
+
+	assert_fails(moment_parse("2023-03-26 02:30", NOON, 0, &time), "skipped it");
+	assert_fails(moment_parse("02:30", SPRING + HOUR, 0, &time), "skipped it");
+	assert_ok(moment_parse("02:30", SPRING - HOUR, 0, &time));
+	assert_int_equal(time.wall, SPRING + 30 * MINUTE - 24 * HOUR);
+	assert_ok(moment_parse("today", SPRING + HOUR, 0, &time));
+	assert_int_equal(time.wall, SPRING - 2 * HOUR);
+}
+
 TEST(bare_seconds_are_a_records_own_time)
 {
 	struct time_range range;
@@ -84,6 +117,8 @@ int main(void)
 		cmocka_unit_test(a_date_is_local_unless_it_says_otherwise),
 		cmocka_unit_test(what_is_no_time_is_refused),
 		cmocka_unit_test(a_range_ends_after_it_starts),
+		cmocka_unit_test(an_hour_that_comes_twice_is_read_only_where_it_can_mean_one_thing),
+		cmocka_unit_test(an_hour_that_is_skipped_is_refused),
 		cmocka_unit_test(bare_seconds_are_a_records_own_time),
 	};
 
