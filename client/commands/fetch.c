@@ -1,6 +1,7 @@
 #include "client/commands/control.h"
 #include "client/link/mirror.h"
 #include "client/recording/options.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -41,6 +42,9 @@ static struct error *run(struct invocation *invocation)
 	};
 
 	TRY(as_usage_error(session_name_check(request.session)));
+	if (strstr(basename(request.directory), ".tar") ||
+	    text_ends_with(request.directory, ".tgz") || text_ends_with(request.directory, ".zip"))
+		log_warning("%s will be a directory: fetch writes no archive.", request.directory);
 	TRY(link_open(&invocation->address, &link));
 	TRY(mirror_update(link, &request, &result));
 

@@ -42,6 +42,11 @@ struct error *verb_find(const char *name, const struct verb **ret)
 	}
 
 	struct error *error = error_new(ERROR_USAGE, "'%s' is not a verb.", name);
+
+	/* It is one letter from 'start', and no slip for it. */
+	if (text_equal(name, "stat"))
+		return error_hint(error, "tracectl takes samples; 'perf stat' counts events.");
+
 	const char *nearest = text_nearest(name, names, ARRAY_SIZE(rows));
 
 	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)

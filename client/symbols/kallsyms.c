@@ -33,7 +33,7 @@ static void add_line(struct kallsyms *kallsyms, const struct kallsyms_line *line
 	}
 }
 
-struct kallsyms *kallsyms_read(const char *path, const char *reference)
+struct kallsyms *kallsyms_load(const char *path, const char *reference)
 {
 	struct kallsyms *kallsyms = NEW(struct kallsyms);
 	struct kallsyms_line line;

@@ -13,7 +13,7 @@ struct kallsyms {
 };
 
 /* NULL when it can't be read, or its addresses are hidden. `reference` may be NULL. */
-struct kallsyms *kallsyms_read(const char *path, const char *reference);
+struct kallsyms *kallsyms_load(const char *path, const char *reference);
 void kallsyms_free(struct kallsyms *kallsyms); /* takes NULL */
 
 /* Sets *module to its module's name without brackets, or to NULL. */

@@ -94,7 +94,7 @@ static bool is_running_build(const struct kernel_boot *boot)
 static struct kallsyms *read_placed(const struct kernel_boot *boot, const char *path,
 				    bool same_boot)
 {
-	struct kallsyms *names = kallsyms_read(path, boot->reference);
+	struct kallsyms *names = kallsyms_load(path, boot->reference);
 
 	if (names && names->reference && boot->reference_address &&
 	    (!same_boot || names->reference == boot->reference_address))
@@ -127,7 +127,7 @@ static const struct kallsyms *names_of(struct kernel_boot *boot)
 	if (boot->copy) {
 		path = xasprintf("%s/%s", boot->copy, store_item_name(STORE_KALLSYMS));
 		boot->names = boot->reference_address ? read_placed(boot, path, true)
-						      : kallsyms_read(path, NULL);
+						      : kallsyms_load(path, NULL);
 		if (boot->names)
 			return boot->names;
 		free(MOVE(boot->copy));

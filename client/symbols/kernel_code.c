@@ -206,7 +206,7 @@ static struct part *mapped_part(struct kernel_code *code, struct kernel *kernel,
 	name = module_name(mapping->module->path);
 	stored = search_store_item(code->search, &mapping->module->build_id, STORE_KALLSYMS);
 	part = add_part(code, kernel, name, mapping->module, mapping->start);
-	part->names = stored ? kallsyms_read(stored, NULL) : NULL;
+	part->names = stored ? kallsyms_load(stored, NULL) : NULL;
 	part->file = program_new(code->search, mapping->module);
 	return part;
 }

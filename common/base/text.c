@@ -164,7 +164,8 @@ size_t text_distance(const char *a, const char *b)
 
 const char *text_nearest(const char *word, const char *const *candidates, size_t count)
 {
-	size_t length = strlen(word), best_distance = MAX(length / 3, 2) + 1;
+	/* Two edits turn most short words into other words. */
+	size_t length = strlen(word), best_distance = (length < 3 ? 0 : MAX(length / 4, 1)) + 1;
 	const char *best = NULL;
 
 	for (size_t i = 0; i < count; i++) {

@@ -64,6 +64,8 @@ TEST(only_a_close_word_is_suggested)
 	assert_string_equal(text_nearest("Frequncy", words, 2), "frequency");
 	assert_int_equal(text_distance("stauts", "status"), 1);
 	assert_null(text_nearest("colour", words, 2));
+	assert_null(text_nearest("serial", words, 2));
+	assert_null(text_nearest("peril", words, 2));
 }
 
 TEST(a_flat_map_agrees_with_an_array)
