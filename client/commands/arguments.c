@@ -13,7 +13,17 @@ static const struct verb_option global_options[] = {
 	{0},
 };
 
-static const struct verb_option dwarf_option = {"", 'g', NULL, "The same as --stacks dwarf"};
+/* perf's spellings of --stacks. */
+static const struct verb_option stack_aliases[] = {
+	{"", 'g', NULL, "The same as --stacks dwarf"},
+	{"call-graph", 0, "KIND[,SIZE]", "The same as --stacks KIND --stack-size SIZE"},
+	{0},
+};
+
+/* Options of other tools, and what does their job here. */
+static const char *const habits[][2] = {{"top", "limit"},  {"time", "since"},
+					{"dsos", "where"}, {"symbols", "where"},
+					{"comms", "comm"}, {"freq", "frequency"}};
 
 struct parser {
 	char **words; /* those not yet read */
@@ -53,7 +63,7 @@ void known_options_load(const struct verb *verb, struct known_options *out)
 			continue;
 		VECTOR_PUSH(out, (struct known_option){option, SCOPE_SESSION});
 		if (text_equal(row->name, "stacks"))
-			VECTOR_PUSH(out, (struct known_option){dwarf_option, SCOPE_SESSION});
+			add_table(out, stack_aliases, SCOPE_SESSION);
 	}
 	add_table(out, global_options, SCOPE_GLOBAL);
 }
@@ -91,13 +101,14 @@ static struct error *unknown_option(const struct parser *parser, const char *nam
 		if (*known->option.name)
 			strings_add(&names, known->option.name);
 
-	const char *nearest = text_nearest(name, (const char *const *)names.items, names.count);
+	/* A word of three letters is one slip from many others, such as --uid from --pid. */
+	const char *nearest =
+		strlen(name) > 3 ? text_nearest(name, (const char *const *)names.items, names.count)
+				 : NULL;
 
-	VECTOR_EACH(candidate, &names)
-		if (!nearest && text_after(*candidate, name))
-			nearest = *candidate;
-	if (text_equal(name, "call-graph") && find_by_name(parser, "stacks"))
-		nearest = "stacks";
+	for (size_t i = 0; i < ARRAY_SIZE(habits); i++)
+		if (text_equal(name, habits[i][0]))
+			nearest = find_by_name(parser, habits[i][1]) ? habits[i][1] : NULL;
 	return nearest ? error_hint(error, "Did you mean --%s?", nearest) : see_help(parser, error);
 }
 
@@ -117,6 +128,18 @@ static void store_global(struct parser *parser, const char *name, const char *va
 		parser->request = text_equal(name, "help") ? REQUEST_HELP : REQUEST_VERSION;
 }
 
+static struct error *set_call_graph(struct session_options *session, const char *value)
+{
+	AUTO_FREE char *kind = xstrndup(value, strcspn(value, ","));
+	const char *size = strchr(value, ',');
+
+	if (!text_equal(kind, "dwarf") && (size || !text_equal(kind, "fp")))
+		return error_new(ERROR_USAGE, "--call-graph takes dwarf[,SIZE] or fp, not '%s'.",
+				 value);
+	TRY(session_options_set(session, "stacks", kind));
+	return size ? session_options_set(session, "stack-size", size + 1) : NULL;
+}
+
 /* `value` is what was attached to the option. If it needs one, the next word serves too. */
 static struct error *take_option(struct parser *parser, const struct known_option *known,
 				 const char *value)
@@ -130,6 +153,8 @@ static struct error *take_option(struct parser *parser, const struct known_optio
 	if ((option->value && !value) || text_equal(value, ""))
 		return error_new(ERROR_USAGE, "--%s needs a value%s%s.", option->name,
 				 option->value ? ": " : "", option->value ?: "");
+	if (text_equal(option->name, "call-graph"))
+		return as_usage_error(set_call_graph(&invocation->session, value));
 	if (known->scope == SCOPE_SESSION)
 		return as_usage_error(
 			*option->name

@@ -117,6 +117,8 @@ def test_unlike_events_are_not_compared_by_value(folder):
     before = write(folder / "a.data", [clock], [clock.sample(1), clock.sample(2)])
     after = write(folder / "b.data", [faults], [faults.sample(1)])
     result = tracectl("--json", "diff", before, after)
-    assert '"measure":"samples"' in result.stdout and "cpu and the other page-faults" in result.stderr
+    assert '"measure":"samples"' in result.stdout
+    assert "cpu and the other page-faults" in result.stderr
     assert '"self_rate_after":null' in result.stdout
-    assert "no measure 'cpu'" in tracectl("diff", before, after, "--measure", "cpu", status=2).stderr
+    assert "no measure 'cpu'" in \
+        tracectl("diff", before, after, "--measure", "cpu", status=2).stderr

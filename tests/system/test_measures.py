@@ -137,7 +137,8 @@ def test_two_clocks_over_the_same_time_are_not_added(folder):
 
 
 def test_the_idle_loop_uses_no_cpu_but_its_interrupts_do(folder):
-    names = ["_text", "pv_native_safe_halt", "do_idle", "net_rx_action", "handle_softirqs", "_etext"]
+    names = ["_text", "pv_native_safe_halt", "do_idle", "net_rx_action", "handle_softirqs",
+             "_etext"]
     address = {name: 0xFFFFFFFF81000000 + 0x100 * index for index, name in enumerate(names)}
     store_item(folder / "binaries", "ab" * 20, "kallsyms",
                "".join(f"{address[name]:x} T {name}\n" for name in names))
@@ -203,5 +204,6 @@ def test_perf_and_we_rank_a_real_recording_alike(folder):
          "-c", "ls -R /usr/include >/dev/null; /usr/bin/python3 -c 'bytearray(1 << 25) + b\"x\"'")
     theirs = re.findall(r"(?m)^ +([\d.]+)% +(\S+)",
                         perf("report", "-i", path, "--stdio", "--sort", "comm").stdout)
-    ours = re.findall(r"(?m)^ *([\d.]+)% .* (\S+)$", tracectl("report", path, "--by", "comm").stdout)
+    ours = re.findall(r"(?m)^ *([\d.]+)% .* (\S+)$",
+                      tracectl("report", path, "--by", "comm").stdout)
     assert sorted(ours) == sorted(theirs) and len(ours) > 1

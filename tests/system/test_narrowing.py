@@ -37,7 +37,8 @@ COUNTERS = {
 @pytest.mark.parametrize("verb", COUNTERS)
 def test_every_filter_works_in_every_verb(path, verb):
     for words, expected in {
-            "--where comm=w*": 15, "--where comm!=web*": 16, "--where comm=db --where comm=web/?": 31,
+            "--where comm=w*": 15, "--where comm!=web*": 16,
+            "--where comm=db --where comm=web/?": 31,
             "--where comm=* --where tid=2": 16, "--where tid=[12] --where tid!=1": 16,
             "--where process=web/1 --where event=cpu-*": 31, "--where symbol=lex": 14,
             "--where module=[JIT] --where symbol!=lex": 17, "--focus ^par": 3,
@@ -57,7 +58,8 @@ def test_focus_finds_an_inlined_function(folder):
         recording.sample(base + address)
     assert 0 < inside < len(addresses)
     assert tracectl_json("report", recording.write(), "--focus", "^middle$")["samples"] == inside
-    assert tracectl_json("report", recording.path, "--callers", "middle")["rows"][0]["total"] == inside
+    [row] = tracectl_json("report", recording.path, "--callers", "middle")["rows"]
+    assert row["total"] == inside
 
 
 def test_a_limit_keeps_the_heaviest(path):
@@ -95,7 +97,8 @@ def test_callers_and_callees_have_their_shares_once_under_recursion(path):
                                    [("lex", 2, 67), ("parse", 2, 67)]]
     assert re.search(r"Called by:\n.*\n100\.00% +20ms +\[JIT\] +main\n\nCalls:\n.*\n20\.00% .* lex",
                      tracectl("report", path, "--callers", "draw").stdout)
-    assert "Did you mean 'parse'?" in tracectl("report", path, "--callers", "prase", status=1).stderr
+    assert "Did you mean 'parse'?" in \
+        tracectl("report", path, "--callers", "prase", status=1).stderr
 
 
 def test_perfs_spellings_work(path, folder):
@@ -109,6 +112,14 @@ def test_perfs_spellings_work(path, folder):
     named_stacks(folder / "perf.data.old", {("main",): 5})
     assert tracectl_json("diff", cwd=folder)["before"]["total"] == 5
     assert "no perf.data here" in tracectl("report", cwd=folder / "home", status=2).stderr
+
+
+@pytest.mark.parametrize("value, expected",
+                         [("fp", ("fp", 32768)), ("dwarf,8192", ("dwarf", 8192))])
+def test_call_graph_chooses_the_stacks(daemon, spawn, value, expected):
+    daemon.ctl("start", "web", "--pid", spawn("cat").pid, "--call-graph", value)
+    options = daemon.status("web")["options"]
+    assert (options["stacks"], options.get("stack_size", 32768)) == expected
 
 
 @pytest.mark.parametrize("words, message", [
