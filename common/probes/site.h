@@ -39,11 +39,5 @@ struct probe_sites {
 
 void probe_sites_clear(struct probe_sites *sites);
 
-/*
- * `place` is [PROVIDER:]NAME for a USDT probe, and otherwise FUNCTION[+OFFSET] or FILE:LINE.
- * `debug` may be NULL. The hint of an error has the near ones.
- */
-struct error *probe_sites_find(Elf *elf, Elf *debug, const char *place, bool usdt,
-			       struct probe_sites *out) MUST_USE;
 /* For a site that came from a process that is not trusted. */
 bool probe_site_is_sound(const struct probe_site *site);

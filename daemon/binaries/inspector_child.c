@@ -7,6 +7,7 @@
 #include "common/binaries/stamp.h"
 #include "common/languages/exports.h"
 #include "common/probes/site.h"
+#include "common/probes/site_search.h"
 #include "common/unwind/elf_rules.h"
 #include "common/unwind/exits.h"
 #include "daemon/binaries/code_match.h"

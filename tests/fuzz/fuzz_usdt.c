@@ -1,6 +1,7 @@
 /* An ELF file's USDT notes, all the way to the definitions that the kernel would get. */
 #include "common/binaries/identity.h"
 #include "common/probes/fetch.h"
+#include "common/probes/site_search.h"
 #include "common/probes/usdt.h"
 #include "tests/fuzz/fuzz.h"
 
