@@ -100,11 +100,12 @@ These may come before or after the verb.
 
 A _SOURCE_ is a perf.data file, a directory of them, *-* for a pipe, or a
 session's name; write ./web or session:web where a word is both. It can carry
-its own range, as in web@-25h..-24h.
+its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
+*--input* is another way to give one.
 
-*report* _SOURCE_... [*--by* _KEY_] [*--tree*] [*--min-percent* _N_] [*--syscalls*]
-	Show where the time went, by symbol, module, line, comm, pid, tid or cpu;
-	as a tree of calls; or as a summary of system calls.
+*report* _SOURCE_... [*--tree*] [*--callers* _SYMBOL_] [*--min-percent* _N_] [*--syscalls*]
+	Show where the time went: as a row for each function, as a tree of calls, as
+	one function's callers and callees, or as a summary of system calls.
 
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded Intel PT.
@@ -118,10 +119,34 @@ its own range, as in web@-25h..-24h.
 	Show a function's source lines and disassembly, with counts.
 
 *diff* _BEFORE_ _AFTER_ [*-o* _FILE_.svg]
-	Show what grew and what shrank, each side scaled to its own total.
+	Show what grew and what shrank, as rates for each second recorded and as
+	shares. A change that sampling alone could explain is marked as noise.
 
 *dump* _SOURCE_... [*--stats*]
 	Print the header, records and Intel PT packets, or count them.
+
+*report*, *export*, *annotate* and *diff* add up, and take:
+
+*--measure* _MEASURE_
+	Weigh by *cpu* (nanoseconds, less the idle loop), an event's name (the sum
+	of its periods) or *samples*; a trace by *time*, *instructions* or *calls*.
+	The default is the measure of the first event.
+
+*--by* _KEY_, *--sort* _KEY_
+	Group by symbol, module or line, or by a label such as comm, pid, tid, cpu,
+	process or event. perf's sym, dso and srcline work too.
+
+*--limit* _N_
+	Show only the _N_ heaviest rows or stacks.
+
+All but *dump* take:
+
+*--where* _KEY_=_GLOB_, *--where* _KEY_!=_GLOB_
+	Keep, or drop, the samples with such a label. Repeated, it keeps any value
+	of one key, and all keys must hold.
+
+*--focus* _REGEX_, *--ignore* _REGEX_
+	Keep, or drop, the stacks that have such a function.
 
 All of these take:
 
@@ -209,7 +234,7 @@ One is required, unless *record* is given a command.
 	Samples a second, or events a sample. The default is 99 Hz (999 for
 	*record*), and a period of 1 for tracepoints and probes.
 
-*--stacks* dwarf|fp|raw|none, *-g*
+*--stacks* dwarf|fp|raw|none, *-g*, *--call-graph* dwarf[,_SIZE_]|fp
 	*dwarf* unwinds while collecting, and is the default for clocks and counters.
 	*fp* follows frame pointers. *raw* saves stack memory, as perf does.
 
