@@ -80,12 +80,15 @@ def test_a_full_disk_leaves_every_file_readable_and_the_session_running(small_di
     filler.unlink()
     await_state(daemon, "a", "running")
     assert len(numbers_in(daemon, [target.fill_file(daemon, "a")])) == BATCH
-    daemon.stop("a")
+    session = daemon.stop("a")
     files = daemon.files("a")
     assert sorted(os.listdir(daemon.data / "sessions/a")) == [file["name"] for file in files]
     found = numbers_in(daemon, files)
     assert found[:BATCH] == list(range(BATCH)) and found == sorted(set(found))
     assert len(found) == sum(file["samples"] for file in files)
+    # All that is missing is one stretch, from the failed write to the end of the pause.
+    assert sum(later != earlier + 1 for earlier, later in zip(found, found[1:])) <= 1
+    assert ending == "kill" or len(found) + session["lost"] == session["samples"]
 
 
 @pytest.mark.no_sanitizer
