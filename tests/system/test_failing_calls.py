@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from harness.programs import run, wait_until, workload
+from harness.programs import run, tracectl_json, wait_until, workload
 from harness.resources import holdings
 from harness.targets import ask, ready, tally
 
@@ -33,14 +33,18 @@ def live_once(daemon, target, event):
     return said
 
 
-def check_accounts(daemon):
-    """A sample is in a file that perf reads, or counted as lost, or fell in a counted gap."""
+def check_accounts(daemon, call):
+    """One failure costs at most one file's samples, and those of the pause that follows it."""
     session = daemon.status("s")
     on_disk = tally(daemon, "s", "tid").total()
     assert on_disk == sum(file["samples"] for file in daemon.files("s"))
-    unfinished = list(daemon.data.glob("sessions/s/*.open"))
-    assert on_disk + session["lost"] >= CALLS or session["gaps"] or \
-        (unfinished and (session["message"] or session["warnings"]))
+    unfinished = sum(tracectl_json("report", path)["samples"]
+                     for path in daemon.data.glob("sessions/s/*.open") if path.stat().st_size)
+    assert not unfinished or session["message"] or session["warnings"]
+    assert on_disk + unfinished + session["lost"] == session["samples"]
+    # Samples that have been written are never lost.
+    assert session["lost"] <= (CALLS // 2 if call in ("open", "write") else 0)
+    assert session["samples"] == CALLS or session["gaps"] == 1
 
 
 @pytest.mark.parametrize("call, number", [
@@ -60,7 +64,7 @@ def test_each_failure_is_explained_and_leaks_nothing(make_daemon, folder, spawn,
                    if line.endswith(" make_calls"))
     event = f"mem:0x{address}:x"
     assert live_once(daemon, target, event) == []
-    check_accounts(daemon)  # which starts the last of the threads that stay
+    check_accounts(daemon, call)  # which starts the last of the threads that stay
     daemon.call("Remove", name="s")
     before = holdings(daemon)
 
@@ -73,7 +77,7 @@ def test_each_failure_is_explained_and_leaks_nothing(make_daemon, folder, spawn,
         assert not said or os.strerror(number) in said[0] + daemon.log.read_text()[logged:]
         if daemon.call("List")["sessions"]:
             daemon.stop("s")
-            check_accounts(daemon)
+            check_accounts(daemon, call)
             daemon.call("Remove", name="s")
         if not reached:
             break
