@@ -31,11 +31,6 @@ struct interrupts {
 	bool awaits_command, advised, stopping;
 };
 
-static struct timespec timespec_of(uint64_t ns)
-{
-	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
-}
-
 /* When the present step counts as stuck. */
 static uint64_t deadline_of(const struct interrupts *interrupts)
 {
@@ -108,7 +103,7 @@ static void *take_signals(void *argument)
 		}
 
 		uint64_t next = MIN(deadline_of(interrupts), advice_due(interrupts));
-		struct timespec timeout = timespec_of(next - now);
+		struct timespec timeout = timespec_from_ns(next - now);
 
 		pthread_mutex_unlock(&interrupts->lock);
 
@@ -212,7 +207,7 @@ static bool command_has_ended(struct interrupts *interrupts)
 
 bool interrupts_wait(struct interrupts *interrupts, uint64_t timeout)
 {
-	struct timespec deadline = timespec_of(clock_now(CLOCK_MONOTONIC) + timeout);
+	struct timespec deadline = timespec_from_ns(clock_now(CLOCK_MONOTONIC) + timeout);
 
 	pthread_mutex_lock(&interrupts->lock);
 	for (int failure = 0; !command_has_ended(interrupts) && !interrupts->number && !failure;)

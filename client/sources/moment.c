@@ -1,37 +1,18 @@
 #include "client/sources/moment.h"
 
+#include "common/base/calendar.h"
 #include "common/base/text.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
 #define SECONDS_MAX (UINT64_MAX / NS_PER_S - 1)
 #define DAY (24 * 3600)
-
-/* What a clock showed. */
-struct reading {
-	time_t shown; /* seconds since it showed 1970; since midnight, without a date */
-	uint64_t fraction;
-	bool has_date, has_time, has_zone;
-	long zone; /* seconds east */
-};
 
 /* The times at which a clock showed one reading: two when it was set back, none when forward. */
 struct occurrences {
 	time_t times[2];
 	size_t count;
 };
-
-const char *moment_read_fraction(const char *text, uint64_t *ns)
-{
-	*ns = 0;
-	if (text[0] != '.' || !isdigit((unsigned char)text[1]))
-		return text;
-	text++;
-	for (uint64_t unit = NS_PER_S / 10; isdigit((unsigned char)*text); text++, unit /= 10)
-		*ns += unit * (uint64_t)(*text - '0');
-	return text;
-}
 
 static long local_offset(time_t time)
 {
@@ -41,7 +22,7 @@ static long local_offset(time_t time)
 }
 
 /* The midnight that began the day, as the reading's clock showed it. */
-static time_t midnight_before(uint64_t wall, const struct reading *reading)
+static time_t midnight_before(uint64_t wall, const struct calendar_time *reading)
 {
 	time_t time = (time_t)(wall / NS_PER_S);
 
@@ -49,56 +30,18 @@ static time_t midnight_before(uint64_t wall, const struct reading *reading)
 	return time - time % DAY;
 }
 
-/* Returns what follows the date, or the text itself when it starts with none. */
-static const char *read_date(const char *text, uint64_t now, struct reading *reading)
+static bool read_clock(const char *text, uint64_t now, struct calendar_time *ret)
 {
 	const char *today = text_after(text, "today"), *yesterday = text_after(text, "yesterday");
-	struct tm fields = {0};
-	const char *rest = strptime(text, "%Y-%m-%d", &fields);
-	int day = fields.tm_mday;
 
-	if (today || yesterday) {
-		reading->shown = midnight_before(now, reading) - (today ? 0 : DAY);
-		rest = today ?: yesterday;
-	} else if (rest) {
-		reading->shown = timegm(&fields);
-		if (fields.tm_mday != day) /* such as 30 February */
-			return text;
-	}
-	if (!rest || !strchr(" T", *rest))
-		return text;
-	reading->has_date = true;
-	return rest + (*rest == 'T');
+	if (!today && !yesterday)
+		return calendar_time_parse(text, ret);
+	return calendar_time_parse_on(midnight_before(now, &(struct calendar_time){0}) -
+					      (today ? 0 : DAY),
+				      today ?: yesterday, ret);
 }
 
-static bool read_clock(const char *text, uint64_t now, struct reading *reading)
-{
-	struct tm fields = {0};
-	const char *rest = strptime(text = read_date(text, now, reading), "%H:%M", &fields);
-
-	reading->has_time = rest;
-	if (rest && *rest == ':') {
-		rest = strptime(rest, ":%S", &fields);
-		if (!rest)
-			return false;
-		rest = moment_read_fraction(rest, &reading->fraction);
-	}
-	if (rest)
-		reading->shown += (fields.tm_hour * 60 + fields.tm_min) * 60 + fields.tm_sec;
-	else if (reading->has_date)
-		rest = text;
-	else
-		return false;
-	rest += strspn(rest, " ");
-	reading->has_zone = *rest;
-	if (!*rest || text_equal(rest, "UTC"))
-		return true;
-	rest = strptime(rest, "%z", &fields);
-	reading->zone = fields.tm_gmtoff;
-	return rest && !*rest;
-}
-
-static struct occurrences find_occurrences(const struct reading *reading, time_t shown)
+static struct occurrences find_occurrences(const struct calendar_time *reading, time_t shown)
 {
 	struct occurrences found = {{shown - reading->zone}, reading->has_zone};
 	/* No zone is a day from UTC, so these are the offsets on either side of any change. */
@@ -119,7 +62,8 @@ static struct occurrences find_occurrences(const struct reading *reading, time_t
 }
 
 /* For a time without a date: today's, unless that lies on the wrong side of `now` or `after`. */
-static struct occurrences find_nearest(const struct reading *reading, uint64_t now, uint64_t after)
+static struct occurrences find_nearest(const struct calendar_time *reading, uint64_t now,
+				       uint64_t after)
 {
 	time_t shown = midnight_before(after ?: now, reading) + reading->shown;
 	struct occurrences found = find_occurrences(reading, shown);
@@ -131,12 +75,12 @@ static struct occurrences find_nearest(const struct reading *reading, uint64_t n
 	return found;
 }
 
-static uint64_t wall_of(const struct reading *reading, time_t time)
+static uint64_t wall_of(const struct calendar_time *reading, time_t time)
 {
 	return time < 0 ? 0 : MIN((uint64_t)time, SECONDS_MAX) * NS_PER_S + reading->fraction;
 }
 
-static struct error *resolve(const char *text, const struct reading *reading, uint64_t now,
+static struct error *resolve(const char *text, const struct calendar_time *reading, uint64_t now,
 			     uint64_t after, uint64_t *ret)
 {
 	struct occurrences found = reading->has_date ? find_occurrences(reading, reading->shown)
@@ -179,7 +123,7 @@ static bool read_age(const char *text, uint64_t *ret)
 
 struct error *moment_parse(const char *text, uint64_t now, uint64_t after, struct moment *ret)
 {
-	struct reading reading = {0};
+	struct calendar_time reading = {0};
 	uint64_t age = 0, wall = 0;
 	bool relative = read_age(text, &age);
 

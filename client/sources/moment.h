@@ -15,8 +15,6 @@ struct moment {
  */
 struct error *moment_parse(const char *text, uint64_t now, uint64_t after, struct moment *ret)
 	MUST_USE;
-/* Reads ".123" if it is there, and returns what follows. */
-const char *moment_read_fraction(const char *text, uint64_t *ns);
 
 /* "UTC", or "+01:00": the local zone at that time. */
 struct short_text moment_zone(uint64_t wall);

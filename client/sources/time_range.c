@@ -1,5 +1,6 @@
 #include "client/sources/time_range.h"
 
+#include "common/base/calendar.h"
 #include <ctype.h>
 
 static bool parse_seconds(const char *text, uint64_t *ret)
@@ -8,7 +9,7 @@ static bool parse_seconds(const char *text, uint64_t *ret)
 	uint64_t seconds = strtoull(text, &rest, 10), fraction;
 
 	if (!isdigit((unsigned char)*text) || seconds >= UINT64_MAX / NS_PER_S ||
-	    *moment_read_fraction(rest, &fraction))
+	    *fraction_read(rest, &fraction))
 		return false;
 	*ret = seconds * NS_PER_S + fraction;
 	return true;

@@ -1,6 +1,7 @@
 common_sources += files(
   'buffer.c',
   'build_id.c',
+  'calendar.c',
   'error.c',
   'file.c',
   'file_range.c',

@@ -1,5 +1,7 @@
 #include "common/base/units.h"
 
+#include "common/base/calendar.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
@@ -172,25 +174,14 @@ struct short_text time_format(uint64_t wall_ns)
 
 struct error *time_parse(const char *text, uint64_t *ret)
 {
-	struct tm parts = {0};
-	uint64_t fraction = 0;
-	const char *at = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+	struct calendar_time time;
+	bool whole =
+		calendar_time_parse(text, &time) && time.has_date && time.has_time && time.has_zone;
+	time_t seconds = time.shown - time.zone;
 
-	if (at && *at == '.')
-		for (uint64_t scale = NS_PER_S / 10; isdigit((unsigned char)*++at); scale /= 10)
-			fraction += (uint64_t)(*at - '0') * scale;
-	if (at)
-		at = strptime(at, "%z", &parts);
-
-	long offset = parts.tm_gmtoff;
-	int day = parts.tm_mday;
-	time_t seconds = timegm(&parts) - offset;
-
-	/* timegm turns February 30 into a day of March. */
-	if (!at || *at || parts.tm_mday != day || seconds < 0 ||
-	    (uint64_t)seconds >= INT64_MAX / NS_PER_S)
+	if (!whole || seconds < 0 || (uint64_t)seconds >= INT64_MAX / NS_PER_S)
 		return error_hint(error_new(ERROR_INVALID_OPTION, "'%s' is not a time.", text),
 				  "Write it like 2026-12-25T14:05:00Z.");
-	*ret = (uint64_t)seconds * NS_PER_S + fraction;
+	*ret = (uint64_t)seconds * NS_PER_S + time.fraction;
 	return NULL;
 }

@@ -31,6 +31,12 @@ struct error *duration_warning(const char *text) MUST_USE;
 struct short_text duration_format(uint64_t ns);
 
 uint64_t clock_now(clockid_t clock);
+
+static inline struct timespec timespec_from_ns(uint64_t ns)
+{
+	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+}
+
 /* RFC 3339 in UTC, to the nanosecond when there is a fraction. */
 struct short_text time_format(uint64_t wall_ns);
 /* RFC 3339 with any offset. */

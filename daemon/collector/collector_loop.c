@@ -173,18 +173,12 @@ static uint64_t time_to_wait(const struct collector *collector, uint64_t trigger
 	return wait;
 }
 
-static struct timespec timespec_of(uint64_t ns)
-{
-	return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S),
-				 .tv_nsec = (long)(ns % NS_PER_S)};
-}
-
 /* Returns whether a trigger's ring is what woke it. */
 static bool sleep_until_work(struct collector *collector, struct pollfd *own, size_t own_count)
 {
 	VECTOR(struct pollfd) fds = {0};
 	uint64_t now = kernel_features_now(&collector->plan->features);
-	struct timespec timeout = timespec_of(time_to_wait(collector, now));
+	struct timespec timeout = timespec_from_ns(time_to_wait(collector, now));
 	bool by_trigger = false;
 
 	for (size_t i = 0; i < own_count; i++)
@@ -210,7 +204,7 @@ bool collector_wait(struct collector *collector, int wake_fd)
 		[RINGS] = {collector->set->poll_fd, POLLIN, 0},
 		[CGROUPS] = {collector->target->cgroups.poll_fd, POLLIN, 0},
 	};
-	struct timespec batch = timespec_of(TRIGGER_BATCH);
+	struct timespec batch = timespec_from_ns(TRIGGER_BATCH);
 
 	if (collector->triggers_busy)
 		nanosleep(&batch, NULL);

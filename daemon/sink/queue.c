@@ -87,8 +87,7 @@ void queue_close(struct queue *queue)
 /* With the lock held. Spares outlast a lull, since fresh memory costs a fault for each page. */
 static void await_batch(struct queue *queue)
 {
-	struct timespec deadline = {(time_t)(queue->busy_until / NS_PER_S),
-				    (long)(queue->busy_until % NS_PER_S)};
+	struct timespec deadline = timespec_from_ns(queue->busy_until);
 
 	if (!queue->busy_until) {
 		pthread_cond_wait(&queue->filled, &queue->lock);

@@ -99,7 +99,8 @@ TEST(the_three_spellings_agree)
 
 TEST(every_option_counts_in_a_comparison_and_a_copy)
 {
-	static const char *const values[] = {"yes", "ring", "raw", "crash", "5", "5000", "a=b"};
+	static const char *const values[] = {"none",  "yes", "ring", "raw",
+					     "crash", "5",   "5000", "a=b"};
 	const struct option_description *option;
 
 	for (size_t i = 0; (option = session_option_at(i)); i++) {
