@@ -171,8 +171,26 @@ static void add_up(const struct call_tree *tree, struct tree_column *column)
 		weight_add(&column->total[tree->nodes.items[i].parent], &column->total[i]);
 }
 
+static void weigh_states(const struct call_tree *tree, struct tree_column *column,
+			 const uint32_t *nodes)
+{
+	const struct profile *profile = column->scale.profile;
+
+	column->states = xcalloc(tree->nodes.count, sizeof(*column->states));
+	VECTOR_EACH(cell, &profile->cells)
+		column->states[*nodes++]
+			      [meter_kind_state(profile->meters.items[cell->key.meter].kind)] +=
+			measure_value(column->scale.measure, cell->key.meter, &cell->reading);
+	for (size_t i = tree->nodes.count; i-- > 1;)
+		for (size_t state = 0; state < ARRAY_SIZE(*column->states); state++)
+			column->states[tree->nodes.items[i].parent][state] +=
+				column->states[i][state];
+}
+
 static void weigh(const struct call_tree *tree, struct tree_column *column, const uint32_t *nodes)
 {
+	if (measure_has_waits(column->scale.measure->name))
+		weigh_states(tree, column, nodes);
 	column->self = xcalloc(tree->nodes.count, sizeof(*column->self));
 	column->total = xreallocarray(NULL, tree->nodes.count, sizeof(*column->total));
 	VECTOR_EACH(cell, &column->scale.profile->cells) {
@@ -213,6 +231,7 @@ void call_tree_free(struct call_tree *tree)
 	for (size_t i = 0; i < tree->column_count; i++) {
 		free(tree->columns[i].self);
 		free(tree->columns[i].total);
+		free(tree->columns[i].states);
 	}
 	rows_clear(&tree->rows);
 	VECTOR_CLEAR(&tree->nodes);

@@ -27,6 +27,8 @@ struct tree_node {
 struct tree_column {
 	struct scale scale;
 	struct weight *self, *total; /* by node */
+	amount_t (*states)[WAIT_RUNNABLE +
+			   1]; /* each node's total; NULL for a measure without waits */
 };
 
 struct call_tree {

@@ -9,14 +9,19 @@
 #define KIND(kind) (1U << (kind))
 #define TRACE_KINDS                                                                                \
 	(KIND(METER_TRACE_TIME) | KIND(METER_TRACE_INSTRUCTIONS) | KIND(METER_TRACE_CALLS))
+#define BLOCKED_KINDS (KIND(METER_SLEEPING) | KIND(METER_DISK))
+#define WAIT_KINDS (BLOCKED_KINDS | KIND(METER_RUNNABLE))
 
-/* The measures that are not named after an event. A profile has those that any meter of it feeds.
+/* The measures that are not named after an event. A profile has those whose kinds it has all.
  */
 static const struct named_measure {
 	const char *name, *noun, *per_second;
 	unsigned kinds;
 } named_measures[] = {
 	{"cpu", "of CPU", "cores", KIND(METER_CPU)},
+	{"wall", "of wall time", "threads", KIND(METER_CPU) | WAIT_KINDS},
+	{"blocked", "blocked", "threads", BLOCKED_KINDS},
+	{"runnable", "waiting for a CPU", "threads", KIND(METER_RUNNABLE)},
 	{"time", "traced", "cores", KIND(METER_TRACE_TIME)},
 	{"instructions", "instructions", NULL, KIND(METER_TRACE_INSTRUCTIONS)},
 	{"calls", "calls", NULL, KIND(METER_TRACE_CALLS)},
@@ -38,12 +43,22 @@ char *measure_name_of_event(const char *event)
 	return xstrdup(event);
 }
 
-bool measure_is_traced(const char *name)
+static unsigned kinds_of(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(named_measures); i++)
 		if (text_equal(name, named_measures[i].name))
-			return named_measures[i].kinds & TRACE_KINDS;
-	return false;
+			return named_measures[i].kinds;
+	return 0;
+}
+
+bool measure_is_traced(const char *name)
+{
+	return kinds_of(name) & TRACE_KINDS;
+}
+
+bool measure_has_waits(const char *name)
+{
+	return kinds_of(name) & WAIT_KINDS || text_equal(name, WAIT_EVENT_NAME);
 }
 
 static struct measure *find_exactly(const struct measures *measures, const char *name)
@@ -82,15 +97,18 @@ static void feed(struct measures *measures, const char *name, struct measure lik
 void measures_derive(const struct meters *meters, struct measures *ret)
 {
 	const struct measure samples = {.unit = UNIT_COUNT, .counts_samples = true, .listed = true};
+	unsigned present = 0;
 
 	*ret = (struct measures){0};
+	VECTOR_EACH(meter, meters)
+		present |= KIND(meter->kind);
 	VECTOR_EACH(meter, meters) {
 		struct measure like = {.unit = meter->unit, .listed = true};
 
 		for (size_t i = 0; i < ARRAY_SIZE(named_measures); i++) {
 			const struct named_measure *named = &named_measures[i];
 
-			if (named->kinds & KIND(meter->kind))
+			if (named->kinds & KIND(meter->kind) && !(named->kinds & ~present))
 				feed(ret, named->name,
 				     (struct measure){.unit = meter->unit,
 						      .noun = named->noun,
@@ -104,6 +122,9 @@ void measures_derive(const struct meters *meters, struct measures *ret)
 		AUTO_FREE char *name = measure_name_of_event(meter->event);
 
 		like.per_second = text_equal(meter->unit, UNIT_NANOSECONDS) ? "cores" : NULL;
+		/* `blocked` and `runnable` tell people the same. */
+		if (meter_kind_state(meter->kind))
+			like = (struct measure){.unit = meter->unit, .per_second = "threads"};
 		feed(ret, name, like, meters, meter);
 		like.listed = false;
 		feed(ret, meter->event, like, meters, meter);

@@ -5,14 +5,31 @@
 #pragma once
 
 #include "client/profile/weight.h"
+#include "common/perfdata/wait.h"
 
 enum meter_kind {
-	METER_EVENT, /* an event's periods */
-	METER_CPU,   /* those of a clock, while the CPU had work */
+	METER_EVENT,	/* an event's periods */
+	METER_CPU,	/* those of a clock, while the CPU had work */
+	METER_SLEEPING, /* waits: these three are in the order of enum wait_state */
+	METER_DISK,
+	METER_RUNNABLE,
 	METER_TRACE_TIME,
 	METER_TRACE_INSTRUCTIONS,
 	METER_TRACE_CALLS,
 };
+
+static inline enum meter_kind meter_kind_of_wait(enum wait_state state)
+{
+	return (enum meter_kind)(METER_SLEEPING + state - WAIT_SLEEPING);
+}
+
+/* WAIT_UNKNOWN for what is no wait. */
+static inline enum wait_state meter_kind_state(enum meter_kind kind)
+{
+	return kind >= METER_SLEEPING && kind <= METER_RUNNABLE
+		       ? (enum wait_state)(WAIT_SLEEPING + kind - METER_SLEEPING)
+		       : WAIT_UNKNOWN;
+}
 
 struct meter {
 	enum meter_kind kind;
@@ -53,6 +70,8 @@ void measures_clear(struct measures *measures);
 const struct measure *measures_find(const struct measures *measures, const char *name);
 /* Whether a trace has a measure of that name. */
 bool measure_is_traced(const char *name);
+/* Whether the measure of that name takes in waits. */
+bool measure_has_waits(const char *name);
 /* "cpu_atom/cycles/u" gives "cycles:u". Any other name stays. The caller frees the result. */
 char *measure_name_of_event(const char *event);
 

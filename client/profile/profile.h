@@ -42,7 +42,8 @@ struct profile_cell {
 struct profile {
 	struct symbols *symbols; /* borrowed; the frames' locations are its */
 	enum frame_detail detail;
-	bool traced; /* it is of a trace: exact, and a frame stands for all of its function */
+	bool traced;	  /* it is of a trace: exact, and a frame stands for all of its function */
+	bool waits_aside; /* its measures have the waits' totals, but no cell has a wait */
 
 	VECTOR(const struct location *) frames;
 	VECTOR(struct stack_node) stacks; /* each after its caller */

@@ -49,7 +49,10 @@ static struct error *check_measure(const struct profile *profile, const char *na
 	VECTOR_EACH(unread, &profile->unread_measures)
 		buffer_printf(&names, ", %s", *unread);
 	return error_hint(error_new(ERROR_USAGE, "The recording has no measure '%s'.", name),
-			  "Its measures: %s.", buffer_text(&names));
+			  "Its measures: %s.%s", buffer_text(&names),
+			  measure_has_waits(name) ? " Waits are recorded with --waits, and wall "
+						    "needs cpu-clock beside them."
+						  : "");
 }
 
 static enum frame_detail choose_detail(const struct selection *selection,
@@ -74,12 +77,21 @@ static struct error *read_trace(struct profile *profile, struct selection *selec
 				 needs->trace_depth_max);
 }
 
+/* Unless they are asked for, waits would add rows and samples to a view of something else. */
+static bool wants_waits(const struct reading_options *options, const struct profile_needs *needs)
+{
+	return (needs->measure && measure_has_waits(needs->measure)) ||
+	       (options->events.count && reading_options_take_event(options, WAIT_EVENT_NAME));
+}
+
 struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
 			struct code_tables *code, struct profile **ret)
 {
+	struct selection_options narrowed = *options;
 	AUTO_CLEAR(selection_clear) struct selection selection = {0};
 
-	TRY(selection_open(options, code, &selection));
+	narrowed.reading.waits_aside = !wants_waits(&options->reading, needs);
+	TRY(selection_open(&narrowed, code, &selection));
 
 	struct recording *recording = selection.recording;
 	bool traced = flow_is_selected(recording) &&

@@ -13,10 +13,12 @@ struct recent_cell {
 struct sample_feeder {
 	struct profile *profile;
 	bool leaf_only;
-	struct flat_map meters;	    /* by an event's index and a kind: the meter plus 1 */
-	struct recent_cell *recent; /* by the top RECENT_BITS of the hash */
-	uint32_t *path;		    /* of the last stack: by depth, the stack up to there */
-	uint64_t path_serial;	    /* that stack's */
+	bool needs_waits;		    /* a file without them is still to be warned of */
+	const struct planned_file *checked; /* for that */
+	struct flat_map meters;		    /* by an event's index and a kind: the meter plus 1 */
+	struct recent_cell *recent;	    /* by the top RECENT_BITS of the hash */
+	uint32_t *path;			    /* of the last stack: by depth, the stack up to there */
+	uint64_t path_serial;		    /* that stack's */
 };
 
 static void sample_feeder_clear(struct sample_feeder *feeder)
@@ -30,7 +32,9 @@ static uint32_t add_meter(struct profile *profile, const struct recorded_event *
 			  enum meter_kind kind)
 {
 	return profile_meter(profile, kind, event->name,
-			     event_is_clock(&event->attr) ? UNIT_NANOSECONDS : UNIT_COUNT);
+			     event_is_clock(&event->attr) || meter_kind_state(kind)
+				     ? UNIT_NANOSECONDS
+				     : UNIT_COUNT);
 }
 
 void sample_feeder_add_meters(struct profile *profile, struct recording *recording)
@@ -38,7 +42,12 @@ void sample_feeder_add_meters(struct profile *profile, struct recording *recordi
 	VECTOR_EACH(each, &recording_summary(recording)->events) {
 		const struct recorded_event *event = *each;
 
-		if (event->selected && !event_is_sideband(event) && !event->is_trace)
+		if (!event->selected || event_is_sideband(event) || event->is_trace)
+			continue;
+		if (event_is_wait(event->name, &event->attr))
+			for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_RUNNABLE; state++)
+				add_meter(profile, event, meter_kind_of_wait(state));
+		else
 			add_meter(profile, event,
 				  event_is_clock(&event->attr) ? METER_CPU : METER_EVENT);
 	}
@@ -81,16 +90,23 @@ static uint32_t add_stack(struct sample_feeder *feeder, const struct stack *stac
 	return path[depth];
 }
 
-static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sample *sample)
+static enum meter_kind meter_kind_of(const struct recorded_sample *sample)
+{
+	if (sample->wait.state)
+		return meter_kind_of_wait(sample->wait.state);
+	return sample->measures_cpu ? METER_CPU : METER_EVENT;
+}
+
+static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sample *sample,
+			  uint64_t steady)
 {
 	struct profile *profile = feeder->profile;
 	struct label_subject subject = label_subject_of(sample);
 	bool may_be_idle = sample->measures_cpu && subject.pid == 0;
 	struct profile_key key = {
 		.labels = label_sets_of(&profile->labels, &subject),
-		.meter = meter_of(feeder, sample->event,
-				  sample->measures_cpu ? METER_CPU : METER_EVENT),
-		.bucket = profile_bucket(profile, sample->steady),
+		.meter = meter_of(feeder, sample->event, meter_kind_of(sample)),
+		.bucket = profile_bucket(profile, steady),
 	};
 
 	if (profile->detail == FRAMES_NONE && !may_be_idle)
@@ -120,9 +136,49 @@ static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sa
 	return cell;
 }
 
+/* A wait is divided among the buckets that it covers, and counts as a sample in the last. */
+static void add_wait(struct sample_feeder *feeder, const struct recorded_sample *sample)
+{
+	const struct recorded_wait *wait = &sample->wait;
+	struct profile *profile = feeder->profile;
+	uint64_t offset = sample->steady - sample->data.origin.time, step = profile->step;
+
+	for (uint64_t from = wait->span.from, to; from < wait->span.to; from = to) {
+		to = step ? from + MIN(step - (from + offset) % step, wait->span.to - from)
+			  : wait->span.to;
+
+		/* It was timed, not sampled, so it has no variance. */
+		struct weight weight = {.value = intervals_overlap(wait->taken, from, to).length,
+					.count = to == wait->span.to};
+		uint32_t index = find_cell(feeder, sample, from + offset);
+
+		weight_add(&profile->cells.items[index].reading, &weight);
+		profile->meters.items[profile->cells.items[index].key.meter].periods_differ = true;
+	}
+}
+
+static void set_wait_aside(struct sample_feeder *feeder, const struct recorded_sample *sample)
+{
+	uint32_t meter = meter_of(feeder, sample->event, meter_kind_of(sample));
+
+	feeder->profile->meters.items[meter].total.value += sample->data.period;
+}
+
+static void check_for_waits(struct sample_feeder *feeder, const struct recording_file *file)
+{
+	feeder->checked = file->planned;
+	if (file_has_waits(file->info))
+		return;
+	feeder->needs_waits = false;
+	VECTOR_PUSH(&file->context->summary.warnings,
+		    xasprintf("Some files, such as %s, were recorded without --waits, so their "
+			      "waits are missing.",
+			      file->name));
+}
+
 static void add_sample(struct sample_feeder *feeder, const struct recorded_sample *sample)
 {
-	uint32_t index = find_cell(feeder, sample);
+	uint32_t index = find_cell(feeder, sample, sample->steady);
 	struct profile_cell *cell = &feeder->profile->cells.items[index];
 	struct meter *meter = &feeder->profile->meters.items[cell->key.meter];
 	struct weight weight = weight_of_sample(sample->data.period);
@@ -145,6 +201,8 @@ struct error *sample_feeder_read(struct profile *profile, struct recording *reco
 		.path_serial = UINT64_MAX,
 	};
 
+	profile->waits_aside = recording_options(recording)->waits_aside;
+	feeder.needs_waits = !profile->waits_aside;
 	recording_set_order(recording, SAMPLES_BY_FILE);
 	for (;;) {
 		const struct recorded_sample *sample;
@@ -152,6 +210,13 @@ struct error *sample_feeder_read(struct profile *profile, struct recording *reco
 		TRY(recording_next(recording, &sample));
 		if (!sample)
 			return NULL;
-		add_sample(&feeder, sample);
+		if (feeder.needs_waits && feeder.checked != sample->file->planned)
+			check_for_waits(&feeder, sample->file);
+		if (sample->wait.state && profile->waits_aside)
+			set_wait_aside(&feeder, sample);
+		else if (sample->wait.state && !sample->wait.estimate)
+			add_wait(&feeder, sample);
+		else
+			add_sample(&feeder, sample);
 	}
 }

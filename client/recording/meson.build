@@ -11,8 +11,10 @@ client_sources += files(
   'planned_file.c',
   'recording.c',
   'sample_merge.c',
+  'slow_calls.c',
   'summary.c',
   'tracepoint_format.c',
   'tracepoints.c',
   'tracing_data.c',
+  'wait.c',
 )

@@ -23,6 +23,8 @@ struct reading_options {
 	struct strings comms, events;
 	struct cpu_set cpus;
 	bool has_cpus;
+	bool during_trigger;
+	bool waits_aside; /* they are delivered, but the summary does not count them as samples */
 
 	enum frames_shown frames;
 	bool no_inline, no_download;

@@ -1,6 +1,7 @@
 #include "client/recording/plan.h"
 
 #include "client/recording/copies.h"
+#include "client/recording/slow_calls.h"
 #include "common/base/text.h"
 
 /* The files of one session, by sequence, or one file of perf's. */
@@ -114,15 +115,32 @@ static void note_passed_over(struct time_range *whole, const struct planned_file
 	whole->last = MAX(whole->last, file->span.to);
 }
 
+static struct error *select_times(struct reading_plan *plan, const struct reading_options *options,
+				  struct recording_summary *summary)
+{
+	size_t calls = 0;
+
+	VECTOR_EACH(file, &plan->files) {
+		VECTOR_EACH(range, &file->ranges)
+			file_clock_select(&file->clock, range, &file->in_range);
+		intervals_merge(&file->in_range);
+	}
+	if (!options->during_trigger)
+		return NULL;
+	for (struct session_files session = {0}; next_session(plan, &session);)
+		calls += slow_calls_narrow(session.items, session.count, summary);
+	return calls ? NULL
+		     : error_hint(error_new(ERROR_FAILED, "--during-trigger: none of these files "
+							  "was closed by a slow call."),
+				  "Record with --trigger 'slow:FUNCTION>DURATION'.");
+}
+
 static void select_files(struct reading_plan *plan)
 {
 	size_t kept = 0;
 
 	plan->knows_wall_clock = true;
 	VECTOR_EACH(file, &plan->files) {
-		VECTOR_EACH(range, &file->ranges)
-			file_clock_select(&file->clock, range, &file->in_range);
-		intervals_merge(&file->in_range);
 		if (!intervals_overlap(&file->in_range, file->span.from, file->span.to).any) {
 			if (file->source->named)
 				note_passed_over(&plan->passed_over, file);
@@ -156,6 +174,9 @@ static void find_repeats(struct session_files session)
 			file->repeated_until =
 				MAX(before->last_sample ?: before->span.to, before->repeated_until);
 		else
+			counted.count = 0;
+		/* What one thread's call has counted is nothing of another's. */
+		if (before && before->only_tid != file->only_tid)
 			counted.count = 0;
 		VECTOR_EACH(times, &file->in_range)
 			intervals_add_outside(&file->fresh, *times, &counted);
@@ -251,6 +272,7 @@ struct error *plan_make(const struct source_files *sources, const struct reading
 	VECTOR_SORT(&ret->files, compare_sequences);
 	for (struct session_files session = {0}; next_session(ret, &session);)
 		follow_steps(session, summary);
+	TRY(select_times(ret, options, summary));
 	select_files(ret);
 	for (struct session_files session = {0}; next_session(ret, &session);) {
 		find_repeats(session);

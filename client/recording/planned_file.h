@@ -8,6 +8,11 @@
 #include "common/perfdata/notes.h"
 #include "common/perfdata/reader.h"
 
+struct slow_call {
+	int32_t tid; /* 0: there is none */
+	struct interval times;
+};
+
 /* Times are as in its records. */
 struct planned_file {
 	const struct source_file *source;
@@ -30,15 +35,22 @@ struct planned_file {
 	bool snapshot;
 	bool ends_run; /* its session was stopped, or its daemon was */
 	VECTOR(struct gap_note) gaps;
+	struct slow_call call; /* whose trigger closed it */
 
 	/* The plan fills in the rest. */
 	struct intervals in_range;
+	int32_t only_tid; /* with --during-trigger; else 0 */
 	/* A snapshot does not empty its ring, so the next one may repeat its records. */
 	uint64_t repeated_until;     /* records up to then are in an earlier file; or 0 */
 	struct intervals fresh;	     /* in range, and not counted in an earlier file */
 	struct intervals unrecorded; /* its part of its session's gaps, as steady times */
 	bool follows_break;	     /* it is known not to go on where the file before it ended */
 };
+
+static inline bool planned_file_takes_tid(const struct planned_file *planned, int32_t tid)
+{
+	return !planned->only_tid || planned->only_tid == tid;
+}
 
 /* Adds its events to the summary. With `keep_reader`, the file is not opened again to be read. */
 struct error *planned_file_describe(const struct source_file *source,

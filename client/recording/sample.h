@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/recording/file.h"
+#include "client/recording/wait.h"
 
 /* Valid until the next one. */
 struct recorded_sample {
@@ -9,6 +10,7 @@ struct recorded_sample {
 	const struct recorded_event *event;
 	const struct perf_event_attr *attr;
 	bool measures_cpu; /* its period is CPU time that no other selected event counts too */
+	struct recorded_wait wait; /* for a wait, `period` is its part within the range */
 	struct thread *thread;
 	const char *comm;      /* never empty: ":TID" when unknown, as perf has it */
 	uint64_t wall, steady; /* see file_clock.h and plan_time; `wall` is 0 when unknown */

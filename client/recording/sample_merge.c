@@ -212,22 +212,41 @@ static bool load_member(struct sample_merge *merge)
 	return sample->data.period != 0;
 }
 
+static bool takes_time(struct recorded_sample *sample)
+{
+	const struct planned_file *planned = sample->file->planned;
+
+	sample->wait.state = WAIT_UNKNOWN;
+	if (!event_is_wait(sample->event->name, sample->attr))
+		return recording_file_takes_time(sample->file, sample->data.origin.time);
+	/* A snapshot's oldest waits began among records that the ring has dropped. */
+	return recorded_wait_clip(&sample->wait, &sample->data, &planned->fresh,
+				  planned->snapshot ? planned->span.from : 0);
+}
+
 static bool passes(struct sample_merge *merge)
 {
 	const struct recorded_sample *sample = &merge->sample;
 	const struct record_origin *origin = &sample->data.origin;
 	struct recording_summary *summary = &merge->context->summary;
 
-	if (!recording_file_takes_time(sample->file, origin->time)) {
+	if (!takes_time(&merge->sample)) {
 		summary->out_of_range++;
 		return false;
 	}
-	if (sample->event->selected &&
+	if (sample->event->selected && planned_file_takes_tid(sample->file->planned, origin->tid) &&
 	    reading_options_take_task(merge->context->options, sample->thread, origin->cpu) &&
 	    (!merge->filter.takes || merge->filter.takes(merge->filter.context, sample)))
 		return true;
 	summary->filtered_out++;
 	return false;
+}
+
+static void add_time(struct recording_summary *summary, const struct recording_file *file,
+		     uint64_t time)
+{
+	summary_add_time(summary, time, recording_file_wall(file, time),
+			 recording_file_steady(file, time));
 }
 
 static void count_sample(struct recording_summary *summary, const struct recorded_sample *sample)
@@ -237,7 +256,12 @@ static void count_sample(struct recording_summary *summary, const struct recorde
 	event->samples++;
 	event->weightless += !sample->data.period;
 	event->period += sample->data.period;
-	summary_add_time(summary, sample->data.origin.time, sample->wall, sample->steady);
+	if (sample->wait.state) {
+		add_time(summary, sample->file, sample->wait.span.from);
+		add_time(summary, sample->file, sample->wait.span.to);
+	} else {
+		summary_add_time(summary, sample->data.origin.time, sample->wall, sample->steady);
+	}
 	summary->samples++;
 }
 
@@ -255,7 +279,8 @@ struct error *sample_merge_next(struct sample_merge *merge, const struct recorde
 				continue;
 		}
 		if (passes(merge)) {
-			count_sample(&merge->context->summary, &merge->sample);
+			if (!merge->sample.wait.state || !merge->context->options->waits_aside)
+				count_sample(&merge->context->summary, &merge->sample);
 			*ret = &merge->sample;
 			return NULL;
 		}

@@ -8,6 +8,7 @@
 
 struct host;
 struct aux_driver;
+struct wait_input;
 
 enum event_kind {
 	EVENT_COUNTER, /* a clock or counter: sampled at a frequency, with stacks */
@@ -17,6 +18,7 @@ enum event_kind {
 	EVENT_KPROBE,
 	EVENT_AUX,
 	EVENT_SYSCALL_MEMORY, /* what a BPF program copies for the two events before it */
+	EVENT_WAIT,	      /* offcpu-time, which is never opened: the daemon makes its samples */
 	EVENT_SIDEBAND,	      /* a dummy event that the daemon adds */
 };
 
@@ -45,6 +47,8 @@ struct event_spec {
 	char *trace_format;	      /* the contents of its format file */
 	char *syscall_selection;      /* EVENT_SYSCALL_MEMORY */
 	const struct aux_driver *aux; /* EVENT_AUX */
+	const struct wait_input
+		*wait_input; /* of one that only feeds EVENT_WAIT, and is in no file */
 };
 
 struct event_specs {

@@ -13,6 +13,7 @@ struct task_stat {
 	uint64_t flags;
 	uint64_t start_ticks; /* from the boot */
 	uint64_t stack_start; /* 0 for a reader who may not know */
+	int32_t cpu;	      /* the last that it ran on */
 };
 
 /* False, with *ret all zeros, for NULL and for text that is cut short. */

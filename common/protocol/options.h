@@ -36,6 +36,7 @@ struct session_options {
 	uint64_t stack_size;
 	enum runtimes_mode runtimes;
 	enum tristate switch_events;
+	bool waits;
 
 	struct strings labels; /* KEY=VALUE */
 

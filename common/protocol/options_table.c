@@ -73,6 +73,8 @@ const struct option_row option_rows[] = {
 	 FIELD(switch_events), .type = OPTION_TRISTATE},
 	{{"label", 0, "KEY=VALUE", "A label for every sample of the session"},
 	 FIELD(labels), .type = OPTION_TEXTS, .check_text = label_check},
+	{{"waits", 0, NULL, "Also record where threads wait, and for how long"},
+	 FIELD(waits), .type = OPTION_SWITCH},
 
 	{{"mode", 0, "MODE", "stream to files, or ring: keep the recent past in memory"},
 	 FIELD(mode), .type = OPTION_CHOICE, .choices = mode_choices},

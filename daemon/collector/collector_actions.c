@@ -44,15 +44,37 @@ static struct error *start_sink(struct collector *collector)
 			collector->sink_events[sink.event_count++] = (struct sink_event){
 				event->spec, event->stacks, event->program_fd > 0};
 	TRY(sink_start(&sink, &collector->sink));
-	record_copier_init(&collector->copier, collector->set, collector->sink, config->totals);
+	record_copier_init(&collector->copier, collector->set, collector->sink, collector->waits,
+			   config->totals);
 	return NULL;
+}
+
+static void resume_waits(struct collector *collector, bool before_exec)
+{
+	if (!collector->waits)
+		return;
+	waits_resume(collector->waits, before_exec);
+	copy_records(&collector->copier, ROUND_WHOLE);
+}
+
+/* While the events are on, since a wait that ends later is not reported. */
+static void suspend_waits(struct collector *collector)
+{
+	if (!collector->waits)
+		return;
+	copy_records(&collector->copier, ROUND_WHOLE);
+	waits_suspend(collector->waits);
 }
 
 static void switch_recording(struct collector *collector, bool on)
 {
+	if (!on)
+		suspend_waits(collector);
 	event_set_switch(collector->set, SWITCH_RECORDING, on);
 	VECTOR_EACH(trigger, &collector->triggers)
 		trigger_switch(trigger, on);
+	if (on)
+		resume_waits(collector, false);
 }
 
 static struct error *arm_triggers(struct collector *collector, bool on_exec)
@@ -85,7 +107,9 @@ static void begin(struct collector *collector, bool on_exec)
 {
 	collector->attached = true;
 	record_copier_begin(&collector->copier, on_exec);
-	if (!on_exec && !collector->paused)
+	if (on_exec)
+		resume_waits(collector, true);
+	else if (!collector->paused)
 		switch_recording(collector, true);
 }
 
@@ -93,7 +117,8 @@ static struct error *check_something_is_open(const struct collector *collector)
 {
 	VECTOR_EACH(buffer, &collector->set->buffers)
 		VECTOR_EACH(descriptor, &(*buffer)->descriptors)
-			if (descriptor->event->spec->kind != EVENT_SIDEBAND)
+			if (descriptor->event->spec->kind != EVENT_SIDEBAND &&
+			    !descriptor->event->spec->wait_input)
 				return NULL;
 	if (collector->target->kind == TARGET_TASKS && !collector->config.options->cpu)
 		return error_new(ERROR_INVALID_OPTION, "The target has already ended.");
@@ -110,7 +135,7 @@ static void open_readers(struct collector *collector)
 	EVENT_PLAN_EACH(event, collector->plan) {
 		enum event_kind kind = event->spec->kind;
 
-		if (!event->stacks->has_language_frames ||
+		if (event->spec->wait_input || !event->stacks->has_language_frames ||
 		    (kind != EVENT_COUNTER && kind != EVENT_BREAKPOINT))
 			continue;
 		if (!collector->gate)
@@ -135,7 +160,10 @@ static struct error *make_parts(struct collector *collector)
 	if (config->identities)
 		task_identities_follow_descendants(config->identities, collector->target);
 	TRY(hotplug_init(&collector->hotplug, &collector->host));
-	TRY(event_plan_for_session(collector->target, &collector->plan));
+	if (config->options->waits)
+		TRY(waits_open(collector->target, &collector->waits));
+	TRY(event_plan_with_waits(collector->target, waits_inputs(collector->waits),
+				  &collector->plan));
 	open_readers(collector);
 	TRY(event_set_new(collector->plan, collector->target, &collector->set));
 	collector->trigger_context = (struct trigger_context){
@@ -177,6 +205,8 @@ struct error *collector_open(struct collector *collector)
 	collector_pass_on_warnings(collector, collector->plan);
 	collector_warn_of_existing_children(collector);
 	collector_warn_of_absent_units(collector);
+	if (collector->waits)
+		collector_warn(collector, waits_take_warning(collector->waits));
 	if (config->paused)
 		record_copier_note_pause(&collector->copier, true);
 	if (target_is_present(collector->target))
@@ -287,6 +317,7 @@ void collector_close(struct collector *collector)
 	stack_reader_free(collector->stack_reader);
 	gate_free(collector->gate);
 	event_plan_destroy(collector->plan);
+	waits_destroy(collector->waits);
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);
 	strings_clear(&collector->warnings);

@@ -84,6 +84,8 @@ void collector_notice_losses(struct collector *collector, uint64_t now)
 					     "faster than kernel.perf_event_max_sample_rate."),
 				   "Lower --frequency, or raise --period."));
 	collector->copier.throttled = false;
+	if (collector->waits)
+		collector_warn(collector, waits_take_warning(collector->waits));
 	if (collector->target->escaped && !collector->escape_noticed)
 		collector_warn(collector,
 			       error_hint(error_new(ERROR_FAILED,

@@ -54,6 +54,7 @@ struct collector {
 	struct error *shortage;
 	struct target *target;
 	struct hotplug hotplug;
+	struct waits *waits; /* NULL without the option */
 	struct event_plan *plan;
 	struct event_set *set;
 	struct gate *gate; /* these three are NULL where no event can use one */

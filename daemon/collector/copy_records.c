@@ -8,14 +8,17 @@
 /* An ended thread's overwritten trace is kept for the next snapshot, for this many threads. */
 #define ENDED_TRACES_KEPT 64
 
+static void write_wait(void *context, const struct perf_event_header *sample);
+
 void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink,
-			struct session_totals *totals)
+			struct waits *waits, struct session_totals *totals)
 {
 	uint64_t limit = set->target->options->max_samples, taken = totals->samples;
 
 	*copier = (struct record_copier){
 		.set = set,
 		.sink = sink,
+		.waits = waits,
 		.totals = totals,
 		.synthesizer = {.host = set->target->host, .sink = sink},
 		.samples_allowed = limit ? limit - MIN(taken, limit) : UINT64_MAX,
@@ -30,6 +33,8 @@ void record_copier_init(struct record_copier *copier, struct event_set *set, str
 		(struct cgroup_paths){.host = set->target->host,
 				      .sink = sink,
 				      .sideband_id = copier->synthesizer.sideband_id};
+	if (waits)
+		waits_connect(waits, set->plan, (struct wait_writer){write_wait, copier});
 }
 
 void record_copier_clear(struct record_copier *copier)
@@ -132,6 +137,14 @@ static size_t add_sample(struct record_copier *copier, const struct planned_even
 	return batch->size - start;
 }
 
+static void write_wait(void *context, const struct perf_event_header *sample)
+{
+	struct record_copier *copier = context;
+	size_t size = add_sample(copier, waits_event(copier->waits), sample);
+
+	copier->room -= MIN(size, copier->room);
+}
+
 static bool is_switch(const struct perf_event_header *record)
 {
 	return record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE;
@@ -179,11 +192,25 @@ static bool take_record(void *context, const struct planned_event *event,
 			const struct perf_event_header *record)
 {
 	struct record_copier *copier = context;
+
+	if (event->spec->wait_input || (record->type == PERF_RECORD_EXIT && copier->waits))
+		waits_take(copier->waits, event, record);
+	if (event->spec->wait_input)
+		return copier->room > 0;
+
 	size_t size = record->type == PERF_RECORD_SAMPLE ? add_sample(copier, event, record)
 							 : add_sideband(copier, event, record);
 
 	copier->room -= MIN(size, copier->room);
 	return copier->room > 0;
+}
+
+static void take_break(void *context)
+{
+	struct record_copier *copier = context;
+
+	if (copier->waits)
+		waits_break_off(copier->waits);
 }
 
 static void take_loss(void *context, const struct planned_event *event,
@@ -192,7 +219,7 @@ static void take_loss(void *context, const struct planned_event *event,
 	struct record_copier *copier = context;
 	bool sideband = event->spec->kind == EVENT_SIDEBAND || event->spec->kind == EVENT_AUX;
 	struct record_origin origin = {event->file_id, copier->last_time, -1, -1,
-				       MAX(buffer->cpu, 0)};
+				       buffer ? MAX(buffer->cpu, 0) : 0};
 
 	/* Samples past max-samples were not wanted. */
 	if (!sideband && copier->samples == copier->samples_allowed)
@@ -286,11 +313,37 @@ static void distrust_tasks_after_loss(struct record_copier *copier)
 	copier->last_distrust = copier->now.monotonic;
 }
 
-static bool move_records(struct record_copier *copier, enum round_kind kind)
+/* Whether this round is to write the waits that are open. */
+static bool settles_waits(const struct record_copier *copier, enum round_kind kind)
+{
+	uint64_t now = copier->waits ? clock_now(CLOCK_MONOTONIC) : 0;
+
+	return copier->waits &&
+	       (kind != ROUND_ORDINARY ||
+		waits_are_due(copier->waits, now, sink_rotation_is_due(copier->sink, now)));
+}
+
+static void begin_settling(struct record_copier *copier)
+{
+	waits_begin_settling(copier->waits);
+	copier->room = SIZE_MAX;
+}
+
+static void end_settling(struct record_copier *copier)
+{
+	uint64_t missed = waits_end_settling(copier->waits, &copier->now);
+
+	if (missed)
+		take_loss(copier, waits_event(copier->waits), NULL, missed);
+}
+
+static bool move_records(struct record_copier *copier, enum round_kind kind, bool settling)
 {
 	struct ring_merge_reader reader = {
-		.context = copier, .record = take_record, .lost = take_loss};
+		.context = copier, .record = take_record, .lost = take_loss, .broken = take_break};
 
+	if (settling)
+		begin_settling(copier);
 	/* Before the horizon is taken, so that the sideband of these bytes is in this round. */
 	VECTOR_EACH(buffer, &copier->set->buffers)
 		if ((*buffer)->aux.data)
@@ -302,6 +355,8 @@ static bool move_records(struct record_copier *copier, enum round_kind kind)
 
 	if (complete)
 		copier->last_time = copier->now.time;
+	if (settling)
+		end_settling(copier);
 	ring_merge_losses(copier->set, kind != ROUND_ORDINARY, &reader);
 	copier->totals->samples += copier->samples;
 	if (copier->samples_allowed != UINT64_MAX)
@@ -319,7 +374,8 @@ bool copy_records(struct record_copier *copier, enum round_kind kind)
 	if (freeze)
 		event_set_switch(copier->set, SWITCH_AUX, false);
 
-	bool complete = move_records(copier, kind);
+	bool settling = settles_waits(copier, kind);
+	bool complete = move_records(copier, kind, settling);
 
 	if (complete)
 		copy_traces(copier, kind);
@@ -338,6 +394,9 @@ bool copy_records(struct record_copier *copier, enum round_kind kind)
 	reached.monotonic -= behind;
 	reached.wall -= behind;
 	sink_end_round(copier->sink, &reached);
+	/* A round of another kind may be followed by a cut, which must get the open file. */
+	if (settling && kind == ROUND_ORDINARY)
+		sink_rotate_if_due(copier->sink);
 	return complete;
 }
 

@@ -5,10 +5,12 @@
 #include "daemon/collector/stack_tops.h"
 #include "daemon/collector/synthesize.h"
 #include "daemon/events/event_set.h"
+#include "daemon/waits/waits.h"
 
 struct record_copier {
 	struct event_set *set; /* borrowed */
 	struct sink *sink;     /* borrowed */
+	struct waits *waits;   /* borrowed; NULL without the option */
 	struct session_totals *totals;
 	struct synthesizer synthesizer;
 	struct cgroup_paths cgroup_paths;
@@ -30,7 +32,7 @@ struct record_copier {
 };
 
 void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink,
-			struct session_totals *totals);
+			struct waits *waits, struct session_totals *totals);
 void record_copier_clear(struct record_copier *copier);
 
 /* Switches the sideband on, and describes what was there before it. */
@@ -43,7 +45,7 @@ void record_copier_note_pause(struct record_copier *copier, bool paused);
 
 enum round_kind {
 	ROUND_ORDINARY, /* takes what the sink has room for, and leaves the rest in the rings */
-	ROUND_WHOLE,	/* takes everything, and looks everywhere for losses */
+	ROUND_WHOLE,	/* takes everything, settles waits, and looks everywhere for losses */
 	ROUND_SNAPSHOT, /* the same, and freezes and copies overwritten AUX buffers */
 };
 

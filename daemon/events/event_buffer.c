@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/events/buffer_sizes.h"
+#include "daemon/events/wait_events.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -56,16 +57,22 @@ static bool is_traced(const struct event_plan *plan, const struct site *site, in
 static bool belongs_at(const struct planned_event *event, const struct event_plan *plan,
 		       const struct site *site, int cpu)
 {
+	if (event->spec->kind == EVENT_WAIT)
+		return false;
+	/* A wait that begins on a traced CPU may end on any other. */
+	if (event->spec->wait_input)
+		return event->scope == site->scope && (!site->thread || site->thread->traced);
 	return event->scope == site->scope &&
 	       (event->spec->kind == EVENT_SIDEBAND ||
 		(is_traced(plan, site, cpu) && set_allows(&event->spec->cpus, cpu)));
 }
 
-/* A CPU that is not traced has only sideband, and needs little room. */
+/* A CPU that is not traced has only sideband, and needs little room, unless waits end there. */
 static size_t data_size_at(const struct event_plan *plan, int cpu)
 {
-	return set_allows(&plan->cpus, cpu) ? plan->data_size.bytes
-					    : MIN(plan->data_size.bytes, 2 * WAKE_BYTES);
+	return set_allows(&plan->cpus, cpu) || VECTOR_LAST(&plan->specs)->wait_input
+		       ? plan->data_size.bytes
+		       : MIN(plan->data_size.bytes, 2 * WAKE_BYTES);
 }
 
 /* Little of a stack's room is ever touched, so such records may pile up for longer. */
@@ -85,7 +92,7 @@ static struct perf_event_attr attr_at(const struct planned_event *event,
 
 	if (event->spec->kind != EVENT_SIDEBAND && site->thread && !site->thread->followed)
 		attr.inherit = 0;
-	if (!is_traced(plan, site, cpu))
+	if (!is_traced(plan, site, cpu) && !event->spec->wait_input)
 		attr.context_switch = 0;
 	attr.enable_on_exec = site->on_exec && attr.disabled;
 	attr.read_format = plan->features.counts_lost ? PERF_FORMAT_LOST : 0;
@@ -200,6 +207,8 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 		 */
 		if (event->program_fd > 0)
 			ioctl(fd, PERF_EVENT_IOC_SET_BPF, event->program_fd);
+		if (event->spec->wait_input)
+			TRY(wait_input_connect(event->spec->wait_input, fd, buffer->cpu));
 		if (!follows)
 			leader = fd;
 	}

@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "daemon/events/buffer_sizes.h"
+#include "daemon/events/wait_events.h"
 
 #include <inttypes.h>
 
@@ -119,7 +120,9 @@ static const struct stack_source *stack_source_of(const struct event_spec *spec,
 	if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND || spec->stackless)
 		return stack_source_for(STACKS_NONE);
 	if (options->stacks == STACKS_AUTOMATIC)
-		return stack_source_for(spec->kind == EVENT_COUNTER ? STACKS_DWARF : STACKS_NONE);
+		return stack_source_for(spec->kind == EVENT_COUNTER || spec->kind == EVENT_WAIT
+						? STACKS_DWARF
+						: STACKS_NONE);
 	return stack_source_for(options->stacks);
 }
 
@@ -202,6 +205,16 @@ static void add_sideband(struct event_plan *plan, const struct target *target)
 	VECTOR_PUSH(&plan->specs, sideband);
 }
 
+/* They come last, so that the events of a file keep their places. */
+static void add_wait_inputs(struct event_plan *plan, struct wait_inputs *inputs)
+{
+	VECTOR_EACH(input, inputs) {
+		input->spec.wait_input = input;
+		VECTOR_PUSH(&plan->specs, input->spec);
+		input->spec = (struct event_spec){0};
+	}
+}
+
 static bool is_probe(const struct event_spec *spec)
 {
 	return spec->kind == EVENT_UPROBE || spec->kind == EVENT_KPROBE;
@@ -210,6 +223,8 @@ static bool is_probe(const struct event_spec *spec)
 static enum event_scope scope_of(const struct event_spec *spec, const struct target *target,
 				 bool per_thread)
 {
+	if (spec->wait_input && spec->wait_input->machine_wide)
+		return SCOPE_MACHINE;
 	/* A BPF program writes to an event of its CPU, and knows the target by itself. */
 	if ((spec->kind == EVENT_SIDEBAND && !spec->attr.task) ||
 	    spec->kind == EVENT_SYSCALL_MEMORY)
@@ -240,6 +255,8 @@ static void unite_groups(struct event_plan *plan)
 /* After this, the specs stay where they are. */
 static void lay_out(struct event_plan *plan, const struct target *target, bool per_thread)
 {
+	uint64_t wait_id = 0;
+
 	plan->events = xcalloc(plan->specs.count, sizeof(*plan->events));
 	for (size_t i = 0; i < plan->specs.count; i++) {
 		struct event_spec *spec = &plan->specs.items[i];
@@ -255,6 +272,10 @@ static void lay_out(struct event_plan *plan, const struct target *target, bool p
 				scope == SCOPE_MACHINE && spec->kind == EVENT_SIDEBAND ? i : i + 1,
 			.filter = spec->kind == EVENT_AUX ? NULL : xstrdup(spec->filter),
 		};
+		if (spec->kind == EVENT_WAIT)
+			wait_id = i + 1;
+		if (spec->wait_input)
+			plan->events[i].file_id = wait_id;
 		attr->size = sizeof(*attr);
 		attr->sample_type |= COMPOSED_SAMPLE_TYPE;
 		attr->sample_id_all = 1;
@@ -289,7 +310,10 @@ static struct error *fit_event(struct event_plan *plan, struct planned_event *ev
 	struct perf_event_attr *attr = &event->spec->attr;
 
 	TRY(set_rate(event->spec, target->options, &plan->features.limits));
-	event->stacks = stack_source_of(event->spec, target->options);
+	/* A wait's input takes its stacks in the form that the wait is to have. */
+	if (!event->spec->wait_input || event->spec->wait_input->with_stacks)
+		event->stacks =
+			stack_source_of(plan->events[event->file_id - 1].spec, target->options);
 	if (event->stacks->request)
 		TRY(event->stacks->request(attr, target->options));
 	if (event->spec->kind == EVENT_TRACEPOINT)
@@ -313,7 +337,8 @@ static void warn_of_late_threads(struct event_plan *plan, const struct target *t
 			       "defined in tracefs. Mount it, and let the daemon write to it."));
 }
 
-struct error *event_plan_for_session(const struct target *target, struct event_plan **ret)
+struct error *event_plan_with_waits(const struct target *target, struct wait_inputs *wait_inputs,
+				    struct event_plan **ret)
 {
 	AUTO(event_plan_destroy) struct event_plan *plan = NEW(struct event_plan);
 
@@ -323,7 +348,11 @@ struct error *event_plan_for_session(const struct target *target, struct event_p
 	TRY(choose_clock(plan, target));
 	VECTOR_EACH(spec, &plan->specs)
 		drop_kernel_mode(plan, spec);
+	if (wait_inputs)
+		VECTOR_PUSH(&plan->specs, wait_event_spec(plan->features.kernel_mode));
 	add_sideband(plan, target);
+	if (wait_inputs)
+		add_wait_inputs(plan, wait_inputs);
 	lay_out(plan, target, target->options->per_thread);
 	EVENT_PLAN_EACH(event, plan)
 		TRY(fit_event(plan, event, target));
@@ -332,6 +361,11 @@ struct error *event_plan_for_session(const struct target *target, struct event_p
 	warn_of_late_threads(plan, target);
 	*ret = MOVE(plan);
 	return NULL;
+}
+
+struct error *event_plan_for_session(const struct target *target, struct event_plan **ret)
+{
+	return event_plan_with_waits(target, NULL, ret);
 }
 
 struct event_plan *event_plan_for_watch(const struct target *target,

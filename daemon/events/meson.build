@@ -20,4 +20,5 @@ daemon_sources += files(
   'target_cgroups.c',
   'task_identity.c',
   'uprobe_keepalive.c',
+  'wait_events.c',
 )

@@ -22,4 +22,5 @@ daemon_sources += files(
   'trace_replay.c',
   'trace_snapshots.c',
   'trace_sync.c',
+  'wait_stacks.c',
 )

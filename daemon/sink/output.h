@@ -13,6 +13,7 @@ struct output_status {
 	bool has_file;
 	struct file_info file;
 	_Atomic uint64_t deadline; /* CLOCK_MONOTONIC: when it next needs a round, even if idle */
+	atomic_bool full;	   /* the file has reached its size, and awaits rotate_if_due */
 	atomic_bool resting;	   /* set by the collector */
 };
 
@@ -34,7 +35,8 @@ struct sink_output {
 	void (*end_round)(struct sink_output *output, const struct clock_pair *now);
 	/* `last` means that no file follows. */
 	void (*cut)(struct sink_output *output, const struct sink_cut *cut, bool last);
-	/* These two may be NULL. */
+	/* These may be NULL; the first only if no file is ever due. */
+	void (*rotate_if_due)(struct sink_output *output);
 	void (*resume)(struct sink_output *output);
 	void (*flush)(struct sink_output *output);
 	/* Removes a file that has not been cut. */

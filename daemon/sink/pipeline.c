@@ -98,6 +98,9 @@ static void process_command(struct pipeline *pipeline, struct progress *progress
 		process_traces(pipeline, progress, index);
 		output->end_round(output, &command->now);
 		break;
+	case COMMAND_ROTATE_IF_DUE:
+		output->rotate_if_due(output);
+		break;
 	case COMMAND_CUT:
 	case COMMAND_LAST_CUT:
 		process_traces(pipeline, progress, index);

@@ -6,6 +6,7 @@
 #include "daemon/sink/jit_fork.h"
 #include "daemon/sink/module_watch.h"
 #include "daemon/sink/stack_source.h"
+#include "daemon/sink/wait_stacks.h"
 #include "daemon/stacks/moved_code.h"
 
 #include <sys/mman.h>
@@ -17,6 +18,7 @@ struct record_rewriter {
 	struct task_table *tasks; /* as of the newest record */
 	const struct perf_event_attr **attrs;
 	struct stack_context stacks;
+	struct wait_stacks wait_stacks;
 	uint64_t last_time; /* of the newest record */
 	struct jit_fork jit_fork;
 	struct module_watch module_watch;
@@ -78,6 +80,7 @@ struct record_rewriter *record_rewriter_new(const struct sink_config *config, ui
 void record_rewriter_free(struct record_rewriter *rewriter)
 {
 	stack_context_clear(&rewriter->stacks);
+	wait_stacks_clear(&rewriter->wait_stacks);
 	free(rewriter->attrs);
 	task_table_free(rewriter->tasks);
 	module_set_free(rewriter->modules);
@@ -118,21 +121,15 @@ static const struct perf_event_header *report_malformed(struct record_rewriter *
 	return (const void *)rewriter->rewritten.data;
 }
 
-const struct perf_event_header *record_rewriter_sample(struct record_rewriter *rewriter,
-						       const struct perf_event_header *record,
-						       struct cursor upcoming)
+static const struct perf_event_header *rewrite_stack(struct record_rewriter *rewriter,
+						     const struct perf_event_header *record,
+						     struct cursor upcoming)
 {
 	const struct sample_head *head = (const struct sample_head *)record;
-
-	rewriter->stacks.preceding.size = 0;
-	if (record->size < sizeof(*head) || head->id - 1 >= rewriter->config->event_count)
-		return report_malformed(rewriter, true, rewriter->sideband_id);
-
 	const struct stack_source *source = rewriter->config->events[head->id - 1].stacks;
 	struct stack_replacement stack;
 	struct sample sample;
 
-	note_time(rewriter, head->time);
 	if (!source->rewrite)
 		return record;
 	if (!sample_parse(rewriter->attrs[head->id - 1], record, &sample))
@@ -144,6 +141,45 @@ const struct perf_event_header *record_rewriter_sample(struct record_rewriter *r
 	if (!sample_replace_stack(&rewriter->rewritten, record, &sample, &stack))
 		return report_malformed(rewriter, true, head->id);
 	return (const void *)rewriter->rewritten.data;
+}
+
+static const struct perf_event_header *rewrite_wait(struct record_rewriter *rewriter,
+						    const struct perf_event_header *record,
+						    struct cursor upcoming)
+{
+	const struct wait_sample_head *wait = (const struct wait_sample_head *)record;
+	const struct perf_event_attr *attr = rewriter->attrs[wait->head.id - 1];
+	enum cut_reason cut;
+
+	if (!(wait->address & WAIT_SAME_STACK_BIT)) {
+		rewriter->stacks.last_cut = CUT_NONE;
+		record = rewrite_stack(rewriter, record, upcoming);
+		wait_stacks_forget(&rewriter->wait_stacks, wait->head.tid);
+		if (record->type == PERF_RECORD_SAMPLE)
+			wait_stacks_keep(&rewriter->wait_stacks, record, rewriter->stacks.last_cut);
+		return record;
+	}
+	record = wait_stacks_repeat(&rewriter->wait_stacks, attr, wait, &cut);
+	if (!record)
+		return report_malformed(rewriter, true, wait->head.id);
+	if (cut)
+		stack_context_count_cut(&rewriter->stacks, cut);
+	return record;
+}
+
+const struct perf_event_header *record_rewriter_sample(struct record_rewriter *rewriter,
+						       const struct perf_event_header *record,
+						       struct cursor upcoming)
+{
+	const struct sample_head *head = (const struct sample_head *)record;
+
+	rewriter->stacks.preceding.size = 0;
+	if (record->size < sizeof(*head) || head->id - 1 >= rewriter->config->event_count)
+		return report_malformed(rewriter, true, rewriter->sideband_id);
+	note_time(rewriter, head->time);
+	return rewriter->config->events[head->id - 1].spec->kind == EVENT_WAIT
+		       ? rewrite_wait(rewriter, record, upcoming)
+		       : rewrite_stack(rewriter, record, upcoming);
 }
 
 const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *rewriter,
@@ -204,6 +240,8 @@ const struct perf_event_header *record_rewriter_sideband(struct record_rewriter 
 	    !task_table_apply(rewriter->tasks, record, composed_time(record)))
 		return report_malformed(rewriter, false, rewriter->sideband_id);
 	note_time(rewriter, composed_time(record));
+	if (record->type == PERF_RECORD_EXIT)
+		wait_stacks_forget(&rewriter->wait_stacks, composed_trailer(record)->tid);
 	return record;
 }
 

@@ -222,6 +222,19 @@ void sink_cut(struct sink *sink, const struct sink_cut *cut)
 	hand_over(sink, true);
 }
 
+bool sink_rotation_is_due(const struct sink *sink, uint64_t monotonic)
+{
+	return sink->status.full || monotonic >= sink->status.deadline;
+}
+
+void sink_rotate_if_due(struct sink *sink)
+{
+	if (!sink_rotation_is_due(sink, sink->now.monotonic))
+		return;
+	add_command(sink, COMMAND_ROTATE_IF_DUE);
+	hand_over(sink, true);
+}
+
 void sink_set_resting(struct sink *sink, bool resting)
 {
 	sink->status.resting = resting;

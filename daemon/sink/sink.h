@@ -102,6 +102,12 @@ void sink_end_round(struct sink *sink, const struct clock_pair *now);
  * there is no file until sink_resume.
  */
 void sink_cut(struct sink *sink, const struct sink_cut *cut);
+/*
+ * With `waits`, a file does not end for its size or its age until the collector has written the
+ * open waits. It asks the first of these, and calls the second after that round's sink_end_round.
+ */
+bool sink_rotation_is_due(const struct sink *sink, uint64_t monotonic);
+void sink_rotate_if_due(struct sink *sink);
 /* While nothing is being recorded, time closes no empty file: those would push out full ones. */
 void sink_set_resting(struct sink *sink, bool resting);
 /* Goes on in a new file after NOTICE_DISK_FAULT. Harmless at other times. */

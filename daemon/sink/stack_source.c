@@ -55,10 +55,11 @@ static struct error *request_raw_state(struct perf_event_attr *attr,
 	return NULL;
 }
 
-static void count_cut(struct stack_context *context, enum cut_reason reason)
+void stack_context_count_cut(struct stack_context *context, enum cut_reason reason)
 {
 	context->totals->truncated++;
 	context->totals->cut_reasons[reason]++;
+	context->last_cut = reason;
 }
 
 /* The kernel gives no sign that it has stopped at its depth limit. */
@@ -75,7 +76,7 @@ static bool mark_if_truncated(struct stack_context *context, const struct sample
 	buffer_add_u64(callchain, STACK_TRUNCATED_FRAME);
 	*ret = (struct stack_replacement){.callchain = (const uint64_t *)callchain->data,
 					  .callchain_length = sample->callchain_length + 1};
-	count_cut(context, CUT_DEPTH);
+	stack_context_count_cut(context, CUT_DEPTH);
 	return true;
 }
 
@@ -134,7 +135,7 @@ static bool unwind(struct stack_context *context, const struct sample *sample,
 	*ret = (struct stack_replacement){.callchain = (const uint64_t *)entries.at,
 					  .callchain_length = entries.left / sizeof(uint64_t)};
 	if (chain->truncated)
-		count_cut(context, chain->cut_reason);
+		stack_context_count_cut(context, chain->cut_reason);
 	return true;
 }
 

@@ -18,7 +18,8 @@ struct stack_context {
 	struct stack_reader *stack_reader; /* may be NULL */
 	struct runtimes *runtimes;	   /* NULL where the session names no language's frames */
 	bool captured;			   /* the frame reader runs at the sample's event */
-	struct buffer preceding; /* records that the sample needs, and that go before it */
+	struct buffer preceding;  /* records that the sample needs, and that go before it */
+	enum cut_reason last_cut; /* as last counted */
 
 	/* These are made when they are first needed. */
 	struct batch_unwinder *unwinder;
@@ -28,6 +29,7 @@ struct stack_context {
 };
 
 void stack_context_clear(struct stack_context *context);
+void stack_context_count_cut(struct stack_context *context, enum cut_reason reason);
 
 struct stack_source {
 	/* When the event is planned. `request` may be NULL. */

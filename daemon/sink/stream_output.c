@@ -65,7 +65,7 @@ static struct error *open_file(struct stream *stream)
 	struct perfdata_writer *writer = segment->writer;
 
 	file_writer_begin(&stream->file_writer, stream->setup.plan, writer, stream->tasks,
-		     ++stream->next_sequence);
+			  ++stream->next_sequence);
 	kernel_changes_replay(&stream->kernel_changes, writer);
 	if (stream->cutter)
 		trace_context_replay(trace_cutter_context(stream->cutter), &stream->file_writer,
@@ -97,6 +97,7 @@ static void close_file(struct stream *stream, const struct sink_cut *cut, bool l
 	segment->end = stream->now;
 	stream->segment = NULL;
 	stream->setup.status->deadline = UINT64_MAX;
+	stream->setup.status->full = false;
 
 	/* The publisher meets the same failure, and reports it. */
 	AUTO(error_free) struct error *failure = perfdata_writer_flush(segment->writer);
@@ -150,8 +151,9 @@ static void stream_add(struct sink_output *output, const struct perf_event_heade
 {
 	struct stream *stream = (struct stream *)output;
 
-	/* A file with a trace ends only with a round, when its trace and its records agree. */
-	if (is_full(stream) && !stream->cutter && composed_time(record)) {
+	/* A file with a trace or with waits ends only with a round, when its parts agree. */
+	if (is_full(stream) && !stream->cutter && !stream->options->waits &&
+	    composed_time(record)) {
 		stream->now =
 			clock_pair_at(&stream->now, MAX(composed_time(record), stream->now.time));
 		rotate(stream, FILE_REASON_SIZE);
@@ -185,6 +187,16 @@ static void stream_add_gap(struct sink_output *output, const struct gap_note *ga
 		VECTOR_PUSH(&stream->gaps, *gap);
 }
 
+static void stream_rotate_if_due(struct sink_output *output)
+{
+	struct stream *stream = (struct stream *)output;
+
+	if (stream->now.monotonic >= stream->setup.status->deadline)
+		rotate_for_time(stream);
+	else if (is_full(stream))
+		rotate(stream, FILE_REASON_SIZE);
+}
+
 static void stream_end_round(struct sink_output *output, const struct clock_pair *now)
 {
 	struct stream *stream = (struct stream *)output;
@@ -203,10 +215,10 @@ static void stream_end_round(struct sink_output *output, const struct clock_pair
 	perfdata_writer_end_round(writer);
 	if (perfdata_writer_failure(writer))
 		rotate(stream, FILE_REASON_DISK);
-	else if (now->monotonic >= stream->setup.status->deadline)
-		rotate_for_time(stream);
-	else if (is_full(stream))
-		rotate(stream, FILE_REASON_SIZE);
+	else if (stream->options->waits)
+		stream->setup.status->full = is_full(stream);
+	else
+		stream_rotate_if_due(output);
 }
 
 static void stream_cut(struct sink_output *output, const struct sink_cut *cut, bool last)
@@ -280,6 +292,7 @@ struct error *stream_output_open(const struct output_setup *setup, struct sink_o
 			   .add_gap = stream_add_gap,
 			   .end_round = stream_end_round,
 			   .cut = stream_cut,
+			   .rotate_if_due = stream_rotate_if_due,
 			   .resume = stream_resume,
 			   .flush = stream_flush,
 			   .destroy = stream_destroy},

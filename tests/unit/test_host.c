@@ -32,7 +32,8 @@ TEST(a_tasks_stat_is_read_whatever_its_name_holds)
 {
 	static const char text[] =
 		"77 (a) R 1 (b\n) D 76 77 77 0 -1 4194368 90 0 0 0 3 4 0 0 20 0 1 0 "
-		"123456 8192 300 18446744073709551615 1000 2000 140720000000000 0";
+		"123456 8192 300 18446744073709551615 1000 2000 140720000000000 0 0 0 0 0 0 0 0 0 "
+		"17 5 0";
 	AUTO_FREE char *cut_short = xstrndup(text, 60);
 	struct task_stat stat;
 
@@ -42,6 +43,7 @@ TEST(a_tasks_stat_is_read_whatever_its_name_holds)
 	assert_int_equal(stat.flags, 0x400000 | TASK_FORKED_WITHOUT_EXEC);
 	assert_int_equal(stat.start_ticks, 123456);
 	assert_int_equal(stat.stack_start, 140720000000000);
+	assert_int_equal(stat.cpu, 5);
 	assert_false(task_stat_parse(cut_short, &stat));
 	assert_false(task_stat_parse(NULL, &stat));
 }

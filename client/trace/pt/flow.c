@@ -64,6 +64,7 @@ static bool takes_task(const struct flow *flow, const struct run *run)
 
 	memcpy(thread.name, run->task->name, sizeof(thread.name));
 	return flow_is_selected(flow->recording) &&
+	       planned_file_takes_tid(run->file->source->planned, run->task->tid) &&
 	       reading_options_take_task(recording_options(flow->recording),
 					 run->task->process ? &thread : NULL, run->cpu) &&
 	       (!flow->takes || flow->takes(flow->filter_context, run));

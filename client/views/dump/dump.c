@@ -147,6 +147,7 @@ static bool is_selected(const struct dump *dump, struct recording_file *file,
 
 	if (!record_parse_origin(&record->event->attr, record->header, &origin) ||
 	    !recording_file_takes_time(file, record->time) ||
+	    !planned_file_takes_tid(file->planned, origin.tid) ||
 	    !recording_file_event(file, record->event)->event->selected)
 		return false;
 

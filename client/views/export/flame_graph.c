@@ -1,5 +1,6 @@
 #include "client/views/export/flame_graph.h"
 
+#include "client/recording/wait.h"
 #include "client/views/export/flame_assets.h"
 #include "client/views/export/flame_palette.h"
 #include "common/base/text.h"
@@ -48,8 +49,23 @@ static struct change change_at(const struct flame_graph *graph, const struct tre
 			 total_of(graph->tree, node, AFTER));
 }
 
+/* The one that most of the node's time was spent in. */
+static enum wait_state main_state(const struct call_tree *tree, const struct tree_node *node)
+{
+	const amount_t *amounts = tree->columns->states[call_tree_index(tree, node)];
+	enum wait_state most = WAIT_UNKNOWN;
+
+	for (enum wait_state state = WAIT_SLEEPING; state <= WAIT_RUNNABLE; state++)
+		if (amounts[state] > amounts[most])
+			most = state;
+	return most;
+}
+
 static struct colour_text colour_of(const struct flame_graph *graph, const struct tree_node *node)
 {
+	if (!graph->differential && graph->tree->columns->states && node->depth)
+		return flame_state_colour(main_state(graph->tree, node),
+					  call_tree_row(graph->tree, node));
 	if (!graph->differential)
 		return flame_colour(call_tree_row(graph->tree, node), node->inlined);
 
@@ -103,6 +119,18 @@ static void write_legend_entry(FILE *out, int *x, struct colour_text colour, con
 	*x += 135;
 }
 
+static void write_state_legend(const struct tree_column *column, int *x, FILE *out)
+{
+	for (enum wait_state state = WAIT_UNKNOWN; state <= WAIT_RUNNABLE; state++) {
+		AUTO_FREE char *text = xasprintf(
+			"%s %.1f%%", wait_state_name(state),
+			amount_percent(column->states[0][state], column->scale.measure->value));
+
+		if (column->states[0][state])
+			write_legend_entry(out, x, flame_state_colour(state, NULL), text);
+	}
+}
+
 static void write_legend(const struct flame_graph *graph, FILE *out)
 {
 	const struct call_tree *tree = graph->tree;
@@ -117,6 +145,8 @@ static void write_legend(const struct flame_graph *graph, FILE *out)
 				   "within noise");
 		write_legend_entry(out, &x, flame_change_colour(&(struct change){{1, 0}, false}),
 				   "shrank");
+	} else if (tree->columns->states) {
+		write_state_legend(tree->columns, &x, out);
 	} else {
 		VECTOR_EACH(node, &tree->nodes)
 			self[call_tree_row(tree, node)->kind] +=

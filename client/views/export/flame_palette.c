@@ -14,6 +14,13 @@ static const struct shade {
 	[ROW_TRUNCATED] = {NULL, 280, 0, 16, 77},
 };
 
+static const struct shade state_shades[] = {
+	[WAIT_UNKNOWN] = {NULL, 20, 8, 92, 67},
+	[WAIT_SLEEPING] = {NULL, 212, 8, 70, 76},
+	[WAIT_DISK] = {NULL, 285, 8, 62, 76},
+	[WAIT_RUNNABLE] = {NULL, 125, 8, 50, 66},
+};
+
 static struct colour_text hsl(int hue, int saturation, int lightness)
 {
 	struct colour_text colour;
@@ -28,9 +35,8 @@ static int vary(uint64_t hash, int spread)
 	return (int)(hash % (uint64_t)(2 * spread + 1)) - spread;
 }
 
-struct colour_text flame_colour(const struct row *row, bool inlined)
+static struct colour_text shade_row(const struct shade *shade, const struct row *row, bool inlined)
 {
-	const struct shade *shade = &shades[row->kind];
 	uint64_t hash = 0;
 
 	for (const char *at = row->shown; *at; at++)
@@ -39,6 +45,19 @@ struct colour_text flame_colour(const struct row *row, bool inlined)
 		   row->named ? shade->saturation : shade->saturation * 3 / 4,
 		   shade->lightness + vary(hash >> 20, shade->hue_spread ? 3 : 0) +
 			   (row->named && !inlined ? 0 : 13));
+}
+
+struct colour_text flame_colour(const struct row *row, bool inlined)
+{
+	return shade_row(&shades[row->kind], row, inlined);
+}
+
+struct colour_text flame_state_colour(enum wait_state state, const struct row *row)
+{
+	const struct shade *shade = &state_shades[state];
+
+	return row ? shade_row(shade, row, false)
+		   : hsl(shade->hue, shade->saturation, shade->lightness);
 }
 
 struct colour_text flame_kind_colour(enum row_kind kind)

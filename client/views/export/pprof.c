@@ -248,7 +248,7 @@ static void write_header(struct pprof_writer *writer)
 	add_string(writer, "");
 	add_sample_type(writer, first);
 	VECTOR_EACH(measure, &profile->measures)
-		if (measure != first)
+		if (measure != first && !(profile->waits_aside && measure_has_waits(measure->name)))
 			add_sample_type(writer, measure);
 	header.default_sample_type = string_index(writer, profile->measure->name);
 	header.start_wall_ns = profile->summary.first_wall;

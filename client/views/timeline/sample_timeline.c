@@ -15,6 +15,7 @@ struct sampled_thread {
 	const struct recorded_event *event; /* the one that its spans are drawn from */
 	VECTOR(struct open_span) spans;	    /* root first */
 	uint64_t time, interval;	    /* of its last sample */
+	bool waited; /* `time` is the end of a wait instead, whose spans are the open ones */
 };
 
 struct sample_timeline {
@@ -23,7 +24,9 @@ struct sample_timeline {
 	struct tracepoints *tracepoints;
 	struct flat_map threads;
 	struct function truncated;
-	VECTOR(const struct function *) stack; /* of the sample at hand, root first */
+	struct function states[WAIT_RUNNABLE + 1]; /* each stands on the stack of its waits */
+	uint64_t short_waits;			   /* nanoseconds that have no place in time */
+	VECTOR(const struct function *) stack;	   /* of the sample at hand, root first */
 };
 
 /* How much time a sample stands for; 0 when its event has no rate. */
@@ -113,38 +116,80 @@ static void add_mark(struct sample_timeline *view, const struct recorded_sample 
 			details);
 }
 
+/* When its open spans end, if nothing goes on from them. */
+static uint64_t end_of(const struct sampled_thread *thread)
+{
+	return thread->time + (thread->waited ? 0 : thread->interval);
+}
+
+/* From `time` on, the thread is in the stack at hand. */
+static void enter_stack(struct sample_timeline *view, struct sampled_thread *thread, uint64_t time)
+{
+	size_t kept = 0;
+
+	/* A missed beat means that the thread was not running. */
+	if (time - thread->time > 2 * thread->interval)
+		close_spans(view->timeline, thread, 0, end_of(thread));
+	while (kept < MIN(thread->spans.count, view->stack.count) &&
+	       thread->spans.items[kept].function == view->stack.items[kept])
+		kept++;
+	close_spans(view->timeline, thread, kept, thread->waited ? thread->time : time);
+	for (size_t i = kept; i < view->stack.count; i++)
+		VECTOR_PUSH(&thread->spans, (struct open_span){view->stack.items[i], time});
+}
+
+static void add_wait(struct sample_timeline *view, struct sampled_thread *thread,
+		     const struct recorded_sample *sample)
+{
+	const struct recorded_wait *wait = &sample->wait;
+
+	if (wait->estimate) {
+		view->short_waits += sample->data.period;
+		return;
+	}
+	read_stack(view, sample);
+	VECTOR_PUSH(&view->stack, &view->states[wait->state]);
+	enter_stack(view, thread, MAX(wait->span.from, thread->time));
+	thread->time = MAX(wait->span.to, thread->time);
+	thread->waited = true;
+}
+
 static void add_sample(struct sample_timeline *view, const struct recorded_sample *sample)
 {
 	struct sampled_thread *thread = thread_of(view, sample);
 	uint64_t time = sample->data.origin.time, interval = interval_of(sample);
-	size_t kept = 0;
 
+	if (sample->wait.state) {
+		add_wait(view, thread, sample);
+		return;
+	}
 	if (!interval || (thread->event && !counts_the_same(thread->event, sample->event))) {
 		add_mark(view, sample);
 		return;
 	}
+	if (thread->waited)
+		time = MAX(time, thread->time);
 	read_stack(view, sample);
-	/* A missed beat means that the thread was not running. */
-	if (time - thread->time > 2 * thread->interval)
-		close_spans(view->timeline, thread, 0, thread->time + thread->interval);
-	while (kept < MIN(thread->spans.count, view->stack.count) &&
-	       thread->spans.items[kept].function == view->stack.items[kept])
-		kept++;
-	close_spans(view->timeline, thread, kept, time);
-	for (size_t i = kept; i < view->stack.count; i++)
-		VECTOR_PUSH(&thread->spans, (struct open_span){view->stack.items[i], time});
+	enter_stack(view, thread, time);
 	thread->event = sample->event;
 	thread->time = time;
 	thread->interval = interval;
+	thread->waited = false;
 }
 
 struct error *sample_timeline_write(struct recording *recording, struct timeline *timeline)
 {
 	static const struct code_object nowhere = {.name = "[unknown]"};
-	struct sample_timeline view = {.recording = recording,
-				       .timeline = timeline,
-				       .tracepoints = tracepoints_new(),
-				       .truncated = {.name = "[truncated]", .object = &nowhere}};
+	struct sample_timeline view = {
+		.recording = recording,
+		.timeline = timeline,
+		.tracepoints = tracepoints_new(),
+		.truncated = {.name = "[truncated]", .object = &nowhere},
+		.states = {
+			[WAIT_SLEEPING] = {.name = "[sleeping]", .object = &nowhere},
+			[WAIT_DISK] = {.name = "[disk]", .object = &nowhere},
+			[WAIT_RUNNABLE] = {.name = "[runnable]", .object = &nowhere},
+		}};
 	const struct recorded_sample *sample;
 	struct error *error;
 
@@ -153,10 +198,12 @@ struct error *sample_timeline_write(struct recording *recording, struct timeline
 	FLAT_MAP_EACH(slot, &view.threads) {
 		struct sampled_thread *thread = slot->pointer;
 
-		close_spans(timeline, thread, 0, thread->time + thread->interval);
+		close_spans(timeline, thread, 0, end_of(thread));
 		VECTOR_CLEAR(&thread->spans);
 		free(thread);
 	}
+	if (view.short_waits)
+		timeline_count(timeline, "short_waits_ns", view.short_waits);
 	flat_map_clear(&view.threads);
 	tracepoints_free(view.tracepoints);
 	VECTOR_CLEAR(&view.stack);
