@@ -21,7 +21,8 @@ struct publisher {
 	struct build_id kernel_text; /* with a pin, once `has_kernel_text` */
 	atomic_bool has_kernel_text;
 	_Atomic uint64_t lost;
-	bool warned; /* of the store, and it has not worked since */
+	bool warned;	   /* of the store, and it has not worked since */
+	int warned_number; /* of that warning's error; another cause is worth another warning */
 };
 
 static void post(const struct publisher *publisher, struct notice notice)
@@ -72,9 +73,11 @@ static void close_segment(struct publisher *publisher, struct segment *segment)
 	totals->lost += outcome.lost;
 	totals->aux_lost += outcome.lost_trace;
 
-	bool repeated = publisher->warned;
+	int number = outcome.warning ? outcome.warning->number : 0;
+	bool repeated = publisher->warned && publisher->warned_number == number;
 
 	publisher->warned = outcome.warning;
+	publisher->warned_number = number;
 	if (outcome.warning && !repeated)
 		post(publisher, (struct notice){.kind = NOTICE_WARNING, .error = outcome.warning});
 	else
