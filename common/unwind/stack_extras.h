@@ -11,7 +11,7 @@ struct stack_window {
 struct stack_extras {
 	const struct stack_window *windows;
 	size_t window_count;
-	/* Where the thread's goroutine left its own stack for the system stack; else zeros. */
+	/* Where the thread's goroutine left its own stack for the system stack; else `sp` is 0. */
 	struct {
 		uint64_t ip, sp, stack_end;
 	} goroutine;

@@ -6,53 +6,68 @@
 void stack_queue_clear(struct stack_queue *queue)
 {
 	stack_queue_expire(queue, UINT64_MAX);
-	VECTOR_CLEAR(&queue->pieces);
+	VECTOR_CLEAR(&queue->pages.pieces);
+	VECTOR_CLEAR(&queue->samples.pieces);
+	flat_map_clear(&queue->by_checksum);
 	VECTOR_CLEAR(&queue->windows);
 }
 
 void stack_queue_add(struct stack_queue *queue, const void *piece, size_t size)
 {
-	struct queued_piece added = {xmemdup(piece, size), size == sizeof(struct stack_summary)};
+	struct stack_piece_header *copy = xmemdup(piece, size);
 
-	VECTOR_PUSH(&queue->pieces, added);
-	queue->newest = MAX(queue->newest, added.header->time);
+	queue->newest = MAX(queue->newest, copy->time);
+	if (copy->kind == STACK_PIECE_SAMPLE) {
+		VECTOR_PUSH(&queue->samples.pieces, copy);
+		return;
+	}
+	VECTOR_PUSH(&queue->pages.pieces, copy);
+	flat_map_put_pointer(&queue->by_checksum, ((struct stack_page *)copy)->checksum, copy);
+}
+
+/* The oldest piece, for the caller to free, if it is more than `lifetime` before `time`. */
+static void *take_expired(struct piece_list *list, uint64_t lifetime, uint64_t time)
+{
+	struct stack_piece_header **pieces = list->pieces.items;
+
+	if (list->first < list->pieces.count &&
+	    pieces[list->first]->time + lifetime + STACK_QUEUE_DISORDER < time)
+		return pieces[list->first++];
+	if (list->first > list->pieces.count / 2) {
+		list->pieces.count -= list->first;
+		memmove(pieces, pieces + list->first, list->pieces.count * sizeof(*pieces));
+		list->first = 0;
+	}
+	return NULL;
 }
 
 void stack_queue_expire(struct stack_queue *queue, uint64_t time)
 {
-	struct queued_piece *pieces = queue->pieces.items;
-
-	while (queue->first < queue->pieces.count &&
-	       pieces[queue->first].header->time + STACK_QUEUE_DISORDER < time)
-		free(pieces[queue->first++].header);
-	if (queue->first <= queue->pieces.count / 2)
-		return;
-	queue->pieces.count -= queue->first;
-	memmove(pieces, pieces + queue->first, queue->pieces.count * sizeof(*pieces));
-	queue->first = 0;
+	for (void *sample; (sample = take_expired(&queue->samples, 0, time));)
+		free(sample);
+	for (struct stack_page *page;
+	     (page = take_expired(&queue->pages, STACK_PAGE_LIFETIME, time));) {
+		if (flat_map_get_pointer(&queue->by_checksum, page->checksum) == page)
+			flat_map_remove(&queue->by_checksum, page->checksum);
+		free(page);
+	}
 }
 
-static const struct stack_summary *find_summary(const struct stack_queue *queue,
-						const struct record_origin *origin, uint64_t sp)
+static const struct stack_sample *find_sample(const struct piece_list *samples,
+					      const struct record_origin *origin, uint64_t sp)
 {
-	const struct stack_summary *best = NULL;
+	const struct stack_sample *best = NULL;
 	uint64_t least = STAMP_DISTANCE_MAX;
 
-	for (size_t i = queue->first; i < queue->pieces.count; i++) {
-		const struct stack_summary *summary = (void *)queue->pieces.items[i].header;
+	for (size_t i = samples->first; i < samples->pieces.count; i++) {
+		const struct stack_sample *sample = (void *)samples->pieces.items[i];
+		uint64_t distance = origin->time > sample->end_time
+					    ? origin->time - sample->end_time
+					    : MAX(sample->header.time, origin->time) - origin->time;
 
-		if (!queue->pieces.items[i].is_summary || summary->header.sp != sp ||
-		    summary->header.cpu != (uint64_t)origin->cpu)
-			continue;
-
-		uint64_t distance =
-			origin->time > summary->end_time
-				? origin->time - summary->end_time
-				: MAX(summary->header.time, origin->time) - origin->time;
-
-		if (distance < least) {
+		if (sample->sp == sp && sample->cpu == (uint32_t)origin->cpu && distance < least) {
 			least = distance;
-			best = summary;
+			best = sample;
 		}
 	}
 	return best;
@@ -61,28 +76,28 @@ static const struct stack_summary *find_summary(const struct stack_queue *queue,
 const struct stack_extras *stack_queue_find(struct stack_queue *queue,
 					    const struct record_origin *origin, uint64_t sp)
 {
-	const struct stack_summary *summary = find_summary(queue, origin, sp);
+	const struct stack_sample *sample = find_sample(&queue->samples, origin, sp);
 
-	if (!summary)
+	if (!sample)
 		return NULL;
 	queue->windows.count = 0;
-	for (size_t i = queue->first; i < queue->pieces.count; i++) {
-		const struct stack_page *page = (void *)queue->pieces.items[i].header;
+	for (size_t i = 0; i < sample->page_count; i++) {
+		const struct stack_page *page =
+			flat_map_get_pointer(&queue->by_checksum, sample->pages[i].checksum);
 
-		if (!queue->pieces.items[i].is_summary &&
-		    memcmp(&page->header, &summary->header, sizeof(page->header)) == 0)
+		if (page)
 			VECTOR_PUSH(
 				&queue->windows,
-				(struct stack_window){page->address,
-						      cursor_over(page->bytes, STACK_PAGE_SIZE)});
+				(struct stack_window){sample->pages[i].address,
+						      cursor_over(page->words, STACK_PAGE_SIZE)});
 	}
 	VECTOR_PUSH(&queue->windows,
 		    (struct stack_window){sp - RED_ZONE_SIZE,
-					  cursor_over(summary->red_zone, summary->red_zone_size)});
+					  cursor_over(sample->red_zone, sample->red_zone_size)});
 	queue->extras = (struct stack_extras){
 		queue->windows.items,
 		queue->windows.count,
-		{summary->goroutine_ip, summary->goroutine_sp, summary->goroutine_stack_end},
+		{sample->goroutine_ip, sample->goroutine_sp, sample->goroutine_stack_end},
 	};
 	return &queue->extras;
 }

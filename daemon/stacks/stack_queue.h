@@ -1,6 +1,7 @@
 /* The pieces that the stack reader has sent, until their samples have been unwound. */
 #pragma once
 
+#include "common/base/flat_map.h"
 #include "common/base/memory.h"
 #include "common/perfdata/record.h"
 #include "common/unwind/stack_extras.h"
@@ -9,15 +10,16 @@
 /* Pieces are this much out of order at most, in nanoseconds. */
 #define STACK_QUEUE_DISORDER 2000000
 
-struct queued_piece {
-	struct stack_piece_header *header; /* of a stack_page or a stack_summary */
-	bool is_summary;
+/* Pieces in the order in which they came. */
+struct piece_list {
+	VECTOR(struct stack_piece_header *) pieces;
+	size_t first; /* those before it have been dropped */
 };
 
 /* All zeros is empty. */
 struct stack_queue {
-	VECTOR(struct queued_piece) pieces;
-	size_t first; /* those before it have been dropped */
+	struct piece_list pages, samples;
+	struct flat_map by_checksum; /* the latest page with each */
 	uint64_t newest;
 
 	/* The last answer. */

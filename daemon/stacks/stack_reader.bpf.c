@@ -17,7 +17,8 @@
 #define COPIED_PAGES_MAX 16
 /* The kernel shortens a copy of nearly 64K to make room for the other fields. */
 #define COPIED_SIZE_SURE 61440
-#define RING_RECORD_OVERHEAD 8
+#define SENT_SLOTS 4096
+#define LANES 4
 
 /* Go's runtime.g begins like this in every version. */
 struct goroutine {
@@ -46,6 +47,30 @@ struct {
 	__uint(key_size, sizeof(uint32_t));
 	__uint(value_size, sizeof(uint32_t));
 } gate SEC(".maps");
+
+/* The pages that were sent lately, by their checksums. */
+struct sent_page {
+	uint64_t checksum, time;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SENT_SLOTS);
+	__type(key, uint32_t);
+	__type(value, struct sent_page);
+} sent SEC(".maps");
+
+struct draft {
+	struct stack_page page;
+	struct stack_sample sample;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, struct draft);
+} drafts SEC(".maps");
 
 struct span {
 	uint64_t start, end;
@@ -86,7 +111,7 @@ static __always_inline bool is_on_stack_of(const struct goroutine *goroutine, ui
 }
 
 /* For a thread on its system stack: the stack of the goroutine that it is working for. */
-static __always_inline struct span find_goroutine(uint64_t thread, struct stack_summary *summary)
+static __always_inline struct span find_goroutine(uint64_t thread, struct stack_sample *sample)
 {
 	struct goroutine found;
 
@@ -97,9 +122,9 @@ static __always_inline struct span find_goroutine(uint64_t thread, struct stack_
 		return (struct span){0};
 	if (!is_on_stack_of(&found, found.saved_sp))
 		return (struct span){0};
-	summary->goroutine_ip = found.saved_ip;
-	summary->goroutine_sp = found.saved_sp;
-	summary->goroutine_stack_end = found.stack_end;
+	sample->goroutine_ip = found.saved_ip;
+	sample->goroutine_sp = found.saved_sp;
+	sample->goroutine_stack_end = found.stack_end;
 	return (struct span){found.saved_sp, found.stack_end};
 }
 
@@ -119,37 +144,70 @@ static __always_inline struct span find_rest(uint64_t sp, uint64_t top)
 	return (struct span){sp + size, top};
 }
 
-static __always_inline uint64_t page_count(struct span span)
+static __always_inline struct draft *find_draft(void)
 {
-	return span.start < span.end
-		       ? (span.end - PAGE_OF(span.start) + STACK_PAGE_SIZE - 1) / STACK_PAGE_SIZE
-		       : 0;
+	uint32_t first = 0;
+
+	return bpf_map_lookup_elem(&drafts, &first);
+}
+
+static __always_inline uint64_t mix(uint64_t sum, uint64_t word)
+{
+	sum = (sum ^ word) * 0x9e3779b97f4a7c15;
+	return sum ^ sum >> 32;
+}
+
+static __always_inline uint64_t checksum_of(const struct stack_page *page, uint64_t address)
+{
+	uint64_t sums[LANES] = {bpf_get_current_pid_tgid() >> 32, address};
+
+	for (size_t i = 0; i < STACK_PAGE_SIZE / sizeof(uint64_t); i += LANES) {
+		sums[0] = mix(sums[0], page->words[i]);
+		sums[1] = mix(sums[1], page->words[i + 1]);
+		sums[2] = mix(sums[2], page->words[i + 2]);
+		sums[3] = mix(sums[3], page->words[i + 3]);
+	}
+	return mix(mix(mix(mix(0, sums[0]), sums[1]), sums[2]), sums[3]);
 }
 
 /* It is global, so that the verifier goes through it once and not for each turn of a loop. */
-__attribute__((noinline)) int send_page(uint64_t time, uint64_t sp, uint64_t address);
-__attribute__((noinline)) int send_page(uint64_t time, uint64_t sp, uint64_t address)
+__attribute__((noinline)) int add_page(uint64_t address);
+__attribute__((noinline)) int add_page(uint64_t address)
 {
-	struct stack_page *page = bpf_ringbuf_reserve(&pieces, sizeof(*page), 0);
+	struct draft *draft = find_draft();
 
-	if (!page)
+	if (!draft ||
+	    bpf_probe_read_user(draft->page.words, STACK_PAGE_SIZE, (const void *)address))
 		return 0;
-	page->header = (struct stack_piece_header){time, sp, bpf_get_smp_processor_id()};
-	page->address = address;
-	if (bpf_probe_read_user(page->bytes, sizeof(page->bytes), (const void *)address))
-		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
-	else
-		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+
+	uint64_t checksum = checksum_of(&draft->page, address), time = draft->sample.header.time;
+	uint32_t slot = checksum % SENT_SLOTS, count = draft->sample.page_count;
+	struct sent_page *last = bpf_map_lookup_elem(&sent, &slot);
+
+	if (!last || count >= STACK_PAGES_MAX)
+		return 0;
+	if (last->checksum != checksum || time - last->time > STACK_PAGE_LIFETIME) {
+		draft->page.header = (struct stack_piece_header){STACK_PIECE_PAGE, time};
+		draft->page.checksum = checksum;
+		if (bpf_ringbuf_output(&pieces, &draft->page, sizeof(draft->page),
+				       BPF_RB_NO_WAKEUP))
+			return 0;
+		*last = (struct sent_page){checksum, time};
+	}
+	draft->sample.pages[count].address = address;
+	draft->sample.pages[count].checksum = checksum;
+	draft->sample.page_count = count + 1;
 	return 0;
 }
 
-static __always_inline void send_span(const struct stack_piece_header *header, struct span span)
+static __always_inline void add_span(struct span span)
 {
 	uint64_t page = PAGE_OF(span.start);
 
-	for (int i = 0; i < STACK_PAGES_MAX && span.start < span.end && page < span.end;
-	     i++, page += STACK_PAGE_SIZE)
-		send_page(header->time, header->sp, page);
+	if (span.start >= span.end)
+		return;
+	for (int i = 0; i < STACK_PAGES_MAX && page < span.end; i++, page += STACK_PAGE_SIZE)
+		add_page(page);
 }
 
 /* Code that realigns its stack may keep the old stack pointer just below the new one. */
@@ -167,25 +225,40 @@ static __always_inline bool needs_red_zone(uint64_t sp)
 	return false;
 }
 
-static __always_inline bool has_room(uint64_t pages)
+static __always_inline void send_sample(struct stack_sample *sample, struct span rest,
+					struct span other)
 {
-	uint64_t wanted = bpf_ringbuf_query(&pieces, BPF_RB_AVAIL_DATA) +
-			  (pages + 1) * (sizeof(struct stack_page) + RING_RECORD_OVERHEAD);
-	uint64_t size = bpf_ringbuf_query(&pieces, BPF_RB_RING_SIZE);
+	uint64_t used;
 
-	if (wanted > size / 2 && !bpf_ringbuf_query(&bell, BPF_RB_AVAIL_DATA))
-		bpf_ringbuf_output(&bell, &wanted, sizeof(wanted), BPF_RB_FORCE_WAKEUP);
-	return wanted < size;
+	sample->cpu = bpf_get_smp_processor_id();
+	sample->page_count = 0;
+	add_span(other);
+	add_span(rest);
+	sample->red_zone_size = bpf_probe_read_user(sample->red_zone, RED_ZONE_SIZE,
+						    (const void *)(sample->sp - RED_ZONE_SIZE))
+					? 0
+					: RED_ZONE_SIZE;
+	sample->end_time = bpf_ktime_get_ns();
+	used = sample->page_count;
+	if (used <= STACK_PAGES_MAX)
+		bpf_ringbuf_output(&pieces, sample,
+				   offsetof(struct stack_sample, pages) +
+					   used * sizeof(*sample->pages),
+				   BPF_RB_NO_WAKEUP);
+	used = bpf_ringbuf_query(&pieces, BPF_RB_AVAIL_DATA);
+	if (used > bpf_ringbuf_query(&pieces, BPF_RB_RING_SIZE) / 2 &&
+	    !bpf_ringbuf_query(&bell, BPF_RB_AVAIL_DATA))
+		bpf_ringbuf_output(&bell, &used, sizeof(used), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void read_beyond_copy(uint64_t sp)
 {
 	uint64_t task = bpf_get_current_task(), memory = kernel_word(task + settings.task_memory);
-	struct stack_summary summary = {.header.sp = sp};
+	struct draft *draft = find_draft();
 	struct span other = {0};
 	struct goroutine running;
 
-	if (!memory)
+	if (!memory || !draft)
 		return;
 
 	/* A C library puts a thread's own data at the top of its stack, and Go its goroutine there.
@@ -193,33 +266,25 @@ static __always_inline void read_beyond_copy(uint64_t sp)
 	uint64_t top = kernel_word(task + settings.task_thread_pointer);
 	uint64_t start = kernel_word(memory + settings.memory_stack_start);
 	uint64_t current = top ? user_word(top - 8) : 0;
+	struct stack_sample *sample = &draft->sample;
 
-	summary.header.time = bpf_ktime_get_ns();
+	sample->header = (struct stack_piece_header){STACK_PIECE_SAMPLE, bpf_ktime_get_ns()};
+	sample->sp = sp;
+	sample->goroutine_sp = 0;
 	if (read_goroutine(current, &running) && is_on_stack_of(&running, sp)) {
 		bool on_system_stack = user_word(running.thread) == current;
 
 		if (on_system_stack)
-			other = find_goroutine(running.thread, &summary);
+			other = find_goroutine(running.thread, sample);
 		top = running.stack_end;
 	} else if (start > sp && (top <= sp || start < top)) {
 		top = start;
 	}
 
 	struct span rest = find_rest(sp, top);
-	uint64_t pages = page_count(rest) + page_count(other);
-	bool red_zone = needs_red_zone(sp);
 
-	if ((!pages && !red_zone) ||
-	    !has_room(pages < 2 * STACK_PAGES_MAX ? pages : 2 * STACK_PAGES_MAX))
-		return;
-	send_span(&summary.header, rest);
-	send_span(&summary.header, other);
-	if (bpf_probe_read_user(summary.red_zone, RED_ZONE_SIZE,
-				(const void *)(sp - RED_ZONE_SIZE)) == 0)
-		summary.red_zone_size = RED_ZONE_SIZE;
-	summary.header.cpu = bpf_get_smp_processor_id();
-	summary.end_time = bpf_ktime_get_ns();
-	bpf_ringbuf_output(&pieces, &summary, sizeof(summary), BPF_RB_NO_WAKEUP);
+	if (rest.start < rest.end || other.start < other.end || needs_red_zone(sp))
+		send_sample(sample, rest, other);
 }
 
 SEC("perf_event")

@@ -17,7 +17,7 @@
 #define LOAD_DELAY_MS 15
 #define COPIED_SIZE_MIN (32 * KIB)
 
-static const uint32_t ring_sizes[] = {128 * KIB, MIB, 4 * MIB, 16 * MIB};
+static const uint32_t ring_sizes[] = {256 * KIB, 4 * MIB, 16 * MIB};
 
 static const unsigned char object_bytes[] = {
 #include "stack_reader.bpf.bytes.h"

@@ -11,10 +11,10 @@ KEPT static void spin(void)
 	burn(5);
 }
 
-/* About 100K in all. */
+/* About 600K in all, like the stack of rustc's front end. */
 KEPT static void descend(int depth)
 {
-	volatile char bytes[2000];
+	volatile char bytes[12000];
 
 	bytes[0] = 0;
 	if (depth)
