@@ -83,6 +83,8 @@ static void add_forms(const struct pmus *pmus, struct json_object *events)
 		 "An address is read, written or run"},
 		{"uprobe", "uprobe:PATH:SYMBOL", "A program's function is called"},
 		{"uprobe", "uretprobe:PATH:SYMBOL", "A program's function returns"},
+		{"uprobe", "uprobe:PATH:FILE:LINE", "A program reaches a source line"},
+		{"uprobe", "usdt:PATH:PROVIDER:NAME", "A USDT probe; 'events PATH' lists them"},
 		{"kprobe", "kprobe:SYMBOL", "A kernel function is called"},
 		{"kprobe", "kretprobe:SYMBOL", "A kernel function returns"},
 	};

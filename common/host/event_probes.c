@@ -58,6 +58,20 @@ static struct error *check_values(const struct probe_form *form, const struct pr
 	return NULL;
 }
 
+/*
+ * A return probe replaces the word on top of the stack, which is the return address only at
+ * a function's entry.
+ */
+static struct error *check_place(const struct probe_form *form, const char *symbol)
+{
+	const char *colon = strrchr(symbol, ':');
+	uint64_t line;
+
+	if (form->on_return && colon && text_to_u64(colon + 1, &line))
+		return event_error("A return probe needs a function, not a line.");
+	return NULL;
+}
+
 struct error *event_add_probe(struct event_parser *parser, const char *text)
 {
 	const struct probe_form *form = probe_form_of(text);
@@ -87,6 +101,7 @@ struct error *event_add_probe(struct event_parser *parser, const char *text)
 	event->probe_path = user ? xstrndup(path, (size_t)(start - path) - 1) : NULL;
 	event->probe_on_return = form->on_return;
 	event->probe_is_usdt = event->probe_takes_arguments = form->usdt;
+	TRY(check_place(form, event->probe_symbol));
 	TRY(probe_values_parse(values, &event->probe_values));
 	TRY(check_values(form, &event->probe_values));
 	TRY(event_apply_modifiers(symbol + length + !!symbol[length], event));

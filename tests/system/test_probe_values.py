@@ -134,6 +134,7 @@ def test_a_line_is_found_in_a_separate_debug_file(daemon, spawn, folder):
     ("uprobe:{}:shoq.c:10", "Did you mean 'shop.c'?"),
     (f"uprobe:{{}}:shop.c:{WEIGHING_LINE + 2}", "The nearest lines that do are"),
     ("uprobe:/bin/true:true.c:10", "no line table"),
+    (f"uretprobe:{{}}:shop.c:{WEIGHING_LINE}", "needs a function, not a line"),
     ("uprobe:{}:pack x=%zz", "refuses the values 'x=%zz'"),
     ("uprobe:{}:pack x=+0(%di:string", "closing ')'"),
     ("uprobe:{}:pack x=%di:text", "'text' is no type"),

@@ -219,6 +219,32 @@ def test_paths_are_read_in_another_pid_namespace():
     assert [call["arguments"] for call in calls + inside] == [["/usr"]] * 2
 
 
+@pytest.mark.parametrize("kind", ["cgroup", "tid"])
+def test_only_the_targets_memory_is_read(daemon, spawn, cgroups, kind):
+    cgroups.make("traced")
+    target, other = (ready(spawn(workload("caller.c"))) for _ in range(2))
+    cgroups.move(target, "traced")
+    daemon.start("s", event=["syscalls/write/"],
+                 **{kind: cgroups.path("traced") if kind == "cgroup" else [target.pid]})
+    ask(other, 1)
+    ask(target, 1, 1)
+    daemon.stop("s")
+    calls = json_lines(daemon.ctl("script", "s", "--syscalls", "--json").stdout)
+    samples = json_lines(daemon.ctl("script", "s", "--json").stdout)
+
+    assert [call["arguments"] for call in calls if call["arguments"]] == [[1, "done\n", 5]] * 2
+    assert {sample["pid"] for sample in samples} == {target.pid}
+
+
+def test_without_bpf_paths_are_marked_as_unread():
+    result = run("setpriv", "--bounding-set=-bpf,-sys_admin", TRACECTL, "trace", "--json",
+                 "-e", "chdir", "--", "sh", "-c", "cd /usr")
+
+    (call,) = json_lines(result.stdout)
+    assert (list(call["arguments"][0]), call["result"]) == (["unread"], 0)
+    assert "Paths are shown as addresses" in result.stderr
+
+
 @pytest.mark.parametrize("words, message", [
     (["-e", "opnat", "--pid", os.getpid()], "Did you mean 'openat'?"),
     (["-e", "%fiel", "--pid", os.getpid()], "%file"),
