@@ -222,11 +222,14 @@ static bool is_missing_string(const struct tracepoint *tracepoint,
 	return !bytes.left;
 }
 
-/* A string that is too long takes all the room that those after it were to have. */
+/* A kprobe cuts a string at the limit. A uprobe gives it the room of those that follow. */
 static bool was_cut(const struct tracepoint *tracepoint, const struct tep_format_field *field)
 {
-	if (!(field->flags & TEP_FIELD_IS_DYNAMIC) ||
-	    !is_missing_string(tracepoint, tep_find_field(field->event, PROBE_LAST_STRING)))
+	if (!(field->flags & TEP_FIELD_IS_DYNAMIC))
+		return false;
+	if (field_bytes(tracepoint->owner, field).left >= PROBE_STRING_LIMIT)
+		return true;
+	if (!is_missing_string(tracepoint, tep_find_field(field->event, PROBE_LAST_STRING)))
 		return false;
 	while ((field = field->next))
 		if (field->flags & TEP_FIELD_IS_DYNAMIC && !is_missing_string(tracepoint, field))

@@ -10,6 +10,8 @@
 /* With the daemon's pid, the system of the tracepoints that it defines. */
 #define PROBE_SYSTEM_PREFIX "tracerd_"
 
+/* The kernel's, in bytes with the NUL. A string that fills it may be longer. */
+#define PROBE_STRING_LIMIT 4096
 /* After a number's name: the same memory, read as a string. */
 #define PROBE_CHECK_SUFFIX "__read"
 /*

@@ -173,7 +173,8 @@ static __always_inline bool send_text(void *context, struct memory_sample *sampl
 
 static __always_inline long read_text(struct memory_sample *sample, uint64_t address)
 {
-	return bpf_probe_read_user_str(sample->bytes, sizeof(sample->bytes), (void *)address);
+	/* Older kernels, such as 6.1, leave the NUL of an empty text out of its length. */
+	return bpf_probe_read_user_str(sample->bytes, sizeof(sample->bytes), (void *)address) ?: 1;
 }
 
 static __always_inline void send_end(void *context, struct memory_sample *sample, bool goes_on)

@@ -19,9 +19,12 @@ def test_kprobes_give_values_and_mark_those_that_they_cannot_read(machine):
     samples = fields_of(
         machine, "-e", "kprobe:getname_flags path=arg1:ustring first=+u0($arg1):u8",
         "-e", "kretprobe:__x64_sys_chdir $retval:s64", "--", workload("syscall_tour.c"), "odd")
+    paths = [(fields["path"], fields["first"]) for fields in samples if "path" in fields]
 
-    assert samples[-12:-10] == [{"path": None, "first": None}, {"retval": -14}]
-    assert samples[-2:] == [{"path": "other name", "first": ord("o")}, {"retval": -2}]
+    assert paths[-6:-4] == [(None, None)] * 2, samples
+    assert paths[-2:] == [("first name", ord("f")), ("other name", ord("o"))], samples
+    assert [fields["retval"] for fields in samples if "retval" in fields] == \
+        [-14, -14, -2, -36, -2, -2], samples
 
 
 def test_a_kprobe_that_does_not_exist_lists_the_near_ones(machine):
