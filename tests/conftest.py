@@ -28,7 +28,8 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "make_daemon" in item.fixturenames and not item.get_closest_marker("no_sanitizer"):
+        left_out = any(map(item.get_closest_marker, ("no_sanitizer", "no_thread_sanitizer")))
+        if "make_daemon" in item.fixturenames and not left_out:
             item.add_marker(pytest.mark.races)
 
 

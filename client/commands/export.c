@@ -95,6 +95,7 @@ static struct error *write_pprof(struct export_job *job)
 				  "Write it to a file with -o.");
 	strings_add(&job->reading.needs.labels, "comm");
 	strings_add(&job->reading.needs.labels, "pid");
+	job->reading.needs.exported_labels = true;
 	TRY(read_profile(&job->reading, FRAMES_ADDRESSES));
 	pprof_write(job->reading.profile, job->reading.limit, job->out);
 	return NULL;

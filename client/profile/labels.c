@@ -1,5 +1,6 @@
 #include "client/profile/labels.h"
 
+#include "client/profile/cgroup_owner.h"
 #include "client/profile/field_labels.h"
 #include "common/base/text.h"
 
@@ -61,6 +62,62 @@ LABEL(field_of)
 	return text_value(subject->sample ? field_label_text(key->name, subject->sample) : NULL);
 }
 
+static struct cgroup *find_cgroup(const struct label_subject *subject)
+{
+	return subject->sample
+		       ? task_table_find_cgroup(subject->file->tasks, subject->sample->data.cgroup)
+		       : NULL;
+}
+
+static const struct cgroup_owner *find_owner(const struct label_subject *subject)
+{
+	struct cgroup *cgroup = find_cgroup(subject);
+
+	if (cgroup && !cgroup->binding) {
+		struct cgroup_owner owner = cgroup_owner_of(cgroup->path);
+
+		cgroup->binding = xmemdup(&owner, sizeof(owner));
+	}
+	return cgroup ? cgroup->binding : NULL;
+}
+
+LABEL(cgroup_of)
+{
+	const struct cgroup *cgroup = find_cgroup(subject);
+
+	return text_value(cgroup ? cgroup->path : NULL);
+}
+
+LABEL(unit_of)
+{
+	const struct cgroup_owner *owner = find_owner(subject);
+
+	return text_value(owner && *owner->unit ? owner->unit : NULL);
+}
+
+LABEL(container_of)
+{
+	const struct cgroup_owner *owner = find_owner(subject);
+
+	return text_value(owner && *owner->container ? owner->container : NULL);
+}
+
+LABEL(session_label_of)
+{
+	VECTOR_EACH(label, &subject->file->notes.labels) {
+		const char *rest = text_after(*label, key->name);
+
+		if (rest && *rest == '=')
+			return text_value(rest + 1);
+	}
+	return text_value(NULL);
+}
+
+LABEL(host_of)
+{
+	return text_value(session_label_of(key, subject).text ?: subject->file->info->hostname);
+}
+
 static const struct label_key table[] = {
 	{"comm", "COMMAND", .of = comm_of},
 	{"pid", "PID", .detail = "process", .numeric = true, .of = pid_of},
@@ -68,13 +125,30 @@ static const struct label_key table[] = {
 	{"cpu", "CPU", .numeric = true, .of = cpu_of},
 	{"process", "PROCESS", .of = process_of},
 	{"event", "EVENT", .of = event_of},
+	{"cgroup", "CGROUP", .exported = true, .of = cgroup_of},
+	{"unit", "UNIT", .exported = true, .of = unit_of},
+	{"container", "CONTAINER", .exported = true, .of = container_of},
+	{"host", "HOST", .exported = true, .of = host_of},
 };
+
+static bool is_built_in(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
+		if (text_equal(table[i].name, name))
+			return true;
+	return false;
+}
 
 void labels_list(struct recording *recording, struct label_keys *out)
 {
-	(void)recording;
 	for (size_t i = 0; i < ARRAY_SIZE(table); i++)
 		VECTOR_PUSH(out, table[i]);
+	if (recording)
+		VECTOR_EACH(name, &recording_summary(recording)->label_keys)
+			if (!is_built_in(*name))
+				VECTOR_PUSH(out,
+					    (struct label_key){*name, "VALUE", .exported = true,
+							       .of = session_label_of});
 }
 
 struct error *label_find(struct recording *recording, const char *name, struct label_key *ret)

@@ -25,6 +25,7 @@ struct label_key {
 	const char
 		*detail; /* another label, that helps to recognise a value of this one; or NULL */
 	bool numeric;
+	bool exported;	  /* it is among the labels of pprof's samples, and of script's */
 	bool many_valued; /* a traced program chooses its values, so a profile keeps only some */
 	struct label_value (*of)(const struct label_key *key, const struct label_subject *subject);
 };

@@ -17,6 +17,17 @@ static struct error *add_label(struct profile *profile, struct recording *record
 	return NULL;
 }
 
+static void add_exported_labels(struct profile *profile, struct recording *recording)
+{
+	struct label_keys keys = {0};
+
+	labels_list(recording, &keys);
+	VECTOR_EACH(key, &keys)
+		if (key->exported)
+			label_sets_add_key(&profile->labels, key);
+	VECTOR_CLEAR(&keys);
+}
+
 /* Names the measures that reading the other way would give: the samples', or the trace's. */
 static void name_unread_measures(struct profile *profile, struct recording *recording)
 {
@@ -102,6 +113,8 @@ struct error *query_run(const struct selection_options *options, const struct pr
 
 	VECTOR_EACH(name, &needs->labels)
 		TRY(error_context(add_label(profile, recording, *name), "--by"));
+	if (needs->exported_labels)
+		add_exported_labels(profile, recording);
 	if (traced)
 		trace_feeder_add_meters(profile);
 	else

@@ -8,6 +8,7 @@
 struct profile_needs {
 	const char *measure;   /* NULL for the default */
 	struct strings labels; /* to keep apart, each with its detail; borrowed */
+	bool exported_labels;  /* and each one that is `exported` */
 	enum frame_detail detail;
 	bool leaf_only;
 	uint64_t step; /* the length of a time bucket; 0 for a single one */

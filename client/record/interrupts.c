@@ -74,14 +74,15 @@ static void take_signal(struct interrupts *interrupts, const siginfo_t *signal, 
 
 static _Noreturn void give_up(const struct interrupts *interrupts)
 {
-	sigset_t none;
+	sigset_t timer;
 
-	sigemptyset(&none);
-	signal(SIGPIPE, SIG_IGN);
+	sigemptyset(&timer);
+	sigaddset(&timer, SIGALRM);
 	signal(SIGALRM, SIG_DFL);
-	pthread_sigmask(SIG_SETMASK, &none, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &timer, NULL);
 	alarm(ABANDON_SECONDS);
 	interrupts->abandon(interrupts->context);
+	alarm(0);
 	_exit(STATUS_SIGNALLED + interrupts->number);
 }
 

@@ -130,6 +130,7 @@ struct error *planned_file_describe(const struct source_file *source,
 			"tracectl or 'perf record -k monotonic'.");
 	VECTOR_EACH(event, &info->events)
 		planned_event(summary, options, info, *event);
+	summary_add_labels(summary, &notes.labels);
 	perfdata_reader_progress(reader, &done, &ret->size);
 	VECTOR_PUSH(&ret->ranges, source->range);
 	ret->aux_type = info->aux_type;

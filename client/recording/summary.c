@@ -25,6 +25,7 @@ void summary_clear(struct recording_summary *summary)
 	VECTOR_CLEAR(&summary->triggers);
 	intervals_clear(&summary->recorded);
 	strings_clear(&summary->warnings);
+	strings_clear(&summary->label_keys);
 	free(summary->title);
 	*summary = (struct recording_summary){0};
 }
@@ -37,6 +38,16 @@ static bool names_trace(const char *name)
 		if (text_after(name, pmus[i]))
 			return true;
 	return false;
+}
+
+void summary_add_labels(struct recording_summary *summary, const struct strings *labels)
+{
+	VECTOR_EACH(label, labels) {
+		AUTO_FREE char *key = xstrndup(*label, strcspn(*label, "="));
+
+		if (!strings_contain(&summary->label_keys, key))
+			VECTOR_PUSH(&summary->label_keys, MOVE(key));
+	}
 }
 
 struct recorded_event *summary_event(struct recording_summary *summary, const char *name,

@@ -60,6 +60,7 @@ struct recording_summary {
 	size_t files;
 	VECTOR(struct recorded_event *) events;
 	struct event_entry *events_by_name;
+	struct strings label_keys; /* of its sessions' labels */
 
 	/* Of what passed the filters. */
 	uint64_t samples;
@@ -84,6 +85,8 @@ struct recording_summary {
 
 void summary_clear(struct recording_summary *summary);
 
+/* Takes in the keys of a file's KEY=VALUE labels. */
+void summary_add_labels(struct recording_summary *summary, const struct strings *labels);
 /* The event of that name. A new one is selected, and has no samples. */
 struct recorded_event *summary_event(struct recording_summary *summary, const char *name,
 				     const struct perf_event_attr *attr);

@@ -1,6 +1,7 @@
 #include "client/sources/time_range.h"
 
 #include "common/base/calendar.h"
+
 #include <ctype.h>
 
 static bool parse_seconds(const char *text, uint64_t *ret)

@@ -177,7 +177,7 @@ static void lists_decode(struct json_object *object, struct notes *notes)
 	for (size_t i = 0; i < json_length(labels); i++) {
 		const char *label = json_object_get_string(json_object_array_get_idx(labels, i));
 
-		if (label && strchr(label, '='))
+		if (label && strchr(label, '=') && notes->labels.count < NOTES_LABELS_MAX)
 			strings_add(&notes->labels, label);
 	}
 	for (size_t i = 0; i < json_length(gaps); i++) {

@@ -12,6 +12,7 @@
 
 #define NOTES_VERSION 1
 #define NOTES_WORD_SIZE 72
+#define NOTES_LABELS_MAX 32
 
 /* Nothing was recorded between two wall-clock times. */
 struct gap_note {

@@ -1,6 +1,7 @@
 #include "common/protocol/label.h"
 
 #include "common/base/text.h"
+#include "common/perfdata/notes.h"
 
 #include <ctype.h>
 
@@ -9,8 +10,8 @@
 
 /* What a reader finds for itself. `host` is not among them, since a container has a made-up one. */
 static const char *const built_in_keys[] = {
-	"cgroup", "comm",   "container", "cpu",	  "dso", "event",  "file", "function",
-	"line",	  "module", "pid",	 "state", "sym", "symbol", "tid",  "unit",
+	"cgroup", "comm",    "container", "cpu", "dso",	   "event", "line", "module",
+	"pid",	  "process", "state",	  "sym", "symbol", "tid",   "unit",
 };
 
 static size_t key_length(const char *text)
@@ -50,9 +51,9 @@ struct error *label_check(const char *text)
 
 struct error *labels_check(const struct strings *labels)
 {
-	if (labels->count > LABELS_MAX)
+	if (labels->count > NOTES_LABELS_MAX)
 		return error_new(ERROR_INVALID_OPTION, "A session can have at most %d labels.",
-				 LABELS_MAX);
+				 NOTES_LABELS_MAX);
 	VECTOR_EACH(label, labels)
 		for (char **earlier = labels->items; earlier < label; earlier++)
 			if (strncmp(*earlier, *label, key_length(*label) + 1) == 0)

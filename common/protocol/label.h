@@ -3,8 +3,6 @@
 
 #include "common/base/error.h"
 
-#define LABELS_MAX 32
-
 struct error *label_check(const char *text) MUST_USE;
 /* Of those that label_check has accepted: there are not too many, and no key comes twice. */
 struct error *labels_check(const struct strings *labels) MUST_USE;

@@ -140,9 +140,16 @@ static void thread_copy(struct task_table *table, const struct thread *original)
 	thread->process->serial = process->serial;
 }
 
+static void cgroup_free(struct cgroup *cgroup)
+{
+	if (cgroup)
+		free(cgroup->binding);
+	free(cgroup);
+}
+
 static void set_cgroup(struct task_table *table, uint64_t id, const char *path)
 {
-	free(task_table_find_cgroup(table, id));
+	cgroup_free(task_table_find_cgroup(table, id));
 	if (!*path) {
 		flat_map_remove(&table->cgroups, id);
 		return;
@@ -182,7 +189,7 @@ void task_table_free(struct task_table *table)
 		free(slot->pointer);
 	}
 	FLAT_MAP_EACH(slot, &table->cgroups)
-		free(slot->pointer);
+		cgroup_free(slot->pointer);
 	flat_map_clear(&table->cgroups);
 	flat_map_clear(&table->threads);
 	flat_map_clear(&table->processes);

@@ -28,6 +28,7 @@ struct thread {
 
 struct cgroup {
 	uint64_t mark; /* for the table's owner; starts at 0 */
+	void *binding; /* likewise; it is freed with the cgroup */
 	char path[];
 };
 

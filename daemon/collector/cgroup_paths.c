@@ -16,8 +16,9 @@
 /* A task runs on for a moment after its cgroup can be removed. */
 #define REMEMBER_REMOVED (2 * NS_PER_S)
 #define ADDITIONS_BETWEEN_WALKS 256
-/* Walks for unknown ids take at most a tenth of the collector's time. */
-#define WALK_REST_FACTOR 9
+/* Walks for unknown ids take at most a tenth of a CPU, apart from a burst. */
+#define WALK_INTERVAL_FACTOR 10
+#define WALK_BURST (2 * NS_PER_S)
 
 struct known_cgroup {
 	size_t bytes;		/* only BYTES_EACH for an id that no walk has found */
@@ -123,7 +124,7 @@ static size_t forget_removed(struct cgroup_paths *paths, uint64_t time)
 void cgroup_paths_walk(struct cgroup_paths *paths, uint64_t time)
 {
 	AUTO_CLEAR(strings_clear) struct strings parents = {0};
-	uint64_t start = clock_now(CLOCK_MONOTONIC);
+	uint64_t start = clock_now(CLOCK_THREAD_CPUTIME_ID);
 	struct stat status;
 
 	if (!paths->root)
@@ -144,10 +145,8 @@ void cgroup_paths_walk(struct cgroup_paths *paths, uint64_t time)
 	for (size_t i = 0, bytes = 0; i < parents.count && bytes < BYTES_MAX; i++)
 		bytes += add_children(paths, root_fd, parents.items[i], &parents);
 	paths->added_until_walk = forget_removed(paths, time) + ADDITIONS_BETWEEN_WALKS;
-
-	uint64_t end = clock_now(CLOCK_MONOTONIC);
-
-	paths->next_walk = end + WALK_REST_FACTOR * (end - start);
+	paths->next_walk = MAX(paths->next_walk, clock_now(CLOCK_MONOTONIC)) +
+			   WALK_INTERVAL_FACTOR * (clock_now(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
 /* The kernel's path may start above the part of the hierarchy that this process sees. */
@@ -189,7 +188,7 @@ void cgroup_paths_add_record(struct cgroup_paths *paths, const struct perf_event
 void cgroup_paths_look_up(struct cgroup_paths *paths, uint64_t id, uint64_t time)
 {
 	if (id && !flat_map_get(&paths->known, id)) {
-		if (clock_now(CLOCK_MONOTONIC) < paths->next_walk)
+		if (clock_now(CLOCK_MONOTONIC) + WALK_BURST < paths->next_walk)
 			return;
 		cgroup_paths_walk(paths, time);
 		add_cgroup(paths, id, "");

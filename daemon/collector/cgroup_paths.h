@@ -21,7 +21,7 @@ struct cgroup_paths {
 	size_t bytes;	       /* that `known` stands for */
 	uint64_t last_id;      /* known; saves the lookup in a run of one cgroup's samples */
 	size_t added_until_walk;
-	uint64_t next_walk; /* CLOCK_MONOTONIC: the earliest time to look for an unknown id */
+	uint64_t next_walk; /* CLOCK_MONOTONIC: when the walks so far will have been paid for */
 };
 
 void cgroup_paths_clear(struct cgroup_paths *paths);

@@ -67,6 +67,7 @@ def test_samples_with_stacks_and_lost_add_up_when_the_buffer_has_room(daemon, ca
     assert session["samples"] + session["lost"] == 400
 
 
+@pytest.mark.no_thread_sanitizer
 @pytest.mark.parametrize("attempt", range(3))
 def test_threads_born_before_during_and_after_the_attach_count_once(daemon, spawn, attempt):
     target = ready(spawn(workload("newborns.c")))

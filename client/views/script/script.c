@@ -1,5 +1,6 @@
 #include "client/views/script/script.h"
 
+#include "client/profile/labels.h"
 #include "client/recording/tracepoints.h"
 #include "client/terminal/terminal.h"
 #include "client/views/script/output.h"
@@ -22,6 +23,11 @@ struct remembered_text {
 	struct buffer printed;
 };
 
+struct script_label {
+	struct label_key key;
+	struct remembered_text name, value;
+};
+
 struct script {
 	struct recording *recording;
 	struct tracepoints *tracepoints;
@@ -30,7 +36,14 @@ struct script {
 	bool json;
 	size_t event_width;
 	struct remembered_text comm, event;
+	VECTOR(struct script_label) labels;
 };
+
+static void remembered_text_clear(struct remembered_text *remembered)
+{
+	free(remembered->text);
+	buffer_clear(&remembered->printed);
+}
 
 static void script_clear(struct script *script)
 {
@@ -38,10 +51,13 @@ static void script_clear(struct script *script)
 	buffer_clear(&script->out);
 	script_frames_clear(&script->frames);
 	tracepoints_free(script->tracepoints);
-	free(script->comm.text);
-	free(script->event.text);
-	buffer_clear(&script->comm.printed);
-	buffer_clear(&script->event.printed);
+	remembered_text_clear(&script->comm);
+	remembered_text_clear(&script->event);
+	VECTOR_EACH(label, &script->labels) {
+		remembered_text_clear(&label->name);
+		remembered_text_clear(&label->value);
+	}
+	VECTOR_CLEAR(&script->labels);
 }
 
 static void add_name(struct script *script, struct remembered_text *last, const char *text,
@@ -119,6 +135,28 @@ static inline void add_json_number(struct buffer *out, const char *key, uint64_t
 		buffer_add_text(out, "null");
 }
 
+/* One that is unknown is left out. */
+static void add_json_labels(struct script *script, const struct recorded_sample *sample)
+{
+	struct label_subject subject = label_subject_of(sample);
+	const char *separator = "";
+
+	buffer_add_text(&script->out, ",\"labels\":{");
+	VECTOR_EACH(label, &script->labels) {
+		struct short_text digits;
+		const char *value = label_value_text(label->key.of(&label->key, &subject), &digits);
+
+		if (!value)
+			continue;
+		buffer_add_text(&script->out, separator);
+		add_name(script, &label->name, label->key.name, 0);
+		buffer_add_char(&script->out, ':');
+		add_name(script, &label->value, value, 0);
+		separator = ",";
+	}
+	buffer_add_char(&script->out, '}');
+}
+
 static void add_json_sample(struct script *script, const struct recorded_sample *sample)
 {
 	const struct record_origin *origin = &sample->data.origin;
@@ -146,6 +184,7 @@ static void add_json_sample(struct script *script, const struct recorded_sample 
 	buffer_add_text(out, stack->truncated ? "],\"truncated\":true" : "],\"truncated\":false");
 	buffer_add_text(out, ",\"fields\":");
 	buffer_add_text(out, fields ? json_line(fields) : "null");
+	add_json_labels(script, sample);
 	buffer_add_text(out, "}\n");
 }
 
@@ -157,6 +196,17 @@ static size_t widest_event_name(struct recording *recording)
 		if (!event_is_sideband(*event))
 			width = MAX(width, strlen((*event)->name));
 	return MIN(width, EVENT_WIDTH_MAX);
+}
+
+static void list_labels(struct script *script)
+{
+	struct label_keys keys = {0};
+
+	labels_list(script->recording, &keys);
+	VECTOR_EACH(key, &keys)
+		if (key->exported)
+			VECTOR_PUSH(&script->labels, (struct script_label){.key = *key});
+	VECTOR_CLEAR(&keys);
 }
 
 struct error *script_print(struct recording *recording, bool json)
@@ -172,6 +222,7 @@ struct error *script_print(struct recording *recording, bool json)
 	};
 	bool interactive = terminal_is_interactive();
 
+	list_labels(&script);
 	if (terminal_may_show_output())
 		recording_hide_progress(recording);
 	terminal_page();
