@@ -8,13 +8,13 @@
 #include "common/binaries/store_claim.h"
 
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
 #include <linux/fs.h>
 #include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
-#include <zlib.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -164,7 +164,7 @@ static bool is_namesake(const struct hunt *hunt, const struct elf_image *image)
 static bool is_wanted(const struct hunt *hunt, const struct elf_image *image)
 {
 	if (hunt->checksum && !image->build_id.size)
-		return crc32_z(0, image->bytes, image->size) == *hunt->checksum;
+		return libdeflate_crc32(0, image->bytes, image->size) == *hunt->checksum;
 	return file_has_status_id(image->path, &hunt->wanted->id) ||
 	       (elf_has_identity(image->elf, &hunt->wanted->id) && !is_namesake(hunt, image));
 }
