@@ -254,12 +254,25 @@ static bool fetch_page(struct process_memory *memory, uint64_t address, struct k
 	return true;
 }
 
+static struct kept_page **find_slot(const struct process_memory *memory, uint64_t address)
+{
+	return &memory->cache->pages[hash_u64(address - address % PAGE_BYTES + memory->serial) %
+				     KEPT_PAGES];
+}
+
+void process_memory_refresh_page(struct process_memory *memory, uint64_t address)
+{
+	struct kept_page *page = *find_slot(memory, address);
+
+	if (page)
+		page->address = 0;
+}
+
 /* The bytes from the address to the end of its page, or NULL. */
 static const uint8_t *find_bytes(struct process_memory *memory, uint64_t address)
 {
 	uint64_t start = address - address % PAGE_BYTES;
-	struct kept_page **slot =
-		&memory->cache->pages[hash_u64(start + memory->serial) % KEPT_PAGES];
+	struct kept_page **slot = find_slot(memory, address);
 
 	if (!memory->reads_left || !start || start > INT64_MAX)
 		return NULL;

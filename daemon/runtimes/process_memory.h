@@ -34,6 +34,9 @@ int process_memory_errno(const struct process_memory *memory);
  */
 void process_memory_renew_budget(struct process_memory *memory);
 
+/* Drops one kept page, so that the next read of this address sees the present. */
+void process_memory_refresh_page(struct process_memory *memory, uint64_t address);
+
 /* Where it fails, `out` is filled with zeros. */
 bool process_memory_read(struct process_memory *memory, uint64_t address, void *out, size_t size);
 /* Text that ends in a NUL within `size` bytes. */

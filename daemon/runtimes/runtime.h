@@ -49,6 +49,8 @@ struct runtime_sample {
 	const struct sample *sample;
 	const struct address_space *space; /* its executable mappings at that time */
 	const struct unwinder *walk;	   /* its native frames; the leaf has depth 0 */
+	/* By CLOCK_MONOTONIC. The memory that is read shows a time after both. */
+	uint64_t taken, batch_began;
 	/* These are only for add_frames. */
 	bool cut;	       /* the native walk did not reach the root */
 	bool captured;	       /* the frame reader runs at this sample's event */

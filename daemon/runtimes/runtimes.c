@@ -262,7 +262,13 @@ static struct host_process *begin_sample(struct runtimes *runtimes, const struct
 
 	if (!process)
 		return NULL;
-	*ret = (struct runtime_sample){.sample = sample, .space = process->space, .walk = walk};
+	*ret = (struct runtime_sample){
+		.sample = sample,
+		.space = process->space,
+		.walk = walk,
+		.taken = sample->origin.time - runtimes->now.time + runtimes->now.monotonic,
+		.batch_began = runtimes->now.monotonic,
+	};
 	return find_host(runtimes, process);
 }
 
@@ -287,7 +293,7 @@ const struct unwind_rule *runtimes_find_rule(struct runtimes *runtimes, const st
 	return NULL;
 }
 
-static struct cursor find_capture(struct runtimes *runtimes, const struct hosted_runtime *hosted,
+static struct cursor find_capture(const struct hosted_runtime *hosted,
 				  const struct runtime_sample *view)
 {
 	struct frame_reader *reader = hosted->process.build->runtime->reader;
@@ -296,16 +302,14 @@ static struct cursor find_capture(struct runtimes *runtimes, const struct hosted
 		return (struct cursor){0};
 
 	struct unwound_frame leaf = unwinder_frame(view->walk, 0);
-	const struct record_origin *origin = &view->sample->origin;
 
-	return frame_reader_find(
-		reader, &(struct capture_header){
-				.runtime = id_of(hosted),
-				.tid = origin->tid,
-				.time = origin->time - runtimes->now.time + runtimes->now.monotonic,
-				.ip = leaf.ip,
-				.sp = leaf.sp,
-			});
+	return frame_reader_find(reader, &(struct capture_header){
+						 .runtime = id_of(hosted),
+						 .tid = view->sample->origin.tid,
+						 .time = view->taken,
+						 .ip = leaf.ip,
+						 .sp = leaf.sp,
+					 });
 }
 
 struct cursor runtimes_add_frames(struct runtimes *runtimes, const struct sample *sample,
@@ -325,7 +329,7 @@ struct cursor runtimes_add_frames(struct runtimes *runtimes, const struct sample
 	language_stack_begin(stack);
 	HOSTED_EACH(hosted, host) {
 		view.process = &hosted->process;
-		view.capture = find_capture(runtimes, hosted, &view);
+		view.capture = find_capture(hosted, &view);
 		renew_budget(host);
 		type_of(hosted)->add_frames(&view);
 	}
