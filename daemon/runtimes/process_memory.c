@@ -27,6 +27,8 @@ struct page_fetcher {
 	bool detached; /* its owner did not wait for it, and left it `fd` to close */
 	int fd;
 	uint64_t address;
+	uint64_t
+		duration; /* of the last read alone: waiting for a CPU is not the process's fault */
 	uint8_t bytes[PAGE_BYTES];
 };
 
@@ -71,10 +73,12 @@ static void *fetcher_run(void *argument)
 		}
 		pthread_mutex_unlock(&fetcher->lock);
 
+		uint64_t start = clock_now(CLOCK_MONOTONIC);
 		ssize_t size =
 			pread(fetcher->fd, fetcher->bytes, PAGE_BYTES, (off_t)fetcher->address);
 
 		pthread_mutex_lock(&fetcher->lock);
+		fetcher->duration = clock_now(CLOCK_MONOTONIC) - start;
 		fetcher->succeeded = size == PAGE_BYTES;
 		fetcher->busy = false;
 		pthread_cond_signal(&fetcher->changed);
@@ -241,11 +245,12 @@ static bool fetch_page(struct process_memory *memory, uint64_t address, struct k
 
 	bool answered = fetcher_wait(cache->fetcher, start + memory->wait_credit);
 
-	memory->wait_credit -= MIN(clock_now(CLOCK_MONOTONIC) - start, memory->wait_credit);
 	if (!answered) {
+		memory->wait_credit = 0;
 		memory->stuck = MOVE(cache->fetcher);
 		return false;
 	}
+	memory->wait_credit -= MIN(cache->fetcher->duration, memory->wait_credit);
 	page->memory = memory->serial;
 	page->epoch = cache->epoch;
 	page->address = address;
