@@ -35,7 +35,9 @@ lint_bpf() {
 }
 
 lint_workloads() {
-	sources -path './tests/workloads/*' \( -name '*.c' -o -name '*.cc' \) | tidy -- -D_GNU_SOURCE
+	local jni=/usr/lib/jvm/java-17-openjdk-amd64/include
+	sources -path './tests/workloads/*' \( -name '*.c' -o -name '*.cc' \) |
+		tidy -- -D_GNU_SOURCE -isystem "$jni" -isystem "$jni/linux"
 }
 
 lint_python() {

@@ -8,7 +8,7 @@ build_packages() {
 }
 
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
-LINT_PACKAGES=(clang-format clang-tidy flake8 g++ libcmocka-dev mypy shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy flake8 g++ libcmocka-dev mypy openjdk-17-jdk-headless shellcheck)
 PACKAGING_PACKAGES=(build-essential debhelper libcmocka-dev lintian)
 GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 # The test runners, the programs that get traced, and the independent judges.
@@ -16,7 +16,7 @@ TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
 	lib32gcc-12-dev libc6-dev-i386 systemtap-sdt-dev
 	clang g++ lld mold musl-tools nginx-light nodejs postgresql redis-server redis-tools
-	gunicorn libpython3.11 python3-flask
+	gunicorn libpython3.11 openjdk-17-jdk-headless python3-flask
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
 	man-db openssh-client openssh-server patchelf procps prometheus rsync socat strace time zsh zstd
 )

@@ -92,6 +92,7 @@ static size_t copy_mixed(const struct stack *stack, struct frame_choice choice,
 	const struct code_object *interpreter = find_interpreter(stack);
 	const struct stack_frame *end = stack->frames + stack->depth, *twin = NULL;
 	size_t count = 0, after_language = 0;
+	bool absorbed = false;
 
 	for (const struct stack_frame *frame = stack->frames; frame < end; frame++) {
 		if (is_language(frame) &&
@@ -106,9 +107,9 @@ static size_t copy_mixed(const struct stack *stack, struct frame_choice choice,
 			continue;
 		}
 
-		/* Generated code that has no name of its own is just the call that it runs. */
-		bool absorbed = frame > stack->frames && is_language(frame - 1) &&
-				object_of(frame)->jit && !is_named_jit(frame);
+		/* Nameless generated code is just the call that it runs, or the way into it. */
+		absorbed = frame > stack->frames && (is_language(frame - 1) || absorbed) &&
+			   object_of(frame)->jit && !is_named_jit(frame);
 
 		if (!absorbed && choice.mode != SHOW_LANGUAGE)
 			out[count++] = *frame;

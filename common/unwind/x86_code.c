@@ -20,6 +20,14 @@ bool x86_code_open(Elf *elf, struct x86_code *ret)
 	return true;
 }
 
+struct x86_code x86_code_over(struct cursor bytes)
+{
+	struct x86_code code = {.architecture = architecture_of_elf(EM_X86_64), .file = bytes};
+
+	ZydisDecoderInit(&code.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return code;
+}
+
 bool x86_decode(const struct x86_code *code, uint64_t offset, struct x86_instruction *ret)
 {
 	struct cursor bytes = code->file;

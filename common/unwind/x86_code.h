@@ -23,6 +23,8 @@ struct x86_instruction {
 
 /* False for a file of another architecture. */
 bool x86_code_open(Elf *elf, struct x86_code *ret);
+/* For 64-bit code that is in no file. */
+struct x86_code x86_code_over(struct cursor bytes);
 bool x86_decode(const struct x86_code *code, uint64_t offset, struct x86_instruction *ret);
 /* The DWARF number of a general register or of a part of one, else -1. */
 int x86_register_number(const struct x86_code *code, ZydisRegister name);

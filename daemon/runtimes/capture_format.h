@@ -5,6 +5,7 @@
 
 enum runtime_id {
 	RUNTIME_CPYTHON,
+	RUNTIME_HOTSPOT,
 	RUNTIME_COUNT,
 };
 

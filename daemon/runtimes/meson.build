@@ -10,4 +10,5 @@ daemon_sources += files(
 )
 daemon_sources += bpf_bytes.process('frame_reader.bpf.c')
 
+subdir('hotspot')
 subdir('python')

@@ -59,3 +59,11 @@ static inline uint32_t process_memory_u32(struct process_memory *memory, uint64_
 	process_memory_read(memory, address, &value, sizeof(value));
 	return value;
 }
+
+static inline uint16_t process_memory_u16(struct process_memory *memory, uint64_t address)
+{
+	uint16_t value;
+
+	process_memory_read(memory, address, &value, sizeof(value));
+	return value;
+}

@@ -2,9 +2,9 @@
  * What a hostile Python process can make the BPF code send. The input is a version, then records
  * that each have a 16-bit size: definitions of code, and last a capture of a stack.
  */
-#include "daemon/binaries/catalog.h"
 #include "daemon/runtimes/language_stack.h"
 #include "daemon/runtimes/python/python.h"
+#include "tests/fuzz/catalog.h"
 #include "tests/fuzz/fuzz.h"
 
 #define EVALUATOR_ADDRESS 0x1000
@@ -18,16 +18,6 @@ static const struct unwind_rule *find_rule(void *context,
 					   __attribute__((unused)) uint64_t key)
 {
 	return context;
-}
-
-static struct catalog *shared_catalog(void)
-{
-	static struct catalog *catalog;
-
-	/* Nothing is pinned, so nothing is written there. */
-	if (!catalog && catalog_open(&(struct catalog_config){"/tmp", .shared = true}, &catalog))
-		abort();
-	return catalog;
 }
 
 /* The evaluator and a function that calls it take turns on the native stack. */
@@ -46,7 +36,7 @@ static void add_to_native_stack(struct runtime_build *build, struct cursor captu
 				.user_registers = registers,
 				.user_stack = cursor_over(returns, sizeof(returns))};
 	AUTO_CLEAR(language_stack_clear)
-	struct language_stack stack = {.catalog = shared_catalog()};
+	struct language_stack stack = {.catalog = fuzz_catalog()};
 
 	registers[architecture->ip_sample_bit] = EVALUATOR_ADDRESS;
 	registers[architecture->sample_bits[architecture->stack_pointer]] = STACK_ADDRESS;

@@ -6,6 +6,7 @@ foreach subject : [
   'elf_identity',
   'event_syntax',
   'go_table',
+  'hotspot',
   'jitdump',
   'name_table',
   'notes',

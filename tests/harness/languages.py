@@ -3,6 +3,7 @@
 from .programs import json_lines, tracectl
 
 PYTHON = "[python]"
+JAVA = "[java]"
 
 
 def record(folder, *command, options=(), **popen_options):

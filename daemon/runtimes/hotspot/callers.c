@@ -1,0 +1,451 @@
+#include "daemon/runtimes/hotspot/callers.h"
+
+#include "common/base/text.h"
+#include "common/unwind/x86_analysis.h"
+#include "common/unwind/x86_state.h"
+
+#define WORD 8
+#define STACK_ALIGNMENT 16
+#define FRAME_SIZE_MAX INT16_MAX
+/* In instructions. */
+#define COMPILED_LOOKAHEAD 8
+#define RETURN_LOOKAHEAD 6
+#define ADAPTER_LOOKAHEAD 1024
+#define OSR_PROLOGUE_SIZE 16 /* bytes */
+#define ENTRY_BARRIER_COOKIE UINT64_MAX
+#define CALL_STUB_RBX (-7 * WORD) /* from its rbp; r12 to r15 lie below */
+
+static const struct unwind_rule unknown = {.kind = RULE_UNKNOWN};
+
+/* The caller's stack pointer, and where its other registers are now. */
+struct exit {
+	uint64_t sp;
+	struct x86_value return_address, rbp;
+};
+
+/* Instructions that are run on symbols, past each conditional jump and along each plain one. */
+struct trail {
+	const struct x86_code *code;
+	struct x86_state state;
+	struct x86_instruction instruction; /* it has not been applied */
+	size_t left;
+	bool started;
+};
+
+static struct trail trail_from(const struct x86_code *code, uint64_t offset, size_t length)
+{
+	return (struct trail){.code = code,
+			      .state = x86_state_initial(),
+			      .instruction.next = offset,
+			      .left = length};
+}
+
+static bool trail_is_at(const struct trail *trail, ZydisMnemonic mnemonic)
+{
+	return trail->instruction.info.mnemonic == mnemonic;
+}
+
+static int trail_operand(const struct trail *trail)
+{
+	return x86_operand_register(trail->code, &trail->instruction.operands[0]);
+}
+
+static bool trail_leaves(const struct trail *trail)
+{
+	return trail_is_at(trail, ZYDIS_MNEMONIC_RET) ||
+	       (trail_is_at(trail, ZYDIS_MNEMONIC_JMP) &&
+		(!trail->instruction.direct ||
+		 trail->instruction.target >= trail->code->file.left));
+}
+
+static bool trail_next(struct trail *trail)
+{
+	struct x86_instruction *instruction = &trail->instruction;
+	uint64_t next =
+		trail_is_at(trail, ZYDIS_MNEMONIC_JMP) ? instruction->target : instruction->next;
+
+	if (!trail->left-- || trail_leaves(trail) || x86_is_trap(instruction))
+		return false;
+	if (trail->started)
+		x86_state_apply(&trail->state, trail->code, instruction);
+	trail->started = true;
+	return x86_decode(trail->code, next, instruction);
+}
+
+static struct x86_value stack_slot(int64_t offset)
+{
+	return (struct x86_value){PLACE_MEMORY, RSP, (int32_t)offset};
+}
+
+static bool evaluate(const struct vm_frame *frame, struct x86_value value, uint64_t *ret)
+{
+	if (value.kind == PLACE_LOST || !vm_frame_register(frame, value.base, ret))
+		return false;
+	*ret += (uint64_t)value.offset;
+	return value.kind == PLACE_VALUE || vm_frame_stack(frame, *ret, ret);
+}
+
+static bool follows_call(const struct x86_code *code, uint64_t offset)
+{
+	const uint8_t *after = code->file.at;
+
+	if (offset < 5 || offset > code->file.left)
+		return false;
+	after += offset;
+	return after[-5] == 0xe8 || (after[-2] == 0xff && after[-1] >> 3 == 0xd0 >> 3);
+}
+
+static bool is_linked_by_rbp(const struct vm *vm, uint64_t address)
+{
+	return address == vm->call_stub_return || interpreter_contains(&vm->interpreter, address);
+}
+
+/*
+ * An address whose blob is uncertain passes only for a frame that is certain. It then ends the
+ * stack as an unknown frame.
+ */
+static bool is_return_address(const struct vm_frame *frame, uint64_t address, bool certain)
+{
+	if (is_linked_by_rbp(frame->vm, address))
+		return true;
+
+	struct blob *blob = vm_frame_blob(frame, address);
+
+	if (!blob)
+		return certain && code_cache_contains(&frame->vm->code, address);
+	if (scope_at_safepoint(&blob->scopes, address - blob->start) ||
+	    blob_is_deopt_handler(blob, address))
+		return true;
+
+	struct x86_code code = vm_instructions(frame->vm, blob);
+
+	return follows_call(&code, address - blob->start);
+}
+
+static bool holds_return_address(const struct vm_frame *frame, struct x86_value value,
+				 uint64_t *ret)
+{
+	return evaluate(frame, value, ret) && is_return_address(frame, *ret, false);
+}
+
+static void set_place(struct unwind_rule *rule, unsigned number, struct x86_value value)
+{
+	if (!x86_value_equal(value, x86_value_of(number, 0)))
+		rule_set_place(rule, number, value.kind, value.base, value.offset);
+}
+
+/*
+ * Generated code preserves no register but rbp. A return address past the end of the sample's
+ * memory is left to the walk, which says why it is missing.
+ */
+static struct unwind_rule rule_for_exit(const struct vm_frame *frame, struct exit exit)
+{
+	uint64_t distance = exit.sp - frame->sp, address;
+	struct unwind_rule rule = {
+		.kind = RULE_STEP, .cfa_base = RSP, .cfa_offset = (int32_t)distance};
+
+	if (distance + FRAME_SIZE_MAX > 2 * (uint64_t)FRAME_SIZE_MAX ||
+	    (!frame->exact && rule.cfa_offset <= 0) ||
+	    (evaluate(frame, exit.return_address, &address) &&
+	     !is_return_address(frame, address, !frame->exact)))
+		return unknown;
+	set_place(&rule, RIP, exit.return_address);
+	set_place(&rule, RBP, exit.rbp);
+	rule_set_place(&rule, RBX, PLACE_LOST, 0, 0);
+	for (unsigned number = R12; number <= R15; number++)
+		rule_set_place(&rule, number, PLACE_LOST, 0, 0);
+	return rule;
+}
+
+static struct unwind_rule leave_without_frame(const struct vm_frame *frame)
+{
+	return rule_for_exit(frame,
+			     (struct exit){frame->sp + WORD, stack_slot(0), x86_value_of(RBP, 0)});
+}
+
+/* The frame ends at `end` bytes from the stack pointer, with the caller's rbp at its top. */
+static struct unwind_rule leave_by_size(const struct vm_frame *frame, int64_t end)
+{
+	return rule_for_exit(frame, (struct exit){frame->sp + (uint64_t)end, stack_slot(end - WORD),
+						  stack_slot(end - 2 * WORD)});
+}
+
+/* For the state at a return, or at a jump that stands for one. */
+static struct unwind_rule leave_as_returning(const struct vm_frame *frame,
+					     const struct x86_state *state)
+{
+	struct exit exit = {.return_address = x86_state_load(state, state->registers[RSP]),
+			    .rbp = state->registers[RBP]};
+
+	if (!evaluate(frame, state->registers[RSP], &exit.sp))
+		return unknown;
+	exit.sp += WORD;
+	return rule_for_exit(frame, exit);
+}
+
+/*
+ * The next few instructions tell whether the frame is as large as its blob says: they may finish
+ * the prologue, drop words that were pushed for a moment, or be the epilogue.
+ */
+static struct unwind_rule leave_running_method(const struct vm_frame *frame, struct blob *blob)
+{
+	struct x86_code code = vm_instructions(frame->vm, blob);
+	struct trail trail = trail_from(&code, frame->ip - blob->start, COMPILED_LOOKAHEAD);
+	bool opening =
+		frame->ip < blob->frame_complete || frame->ip - blob->osr_entry < OSR_PROLOGUE_SIZE;
+	bool closing = false, shrinking = false;
+	int32_t bottom = 0; /* of the complete frame, from the stack pointer */
+	struct x86_value rbp = {.kind = PLACE_LOST};
+
+	if (!code.file.left)
+		return unknown;
+	while (trail_next(&trail)) {
+		struct x86_value sp = trail.state.registers[RSP];
+		bool pops = trail_is_at(&trail, ZYDIS_MNEMONIC_POP);
+
+		if (trail_is_at(&trail, ZYDIS_MNEMONIC_RET) || (closing && trail_leaves(&trail)))
+			return leave_as_returning(frame, &trail.state);
+		if (!shrinking && sp.kind == PLACE_VALUE && sp.base == RSP &&
+		    (opening ? sp.offset <= bottom : sp.offset >= bottom)) {
+			bottom = sp.offset;
+			rbp = x86_state_load(
+				&trail.state,
+				x86_value_of(RSP, bottom + (int32_t)blob->frame_size - 2 * WORD));
+		}
+		if (trail_is_at(&trail, ZYDIS_MNEMONIC_CALL))
+			break;
+		closing |= (pops && trail_operand(&trail) == RBP) ||
+			   trail_is_at(&trail, ZYDIS_MNEMONIC_LEAVE);
+		shrinking |= closing || (trail_is_at(&trail, ZYDIS_MNEMONIC_ADD) &&
+					 trail_operand(&trail) == RSP);
+	}
+
+	int64_t end = (int64_t)bottom + blob->frame_size;
+	struct exit exit = {frame->sp + (uint64_t)end, stack_slot(end - WORD), rbp};
+
+	return exit.sp % STACK_ALIGNMENT ? unknown : rule_for_exit(frame, exit);
+}
+
+static struct unwind_rule leave_compiled(const struct vm_frame *frame, struct blob *blob)
+{
+	if (!frame->exact)
+		return leave_by_size(frame, blob->frame_size);
+	if (!blob->frame_size || frame->ip <= blob->verified_entry || frame->ip >= blob->stubs)
+		return leave_without_frame(frame);
+	return leave_running_method(frame, blob);
+}
+
+/*
+ * On the way into the interpreter, the return address is held in rax while the arguments and
+ * locals are laid out, and r13 has the stack pointer of a compiled caller.
+ */
+static struct unwind_rule leave_entry(const struct vm_frame *frame, struct x86_value return_address,
+				      struct x86_value caller_sp)
+{
+	struct exit exit = {frame->sp + WORD, return_address, x86_value_of(RBP, 0)};
+	uint64_t address;
+
+	if (return_address.kind == PLACE_LOST)
+		exit.return_address = holds_return_address(frame, x86_value_of(RAX, 0), &address)
+					      ? x86_value_of(RAX, 0)
+					      : stack_slot(0);
+	if (!evaluate(frame, exit.return_address, &address) ||
+	    (!is_linked_by_rbp(frame->vm, address) && !evaluate(frame, caller_sp, &exit.sp)))
+		return unknown;
+	return rule_for_exit(frame, exit);
+}
+
+/* An adapter moves the arguments between the conventions of compiled and interpreted code. */
+static struct unwind_rule leave_adapter(const struct vm_frame *frame, struct blob *blob)
+{
+	struct x86_code code = vm_instructions(frame->vm, blob);
+	struct trail trail = trail_from(&code, frame->ip - blob->start, ADAPTER_LOOKAHEAD);
+	struct x86_value popped = {.kind = PLACE_LOST}, r13 = trail.state.registers[R13];
+
+	while (trail_next(&trail)) {
+		/* Around its call of the VM, it saves and restores every register. */
+		if (trail.state.registers[R13].kind == PLACE_VALUE)
+			r13 = trail.state.registers[R13];
+		trail.state.registers[R13] = r13;
+		if (trail_is_at(&trail, ZYDIS_MNEMONIC_POP) && trail_operand(&trail) == RAX)
+			popped = x86_state_load(&trail.state, trail.state.registers[RSP]);
+		if (trail_leaves(&trail))
+			return trail.instruction.direct ? leave_as_returning(frame, &trail.state)
+							: leave_entry(frame, popped, r13);
+	}
+	return unknown;
+}
+
+/* The interpreter returns with `leave; pop X; mov rsp, Y; jmp X`. This is for after `leave`. */
+static bool find_return(const struct vm_frame *frame, struct exit *ret)
+{
+	const struct interpreter *interpreter = &frame->vm->interpreter;
+	struct x86_code code = x86_code_over(cursor_over(interpreter->code, interpreter->size));
+	struct trail trail = trail_from(&code, frame->ip - interpreter->start, RETURN_LOOKAHEAD);
+	uint64_t address;
+
+	while (trail_next(&trail) && !trail_is_at(&trail, ZYDIS_MNEMONIC_LEAVE) &&
+	       !trail_is_at(&trail, ZYDIS_MNEMONIC_CALL))
+		if (trail_leaves(&trail) && !trail.instruction.direct &&
+		    trail_operand(&trail) >= 0) {
+			ret->return_address = trail.state.registers[trail_operand(&trail)];
+			ret->rbp = trail.state.registers[RBP];
+			return holds_return_address(frame, ret->return_address, &address) &&
+			       evaluate(frame, trail.state.registers[RSP], &ret->sp);
+		}
+	return false;
+}
+
+bool hotspot_is_returning(const struct vm_frame *frame)
+{
+	struct exit exit;
+
+	return interpreter_is_rethrowing(&frame->vm->interpreter, frame->ip) ||
+	       (frame->exact && find_return(frame, &exit));
+}
+
+/* The offset of the frame record from the stack pointer. */
+static bool find_record(const struct vm_frame *frame, int64_t *ret)
+{
+	uint64_t rbp;
+
+	if (!vm_frame_register(frame, RBP, &rbp) || rbp - frame->sp > FRAME_SIZE_MAX)
+		return false;
+	*ret = (int64_t)(rbp - frame->sp);
+	return true;
+}
+
+static struct unwind_rule leave_interpreted(const struct vm_frame *frame)
+{
+	enum entry_phase phase = frame->exact
+					 ? interpreter_phase(&frame->vm->interpreter, frame->ip)
+					 : ENTRY_FRAME_LINKED;
+	struct exit exit;
+	int64_t record = 0;
+
+	if (interpreter_is_rethrowing(&frame->vm->interpreter, frame->ip))
+		return unknown;
+	if (phase == ENTRY_BEFORE_FRAME)
+		return leave_entry(frame, (struct x86_value){.kind = PLACE_LOST},
+				   x86_value_of(R13, 0));
+	if (frame->exact && find_return(frame, &exit))
+		return rule_for_exit(frame, exit);
+	if (phase == ENTRY_FRAME_LINKED && !find_record(frame, &record))
+		return unknown;
+	exit = (struct exit){.return_address = stack_slot(record + WORD),
+			     .rbp = stack_slot(record)};
+	if (!evaluate(frame,
+		      record ? stack_slot(record + INTERPRETED_CALLER_SP) : x86_value_of(R13, 0),
+		      &exit.sp))
+		exit.sp = frame->sp + (uint64_t)record + 2 * WORD;
+	return rule_for_exit(frame, exit);
+}
+
+/* Native code calls Java through this stub, which saves the registers that the ABI preserves. */
+static struct unwind_rule leave_call_stub(const struct vm_frame *frame)
+{
+	static const uint8_t saved[] = {RBX, R12, R13, R14, R15};
+	int64_t record;
+
+	if (!find_record(frame, &record))
+		return unknown;
+
+	struct unwind_rule rule = {.kind = RULE_STEP,
+				   .cfa_base = RSP,
+				   .cfa_offset = (int32_t)record + 2 * WORD,
+				   .traits = TRAIT_INFERRED};
+
+	set_place(&rule, RIP, stack_slot(record + WORD));
+	set_place(&rule, RBP, stack_slot(record));
+	for (int i = 0; i < (int)sizeof(saved); i++)
+		set_place(&rule, saved[i], stack_slot(record + CALL_STUB_RBX - i * WORD));
+	return rule;
+}
+
+/* Both generated and native code call such stubs. The walk checks a native caller. */
+static struct unwind_rule leave_by_analysis(const struct vm_frame *frame, struct blob *blob)
+{
+	uint64_t key = rule_key(frame->ip, frame->exact), address;
+	struct stub_rule *known = &frame->vm->stub_rules[hash_u64(key) % STUB_RULES];
+
+	if (known->key != key) {
+		struct x86_code code = vm_instructions(frame->vm, blob);
+
+		known->key = key;
+		if (x86_analyse_exits(&code, frame->ip - blob->start, !frame->exact,
+				      &known->rule) != ANALYSIS_FOUND)
+			known->rule = unknown;
+	}
+
+	struct unwind_rule rule = known->rule;
+	struct x86_value slot = {PLACE_MEMORY, rule.cfa_base, rule.cfa_offset - WORD};
+
+	if (rule.kind != RULE_STEP || !evaluate(frame, slot, &address))
+		return rule;
+	if (!code_cache_contains(&frame->vm->code, address))
+		rule.traits |= TRAIT_INFERRED;
+	else if (!is_return_address(frame, address, false))
+		return unknown;
+	return rule;
+}
+
+/*
+ * The stub that is called as a method is entered can also drop that method's frame, so its exits
+ * disagree. It is known by the word that it pushes between its return address and its frame record.
+ */
+static bool find_entry_barrier(const struct vm_frame *frame, struct exit *ret)
+{
+	int64_t record;
+	uint64_t cookie;
+
+	if (frame->exact || !find_record(frame, &record) ||
+	    !evaluate(frame, stack_slot(record + WORD), &cookie) || cookie != ENTRY_BARRIER_COOKIE)
+		return false;
+	*ret = (struct exit){frame->sp + (uint64_t)record + 3 * WORD, stack_slot(record + 2 * WORD),
+			     stack_slot(record)};
+	return true;
+}
+
+/* While it replaces a compiled frame, the interpreter's frames below it hold stale words. */
+static bool is_unpacking(const struct vm_frame *frame, const struct blob *blob)
+{
+	uint64_t address;
+
+	return (text_equal(blob->name, "DeoptimizationBlob") ||
+		text_equal(blob->name, "UncommonTrapBlob")) &&
+	       (frame->exact || (evaluate(frame, stack_slot(blob->frame_size - WORD), &address) &&
+				 interpreter_contains(&frame->vm->interpreter, address)));
+}
+
+static struct unwind_rule leave_stub(const struct vm_frame *frame, struct blob *blob)
+{
+	if (text_ends_with(blob->name, " adapters"))
+		return leave_adapter(frame, blob);
+	if (text_equal(blob->name, "vtable chunks") || text_equal(blob->name, "InlineCacheBuffer"))
+		return leave_without_frame(frame);
+	if (is_unpacking(frame, blob))
+		return unknown;
+	if (!frame->exact && blob->frame_size)
+		return leave_by_size(frame, blob->frame_size);
+
+	struct unwind_rule rule = leave_by_analysis(frame, blob);
+	struct exit exit;
+
+	return rule.kind == RULE_UNKNOWN && find_entry_barrier(frame, &exit)
+		       ? rule_for_exit(frame, exit)
+		       : rule;
+}
+
+struct unwind_rule hotspot_find_caller(const struct vm_frame *frame)
+{
+	if (frame->ip == frame->vm->call_stub_return)
+		return leave_call_stub(frame);
+	if (interpreter_contains(&frame->vm->interpreter, frame->ip))
+		return leave_interpreted(frame);
+
+	struct blob *blob = vm_frame_blob(frame, frame->ip);
+
+	if (!blob)
+		return unknown;
+	return blob_is_nmethod(blob) ? leave_compiled(frame, blob) : leave_stub(frame, blob);
+}

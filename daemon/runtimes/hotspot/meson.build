@@ -1,0 +1,12 @@
+daemon_sources += files(
+  'callers.c',
+  'code_cache.c',
+  'hotspot.c',
+  'interpreter.c',
+  'java_frames.c',
+  'layout.c',
+  'methods.c',
+  'reuse.c',
+  'scopes.c',
+  'vm.c',
+)

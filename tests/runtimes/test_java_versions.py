@@ -1,0 +1,64 @@
+"""The versions of HotSpot that the system tests leave out."""
+
+import pytest
+
+from harness import java_checks as checks
+from harness.java_checks import conda_jdk
+from harness.languages import JAVA, names_in, read_samples
+from harness.programs import tracectl
+
+
+@pytest.fixture(params=[21, 25])
+def jdk(request):
+    return conda_jdk(request.param)
+
+
+@pytest.mark.parametrize("flag", ["-Xmixed", "-XX:TieredStopAtLevel=1"])
+def test_a_running_program_splits_its_time_three_to_one(jdk, daemon, spawn, flag):
+    checks.check_split_of_a_running_program(jdk, daemon, spawn, flag)
+
+
+def test_every_kind_of_stack_is_the_one_that_java_sees(jdk, daemon, spawn):
+    checks.check_every_kind_of_stack(jdk, daemon, spawn, "virtual")
+
+
+def test_no_caller_is_skipped_in_a_prologue_or_an_adapter(jdk, daemon, spawn):
+    checks.check_prologues_and_adapters(jdk, daemon, spawn)
+
+
+@pytest.mark.parametrize("flag", ["-Xint", "-XX:TieredStopAtLevel=3"])
+def test_no_caller_is_skipped_before_the_code_is_optimised(jdk, daemon, spawn, flag):
+    checks.check_short_calls(jdk, daemon, spawn, flag, *checks.WITHOUT_INLINING)
+
+
+def test_an_intrinsic_has_its_callers(jdk, daemon, spawn):
+    checks.check_intrinsics(jdk, daemon, spawn)
+
+
+def test_a_deoptimised_caller_keeps_its_methods_and_lines(jdk, daemon, spawn):
+    checks.check_deoptimised_callers(jdk, daemon, spawn)
+
+
+@pytest.mark.parametrize("flag", ["-XX:+UsePerfData", "-XX:-UsePerfData"])
+def test_a_class_in_an_unloaded_ones_place_never_lends_its_name(jdk, daemon, spawn, flag):
+    checks.check_unloaded_classes(jdk, daemon, spawn, flag)
+
+
+def test_jstack_sees_the_same_stack(jdk, daemon, spawn):
+    checks.check_beside_jstack(jdk, daemon, spawn)
+
+
+def test_the_stacks_of_javac_are_whole_and_named(jdk, daemon, spawn, folder):
+    checks.check_javac(jdk, daemon, spawn, folder)
+
+
+def test_an_unknown_version_keeps_its_native_stacks_and_is_named_in_a_warning(folder):
+    jdk = conda_jdk(11)
+    (folder / "Empty.java").write_text("class Empty {}")
+    result = tracectl("record", "-F", 499, "-o", folder / "perf.data", "--", jdk / "bin" / "java",
+                      "-m", "jdk.compiler/com.sun.tools.javac.Main", folder / "Empty.java")
+    assert "HotSpot 11" in result.stderr
+    assert "Its version is not one of 17, 21 and 25" in result.stderr
+    samples = read_samples(folder / "perf.data")
+    assert any(frame["module"] == "libjvm.so" for sample in samples for frame in sample["stack"])
+    assert not any(names_in(sample, JAVA) for sample in samples)
