@@ -107,6 +107,10 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	Show where the time went: as a row for each function, as a tree of calls, as
 	one function's callers and callees, or as a summary of system calls.
 
+*history* _SOURCE_... [*--step* _DURATION_]
+	Chart the measure over time, with gaps and triggers marked. *--by* splits it.
+	Each point's time can be pasted into _SOURCE_@_FROM_.._TO_.
+
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded Intel PT.
 	With *--syscalls*, print system calls as *trace* does.
@@ -125,7 +129,7 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 *dump* _SOURCE_... [*--stats*]
 	Print the header, records and Intel PT packets, or count them.
 
-*report*, *export*, *annotate* and *diff* add up, and take:
+*report*, *history*, *export*, *annotate* and *diff* add up, and take:
 
 *--measure* _MEASURE_
 	Weigh by *cpu* (nanoseconds, less the idle loop), an event's name (the sum

@@ -31,9 +31,6 @@ static struct error *run(struct invocation *invocation)
 		profile->traced && !reading.needs.measure ? count : profile->measure;
 	struct error *error = annotation_print(&(struct scale){profile, measure, count}, &options);
 
-	if (error && !error->hint && !invocation_has(invocation, "frames"))
-		error = error_hint(
-			error, "For a Python, Java or JavaScript function, add --frames language.");
 	reading_print_notes(&reading);
 	reading_name_other_measures(&reading);
 	return error;
@@ -48,7 +45,8 @@ const struct verb verb_annotate = {
 	.name = "annotate",
 	.operands = "[SOURCE...]",
 	.summary = "Show a function's source lines and disassembly, with counts",
-	.details = READING_DETAILS,
+	.details = "For a Python, Java or JavaScript function, add --frames "
+		   "language.\n\n" READING_DETAILS,
 	.options = {annotate_options, aggregate_option_table, filter_option_table,
 		    reading_option_table},
 	.operands_max = OPERANDS_ANY,

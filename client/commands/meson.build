@@ -11,6 +11,7 @@ client_sources += files(
   'fetch.c',
   'files.c',
   'help.c',
+  'history.c',
   'list.c',
   'metrics.c',
   'pause.c',

@@ -10,8 +10,9 @@ static const struct verb_row rows[] = {
 	{"Follow", &verb_list},	   {NULL, &verb_status},   {NULL, &verb_files},
 	{NULL, &verb_watch},	   {NULL, &verb_wait},	   {NULL, &verb_fetch},
 
-	{"Read", &verb_report},	   {NULL, &verb_script},   {NULL, &verb_export},
-	{NULL, &verb_annotate},	   {NULL, &verb_diff},	   {NULL, &verb_dump},
+	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_script},
+	{NULL, &verb_export},	   {NULL, &verb_annotate}, {NULL, &verb_diff},
+	{NULL, &verb_dump},
 
 	{"Operate", &verb_doctor}, {NULL, &verb_events},   {NULL, &verb_metrics},
 	{NULL, &verb_reload},	   {NULL, &verb_bridge},

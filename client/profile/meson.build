@@ -13,6 +13,7 @@ client_sources += files(
   'rows.c',
   'sample_feeder.c',
   'selection.c',
+  'series.c',
   'trace_feeder.c',
   'weight.c',
 )

@@ -1,6 +1,7 @@
 #include "client/profile/query.h"
 
 #include "client/profile/sample_feeder.h"
+#include "client/profile/series.h"
 #include "client/profile/trace_feeder.h"
 #include "common/base/text.h"
 
@@ -107,9 +108,12 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	struct recording *recording = selection.recording;
 	bool traced = flow_is_selected(recording) &&
 		      (!needs->measure || measure_is_traced(needs->measure));
+	uint64_t step = needs->points ? series_choose_step(recording_planned_length(recording),
+							   needs->points)
+				      : needs->step;
 	AUTO(profile_free)
 	struct profile *profile =
-		profile_new(code->symbols, choose_detail(&selection, needs, traced), needs->step);
+		profile_new(code->symbols, choose_detail(&selection, needs, traced), step);
 
 	VECTOR_EACH(name, &needs->labels)
 		TRY(error_context(add_label(profile, recording, *name), "--by"));

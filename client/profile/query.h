@@ -12,6 +12,8 @@ struct profile_needs {
 	enum frame_detail detail;
 	bool leaf_only;
 	uint64_t step; /* the length of a time bucket; 0 for a single one */
+	size_t points; /* in place of that: a round one, that gives at most so many if the files
+			  tell */
 	/* A trace knows no caller's line, so it has whole stacks of functions, or each instruction.
 	 */
 	bool instructions;

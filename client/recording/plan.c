@@ -198,24 +198,28 @@ static void add_gap(struct recording_summary *summary, const char *cause, uint64
 	VECTOR_PUSH(&summary->gaps, (struct recorded_gap){xstrdup(cause), start, end, length});
 }
 
-/* Adds the gaps that the files have notes of, and gives their steady times. */
+/*
+ * Adds the gaps that the files have notes of, and gives their steady times. The last note of each
+ * knows best when it ended.
+ */
 static void add_noted_gaps(struct session_files session, struct recording_summary *summary,
 			   struct intervals *out)
 {
-	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
+	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0}; /* by start */
 
-	for (struct planned_file *file = session.items; file < session.items + session.count;
-	     file++)
-		VECTOR_EACH(gap, &file->gaps) {
-			uint64_t key = hash_u64(gap->start) + gap->end;
+	for (struct planned_file *file = session.items + session.count; file-- > session.items;)
+		for (size_t i = file->gaps.count; i-- > 0;) {
+			const struct gap_note *gap = &file->gaps.items[i];
+			uint64_t until = gap->end ?: file_clock_wall(&file->clock, file->span.to);
 			uint64_t start =
 				file_clock_steady_of(&file->clock, gap->start, RANGE_START);
-			uint64_t end = file_clock_steady_of(&file->clock, gap->end, RANGE_END);
+			uint64_t end = file_clock_steady_of(&file->clock, until, RANGE_END);
 
-			if (flat_map_get(&seen, key))
+			if (flat_map_get(&seen, gap->start))
 				continue;
-			flat_map_put(&seen, key, true);
-			add_gap(summary, gap->cause, gap->start, gap->end, end - MIN(start, end));
+			flat_map_put(&seen, gap->start, true);
+			add_gap(summary, gap->cause, gap->start, end > start ? until : gap->start,
+				end - MIN(start, end));
 			intervals_add(out, start, end);
 		}
 	intervals_merge(out);

@@ -79,6 +79,7 @@ struct error *recording_open(const struct reading_options *options, struct code_
 	context->tracepoints = tracepoints_new();
 	context->summary.title = xstrdup(recording->sources.title);
 	TRY(plan_make(&recording->sources, options, &context->summary, &context->plan));
+	context->summary.knows_wall_clock = context->plan.knows_wall_clock;
 	TRY(check_filters(context));
 	*ret = MOVE(recording);
 	return NULL;
@@ -110,6 +111,23 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 size_t recording_file_count(const struct recording *recording)
 {
 	return recording->context.plan.files.count;
+}
+
+uint64_t recording_planned_length(const struct recording *recording)
+{
+	const struct reading_plan *plan = &recording->context.plan;
+	uint64_t first = UINT64_MAX, last = 0;
+
+	VECTOR_EACH(file, &plan->files) {
+		struct overlap taken =
+			intervals_overlap(&file->in_range, file->span.from, file->span.to);
+
+		if (!taken.any || file->span.to == UINT64_MAX)
+			continue;
+		first = MIN(first, plan_time(plan, file, taken.from));
+		last = MAX(last, plan_time(plan, file, taken.to));
+	}
+	return last - MIN(first, last);
 }
 
 struct error *recording_open_file(struct recording *recording, size_t index,

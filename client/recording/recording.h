@@ -24,6 +24,8 @@ struct error *recording_next(struct recording *recording, const struct recorded_
 
 /* The files that overlap the time range, oldest first. */
 size_t recording_file_count(const struct recording *recording);
+/* From the first time in range that they say they cover to the last; 0 when none of them says. */
+uint64_t recording_planned_length(const struct recording *recording);
 struct error *recording_open_file(struct recording *recording, size_t index,
 				  struct recording_file **ret) MUST_USE;
 /* Between these two, a bar follows the bytes that are read. recording_next calls them itself. */

@@ -58,6 +58,7 @@ struct clock_step {
 struct recording_summary {
 	char *title; /* the sources as the user wrote them */
 	size_t files;
+	bool knows_wall_clock; /* all of them do */
 	VECTOR(struct recorded_event *) events;
 	struct event_entry *events_by_name;
 	struct strings label_keys; /* of its sessions' labels */

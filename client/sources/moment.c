@@ -169,6 +169,18 @@ struct short_text moment_format(uint64_t wall)
 	return format_reading(wall, true);
 }
 
+struct short_text moment_format_rfc3339(uint64_t wall)
+{
+	long offset = local_offset((time_t)(wall / NS_PER_S));
+	struct short_text text = time_format(wall + (uint64_t)offset * NS_PER_S);
+	char *zone = strchr(text.text, 'Z');
+
+	if (offset)
+		(void)snprintf(zone, sizeof(text.text) - (size_t)(zone - text.text), "%.6s",
+			       moment_zone(wall).text);
+	return text;
+}
+
 char *moment_format_span(uint64_t from, uint64_t to)
 {
 	bool one_zone = text_equal(moment_zone(from).text, moment_zone(to).text);

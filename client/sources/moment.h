@@ -20,5 +20,7 @@ struct error *moment_parse(const char *text, uint64_t now, uint64_t after, struc
 struct short_text moment_zone(uint64_t wall);
 /* "2026-12-25 14:05:09.250 +01:00", which moment_parse reads. */
 struct short_text moment_format(uint64_t wall);
+/* "2026-12-25T14:05:09+01:00", as one word. A fraction is given only where there is one. */
+struct short_text moment_format_rfc3339(uint64_t wall);
 /* "FROM to TO", with the zone once unless it differs between them. The caller frees it. */
 char *moment_format_span(uint64_t from, uint64_t to);

@@ -14,7 +14,10 @@
 #define NOTES_WORD_SIZE 72
 #define NOTES_LABELS_MAX 32
 
-/* Nothing was recorded between two wall-clock times. */
+/*
+ * Nothing was recorded between two wall-clock times. Without an end, it lasts for the rest of the
+ * file, unless a later note with the same start gives one.
+ */
 struct gap_note {
 	char cause[NOTES_WORD_SIZE]; /* "pause", "restart", "disk" */
 	uint64_t start, end;

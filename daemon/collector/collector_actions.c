@@ -213,6 +213,8 @@ struct error *collector_open(struct collector *collector)
 		begin(collector, on_exec);
 	if (config->interrupted)
 		collector_add_gap(collector, "restart", config->interrupted);
+	if (config->paused)
+		sink_add_gap(collector->sink, "pause", collector->paused_at, 0);
 
 	uint64_t now = clock_now(CLOCK_MONOTONIC);
 
@@ -394,6 +396,7 @@ void collector_pause_events(struct collector *collector, bool for_disk)
 		record_copier_note_pause(&collector->copier, true);
 		collector->paused = true;
 		collector->paused_at = clock_now(CLOCK_REALTIME);
+		sink_add_gap(collector->sink, "pause", collector->paused_at, 0);
 	}
 	if (for_disk && !in_ring_mode(collector))
 		collector_close_file(collector, FILE_REASON_DISK, 0);

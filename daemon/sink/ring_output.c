@@ -93,7 +93,14 @@ static void ring_add_trace(struct sink_output *output, const struct aux_chunk *c
 
 static void ring_add_gap(struct sink_output *output, const struct gap_note *gap)
 {
-	VECTOR_PUSH(&((struct memory_ring *)output)->gaps, *gap);
+	struct memory_ring *ring = (struct memory_ring *)output;
+
+	VECTOR_EACH(known, &ring->gaps)
+		if (!known->end && known->start == gap->start) {
+			*known = *gap;
+			return;
+		}
+	VECTOR_PUSH(&ring->gaps, *gap);
 }
 
 static struct clock_pair oldest_instant(const struct memory_ring *ring)
@@ -114,7 +121,8 @@ static void ring_end_round(struct sink_output *output, const struct clock_pair *
 	while (ring->clocks.count > CLOCK_PAIRS_MAX ||
 	       (ring->clocks.count > 1 && ring->clocks.items[1].time <= ring->since))
 		DROP_FIRST(&ring->clocks);
-	while (ring->gaps.count && ring->gaps.items[0].end < oldest_instant(ring).wall)
+	while (ring->gaps.count &&
+	       (ring->gaps.items[0].end ?: UINT64_MAX) < oldest_instant(ring).wall)
 		DROP_FIRST(&ring->gaps);
 }
 
@@ -148,8 +156,8 @@ static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment
 	trace_context_replay(&ring->context, &file_writer, ring->trace_since);
 	write_records(ring, &file_writer);
 
-	uint64_t traced_since = trace_snapshots_write(&ring->traces, &file_writer, ring->trace_since,
-						      segment->cut.trigger.tid);
+	uint64_t traced_since = trace_snapshots_write(&ring->traces, &file_writer,
+						      ring->trace_since, segment->cut.trigger.tid);
 
 	return MAX(ring->since, traced_since);
 }

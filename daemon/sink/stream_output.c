@@ -21,6 +21,7 @@ struct stream {
 	/* What waits for the next file while there is none. */
 	uint64_t lost;
 	VECTOR(struct gap_note) gaps;
+	struct gap_note ongoing; /* which each new file is told of; all zeros without one */
 };
 
 static struct file_writer *current_file_writer(struct stream *stream)
@@ -71,6 +72,8 @@ static struct error *open_file(struct stream *stream)
 		trace_context_replay(trace_cutter_context(stream->cutter), &stream->file_writer,
 				     stream->now.time);
 	report_losses(stream);
+	if (stream->ongoing.start)
+		perfdata_writer_note_gap(writer, &stream->ongoing);
 	/* However small the limit, a file has room for more than its own beginning. */
 	stream->size_limit = options->rotate_size
 				     ? MAX(options->rotate_size,
@@ -181,9 +184,13 @@ static void stream_add_gap(struct sink_output *output, const struct gap_note *ga
 {
 	struct stream *stream = (struct stream *)output;
 
+	if (!gap->end)
+		stream->ongoing = *gap;
+	else if (gap->start == stream->ongoing.start)
+		stream->ongoing = (struct gap_note){0};
 	if (stream->segment)
 		perfdata_writer_note_gap(stream->segment->writer, gap);
-	else
+	else if (gap->end)
 		VECTOR_PUSH(&stream->gaps, *gap);
 }
 

@@ -58,6 +58,23 @@ def test_a_stop_is_a_gap_as_a_pause_is(daemon, spawn):
         assert report["recorded_ns"] == pytest.approx(whole - length, abs=2e6)
 
 
+@pytest.mark.parametrize("mode, cut", [("stream", "Rotate"), ("ring", "Snapshot")])
+def test_a_file_that_is_closed_during_a_pause_knows_of_it(daemon, spawn, mode, cut):
+    chores = start_chores(spawn)
+    began = time.monotonic_ns()
+    daemon.start("web", pid=[chores.pid], mode=mode)
+    daemon.call("Pause", name="web")
+    at_most = time.monotonic_ns() - began
+    wait_until(lambda: time.monotonic_ns() - began > 2 * at_most + SECOND // 10, "a long pause")
+    for _ in range(2):
+        report = tracectl_json("report", daemon.call(cut, name="web")["file"]["path"])
+        assert [gap["cause"] for gap in report["gaps"]] == ["pause"]
+        assert report["recorded_ns"] < at_most
+    daemon.call("Resume", name="web")
+    daemon.call(cut, name="web")
+    assert [gap["cause"] for gap in daemon.ctl_json("report", "web")["gaps"]] == ["pause"]
+
+
 def test_an_idle_target_is_recorded_until_now(daemon, spawn):
     daemon.start("idle", pid=[start_chores(spawn).pid])
     wait_until(lambda: daemon.ctl_json("report", "idle")["recorded_ns"] > SECOND / 2, "idle time")
