@@ -15,12 +15,18 @@ lint_format() {
 	sources -name '*.[ch]' -o -name '*.cc' | xargs -0 clang-format --dry-run --Werror
 }
 
-# Each program includes only itself and common/, and no folders include each other in a circle.
+# includes: "FILE INCLUDED" for each include of the project's own, both without .c or .h
+includes() {
+	grep -rE '^#include "(common|daemon|client)/' common daemon client |
+		sed -E 's|^([^:]*)\.[ch]:[^"]*"([^"]*)\.h".*|\1 \2|' | sort -u
+}
+
+# Each program includes only itself and common/, and neither folders nor files form a cycle.
 lint_layers() {
-	local pairs
-	pairs=$(grep -rE '^#include "(common|daemon|client)/' common daemon client |
-		sed -E 's|^([a-z]+/[a-z]+)[^"]*"([a-z]+/[a-z]+).*|\1 \2|' | sort -u)
-	! grep -vE '^([a-z]+)/[a-z]+ (\1|common)/' <<<"$pairs" && tsort <<<"$pairs" >/dev/null
+	local folders
+	folders=$(includes | sed -E 's|^([a-z]+/[a-z]+)[^ ]* ([a-z]+/[a-z]+).*|\1 \2|' | sort -u)
+	! grep -vE '^([a-z]+)/[a-z]+ (\1|common)/' <<<"$folders" && tsort <<<"$folders" >/dev/null &&
+		includes | tsort >/dev/null
 }
 
 # The kernel module is left to the kernel's own warnings, which are errors when it is built.

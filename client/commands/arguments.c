@@ -1,7 +1,9 @@
 #include "client/commands/arguments.h"
 
 #include "client/commands/verbs.h"
+#include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 
 static const struct verb_option global_options[] = {
 	{"socket", 0, "PATH", "The daemon's socket (else $TRACERD_SOCKET, else the system's)"},
@@ -155,6 +157,9 @@ static struct error *take_option(struct parser *parser, const struct known_optio
 				 option->value ? ": " : "", option->value ?: "");
 	if (text_equal(option->name, "call-graph"))
 		return as_usage_error(set_call_graph(&invocation->session, value));
+	if (value && text_equal(option->value, "TIME"))
+		log_and_free(LOG_WARNING, NULL,
+			     error_context(duration_warning(value), "--%s", option->name));
 	if (known->scope == SCOPE_SESSION)
 		return as_usage_error(
 			*option->name

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/base/buffer.h"
-#include "common/host/event.h"
+#include "common/host/event_spec.h"
 #include "common/perfdata/clock.h"
 
 struct pmu;

@@ -1,4 +1,5 @@
 /* The outer syntax: lists, groups, modifiers and filters. */
+#include "common/host/event.h"
 #include "common/base/text.h"
 #include "common/host/event_parser.h"
 #include "common/perfdata/event_names.h"
@@ -30,18 +31,6 @@ void event_specs_clear(struct event_specs *specs)
 {
 	event_specs_truncate(specs, 0);
 	VECTOR_CLEAR(specs);
-}
-
-struct event_spec *event_parser_add(struct event_parser *parser, enum event_kind kind,
-				    const char *name, uint32_t type)
-{
-	VECTOR_PUSH(parser->out,
-		    (struct event_spec){
-			    .kind = kind,
-			    .name = xstrdup(name),
-			    .attr = {.type = type, .size = sizeof(struct perf_event_attr)},
-		    });
-	return VECTOR_LAST(parser->out);
 }
 
 /* What follows the word "if", or NULL when `at` is not blanks and then that word. */

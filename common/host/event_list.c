@@ -1,5 +1,6 @@
 /* The reply of Events. */
 #include "common/host/aux_drivers.h"
+#include "common/host/event.h"
 #include "common/host/pmu.h"
 #include "common/host/probe.h"
 #include "common/host/tracepoints.h"

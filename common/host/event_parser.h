@@ -1,7 +1,7 @@
 /* What the files behind event_parse share. Each adds the events of one family. */
 #pragma once
 
-#include "common/host/event.h"
+#include "common/host/event_spec.h"
 #include "common/host/pmu.h"
 
 struct event_parser {

@@ -7,6 +7,7 @@ common_sources += files(
   'event_counters.c',
   'event_list.c',
   'event_modifiers.c',
+  'event_parser.c',
   'event_probes.c',
   'event_syscalls.c',
   'event_terms.c',

@@ -2,18 +2,11 @@
 
 #include "common/base/text.h"
 #include "common/protocol/label.h"
+#include "common/protocol/options.h"
 
 #include <ctype.h>
 
 #define SESSION_NAME_MAX 64
-
-bool task_ids_contain(const struct task_ids *ids, int32_t id)
-{
-	VECTOR_EACH(member, ids)
-		if (*member == id)
-			return true;
-	return false;
-}
 
 void session_options_init(struct session_options *options)
 {
@@ -204,4 +197,12 @@ struct error *session_name_check(const char *name)
 			  "A name has up to %d letters, digits, '_', '.' and '-', and starts with "
 			  "a letter or a digit.",
 			  SESSION_NAME_MAX);
+}
+
+const struct option_description *session_option_at(size_t index)
+{
+	OPTION_ROW_EACH(row)
+		if (!index--)
+			return &row->description;
+	return NULL;
 }

@@ -1,5 +1,6 @@
 /* Session options in JSON and in Varlink's interface language. */
 #include "common/base/text.h"
+#include "common/protocol/options.h"
 #include "common/protocol/options_table.h"
 
 #include <math.h>

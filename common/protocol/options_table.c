@@ -118,11 +118,6 @@ const struct option_row option_rows[] = {
 #define ROW_COUNT (ARRAY_SIZE(option_rows) - 1)
 _Static_assert(ROW_COUNT <= 64, "`given` has a bit for each row");
 
-const struct option_description *session_option_at(size_t index)
-{
-	return index < ROW_COUNT ? &option_rows[index].description : NULL;
-}
-
 static struct short_text with_underscores(const char *name)
 {
 	struct short_text key;

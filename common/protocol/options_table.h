@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/units.h"
-#include "common/protocol/options.h"
+#include "common/protocol/option_values.h"
 
 #define OPTION_LIST_MAX 16384
 #define OPTION_TEXT_MAX 16384 /* bytes */

@@ -1,6 +1,7 @@
 /* Session options as people type them, on a command line or in a configuration file. */
 #include "common/base/shell.h"
 #include "common/base/text.h"
+#include "common/protocol/options.h"
 #include "common/protocol/options_table.h"
 
 #include <strings.h>

@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/host/event.h"
+#include "common/protocol/options.h"
 #include "common/protocol/options_table.h"
 #include "daemon/config/capabilities.h"
 #include "daemon/config/config_syntax.h"

@@ -1,7 +1,7 @@
 /* How large the kernel's buffers should be. */
 #pragma once
 
-#include "daemon/events/event_plan.h"
+#include "daemon/events/planned_events.h"
 
 /* Sets the plan's sizes from the options, or else from its events' rates and the lock limit. */
 struct error *buffer_sizes_for_session(struct event_plan *plan, const struct target *target)

@@ -413,11 +413,3 @@ void event_plan_destroy(struct event_plan *plan)
 	strings_clear(&plan->warnings);
 	free(plan);
 }
-
-bool event_plan_has_scope(const struct event_plan *plan, enum event_scope scope)
-{
-	EVENT_PLAN_EACH(event, plan)
-		if (event->scope == scope)
-			return true;
-	return false;
-}

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/tasks/task_table.h"
-#include "daemon/sink/sink.h"
+#include "daemon/sink/sink_config.h"
 
 /* The table's modules are bound to their `struct binary`. */
 struct jit_fork {

@@ -50,6 +50,7 @@ static void process_records(struct pipeline *pipeline, struct progress *progress
 		struct perf_event_header *record = (void *)(records->data + progress->records);
 
 		progress->records += record->size;
+		heartbeat_beat(pipeline->heartbeat);
 
 		struct cursor upcoming = cursor_over(records->data + progress->records,
 						     records->size - progress->records);

@@ -8,6 +8,7 @@
 struct pipeline {
 	struct record_rewriter *rewriter;
 	struct sink_output *output;
+	struct heartbeat *heartbeat;
 	struct clock_pair now; /* of the last round */
 };
 

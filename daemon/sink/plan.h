@@ -3,7 +3,7 @@
 
 #include "common/host/auxtrace.h"
 #include "common/perfdata/writer_features.h"
-#include "daemon/sink/sink.h"
+#include "daemon/sink/sink_config.h"
 
 struct sink_plan {
 	struct sink_config config;

@@ -155,9 +155,13 @@ void publisher_stop(struct publisher *publisher)
 
 void publisher_add(struct publisher *publisher, struct segment *segment)
 {
+	struct heartbeat *heartbeat = &publisher->plan->config.notifier.heartbeats->sink;
+
+	heartbeat_rest(heartbeat);
 	pthread_mutex_lock(&publisher->lock);
 	while (publisher->backlog >= BACKLOG_MAX)
 		pthread_cond_wait(&publisher->changed, &publisher->lock);
+	heartbeat_beat(heartbeat);
 	DL_APPEND(publisher->waiting, segment);
 	publisher->backlog++;
 	pthread_cond_broadcast(&publisher->changed);

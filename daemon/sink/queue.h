@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/perfdata/notes.h"
-#include "daemon/sink/sink.h"
+#include "daemon/sink/sink_config.h"
 
 #include <pthread.h>
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/tasks/task_table.h"
-#include "daemon/sink/sink.h"
+#include "daemon/sink/sink_config.h"
 
 struct binary;
 struct record_rewriter;

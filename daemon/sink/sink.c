@@ -43,7 +43,9 @@ static void *sink_run(void *argument)
 	if (sink->plan.config.frame_reader && sink->plan.config.cpu_wide)
 		frame_reader_load(sink->plan.config.frame_reader);
 	for (struct batch *batch; (batch = queue_take(&sink->queue));) {
+		heartbeat_beat(sink->pipeline.heartbeat);
 		pipeline_process(&sink->pipeline, batch);
+		heartbeat_rest(sink->pipeline.heartbeat);
 		queue_recycle(&sink->queue, batch);
 	}
 	return NULL;
@@ -60,6 +62,7 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	sink->status.deadline = UINT64_MAX;
 	sink->batch = NEW(struct batch);
 	sink->now = sink->pipeline.now = config->start;
+	sink->pipeline.heartbeat = &config->notifier.heartbeats->sink;
 	TRY(plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
 	sink->pipeline.rewriter = record_rewriter_new(&sink->plan.config, sink->plan.sideband_id);

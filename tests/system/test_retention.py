@@ -179,3 +179,5 @@ def test_a_capital_m_is_a_minute_with_a_warning_and_month_is_a_month(make_daemon
     warning, = daemon.call("Reload")["warnings"]
     assert "tracerd.conf:4: keep-for: In '1M', M means minutes" in warning and "'month'" in warning
     assert warning in run(TRACERD, "--check", "--config", daemon.config).stderr
+    typed = daemon.ctl("start", "typed", "--pid", target.pid, "--keep-for", "1M")
+    assert "--keep-for: In '1M', M means minutes" in typed.stderr

@@ -48,7 +48,7 @@ def await_log(daemon, manager, text):
     wait_until(is_logged, f"'{text}' in the log")
 
 
-@pytest.mark.parametrize("thread", ["collector", "publisher", "disk"])
+@pytest.mark.parametrize("thread", ["collector", "sink", "publisher", "disk"])
 def test_the_watchdog_goes_hungry_while_a_thread_is_stuck(watched, manager, folder, spawn, thread):
     target = NumberedCalls(spawn)
     watched.start("a", **target.options)
