@@ -1,5 +1,6 @@
 #include "client/views/status/sessions.h"
 
+#include "client/sources/moment.h"
 #include "client/terminal/table.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -21,14 +22,21 @@ static uintmax_t count_of(struct json_object *object, const char *key)
 	return json_get_u64(object, key);
 }
 
-static struct short_text local_time(struct json_object *object, const char *key)
+/* With its zone joined to it, unless that is `named_zone`, which may be NULL. */
+static struct short_text local_time(struct json_object *object, const char *key,
+				    const char *named_zone)
 {
-	time_t seconds = (time_t)(json_get_time(object, key) / NS_PER_S);
-	struct short_text out = {"-"};
+	uint64_t wall = json_get_time(object, key);
+	struct short_text out = {"-"}, zone = moment_zone(wall);
+	time_t seconds = (time_t)(wall / NS_PER_S);
 	struct tm parts;
+	size_t length =
+		wall ? strftime(out.text, sizeof(out.text), "%F %T", localtime_r(&seconds, &parts))
+		     : 0;
 
-	if (seconds)
-		strftime(out.text, sizeof(out.text), "%F %T", localtime_r(&seconds, &parts));
+	if (length && !text_equal(zone.text, named_zone))
+		(void)snprintf(out.text + length, sizeof(out.text) - length, "%.6s",
+			       text_equal(zone.text, "UTC") ? "Z" : zone.text);
 	return out;
 }
 
@@ -224,9 +232,9 @@ void session_print_status(struct json_object *session)
 	table_add_state(table, session);
 	if (json_get_text(session, "message"))
 		ADD_FACT(table, "Message", "%s", text_of(session, "message"));
-	ADD_FACT(table, "Started", "%s", local_time(session, "started").text);
+	ADD_FACT(table, "Started", "%s", local_time(session, "started", NULL).text);
 	if (json_get_time(session, "ended"))
-		ADD_FACT(table, "Ended", "%s, after %s", local_time(session, "ended").text,
+		ADD_FACT(table, "Ended", "%s, after %s", local_time(session, "ended", NULL).text,
 			 time_between(session, "started", "ended").text);
 	table_add(table, "Target:");
 	table_add_target(table, options);
@@ -341,12 +349,12 @@ static void add_file_reason(struct buffer *out, struct json_object *file)
 									   : ", part of the call");
 }
 
-static void table_add_file(struct table *table, struct json_object *file)
+static void table_add_file(struct table *table, struct json_object *file, const char *zone)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer reason = {0};
 
 	add_file_reason(&reason, file);
-	table_add(table, "%s", local_time(file, "start").text);
+	table_add(table, "%s", local_time(file, "start", zone).text);
 	table_add(table, "%s", time_between(file, "start", "end").text);
 	table_add(table, "%ju", count_of(file, "samples"));
 	table_add_lost(table, count_of(file, "lost"));
@@ -357,17 +365,19 @@ static void table_add_file(struct table *table, struct json_object *file)
 
 void session_print_files(struct json_object *files, struct json_object *open)
 {
-	static const struct table_column columns[] = {
-		{"START", false}, {"LENGTH", true},  {"SAMPLES", true}, {"LOST", true},
-		{"SIZE", true},	  {"REASON", false}, {"PATH", false},
+	struct short_text zone = moment_zone(clock_now(CLOCK_REALTIME));
+	AUTO_FREE char *start = xasprintf("START (%s)", zone.text);
+	const struct table_column columns[] = {
+		{start, false}, {"LENGTH", true},  {"SAMPLES", true}, {"LOST", true},
+		{"SIZE", true}, {"REASON", false}, {"PATH", false},
 	};
 	AUTO(table_destroy) struct table *table = table_new(columns, ARRAY_SIZE(columns));
 	struct json_object *file;
 
 	ITEM_EACH(file, files)
-		table_add_file(table, file);
+		table_add_file(table, file, zone.text);
 	if (open)
-		table_add_file(table, open);
+		table_add_file(table, open, zone.text);
 	table_print(table, stdout);
 }
 
@@ -380,7 +390,7 @@ void session_print_change(struct json_object *change)
 
 	if (!session)
 		return;
-	buffer_printf(&line, "%s  %s  %-7s  ", local_time(change, "time").text,
+	buffer_printf(&line, "%s  %s  %-7s  ", local_time(change, "time", NULL).text,
 		      text_of(session, "name"), type);
 	if (text_equal(type, "file")) {
 		buffer_printf(&line, "%s: ", text_of(file, "path"));
