@@ -3,7 +3,7 @@
 
 _tracectl_choices() {
 	case $1 in
-	--by) printf '%s\n' symbol module line comm pid tid cpu process event cgroup unit container host ;;
+	--by) printf '%s\n' symbol module line comm pid tid cpu process event state cgroup unit container host ;;
 	--flow) printf '%s\n' calls branches instructions ;;
 	--format) printf '%s\n' folded svg pprof timeline ;;
 	--mode) printf '%s\n' stream ring ;;

@@ -165,6 +165,10 @@ All of these take:
 	frames, only native frames, or all but the runtime's own between two of them.
 	Flame graphs default to *folded*, *annotate* to *native*, and the rest to *all*.
 
+*--during-trigger*
+	Only the call that fired a *slow:* trigger: its thread, from its start to
+	its end.
+
 *--no-inline*
 	Show no frames for inlined functions.
 
@@ -251,6 +255,10 @@ One is required, unless *record* is given a command.
 
 *--switch-events*
 	Record context switches.
+
+*--waits*
+	Also record where threads wait, and for how long. Views then have the
+	measures *wall*, *blocked* and *runnable*, and the label *state*.
 
 *--label* _KEY_=_VALUE_
 	A label for every sample of the session. It may be repeated.

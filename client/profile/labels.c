@@ -118,6 +118,12 @@ LABEL(host_of)
 	return text_value(session_label_of(key, subject).text ?: subject->file->info->hostname);
 }
 
+LABEL(state_of)
+{
+	return text_value(
+		wait_state_name(subject->sample ? subject->sample->wait.state : WAIT_UNKNOWN));
+}
+
 static const struct label_key table[] = {
 	{"comm", "COMMAND", .of = comm_of},
 	{"pid", "PID", .detail = "process", .numeric = true, .of = pid_of},
@@ -125,6 +131,7 @@ static const struct label_key table[] = {
 	{"cpu", "CPU", .numeric = true, .of = cpu_of},
 	{"process", "PROCESS", .of = process_of},
 	{"event", "EVENT", .of = event_of},
+	{"state", "STATE", .exported = true, .of = state_of},
 	{"cgroup", "CGROUP", .exported = true, .of = cgroup_of},
 	{"unit", "UNIT", .exported = true, .of = unit_of},
 	{"container", "CONTAINER", .exported = true, .of = container_of},

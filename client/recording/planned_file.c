@@ -102,6 +102,9 @@ static void take_notes(struct planned_file *planned, const struct perfdata_info 
 	planned->ends_run = text_equal(notes->reason, "stop") ||
 			    text_equal(notes->reason, "shutdown") ||
 			    text_equal(notes->reason, "recovered");
+	if (notes->trigger.call_start && notes->trigger.tid > 0)
+		planned->call = (struct slow_call){
+			notes->trigger.tid, {notes->trigger.call_start, notes->trigger.time}};
 	VECTOR_EACH(gap, &notes->gaps)
 		VECTOR_PUSH(&planned->gaps, *gap);
 }
