@@ -16,7 +16,8 @@ KEPT static void descend(int depth)
 {
 	volatile char bytes[12000];
 
-	bytes[0] = 0;
+	for (size_t i = 0; i < sizeof(bytes); i += 1000)
+		bytes[i] = 0;
 	if (depth)
 		descend(depth - 1);
 	else
