@@ -140,6 +140,37 @@ def test_a_reloaded_session_follows_a_unit_across_its_restart(machine, service):
     assert machine.run("journalctl", "-q", "TRACERD_SESSION=app").stdout
 
 
+def test_one_session_divides_the_machine_as_its_units_own_accounts_do(machine, service):
+    units = {"busy.service": "", "limited.service": "CPUQuota=40%"}
+    for unit, setting in units.items():
+        machine.write(f"/etc/systemd/system/{unit}",
+                      f"[Service]\n{setting}\nExecStart=/bin/sh -c 'while :; do :; done'\n")
+    service.start("host", all=True, stacks="none")
+
+    def used(unit):
+        return int(machine.read(f"/sys/fs/cgroup/system.slice/{unit}/cpu.stat").split()[1]) * 1000
+
+    service.systemctl("start", *units)
+    try:
+        wait_until(lambda: min(map(used, units)) > 2e9, "two seconds of each unit's CPU time")
+        service.systemctl("kill", "--signal=STOP", *units)
+        accounts = {unit: used(unit) for unit in units}
+        threads = [line.rpartition(")") for line in machine.shell(
+            f"cat /proc/{service.pid()}/task/*/stat").stdout.splitlines()]
+        service.stop("host")
+    finally:
+        service.systemctl("kill", "--signal=KILL", *units)
+
+    rows = json.loads(tracectl("--json", "report", "--by", "unit",
+                               *service.copies("host")).stdout)["rows"]
+    ours = {row["name"]: row["self_value"] for row in rows if row["name"] in units}
+    print(ours, accounts)
+    assert ours == pytest.approx(accounts, rel=0.1)
+    # The unit lets the collector, and no other thread, raise its priority.
+    assert [(name.partition("(")[2], nice) for name, _, rest in threads
+            if (nice := int(rest.split()[16]))] == [("collector", -10)]
+
+
 def test_another_users_deleted_binary_keeps_its_names(machine, service):
     machine.shell(f"install -d -m 700 -o other private; install -m 700 -o other "
                   f"{workload('service.c', '-O1')} private/gone")
