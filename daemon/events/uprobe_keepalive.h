@@ -4,8 +4,8 @@
  * The kernel leaves a probe in a process only while some event names one of its tasks. It also
  * lets related tasks trade their inherited events when one takes the CPU from the other. So a task
  * can end with the events that name its sibling, and take the sibling's probes with it. Newer
- * kernels can be asked not to trade. On the others, each process gets an anchor for each probe: an
- * event that never counts, and that is not traded since it is not inherited.
+ * kernels can be asked not to trade. On the others, each process gets a keepalive for each probe:
+ * an event that never counts, and that is not traded since it is not inherited.
  */
 #pragma once
 
@@ -19,6 +19,7 @@ struct uprobe_keepalive {
 void uprobe_keepalive_clear(struct uprobe_keepalive *keepalive);
 
 bool uprobe_keepalive_is_needed(const struct event_plan *plan);
-/* Anchors the target's new processes, and lets go of those that have ended. */
-struct error *uprobe_keepalive_update(struct uprobe_keepalive *keepalive, const struct event_plan *plan,
-			     const struct target *target) MUST_USE;
+/* Opens keepalives for the target's new processes, and closes those of the ones that have ended. */
+struct error *uprobe_keepalive_update(struct uprobe_keepalive *keepalive,
+				      const struct event_plan *plan, const struct target *target)
+	MUST_USE;

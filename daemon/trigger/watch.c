@@ -287,14 +287,14 @@ static void take_break(void *context)
 
 struct error *watch_read(struct watch *watch, const struct watch_reader *reader)
 {
-	struct ring_merge_reader drain = {watch, take_record, take_loss, take_break};
+	struct ring_merge_reader merge = {watch, take_record, take_loss, take_break};
 	struct target_threads threads = {0};
 	struct event_set *set = watch->set;
 
 	watch->reader = reader;
 	event_set_poll(set);
-	ring_merge_records(set, kernel_features_now(&watch->plan->features), &drain);
-	ring_merge_losses(set, false, &drain);
+	ring_merge_records(set, kernel_features_now(&watch->plan->features), &merge);
+	ring_merge_losses(set, false, &merge);
 	watch->reader = NULL;
 	for (size_t i = set->buffers.count; i-- > 0;)
 		if (set->buffers.items[i]->closing && !ring_unread(&set->buffers.items[i]->ring))
