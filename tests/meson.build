@@ -22,6 +22,7 @@ foreach subject : [
   'query',
   'queue',
   'rings',
+  'runtimes',
   'sample_layout',
   'sink',
   'sink_trace',

@@ -28,6 +28,10 @@ struct pid___ids {
 	struct upid___ids numbers[1];
 } KERNEL_STRUCT;
 
+struct pt_regs___ids {
+	unsigned long ip, sp, bp;
+} KERNEL_STRUCT;
+
 struct thread_struct___ids {
 	unsigned long fsbase;
 } KERNEL_STRUCT;

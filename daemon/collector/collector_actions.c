@@ -42,7 +42,8 @@ static struct error *start_sink(struct collector *collector)
 	EVENT_PLAN_EACH(event, plan)
 		if (event->file_id > sink.event_count)
 			collector->sink_events[sink.event_count++] = (struct sink_event){
-				event->spec, event->stacks, event->program_fd > 0};
+				event->spec, event->stacks,
+				event->program_fd > 0 || event->spec->kind == EVENT_WAIT};
 	TRY(sink_start(&sink, &collector->sink));
 	record_copier_init(&collector->copier, collector->set, collector->sink, collector->waits,
 			   config->totals);
@@ -126,10 +127,22 @@ static struct error *check_something_is_open(const struct collector *collector)
 			 "None of the events can count the target on these CPUs.");
 }
 
+static void open_gate(struct collector *collector)
+{
+	enum runtimes_mode mode = collector->config.options->runtimes;
+
+	if (collector->gate)
+		return;
+	collector->gate = gate_new();
+	if (mode != RUNTIMES_NONE)
+		collector->frame_reader = frame_reader_new(collector->gate);
+	if (mode == RUNTIMES_PRELOAD)
+		frame_reader_load(collector->frame_reader);
+}
+
 /* A tracepoint's or a probe's program would run for every user of it on the machine. */
 static void open_readers(struct collector *collector)
 {
-	enum runtimes_mode mode = collector->config.options->runtimes;
 	uint32_t stack_size = 0;
 
 	EVENT_PLAN_EACH(event, collector->plan) {
@@ -138,18 +151,12 @@ static void open_readers(struct collector *collector)
 		if (event->spec->wait_input || !event->stacks->has_language_frames ||
 		    (kind != EVENT_COUNTER && kind != EVENT_BREAKPOINT))
 			continue;
-		if (!collector->gate)
-			collector->gate = gate_new();
+		open_gate(collector);
 		event->program_fd = MAX(collector->gate->program_fd, 0);
 		stack_size = event->spec->attr.sample_stack_user;
 	}
-	if (!collector->gate)
-		return;
-	collector->stack_reader = stack_reader_new(collector->gate, stack_size);
-	if (mode != RUNTIMES_NONE)
-		collector->frame_reader = frame_reader_new(collector->gate);
-	if (mode == RUNTIMES_PRELOAD)
-		frame_reader_load(collector->frame_reader);
+	if (stack_size)
+		collector->stack_reader = stack_reader_new(collector->gate, stack_size);
 }
 
 static struct error *make_parts(struct collector *collector)
@@ -160,8 +167,10 @@ static struct error *make_parts(struct collector *collector)
 	if (config->identities)
 		task_identities_follow_descendants(config->identities, collector->target);
 	TRY(hotplug_init(&collector->hotplug, &collector->host));
-	if (config->options->waits)
-		TRY(waits_open(collector->target, &collector->waits));
+	if (config->options->waits) {
+		open_gate(collector);
+		TRY(waits_open(collector->target, collector->frame_reader, &collector->waits));
+	}
 	TRY(event_plan_with_waits(collector->target, waits_inputs(collector->waits),
 				  &collector->plan));
 	open_readers(collector);

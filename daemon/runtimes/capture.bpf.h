@@ -9,8 +9,6 @@
 #include "daemon/runtimes/capture_io.bpf.h"
 #include "daemon/runtimes/python/frames.bpf.h"
 
-#include <asm/ptrace.h>
-
 enum capture_mode {
 	CAPTURE_CURRENT,
 	CAPTURE_OTHER, /* a thread that is asleep, from a sleepable program */
@@ -29,7 +27,7 @@ struct {
 static __always_inline bool capture_begin(struct capture *capture, struct task_struct *task,
 					  enum capture_mode mode)
 {
-	const struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
+	const struct pt_regs___ids *registers = (void *)bpf_task_pt_regs(task);
 	uint32_t first = 0, record = 2 * mode, definition = 2 * mode + 1;
 	const struct capture_config *config = bpf_map_lookup_elem(&shared_config, &first);
 
@@ -42,9 +40,9 @@ static __always_inline bool capture_begin(struct capture *capture, struct task_s
 	if (!config || !config->pid_namespace || !capture->record || !capture->definition ||
 	    !capture->thread_pointer)
 		return false;
-	capture->ip = registers->rip;
-	capture->sp = registers->rsp;
-	capture->bp = registers->rbp;
+	capture->ip = registers->ip;
+	capture->sp = registers->sp;
+	capture->bp = registers->bp;
 	capture->tid = task_id_in(task, config->pid_namespace);
 	capture->pid = task_id_in(task_leader(task), config->pid_namespace);
 	capture->program = capture_mix(capture_mix(task_birth(task), task_exec_count(task)),

@@ -14,6 +14,7 @@ enum runtime_id {
 
 enum capture_kind {
 	CAPTURE_OF_SAMPLE,  /* belongs to the sample with this thread, time and registers */
+	CAPTURE_OF_SLEEPER, /* belongs to the next such sample, whenever that is written */
 	CAPTURE_DEFINITION, /* says what a key in later captures stands for */
 };
 

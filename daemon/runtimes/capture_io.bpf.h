@@ -109,7 +109,8 @@ static __always_inline bool capture_output(struct capture_record *record, enum r
 static __always_inline void capture_send(const struct capture *capture, enum runtime_id runtime,
 					 uint64_t size)
 {
-	capture_output(capture->record, runtime, CAPTURE_OF_SAMPLE, size);
+	capture_output(capture->record, runtime,
+		       capture->other_task ? CAPTURE_OF_SLEEPER : CAPTURE_OF_SAMPLE, size);
 }
 
 /*

@@ -8,6 +8,9 @@
 /* The kernel reads the sample's time microseconds before or after the capture's, by its version. */
 #define TIME_TOLERANCE NS_PER_MS
 
+/* A sleeper's captures are in a list of their own, under this bit and its tid. */
+#define SLEEPER_KEY (1ULL << 32)
+
 struct queued_capture {
 	struct queued_capture *prev, *next;
 	struct capture_header header;
@@ -29,14 +32,16 @@ void capture_queue_add(struct capture_queue *queue, const struct capture_header 
 	if (queue->bytes + size > QUEUE_BYTES_MAX)
 		return;
 
+	uint64_t key =
+		(uint32_t)header->tid | (header->kind == CAPTURE_OF_SLEEPER ? SLEEPER_KEY : 0);
 	struct queued_capture *capture = xmalloc(size);
-	struct queued_capture *list = flat_map_get_pointer(&queue->threads, (uint32_t)header->tid);
+	struct queued_capture *list = flat_map_get_pointer(&queue->threads, key);
 
 	capture->header = *header;
 	capture->size = payload.left;
 	cursor_copy(&payload, capture->payload, capture->size);
 	DL_APPEND(list, capture);
-	flat_map_put_pointer(&queue->threads, (uint32_t)header->tid, list);
+	flat_map_put_pointer(&queue->threads, key, list);
 	queue->bytes += size;
 }
 
@@ -59,7 +64,12 @@ static struct queued_capture *drop_old(struct capture_queue *queue, uint64_t tid
 	return list;
 }
 
-struct cursor capture_queue_find(struct capture_queue *queue, const struct capture_header *sample)
+static bool is_same_place(const struct capture_header *a, const struct capture_header *b)
+{
+	return a->runtime == b->runtime && a->ip == b->ip && a->sp == b->sp;
+}
+
+static struct cursor find_nearest(struct capture_queue *queue, const struct capture_header *sample)
 {
 	uint64_t earliest = sample->time - MIN(sample->time, TIME_TOLERANCE);
 	uint64_t least_distance = TIME_TOLERANCE;
@@ -73,13 +83,37 @@ struct cursor capture_queue_find(struct capture_queue *queue, const struct captu
 		uint64_t distance =
 			MAX(header->time, sample->time) - MIN(header->time, sample->time);
 
-		if (header->runtime == sample->runtime && header->ip == sample->ip &&
-		    header->sp == sample->sp && distance < least_distance) {
+		if (is_same_place(header, sample) && distance < least_distance) {
 			least_distance = distance;
 			nearest = cursor_over(capture->payload, capture->size);
 		}
 	}
 	return nearest;
+}
+
+/* Only the thread's first sample after the capture can be of that same sleep. */
+static struct cursor take_sleepers(struct capture_queue *queue, const struct capture_header *sample)
+{
+	struct cursor found = {0};
+
+	for (struct queued_capture *capture =
+		     flat_map_get_pointer(&queue->threads, (uint32_t)sample->tid | SLEEPER_KEY);
+	     capture && capture->header.time <= sample->time; capture = capture->next) {
+		if (capture->header.runtime != sample->runtime)
+			continue;
+		found = is_same_place(&capture->header, sample)
+				? cursor_over(capture->payload, capture->size)
+				: (struct cursor){0};
+		capture->header.runtime = RUNTIME_COUNT;
+	}
+	return found;
+}
+
+struct cursor capture_queue_find(struct capture_queue *queue, const struct capture_header *sample)
+{
+	struct cursor nearest = find_nearest(queue, sample), asleep = take_sleepers(queue, sample);
+
+	return nearest.left ? nearest : asleep;
 }
 
 void capture_queue_drop_before(struct capture_queue *queue, uint64_t time)

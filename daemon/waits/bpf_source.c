@@ -1,8 +1,10 @@
 /* The daemon's side of scheduler.bpf.c. */
 #include "common/base/units.h"
 #include "daemon/bpf/object.h"
+#include "daemon/runtimes/frame_reader.h"
 #include "daemon/waits/reports.h"
 #include "daemon/waits/sleeper.h"
+#include "daemon/waits/sleeper_frames.h"
 #include "daemon/waits/source.h"
 
 #include <errno.h>
@@ -21,6 +23,7 @@ struct bpf_source {
 	struct bpf_object *object;
 	VECTOR(struct bpf_link *) links; /* the last is the iterator's */
 	struct wait_control *control;
+	struct sleeper_frames sleeper_frames;
 	uint64_t missed; /* as last taken */
 
 	/* From a scan to the end of its round. */
@@ -41,6 +44,7 @@ static void bpf_destroy(struct wait_source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
+	sleeper_frames_clear(&bpf->sleeper_frames);
 	VECTOR_EACH(link, &bpf->links)
 		bpf_link__destroy(*link);
 	VECTOR_CLEAR(&bpf->links);
@@ -93,6 +97,7 @@ static void read_scanned(struct bpf_source *bpf, struct cursor reports)
 	struct sleeper_reader reader = {.attr = &ledger->event->spec->attr};
 	struct clock_pair now = kernel_features_clock_pair(&ledger->plan->features);
 	uint64_t offset = now.time - now.monotonic;
+	bool has_stacks = false;
 
 	for (const struct open_wait_report *report;
 	     (report = cursor_bytes(&reports, sizeof(*report)));) {
@@ -114,8 +119,11 @@ static void read_scanned(struct bpf_source *bpf, struct cursor reports)
 			sleeper_compose(&reader, &wait.stack, wait.tid, &registers,
 					with_kernel_frames((struct wait_stack){0}, &stack->kernel));
 		}
+		has_stacks |= stack != NULL;
 		VECTOR_PUSH(&bpf->scanned, wait);
 	}
+	if (has_stacks)
+		sleeper_frames_capture(&bpf->sleeper_frames);
 }
 
 static struct error *bpf_scan(struct wait_source *source, const struct wait_scan *scan)
@@ -229,10 +237,19 @@ static struct error *attach_programs(struct bpf_source *bpf)
 	return NULL;
 }
 
-static struct error *load(struct bpf_source *bpf)
+static struct error *load(struct bpf_source *bpf, struct frame_reader *reader)
 {
 	TRY(bpf_embedded_open("waits", program_bytes, sizeof(program_bytes), &bpf->object));
+	frame_reader_share(reader, bpf->object);
 	TRY(bpf_embedded_load(bpf->object));
+
+	struct bpf_link *sleepers =
+		reader ? bpf_program__attach(program_named(bpf, "capture_sleepers")) : NULL;
+
+	if (sleepers) {
+		VECTOR_PUSH(&bpf->links, sleepers);
+		bpf->sleeper_frames.link_fd = bpf_link__fd(sleepers);
+	}
 
 	void *control = mmap(NULL, sizeof(*bpf->control), PROT_READ | PROT_WRITE, MAP_SHARED,
 			     bpf_object__find_map_fd_by_name(bpf->object, "control"), 0);
@@ -243,10 +260,11 @@ static struct error *load(struct bpf_source *bpf)
 	return attach_programs(bpf);
 }
 
-struct error *bpf_source_open(struct wait_inputs *inputs, struct wait_source **ret)
+struct error *bpf_source_open(struct frame_reader *reader, struct wait_inputs *inputs,
+			      struct wait_source **ret)
 {
 	struct bpf_source *bpf = NEW(struct bpf_source);
-	struct error *error = load(bpf);
+	struct error *error = load(bpf, reader);
 
 	if (error) {
 		bpf_destroy(&bpf->source);

@@ -8,9 +8,10 @@
  *   pick_next   in the thread before it: selects, and reads the kernel's stack
  *   resume_*    in the thread itself, whose registers and memory the sample needs
  *
- * `scan` lists the waits that have not ended yet.
+ * `scan` lists the waits that have not ended yet, and `capture_sleepers` takes their Python frames.
  */
 #include "daemon/bpf/program.bpf.h"
+#include "daemon/runtimes/capture.bpf.h"
 #include "daemon/waits/reports.h"
 
 #define TASK_UNINTERRUPTIBLE 0x2
@@ -84,6 +85,7 @@ struct thread_waits {
 	uint16_t state;
 	uint16_t traced; /* as far as is known, it still belongs to the target */
 	struct wait_sampler sampler;
+	bool wants_frames; /* a scan has just taken its stack */
 };
 
 struct cpu_waits {
@@ -289,6 +291,7 @@ static __always_inline int resume(void *context)
 		uint64_t size = offsetof(struct ended_wait_report, kernel.frames) +
 				(cpu->report.kernel.depth & KERNEL_FRAMES_MAX) * sizeof(uint64_t);
 
+		capture_frames(task, bpf_ktime_get_ns(), CAPTURE_CURRENT);
 		bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, &cpu->report, size);
 	} else {
 		count_missed();
@@ -314,7 +317,10 @@ int resume_at_kprobe(void *context)
 static __always_inline int32_t id_of(const struct task_struct *task)
 {
 	const struct task_struct *daemon = bpf_get_current_task_btf();
-	uint64_t place = (uint64_t)&task->thread_pid->numbers[0].nr;
+	/* Linux 6.1 allows no arithmetic on a pointer whose type it knows, so this one is copied.
+	 */
+	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	uint64_t place = (uint64_t)&pid->numbers[0].nr;
 	int32_t id = 0;
 
 	barrier_var(place);
@@ -384,10 +390,24 @@ int scan(struct bpf_iter__task *context)
 	uint32_t size = bpf_core_type_size(struct pt_regs);
 
 	stack->has_user_mode = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+	thread->wants_frames = stack->has_user_mode;
 	bpf_probe_read_kernel(stack->registers,
 			      size < sizeof(stack->registers) ? size : sizeof(stack->registers),
 			      (const void *)bpf_task_pt_regs(task));
 	read_kernel_stack(task, &stack->kernel);
 	bpf_seq_write(context->meta->seq, stack, sizeof(*stack));
+	return 0;
+}
+
+SEC("iter.s/task")
+int capture_sleepers(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	struct thread_waits *thread = task ? bpf_task_storage_get(&threads, task, NULL, 0) : NULL;
+
+	if (!thread || !thread->wants_frames)
+		return 0;
+	thread->wants_frames = false;
+	capture_frames(task, bpf_ktime_get_ns(), CAPTURE_OTHER);
 	return 0;
 }

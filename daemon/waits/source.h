@@ -4,6 +4,8 @@
 #include "daemon/events/wait_events.h"
 #include "daemon/waits/ledger.h"
 
+struct frame_reader;
+
 struct wait_scan {
 	/* The target's threads, where some of them may be waiting unseen; else NULL. */
 	const struct target_threads *threads;
@@ -34,7 +36,8 @@ struct wait_source {
 };
 
 /* These append the events that they need to `inputs`. */
-struct error *bpf_source_open(struct wait_inputs *inputs, struct wait_source **ret) MUST_USE;
+struct error *bpf_source_open(struct frame_reader *reader, struct wait_inputs *inputs,
+			      struct wait_source **ret) MUST_USE;
 /* `ret_limits` says what it costs and what its waits lack. */
 struct error *switch_source_open(const struct host *host, struct wait_inputs *inputs,
 				 struct wait_source **ret, const char **ret_limits) MUST_USE;

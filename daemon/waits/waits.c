@@ -29,10 +29,12 @@ struct waits {
 	uint64_t last_settled, next_settling; /* monotonic */
 };
 
-struct error *waits_open(const struct target *target, struct waits **ret)
+struct error *waits_open(const struct target *target, struct frame_reader *reader,
+			 struct waits **ret)
 {
 	struct waits *waits = *ret = NEW(struct waits);
-	AUTO(error_free) struct error *refusal = bpf_source_open(&waits->inputs, &waits->source);
+	AUTO(error_free)
+	struct error *refusal = bpf_source_open(reader, &waits->inputs, &waits->source);
 	const char *limits;
 
 	waits->target = target;

@@ -8,10 +8,12 @@
 #include "daemon/events/wait_events.h"
 #include "daemon/waits/ledger.h"
 
+struct frame_reader;
 struct waits;
 
 /* Destroy the result after a failure too. */
-struct error *waits_open(const struct target *target, struct waits **ret) MUST_USE;
+struct error *waits_open(const struct target *target, struct frame_reader *reader,
+			 struct waits **ret) MUST_USE;
 /* After the events have been closed. */
 void waits_destroy(struct waits *waits);
 

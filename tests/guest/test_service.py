@@ -10,6 +10,8 @@ import pytest
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
 from harness.daemon import Daemon
 from harness.programs import BUILD, ROOT, perf, run, tracectl, wait_until, workload
+from harness.python_checks import SCENES
+from harness.targets import ready, tell
 
 pytestmark = pytest.mark.guest("systemd")
 
@@ -299,3 +301,19 @@ def test_probe_values_and_system_calls_follow_a_unit_whose_program_is_replaced(m
     assert any('openat(AT_FDCWD, "/run/item"' in tracectl("script", "--syscalls", copy).stdout
                for copy in service.copies("shop"))
     wait_until(lambda: not machine.read("/sys/kernel/tracing/uprobe_events"), "the probe to go")
+
+
+def test_another_users_python_has_its_frames_running_and_asleep(machine, service):
+    target = machine.spawn("/usr/bin/python3", "-I", SCENES, "wait", "spin=0.5", "wait",
+                           user=OUTSIDER)
+    ready(target)
+    service.start("shop", pid=[target.pid], waits=True)
+    tell(target)
+    target.stdout.readline()
+    ready(target)
+    service.call("Rotate", name="shop")
+    assert service.stop("shop")["warnings"] == []
+    for measure, leaf in (("cpu", "spin"), ("blocked", "wait")):
+        folded = machine.run("tracectl", "export", "shop", "--frames", "language", "--measure",
+                             measure).stdout
+        assert f"python3;<module>;{leaf} " in folded and "[unknown]" not in folded

@@ -4,10 +4,11 @@ import json
 import re
 import signal
 from collections import Counter
+from pathlib import Path
 
 from .conda import conda_environment
 from .languages import PYTHON, frames_in, is_whole, names_in, read_samples, record, share
-from .programs import WORKLOADS, json_lines
+from .programs import WORKLOADS, json_lines, wait_until
 from .targets import ready, tell
 
 DEBIAN_PYTHON = "/usr/bin/python3"
@@ -125,3 +126,23 @@ def check_beside_py_spy(python, daemon, spawn, folder):
             ours.add(((plain(leaf[0]), leaf[1]),
                       *((plain(name), file, str(line)) for name, file, line in callers)))
     assert ours == theirs and len(ours) == 4
+
+
+def check_waits_for_a_lock(python, daemon, spawn):
+    """One thread is blocked from before the session to after it, and one many times within it."""
+    target = ready(spawn(python, WORKLOADS / "locked_out.py"))
+    wait_until(lambda: all(task.read_text().rpartition(")")[2].split()[0] == "S"
+                           for task in Path(f"/proc/{target.pid}/task").glob("*/stat")))
+    daemon.start("shop", pid=[target.pid], waits=True)
+    tell(target)
+    queued = float(target.stdout.readline())
+    daemon.stop("shop")
+
+    seconds = Counter()
+    for line in daemon.ctl("export", "shop", "--measure", "blocked", "--frames",
+                           "language").stdout.splitlines():
+        stack, _, value = line.rpartition(" ")
+        seconds[tuple(map(plain, stack.split(";")[1:]))] += int(value) / 1e9
+    thread = ("_bootstrap", "_bootstrap_inner", "run")
+    assert seconds[(*thread, "starve")] >= queued, seconds
+    assert 0.5 * queued < seconds[(*thread, "customer", "queue")] < 1.1 * queued, seconds

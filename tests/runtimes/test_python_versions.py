@@ -53,3 +53,7 @@ def test_a_version_that_is_too_old_is_named_in_a_warning(folder):
                       SCENES, "spin")
     assert "Its version is not one of 3.9 to" in result.stderr
     assert not any(names_in(sample, PYTHON) for sample in read_samples(folder / "perf.data"))
+
+
+def test_a_thread_that_is_blocked_on_a_lock_shows_its_python_stack(python, daemon, spawn):
+    checks.check_waits_for_a_lock(python, daemon, spawn)

@@ -305,3 +305,8 @@ def test_a_call_that_a_perf_map_names_too_appears_once(folder):
     for sample in read_samples(path):
         assert sum("order" in (frame["symbol"] or "") for frame in sample["stack"]
                    if frame["module"] in (PYTHON, "[JIT]")) <= 1
+
+
+@pytest.mark.races
+def test_a_thread_that_is_blocked_on_a_lock_shows_its_python_stack(python, daemon, spawn):
+    checks.check_waits_for_a_lock(python, daemon, spawn)

@@ -147,9 +147,12 @@ static long try_slot(uint32_t slot, struct capture *capture)
 static __always_inline void search_thread(struct capture *capture)
 {
 	struct python_thread *thread = python_thread(capture);
-	uint64_t id = capture_mix(capture->program, (uint64_t)capture->tid);
+	/* Reading a sleeper is slow, and they come all at once, so a process's first speaks for
+	 * all. */
+	uint32_t tid = (uint32_t)(capture->other_task ? ~capture->pid : capture->tid);
+	uint64_t id = capture_mix(capture->program, tid);
 	uint64_t now = capture->record->header.time;
-	uint32_t place = (uint32_t)capture->tid % THREAD_PLACES;
+	uint32_t place = tid % THREAD_PLACES;
 	struct python_search_pause *pause = bpf_map_lookup_elem(&shared_pauses, &place);
 
 	if (!pause || (pause->thread == id && now < pause->until))
@@ -158,7 +161,8 @@ static __always_inline void search_thread(struct capture *capture)
 	if (pause->thread != id || thread->promising)
 		*pause = (struct python_search_pause){.thread = id, .since = now};
 
-	uint64_t length = (now - pause->since) / 4;
+	uint64_t length = capture->other_task && !thread->promising ? SEARCH_PAUSE_MAX
+								    : (now - pause->since) / 4;
 
 	pause->until = now + (length < SEARCH_PAUSE_MAX ? length : SEARCH_PAUSE_MAX);
 }
