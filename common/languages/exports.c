@@ -41,7 +41,8 @@ static uint64_t initial_value(const struct search *search, const GElf_Sym *symbo
 	return value;
 }
 
-static void search_table(struct search *search, uint32_t type)
+/* Returns whether the file has such a table. */
+static bool search_table(struct search *search, uint32_t type)
 {
 	GElf_Shdr header;
 	Elf_Data *symbols = elf_getdata(section_find_type(search->elf, type, &header), NULL);
@@ -58,6 +59,7 @@ static void search_table(struct search *search, uint32_t type)
 		buffer_add(&search->found, name, strlen(name) + 1);
 		search->count++;
 	}
+	return symbols;
 }
 
 void exports_collect(Elf *elf, struct cursor prefixes, struct buffer *answer)
@@ -72,9 +74,8 @@ void exports_collect(Elf *elf, struct cursor prefixes, struct buffer *answer)
 				search.starts_a_prefix[(uint8_t)prefix[1]][1] = true;
 	}
 	segments_read(elf, &search.segments);
-	search_table(&search, SHT_DYNSYM);
-	/* A program that has a runtime linked into it need not export anything. */
-	if (!search.count)
+	/* The full table can be huge, so it serves only for a program that is linked statically. */
+	if (!search_table(&search, SHT_DYNSYM))
 		search_table(&search, SHT_SYMTAB);
 	if (search.count) {
 		buffer_add_u64(answer, search.segments.count);
