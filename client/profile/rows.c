@@ -128,6 +128,8 @@ static enum row_kind kind_of(const struct function *function)
 		return ROW_KERNEL;
 	if (object->jit)
 		return ROW_JIT;
+	if (object->language)
+		return ROW_LANGUAGE;
 	if (!function->named && text_equal(function->name, object->name))
 		return ROW_UNKNOWN;
 	return object_is_library(object) ? ROW_LIBRARY : ROW_PROGRAM;

@@ -8,6 +8,7 @@ enum row_kind {
 	ROW_LIBRARY,
 	ROW_KERNEL,
 	ROW_JIT,
+	ROW_LANGUAGE,
 	ROW_UNKNOWN,
 	/* These are not code. */
 	ROW_TRUNCATED, /* stands for the callers that a stack lacks */

@@ -11,7 +11,7 @@ static const struct shade {
 	[ROW_PROGRAM] = {"program", 20, 14, 92, 67}, [ROW_LIBRARY] = {"libraries", 44, 6, 90, 63},
 	[ROW_KERNEL] = {"kernel", 212, 16, 78, 73},  [ROW_JIT] = {"JIT", 148, 22, 52, 63},
 	[ROW_LABEL] = {NULL, 220, 0, 20, 84},	     [ROW_UNKNOWN] = {"unknown", 280, 0, 16, 77},
-	[ROW_TRUNCATED] = {NULL, 280, 0, 16, 77},
+	[ROW_TRUNCATED] = {NULL, 280, 0, 16, 77},    [ROW_LANGUAGE] = {"language", 108, 16, 52, 66},
 };
 
 static const struct shade state_shades[] = {
