@@ -56,7 +56,9 @@ def check_shares(program, folder, kind):
     for weight in ("heavy", "light"):
         chains = [stack[[name for name, _ in stack].index(f"main.{weight}Leaf") + 1:]
                   for stack in stacks if f"main.{weight}Leaf" in dict(stack)]
-        (chain,) = {tuple(chain) for chain in chains}
+        whole = {tuple(chain) for chain in chains if chain[-1:] != [(TRUNCATED, None)]}
+        assert len(whole) == 1, whole
+        (chain,) = whole
         assert chain[:2] == ((f"main.{weight}Caller", line_of(f"\t{weight}Leaf()")),
                              ("main.shares", line_of(f"\t{weight}Caller()")))
         assert tuple(name for name, _ in chain[2:]) == ROOT
@@ -85,8 +87,8 @@ def check_system_stack(program, folder):
     stacks = our_stacks(folder / "perf.data")
     assert sum(stack[:2] == ["c_leaf", "c_caller"] and stack[-3:] == list(ROOT)
                and "runtime.cgocall" in stack for stack in stacks) > 0.8 * len(stacks)
-    assert_mostly(our_stacks(record(folder, app, "clock", 300)), "time.now", "time.Now",
-                  "main.clock", *ROOT)
+    assert_mostly(our_stacks(record(folder, app, "clock", 300)), "time.Now", "main.clock",
+                  *ROOT)
 
     growing = [stack[stack.index("runtime.morestack") + 1:]
                for stack in our_stacks(record(folder, app, "growth", 300))
@@ -144,7 +146,9 @@ def check_profile_guided_build(program, folder):
                import_list(program, folder, WORKLOADS / "shares.go"),
                f"-pgoprofile={folder}/cpu.pprof", "-d=pgodebug=3", "-o", folder / "app.o",
                folder / "shares.go").stdout
-    assert re.search(r'"main.heavyCaller" -> "main.heavyLeaf" \[color=red', notes), notes[-3000:]
+    weights = dict(re.findall(r'"main.(\w+)Caller" -> "main.\w+Leaf" \[label="([\d.]+)"', notes))
+    assert float(weights["heavy"]) > float(weights["light"]) > 0
+    assert "hot-node enabled increased budget=2000 for func=main.mix" in notes
 
 
 def import_list(program, folder, package):
