@@ -247,7 +247,8 @@ static void round_for_cut(struct collector *collector)
 void collector_close_file(struct collector *collector, enum file_reason reason, uint64_t request)
 {
 	round_for_cut(collector);
-	sink_cut(collector->sink, &(struct sink_cut){.reason = reason, .request = request});
+	sink_switch_output(collector->sink,
+			   &(struct output_switch){.reason = reason, .request = request});
 }
 
 /* Closes a file for each trigger whose delay has passed, or for all that have fired. */
@@ -274,8 +275,9 @@ static void serve_triggers(struct collector *collector, bool all)
 						       .trigger = xmemdup(note, sizeof(*note))});
 		trigger->announced = trigger->pending = !due;
 		if (due)
-			sink_cut(collector->sink, &(struct sink_cut){.reason = FILE_REASON_TRIGGER,
-								     .trigger = *note});
+			sink_switch_output(collector->sink,
+					   &(struct output_switch){.reason = FILE_REASON_TRIGGER,
+								   .trigger = *note});
 	}
 }
 

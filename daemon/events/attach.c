@@ -42,11 +42,11 @@ static struct error *check_descriptors(const struct event_set *set, size_t neede
 static struct error *attach_wide(struct event_set *set, const struct cpu_set *cpus,
 				 enum event_scope scope, int cgroup_fd)
 {
-	struct site site = {.scope = scope, .cgroup_fd = cgroup_fd};
+	struct attach_point point = {.scope = scope, .cgroup_fd = cgroup_fd};
 
 	if (event_plan_has_scope(set->plan, scope))
 		CPU_SET_EACH(cpu, cpus)
-			TRY(event_set_open_site(set, cpu, &site));
+			TRY(event_set_open_at(set, cpu, &point));
 	return NULL;
 }
 
@@ -59,7 +59,7 @@ struct error *event_set_attach_cgroup(struct event_set *set, const struct cpu_se
 
 /* Opens the inherited events on each listed thread that `seen` lacks. */
 static struct error *inherit_pass(struct event_set *set, const struct cpu_set *cpus,
-				  struct site site, struct flat_map *seen)
+				  struct attach_point point, struct flat_map *seen)
 {
 	AUTO_CLEAR(target_threads_clear) struct target_threads threads = {0};
 
@@ -68,10 +68,10 @@ static struct error *inherit_pass(struct event_set *set, const struct cpu_set *c
 		if (flat_map_get(seen, (uint64_t)thread->tid))
 			continue;
 		flat_map_put(seen, (uint64_t)thread->tid, 1);
-		set->overlaps |= site.may_be_covered;
-		site.thread = thread;
+		set->overlaps |= point.may_be_covered;
+		point.thread = thread;
 		CPU_SET_EACH(cpu, cpus)
-			TRY(event_set_open_site(set, cpu, &site));
+			TRY(event_set_open_at(set, cpu, &point));
 	}
 	return NULL;
 }
@@ -80,16 +80,16 @@ static struct error *attach_inherited(struct event_set *set, const struct cpu_se
 				      bool on_exec)
 {
 	AUTO_CLEAR(flat_map_clear) struct flat_map seen = {0};
-	struct site site = {.scope = SCOPE_CPU, .cgroup_fd = -1, .on_exec = on_exec};
+	struct attach_point point = {.scope = SCOPE_CPU, .cgroup_fd = -1, .on_exec = on_exec};
 
 	for (int pass = 0; pass < ATTACH_PASSES; pass++) {
 		size_t before = seen.count;
 
-		site.may_be_covered = pass > 0;
+		point.may_be_covered = pass > 0;
 		/* A child that was forked meanwhile has only the events that were open by then. */
 		if (pass > 0)
 			target_refresh(set->target);
-		TRY(inherit_pass(set, cpus, site, &seen));
+		TRY(inherit_pass(set, cpus, point, &seen));
 		if (seen.count == before)
 			break;
 	}
@@ -134,10 +134,10 @@ static struct error *attach_threads(struct event_set *set, const struct target_t
 				    bool on_exec, struct target_threads *out)
 {
 	VECTOR_EACH(thread, threads) {
-		struct site site = {.scope = SCOPE_THREAD,
-				    .thread = thread,
-				    .cgroup_fd = -1,
-				    .on_exec = on_exec};
+		struct attach_point point = {.scope = SCOPE_THREAD,
+					     .thread = thread,
+					     .cgroup_fd = -1,
+					     .on_exec = on_exec};
 		struct event_buffer *old =
 			flat_map_get_pointer(&set->threads, (uint64_t)thread->tid);
 		size_t before = set->buffers.count;
@@ -146,7 +146,7 @@ static struct error *attach_threads(struct event_set *set, const struct target_t
 			continue;
 		if (set->following)
 			refit_sizes(set);
-		TRY(event_set_open_site(set, -1, &site));
+		TRY(event_set_open_at(set, -1, &point));
 		if (set->buffers.count > before)
 			VECTOR_PUSH(out, *thread);
 	}

@@ -49,22 +49,22 @@ static bool set_allows(const struct cpu_set *set, int cpu)
 	return cpu < 0 || cpu_set_has(set, cpu) || cpu_set_next(set, -1) < 0;
 }
 
-static bool is_traced(const struct event_plan *plan, const struct site *site, int cpu)
+static bool is_traced(const struct event_plan *plan, const struct attach_point *point, int cpu)
 {
-	return set_allows(&plan->cpus, cpu) && (!site->thread || site->thread->traced);
+	return set_allows(&plan->cpus, cpu) && (!point->thread || point->thread->traced);
 }
 
 static bool belongs_at(const struct planned_event *event, const struct event_plan *plan,
-		       const struct site *site, int cpu)
+		       const struct attach_point *point, int cpu)
 {
 	if (event->spec->kind == EVENT_WAIT)
 		return false;
 	/* A wait that begins on a traced CPU may end on any other. */
 	if (event->spec->wait_input)
-		return event->scope == site->scope && (!site->thread || site->thread->traced);
-	return event->scope == site->scope &&
+		return event->scope == point->scope && (!point->thread || point->thread->traced);
+	return event->scope == point->scope &&
 	       (event->spec->kind == EVENT_SIDEBAND ||
-		(is_traced(plan, site, cpu) && set_allows(&event->spec->cpus, cpu)));
+		(is_traced(plan, point, cpu) && set_allows(&event->spec->cpus, cpu)));
 }
 
 /* A CPU that is not traced has only sideband, and needs little room, unless waits end there. */
@@ -85,16 +85,16 @@ static uint32_t wake_bytes_at(const struct event_plan *plan, int cpu)
 }
 
 static struct perf_event_attr attr_at(const struct planned_event *event,
-				      const struct event_plan *plan, const struct site *site,
-				      int cpu)
+				      const struct event_plan *plan,
+				      const struct attach_point *point, int cpu)
 {
 	struct perf_event_attr attr = event->spec->attr;
 
-	if (event->spec->kind != EVENT_SIDEBAND && site->thread && !site->thread->followed)
+	if (event->spec->kind != EVENT_SIDEBAND && point->thread && !point->thread->followed)
 		attr.inherit = 0;
-	if (!is_traced(plan, site, cpu) && !event->spec->wait_input)
+	if (!is_traced(plan, point, cpu) && !event->spec->wait_input)
 		attr.context_switch = 0;
-	attr.enable_on_exec = site->on_exec && attr.disabled;
+	attr.enable_on_exec = point->on_exec && attr.disabled;
 	attr.read_format = plan->features.counts_lost ? PERF_FORMAT_LOST : 0;
 	attr.watermark = 1;
 	attr.wakeup_watermark = wake_bytes_at(plan, cpu);
@@ -124,15 +124,15 @@ static struct error *set_filter(int fd, const struct planned_event *event)
 					   "compare them as in 'fd == 1 && count > 0'.");
 }
 
-static bool site_has_gone(const struct event_buffer *buffer, const struct host *host,
-			  const struct site *site, int number)
+static bool point_has_gone(const struct event_buffer *buffer, const struct host *host,
+			   const struct attach_point *point, int number)
 {
 	struct cpu_set online;
 
-	if (number == ESRCH && site->thread)
+	if (number == ESRCH && point->thread)
 		return true;
-	if (number == ENOENT && site->cgroup_fd >= 0)
-		return faccessat(site->cgroup_fd, "cgroup.procs", F_OK, 0) < 0;
+	if (number == ENOENT && point->cgroup_fd >= 0)
+		return faccessat(point->cgroup_fd, "cgroup.procs", F_OK, 0) < 0;
 	if (number != ENODEV || buffer->cpu < 0)
 		return false;
 
@@ -142,11 +142,11 @@ static bool site_has_gone(const struct event_buffer *buffer, const struct host *
 }
 
 static bool cgroup_takes_events(const struct event_buffer *buffer, const struct host *host,
-				const struct site *site)
+				const struct attach_point *point)
 {
 	struct perf_event_attr attr = dummy_attr();
 	AUTO_CLOSE int fd =
-		host->open_event(&attr, site->cgroup_fd, buffer->cpu, -1, PERF_FLAG_PID_CGROUP);
+		host->open_event(&attr, point->cgroup_fd, buffer->cpu, -1, PERF_FLAG_PID_CGROUP);
 
 	return fd >= 0;
 }
@@ -161,10 +161,10 @@ static struct error *explain_cgroup(void)
 }
 
 static struct error *open_events(struct event_buffer *buffer, const struct event_plan *plan,
-				 const struct host *host, const struct site *site)
+				 const struct host *host, const struct attach_point *point)
 {
-	int32_t tid = site->thread ? site->thread->tid : -1;
-	bool by_cgroup = site->cgroup_fd >= 0;
+	int32_t tid = point->thread ? point->thread->tid : -1;
+	bool by_cgroup = point->cgroup_fd >= 0;
 	size_t first = buffer->descriptors.count;
 	int leader = -1;
 
@@ -173,24 +173,24 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 
 		if (!follows)
 			leader = -1;
-		if (!belongs_at(event, plan, site, buffer->cpu) || (follows && leader < 0))
+		if (!belongs_at(event, plan, point, buffer->cpu) || (follows && leader < 0))
 			continue;
 
-		struct perf_event_attr attr = attr_at(event, plan, site, buffer->cpu);
+		struct perf_event_attr attr = attr_at(event, plan, point, buffer->cpu);
 		int fd = kernel_features_spare(
 			&plan->features,
-			host->open_event(&attr, by_cgroup ? site->cgroup_fd : tid, buffer->cpu,
+			host->open_event(&attr, by_cgroup ? point->cgroup_fd : tid, buffer->cpu,
 					 leader, by_cgroup ? PERF_FLAG_PID_CGROUP : 0));
 		int number = errno;
 
-		if (fd < 0 && number == EBUSY && site->may_be_covered)
+		if (fd < 0 && number == EBUSY && point->may_be_covered)
 			continue;
-		if (fd < 0 && site_has_gone(buffer, host, site, number)) {
+		if (fd < 0 && point_has_gone(buffer, host, point, number)) {
 			close_from(buffer, first);
 			return NULL;
 		}
 		if (fd < 0 && number == ENOENT && by_cgroup &&
-		    !cgroup_takes_events(buffer, host, site))
+		    !cgroup_takes_events(buffer, host, point))
 			return explain_cgroup();
 		if (fd < 0)
 			return host_explain_refusal(host, event->spec, &attr, tid, buffer->cpu,
@@ -199,7 +199,7 @@ static struct error *open_events(struct event_buffer *buffer, const struct event
 			    (struct descriptor){.fd = fd,
 						.event = event,
 						.tid = tid,
-						.cgroup_fd = site->cgroup_fd});
+						.cgroup_fd = point->cgroup_fd});
 		if (ioctl(fd, PERF_EVENT_IOC_ID, &VECTOR_LAST(&buffer->descriptors)->id) < 0)
 			return error_errno("Can't identify %s", event->spec->name);
 		TRY(set_filter(fd, event));
@@ -286,14 +286,14 @@ static struct error *connect_events(struct event_buffer *buffer, struct event_pl
 	return NULL;
 }
 
-struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_plan *plan,
-				     const struct host *host, const struct site *site)
+struct error *event_buffer_open_at(struct event_buffer *buffer, struct event_plan *plan,
+				   const struct host *host, const struct attach_point *point)
 {
 	size_t first = buffer->descriptors.count;
 
 	for (;;) {
 		bool again = false;
-		struct error *error = open_events(buffer, plan, host, site);
+		struct error *error = open_events(buffer, plan, host, point);
 
 		if (!error)
 			error = connect_events(buffer, plan, first, &again);

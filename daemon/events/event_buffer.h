@@ -32,7 +32,7 @@ struct event_buffer {
 };
 
 /* Where one set of a plan's events is opened. */
-struct site {
+struct attach_point {
 	enum event_scope scope;
 	const struct target_thread *thread; /* NULL: every task, or the cgroup's */
 	int cgroup_fd;			    /* or -1 */
@@ -44,11 +44,12 @@ struct event_buffer *event_buffer_new(uint32_t index, int32_t cpu, int32_t tid);
 void event_buffer_destroy(struct event_buffer *buffer);
 
 /*
- * Opens the events of the site's scope, switched off, and maps or redirects each. A thread that
+ * Opens the events of the point's scope, switched off, and maps or redirects each. A thread that
  * has ended, or a CPU that has gone offline, is no error and adds nothing.
  */
-struct error *event_buffer_open_site(struct event_buffer *buffer, struct event_plan *plan,
-				     const struct host *host, const struct site *site) MUST_USE;
+struct error *event_buffer_open_at(struct event_buffer *buffer, struct event_plan *plan,
+				   const struct host *host, const struct attach_point *point)
+	MUST_USE;
 
 /* Closes the descriptors of a cgroup that has gone, but for one that the buffer is mapped from. */
 void event_buffer_close_cgroup(struct event_buffer *buffer, int cgroup_fd);

@@ -82,15 +82,15 @@ static struct event_buffer *buffer_of_cpu(const struct event_set *set, int cpu)
 	return NULL;
 }
 
-struct error *event_set_open_site(struct event_set *set, int cpu, const struct site *site)
+struct error *event_set_open_at(struct event_set *set, int cpu, const struct attach_point *point)
 {
 	struct event_buffer *buffer = cpu < 0 ? NULL : buffer_of_cpu(set, cpu);
 	size_t first = buffer ? buffer->descriptors.count : 0;
 
 	if (!buffer)
-		buffer = event_buffer_new(set->next_index, cpu, cpu < 0 ? site->thread->tid : -1);
+		buffer = event_buffer_new(set->next_index, cpu, cpu < 0 ? point->thread->tid : -1);
 
-	struct error *error = event_buffer_open_site(buffer, set->plan, set->target->host, site);
+	struct error *error = event_buffer_open_at(buffer, set->plan, set->target->host, point);
 
 	if (!buffer->descriptors.count) {
 		event_buffer_destroy(buffer);

@@ -33,7 +33,8 @@ struct error *event_set_new(struct event_plan *plan, struct target *target, stru
 void event_set_destroy(struct event_set *set);
 
 /* `cpu` is -1 for a thread's own buffer. */
-struct error *event_set_open_site(struct event_set *set, int cpu, const struct site *site) MUST_USE;
+struct error *event_set_open_at(struct event_set *set, int cpu, const struct attach_point *point)
+	MUST_USE;
 
 /* `kinds` is made of SWITCH_ bits. Later descriptors start the same way. */
 void event_set_switch(struct event_set *set, unsigned kinds, bool on);

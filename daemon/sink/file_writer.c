@@ -33,7 +33,7 @@ void file_writer_clear(struct file_writer *file_writer)
 
 void file_writer_add_fork(struct file_writer *file_writer, int32_t pid)
 {
-	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, 0);
+	struct record_origin origin = sink_plan_origin(file_writer->plan, pid, pid, 0);
 	struct task_record task = {
 		.pid = pid, .tid = pid, .parent_pid = -1, .parent_tid = -1, .synthetic = true};
 
@@ -44,7 +44,8 @@ void file_writer_add_fork(struct file_writer *file_writer, int32_t pid)
 void file_writer_add_name(struct file_writer *file_writer, const struct comm_record *comm,
 			  uint64_t time)
 {
-	struct record_origin origin = plan_origin(file_writer->plan, comm->pid, comm->tid, time);
+	struct record_origin origin =
+		sink_plan_origin(file_writer->plan, comm->pid, comm->tid, time);
 
 	if (!comm->name[0] && !comm->exec)
 		return;
@@ -76,7 +77,7 @@ static bool has_mapping(const struct address_space *space, const struct mapping 
 static void add_mapping(struct file_writer *file_writer, int32_t pid, const struct mapping *mapping,
 			uint64_t time)
 {
-	struct record_origin origin = plan_origin(file_writer->plan, pid, pid, time);
+	struct record_origin origin = sink_plan_origin(file_writer->plan, pid, pid, time);
 	struct mmap_record mmap = mapping_as_record(mapping, pid);
 
 	if (pid == -1) {
@@ -165,7 +166,7 @@ static void introduce_cgroup(struct file_writer *file_writer, uint64_t id)
 	if (cgroup->mark == file_writer->mark)
 		return;
 
-	struct record_origin origin = plan_origin(file_writer->plan, -1, -1, 0);
+	struct record_origin origin = sink_plan_origin(file_writer->plan, -1, -1, 0);
 
 	cgroup->mark = file_writer->mark;
 	compose_cgroup(fresh_record(file_writer), &(struct cgroup_record){id, cgroup->path},
@@ -324,7 +325,7 @@ void file_writer_add(struct file_writer *file_writer, const struct perf_event_he
 
 void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t count, uint64_t time)
 {
-	struct record_origin origin = plan_origin(file_writer->plan, -1, -1, time);
+	struct record_origin origin = sink_plan_origin(file_writer->plan, -1, -1, time);
 	struct buffer *record = fresh_record(file_writer);
 
 	origin.id = file_writer->plan->sample_id ? file_writer->plan->sample_id : origin.id;

@@ -34,7 +34,7 @@ struct sink_output {
 	void (*add_gap)(struct sink_output *output, const struct gap_note *gap);
 	void (*end_round)(struct sink_output *output, const struct clock_pair *now);
 	/* `last` means that no file follows. */
-	void (*cut)(struct sink_output *output, const struct sink_cut *cut, bool last);
+	void (*cut)(struct sink_output *output, const struct output_switch *cut, bool last);
 	/* These may be NULL; the first only if no file is ever due. */
 	void (*rotate_if_due)(struct sink_output *output);
 	void (*resume)(struct sink_output *output);

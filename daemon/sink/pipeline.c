@@ -102,10 +102,10 @@ static void process_command(struct pipeline *pipeline, struct progress *progress
 	case COMMAND_ROTATE_IF_DUE:
 		output->rotate_if_due(output);
 		break;
-	case COMMAND_CUT:
-	case COMMAND_LAST_CUT:
+	case COMMAND_SWITCH:
+	case COMMAND_LAST_SWITCH:
 		process_traces(pipeline, progress, index);
-		output->cut(output, &command->cut, command->kind == COMMAND_LAST_CUT);
+		output->cut(output, &command->cut, command->kind == COMMAND_LAST_SWITCH);
 		break;
 	case COMMAND_RESUME:
 		if (output->resume)

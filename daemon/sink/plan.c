@@ -67,7 +67,7 @@ static struct error *plan_trace(struct sink_plan *plan, const struct event_spec 
 	return NULL;
 }
 
-struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
+struct error *sink_plan_make(const struct sink_config *config, struct sink_plan *ret)
 {
 	*ret = (struct sink_plan){.config = *config, .sideband_id = 1};
 	ret->events = xcalloc(config->event_count, sizeof(*ret->events));
@@ -96,7 +96,7 @@ struct error *plan_make(const struct sink_config *config, struct sink_plan *ret)
 	return NULL;
 }
 
-void plan_clear(struct sink_plan *plan)
+void sink_plan_clear(struct sink_plan *plan)
 {
 	free(plan->events);
 	feature_set_clear(&plan->machine);

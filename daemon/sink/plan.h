@@ -20,12 +20,12 @@ struct sink_plan {
 };
 
 /* Clear the plan either way. */
-struct error *plan_make(const struct sink_config *config, struct sink_plan *ret) MUST_USE;
-void plan_clear(struct sink_plan *plan);
+struct error *sink_plan_make(const struct sink_config *config, struct sink_plan *ret) MUST_USE;
+void sink_plan_clear(struct sink_plan *plan);
 
 /* For a made-up record about a task. */
-static inline struct record_origin plan_origin(const struct sink_plan *plan, int32_t pid,
-					       int32_t tid, uint64_t time)
+static inline struct record_origin sink_plan_origin(const struct sink_plan *plan, int32_t pid,
+						    int32_t tid, uint64_t time)
 {
 	return (struct record_origin){
 		.id = plan->sideband_id, .time = time, .pid = pid, .tid = tid};

@@ -11,8 +11,8 @@ enum command_kind {
 	COMMAND_GAP,
 	COMMAND_ROUND,
 	COMMAND_ROTATE_IF_DUE,
-	COMMAND_CUT,
-	COMMAND_LAST_CUT,
+	COMMAND_SWITCH,
+	COMMAND_LAST_SWITCH,
 	COMMAND_RESUME,
 };
 
@@ -29,7 +29,7 @@ struct sink_command {
 		struct trace_piece aux;
 		struct gap_note gap;
 		struct clock_pair now;
-		struct sink_cut cut;
+		struct output_switch cut;
 	};
 };
 

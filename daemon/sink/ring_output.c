@@ -162,7 +162,7 @@ static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment
 	return MAX(ring->since, traced_since);
 }
 
-static void ring_cut(struct sink_output *output, const struct sink_cut *cut,
+static void ring_cut(struct sink_output *output, const struct output_switch *cut,
 		     __attribute__((unused)) bool last)
 {
 	struct memory_ring *ring = (struct memory_ring *)output;

@@ -12,7 +12,7 @@ struct segment {
 	int fd;
 	struct perfdata_writer *writer; /* each binary in its notes has a pin */
 
-	struct sink_cut cut; /* why it ends, and when */
+	struct output_switch cut; /* why it ends, and when */
 	struct clock_pair end;
 	struct segment *prev, *next;
 };

@@ -63,7 +63,7 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	sink->batch = NEW(struct batch);
 	sink->now = sink->pipeline.now = config->start;
 	sink->pipeline.heartbeat = &config->notifier.heartbeats->sink;
-	TRY(plan_make(config, &sink->plan));
+	TRY(sink_plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
 	sink->pipeline.rewriter = record_rewriter_new(&sink->plan.config, sink->plan.sideband_id);
 
@@ -108,7 +108,7 @@ void sink_free(struct sink *sink)
 	batch_free(sink->batch);
 	queue_clear(&sink->queue);
 	pthread_mutex_destroy(&sink->status.lock);
-	plan_clear(&sink->plan);
+	sink_plan_clear(&sink->plan);
 	free(sink);
 }
 
@@ -133,7 +133,8 @@ static void hand_over(struct sink *sink, bool flush)
 void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot)
 {
 	if (snapshot || sink->plan.config.options->mode == MODE_STREAM)
-		add_command(sink, COMMAND_LAST_CUT)->cut = (struct sink_cut){.reason = reason};
+		add_command(sink, COMMAND_LAST_SWITCH)->cut =
+			(struct output_switch){.reason = reason};
 	hand_over(sink, true);
 	sink_stop(sink);
 }
@@ -219,9 +220,9 @@ void sink_end_round(struct sink *sink, const struct clock_pair *now)
 	hand_over_if_due(sink, now->monotonic);
 }
 
-void sink_cut(struct sink *sink, const struct sink_cut *cut)
+void sink_switch_output(struct sink *sink, const struct output_switch *cut)
 {
-	add_command(sink, COMMAND_CUT)->cut = *cut;
+	add_command(sink, COMMAND_SWITCH)->cut = *cut;
 	hand_over(sink, true);
 }
 

@@ -44,7 +44,7 @@ void sink_end_round(struct sink *sink, const struct clock_pair *now);
  * After sink_end_round: closes the current file, or saves the ring as one. After FILE_REASON_DISK
  * there is no file until sink_resume.
  */
-void sink_cut(struct sink *sink, const struct sink_cut *cut);
+void sink_switch_output(struct sink *sink, const struct output_switch *cut);
 /*
  * With `waits`, a file does not end for its size or its age until the collector has written the
  * open waits. It asks the first of these, and calls the second after that round's sink_end_round.

@@ -54,7 +54,7 @@ struct aux_chunk {
 	size_t size[2];
 };
 
-struct sink_cut {
+struct output_switch {
 	enum file_reason reason;
 	uint64_t request;	     /* for the NOTICE_FILE that answers it, or 0 */
 	struct trigger_note trigger; /* the sink fills in covers_call */

@@ -84,7 +84,7 @@ static struct error *open_file(struct stream *stream)
 	return NULL;
 }
 
-static void close_file(struct stream *stream, const struct sink_cut *cut, bool last)
+static void close_file(struct stream *stream, const struct output_switch *cut, bool last)
 {
 	struct segment *segment = stream->segment;
 	const struct notes *notes = perfdata_writer_notes(segment->writer);
@@ -116,7 +116,7 @@ static void close_file(struct stream *stream, const struct sink_cut *cut, bool l
 
 static void rotate(struct stream *stream, enum file_reason reason)
 {
-	close_file(stream, &(struct sink_cut){.reason = reason}, false);
+	close_file(stream, &(struct output_switch){.reason = reason}, false);
 }
 
 static void rotate_for_time(struct stream *stream)
@@ -228,7 +228,7 @@ static void stream_end_round(struct sink_output *output, const struct clock_pair
 		stream_rotate_if_due(output);
 }
 
-static void stream_cut(struct sink_output *output, const struct sink_cut *cut, bool last)
+static void stream_cut(struct sink_output *output, const struct output_switch *cut, bool last)
 {
 	struct stream *stream = (struct stream *)output;
 

@@ -130,11 +130,13 @@ static void end_stretch(struct trace_cutter *cutter, struct file_writer *file_wr
 	uint64_t time = trace_counter_time(cutter->plan, buffer->place.reference);
 
 	if (buffer->sync_size)
-		write_trace(cutter, file_writer, buffer, buffer->tail.size, (struct cursor){0}, now);
+		write_trace(cutter, file_writer, buffer, buffer->tail.size, (struct cursor){0},
+			    now);
 	tail_drop(buffer, buffer->tail.size);
 	buffer_clear(&buffer->tail);
 	if (buffer->gap_after && file_writer)
-		file_writer_add_lost_trace(file_writer, &buffer->place, time ? MIN(time, now) : now);
+		file_writer_add_lost_trace(file_writer, &buffer->place,
+					   time ? MIN(time, now) : now);
 	buffer->sync_size = 0;
 	buffer->gap_after = false;
 }
@@ -194,7 +196,8 @@ static void advance_buffer(struct trace_cutter *cutter, struct file_writer *file
 	}
 }
 
-void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now)
+void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer,
+			  uint64_t now)
 {
 	for (size_t i = cutter->buffers.count; i--;) {
 		struct trace_buffer *buffer = &cutter->buffers.items[i];
@@ -220,8 +223,8 @@ void trace_cutter_cut(struct trace_cutter *cutter, struct file_writer *file_writ
 			give_up_tail(cutter, file_writer, buffer, now);
 		/* A decoder stops short of the last instructions unless it sees where they lead. */
 		else if (buffer->in_file)
-			write_trace(cutter, file_writer, buffer, buffer->sync_size, (struct cursor){0},
-				    now);
+			write_trace(cutter, file_writer, buffer, buffer->sync_size,
+				    (struct cursor){0}, now);
 		buffer->in_file = false;
 	}
 }

@@ -21,7 +21,8 @@ struct trace_context *trace_cutter_context(struct trace_cutter *cutter);
 void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writer,
 		      const struct aux_chunk *chunk, struct cursor data, uint64_t now);
 /* Writes what was waiting for the records to get this far. */
-void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now);
+void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer,
+			  uint64_t now);
 
 /* Ends a file that another one follows. */
 void trace_cutter_cut(struct trace_cutter *cutter, struct file_writer *file_writer, uint64_t now);

@@ -23,7 +23,8 @@ static void play(struct sink_rig *rig, size_t steps, bool with_requests)
 		else
 			sink_rig_end_round(rig);
 		if (choice == 999 && with_requests)
-			sink_cut(rig->sink, &(struct sink_cut){.reason = FILE_REASON_REQUEST});
+			sink_switch_output(rig->sink,
+					   &(struct output_switch){.reason = FILE_REASON_REQUEST});
 	}
 	sink_rig_end_round(rig);
 }
@@ -108,7 +109,8 @@ TEST(a_snapshot_has_the_newest_samples_and_their_names_wherever_the_ring_wraps)
 		sink_rig_start(&rig, NULL);
 		for (size_t i = 0; i < ARRAY_SIZE(ends); i++) {
 			play(&rig, 1500 + sink_rig_random(&rig, 5000), false);
-			sink_cut(rig.sink, &(struct sink_cut){.reason = FILE_REASON_REQUEST});
+			sink_switch_output(rig.sink,
+					   &(struct output_switch){.reason = FILE_REASON_REQUEST});
 			ends[i] = rig.samples.count;
 		}
 		sink_finish(rig.sink, FILE_REASON_STOP, false);
@@ -172,7 +174,7 @@ TEST(a_record_that_fails_to_parse_is_counted_as_lost_in_the_totals_and_the_file)
 static bool covers_call(enum session_mode mode, size_t steps_in_call)
 {
 	AUTO_CLEAR(sink_rig_clear) struct sink_rig rig;
-	struct sink_cut cut = {.reason = FILE_REASON_TRIGGER, .trigger.text = "slow:f>1ms"};
+	struct output_switch cut = {.reason = FILE_REASON_TRIGGER, .trigger.text = "slow:f>1ms"};
 
 	sink_rig_init(&rig, 1);
 	rig.options.mode = mode;
@@ -182,7 +184,7 @@ static bool covers_call(enum session_mode mode, size_t steps_in_call)
 	play(&rig, 1500, false);
 	cut.trigger.call_start = rig.time;
 	play(&rig, steps_in_call, false);
-	sink_cut(rig.sink, &cut);
+	sink_switch_output(rig.sink, &cut);
 	sink_finish(rig.sink, FILE_REASON_STOP, true);
 
 	const struct file_info *file = rig.files.items[rig.files.count - 2];

@@ -166,8 +166,9 @@ static void play(struct machine *machine, size_t count, bool streaming)
 		} else if (choice < 150) {
 			sink_rig_end_round(rig);
 			if (choice < 124 && streaming)
-				sink_cut(rig->sink,
-					 &(struct sink_cut){.reason = FILE_REASON_REQUEST});
+				sink_switch_output(
+					rig->sink,
+					&(struct output_switch){.reason = FILE_REASON_REQUEST});
 		} else {
 			run_step(machine, index);
 		}
@@ -306,7 +307,8 @@ TEST(a_tail_whose_records_are_too_many_to_carry_is_marked_as_a_loss)
 	for (size_t i = 0; i < 70000; i++)
 		switch_task(&machine, 0);
 	sink_rig_end_round(&machine.rig);
-	sink_cut(machine.rig.sink, &(struct sink_cut){.reason = FILE_REASON_REQUEST});
+	sink_switch_output(machine.rig.sink,
+			   &(struct output_switch){.reason = FILE_REASON_REQUEST});
 	for (size_t i = 0; i < 500; i++)
 		run_step(&machine, 0);
 	finish_stream(&machine);
