@@ -171,6 +171,20 @@ def check_prologues_and_adapters(jdk, daemon, spawn):
     assert {"I2C/C2I adapters", "vtable chunks"} <= set(map(leaf_of, whole(samples)))
 
 
+def check_barriers(jdk, daemon, spawn, *flags):
+    stage = Stage(jdk, daemon, spawn, *WITHOUT_INLINING, "-Xmx32m", *flags)
+    trunk = ("sort", "barriers", "play", "repeat", "play", "main")
+    stage.play("barriers 200")
+    stage.attach(frequency=4000)
+    stage.play("barriers 500")
+    samples = stage.samples()
+    paths = [tuple(name.rpartition(".")[2] for name in methods_of(sample) if "shop." in name)
+             for sample in whole(samples)]
+    assert len(whole(samples)) >= 0.98 * len(samples)
+    assert {path[1:] for path in paths
+            if {"isCollection", "isCloneable", "store"} & set(path)} == {trunk}
+
+
 def check_intrinsics(jdk, daemon, spawn):
     stage = Stage(jdk, daemon, spawn, "-Xbatch")
     stage.play("copy 200", "digest 200")

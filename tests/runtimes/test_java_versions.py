@@ -31,6 +31,12 @@ def test_no_caller_is_skipped_before_the_code_is_optimised(jdk, daemon, spawn, f
     checks.check_short_calls(jdk, daemon, spawn, flag, *checks.WITHOUT_INLINING)
 
 
+@pytest.mark.parametrize("flags", [["-XX:TieredStopAtLevel=1"], [], ["-XX:-UseG1GC", "-XX:+UseZGC"]],
+                         ids=["C1", "G1", "ZGC"])
+def test_no_caller_is_skipped_while_registers_are_pushed_for_a_stub(jdk, daemon, spawn, flags):
+    checks.check_barriers(jdk, daemon, spawn, *flags)
+
+
 def test_an_intrinsic_has_its_callers(jdk, daemon, spawn):
     checks.check_intrinsics(jdk, daemon, spawn)
 

@@ -34,6 +34,10 @@ def test_no_caller_is_skipped_in_a_prologue_or_an_adapter(daemon, spawn):
     checks.check_prologues_and_adapters(DEBIAN_JDK, daemon, spawn)
 
 
+def test_no_caller_is_skipped_while_registers_are_pushed_for_a_stub(daemon, spawn):
+    checks.check_barriers(DEBIAN_JDK, daemon, spawn, "-XX:TieredStopAtLevel=1")
+
+
 def test_an_intrinsic_has_its_callers(daemon, spawn):
     checks.check_intrinsics(DEBIAN_JDK, daemon, spawn)
 

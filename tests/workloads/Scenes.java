@@ -141,6 +141,25 @@ public class Scenes {
         for (int i = 0; i < 3000; i++) sink += measure(i);
     }
 
+    /* Compiled code pushes registers around the stubs that check types and serve the collector. */
+    static final Object[] THINGS = {new java.util.ArrayList<>(), new java.util.TreeMap<>(),
+                                    new java.util.ArrayDeque<>()};
+    static final Object[] SHELF = new Object[1 << 16];
+
+    static boolean isCollection(Object thing) { return thing instanceof java.util.Collection; }
+
+    static boolean isCloneable(Object thing) { return thing instanceof Cloneable; }
+
+    static void store(int i) { SHELF[i * 4099 & 0xffff] = new Object[] {SHELF[i & 0xffff] == null}; }
+
+    static void sort(int i) {
+        if (isCollection(THINGS[i % 3]) && isCloneable(THINGS[i % 3])) store(i);
+    }
+
+    static void barriers() {
+        for (int i = 0; i < 30_000; i++) sort(i);
+    }
+
     static final byte[] BYTES = new byte[1 << 16], COPY = new byte[1 << 16];
 
     static void copy() {
@@ -239,6 +258,7 @@ public class Scenes {
             case "handle" -> Scenes::handle;
             case "deep" -> () -> deep(150);
             case "calls" -> Scenes::calls;
+            case "barriers" -> Scenes::barriers;
             case "copy" -> Scenes::copy;
             case "digest" -> Scenes::digest;
             case "deoptimise" -> Scenes::deoptimise;

@@ -2,16 +2,13 @@
 
 #include "common/base/text.h"
 #include "common/unwind/x86_analysis.h"
-#include "common/unwind/x86_state.h"
 
 #define WORD 8
 #define STACK_ALIGNMENT 16
 #define FRAME_SIZE_MAX INT16_MAX
 /* In instructions. */
-#define COMPILED_LOOKAHEAD 8
 #define RETURN_LOOKAHEAD 6
 #define ADAPTER_LOOKAHEAD 1024
-#define OSR_PROLOGUE_SIZE 16 /* bytes */
 #define ENTRY_BARRIER_COOKIE UINT64_MAX
 #define CALL_STUB_RBX (-7 * WORD) /* from its rbp; r12 to r15 lie below */
 
@@ -22,55 +19,6 @@ struct exit {
 	uint64_t sp;
 	struct x86_value return_address, rbp;
 };
-
-/* Instructions that are run on symbols, past each conditional jump and along each plain one. */
-struct trail {
-	const struct x86_code *code;
-	struct x86_state state;
-	struct x86_instruction instruction; /* it has not been applied */
-	size_t left;
-	bool started;
-};
-
-static struct trail trail_from(const struct x86_code *code, uint64_t offset, size_t length)
-{
-	return (struct trail){.code = code,
-			      .state = x86_state_initial(),
-			      .instruction.next = offset,
-			      .left = length};
-}
-
-static bool trail_is_at(const struct trail *trail, ZydisMnemonic mnemonic)
-{
-	return trail->instruction.info.mnemonic == mnemonic;
-}
-
-static int trail_operand(const struct trail *trail)
-{
-	return x86_operand_register(trail->code, &trail->instruction.operands[0]);
-}
-
-static bool trail_leaves(const struct trail *trail)
-{
-	return trail_is_at(trail, ZYDIS_MNEMONIC_RET) ||
-	       (trail_is_at(trail, ZYDIS_MNEMONIC_JMP) &&
-		(!trail->instruction.direct ||
-		 trail->instruction.target >= trail->code->file.left));
-}
-
-static bool trail_next(struct trail *trail)
-{
-	struct x86_instruction *instruction = &trail->instruction;
-	uint64_t next =
-		trail_is_at(trail, ZYDIS_MNEMONIC_JMP) ? instruction->target : instruction->next;
-
-	if (!trail->left-- || trail_leaves(trail) || x86_is_trap(instruction))
-		return false;
-	if (trail->started)
-		x86_state_apply(&trail->state, trail->code, instruction);
-	trail->started = true;
-	return x86_decode(trail->code, next, instruction);
-}
 
 static struct x86_value stack_slot(int64_t offset)
 {
@@ -183,56 +131,35 @@ static struct unwind_rule leave_as_returning(const struct vm_frame *frame,
 	return rule_for_exit(frame, exit);
 }
 
-/*
- * The next few instructions tell whether the frame is as large as its blob says: they may finish
- * the prologue, drop words that were pushed for a moment, or be the epilogue.
- */
-static struct unwind_rule leave_running_method(const struct vm_frame *frame, struct blob *blob)
-{
-	struct x86_code code = vm_instructions(frame->vm, blob);
-	struct trail trail = trail_from(&code, frame->ip - blob->start, COMPILED_LOOKAHEAD);
-	bool opening =
-		frame->ip < blob->frame_complete || frame->ip - blob->osr_entry < OSR_PROLOGUE_SIZE;
-	bool closing = false, shrinking = false;
-	int32_t bottom = 0; /* of the complete frame, from the stack pointer */
-	struct x86_value rbp = {.kind = PLACE_LOST};
-
-	if (!code.file.left)
-		return unknown;
-	while (trail_next(&trail)) {
-		struct x86_value sp = trail.state.registers[RSP];
-		bool pops = trail_is_at(&trail, ZYDIS_MNEMONIC_POP);
-
-		if (trail_is_at(&trail, ZYDIS_MNEMONIC_RET) || (closing && trail_leaves(&trail)))
-			return leave_as_returning(frame, &trail.state);
-		if (!shrinking && sp.kind == PLACE_VALUE && sp.base == RSP &&
-		    (opening ? sp.offset <= bottom : sp.offset >= bottom)) {
-			bottom = sp.offset;
-			rbp = x86_state_load(
-				&trail.state,
-				x86_value_of(RSP, bottom + (int32_t)blob->frame_size - 2 * WORD));
-		}
-		if (trail_is_at(&trail, ZYDIS_MNEMONIC_CALL))
-			break;
-		closing |= (pops && trail_operand(&trail) == RBP) ||
-			   trail_is_at(&trail, ZYDIS_MNEMONIC_LEAVE);
-		shrinking |= closing || (trail_is_at(&trail, ZYDIS_MNEMONIC_ADD) &&
-					 trail_operand(&trail) == RSP);
-	}
-
-	int64_t end = (int64_t)bottom + blob->frame_size;
-	struct exit exit = {frame->sp + (uint64_t)end, stack_slot(end - WORD), rbp};
-
-	return exit.sp % STACK_ALIGNMENT ? unknown : rule_for_exit(frame, exit);
-}
-
 static struct unwind_rule leave_compiled(const struct vm_frame *frame, struct blob *blob)
 {
-	if (!frame->exact)
+	if (!frame->exact && (scope_at_safepoint(&blob->scopes, frame->ip - blob->start) ||
+			      blob_is_deopt_handler(blob, frame->ip)))
 		return leave_by_size(frame, blob->frame_size);
-	if (!blob->frame_size || frame->ip <= blob->verified_entry || frame->ip >= blob->stubs)
+	if (frame->exact &&
+	    (!blob->frame_size || frame->ip <= blob->verified_entry || frame->ip >= blob->stubs))
 		return leave_without_frame(frame);
-	return leave_running_method(frame, blob);
+
+	struct known_extent *known = &frame->vm->extents[hash_u64(frame->ip) % KNOWN_EXTENTS];
+
+	if (known->ip != frame->ip || known->compile_id != blob->compile_id) {
+		struct x86_code code = vm_instructions(frame->vm, blob);
+
+		*known = (struct known_extent){frame->ip, blob->compile_id,
+					       frame_extent_find(blob, &code, frame->ip)};
+	}
+
+	struct frame_extent extent = known->extent;
+	struct exit exit = {.return_address = extent.top, .rbp = extent.rbp};
+
+	/* A native method's wrapper ends by way of rbp, but does not move its stack pointer. */
+	if (!frame->exact && extent.top.kind == PLACE_VALUE && extent.top.base != RSP)
+		return leave_by_size(frame, blob->frame_size);
+	if (extent.top.kind != PLACE_VALUE || !evaluate(frame, extent.top, &exit.sp) ||
+	    (exit.sp += WORD) % STACK_ALIGNMENT)
+		return unknown;
+	exit.return_address.kind = PLACE_MEMORY;
+	return rule_for_exit(frame, exit);
 }
 
 /*

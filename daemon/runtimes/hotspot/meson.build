@@ -1,6 +1,7 @@
 daemon_sources += files(
   'callers.c',
   'code_cache.c',
+  'frame_extent.c',
   'hotspot.c',
   'interpreter.c',
   'java_frames.c',

@@ -1,14 +1,12 @@
 /* What is known of one running JVM, and one of its frames as the native walk has found it. */
 #pragma once
 
-#include "daemon/runtimes/hotspot/code_cache.h"
+#include "daemon/runtimes/hotspot/frame_extent.h"
 #include "daemon/runtimes/hotspot/interpreter.h"
 #include "daemon/runtimes/hotspot/methods.h"
 
 #define STUB_RULES 128
-
-/* DWARF's numbers. */
-enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, R12 = 12, R13 = 13, R14 = 14, R15 = 15, RIP = 16 };
+#define KNOWN_EXTENTS 1024
 
 enum vm_state {
 	VM_UNREAD,   /* its tables have not been read */
@@ -23,6 +21,12 @@ struct stub_rule {
 	struct unwind_rule rule;
 };
 
+struct known_extent {
+	uint64_t ip;
+	uint32_t compile_id;
+	struct frame_extent extent;
+};
+
 struct vm {
 	enum vm_state state;
 	uint64_t batch_began; /* of the batch for which it was last brought up to date */
@@ -34,6 +38,7 @@ struct vm {
 	struct code_cache code;
 	struct method_table methods;
 	struct stub_rule stub_rules[STUB_RULES];
+	struct known_extent extents[KNOWN_EXTENTS];
 };
 
 struct vm *vm_new(struct process_memory *memory);
