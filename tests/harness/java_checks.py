@@ -224,6 +224,18 @@ def check_unloaded_classes(jdk, daemon, spawn, *flags):
     assert any(plugins(sample) for sample in samples if sample["comm"] == samples[-1]["comm"])
 
 
+def check_bystanders_of_unloading(jdk, daemon, spawn):
+    """The split is first sampled when it is long compiled, and a class is unloaded right after."""
+    stage = Stage(jdk, daemon, spawn, "-Xbatch")
+    told = stage.told_stacks("split")
+    stage.play("split 400", "brief-plugins 0")
+    stage.attach()
+    stage.play("split 60", "brief-plugins 0")
+    samples = [sample for sample in stage.samples() if sample["comm"] == "java"]
+    assert share(samples, lambda sample: is_whole(sample, JAVA)) > 0.8
+    assert {stack_of(sample) for sample in in_leaves(samples)} <= told
+
+
 def check_beside_jstack(jdk, daemon, spawn):
     stage = Stage(jdk, daemon, spawn)
     stage.play("split 300")

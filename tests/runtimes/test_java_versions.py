@@ -31,7 +31,8 @@ def test_no_caller_is_skipped_before_the_code_is_optimised(jdk, daemon, spawn, f
     checks.check_short_calls(jdk, daemon, spawn, flag, *checks.WITHOUT_INLINING)
 
 
-@pytest.mark.parametrize("flags", [["-XX:TieredStopAtLevel=1"], [], ["-XX:-UseG1GC", "-XX:+UseZGC"]],
+@pytest.mark.parametrize("flags",
+                         [["-XX:TieredStopAtLevel=1"], [], ["-XX:-UseG1GC", "-XX:+UseZGC"]],
                          ids=["C1", "G1", "ZGC"])
 def test_no_caller_is_skipped_while_registers_are_pushed_for_a_stub(jdk, daemon, spawn, flags):
     checks.check_barriers(jdk, daemon, spawn, *flags)
@@ -48,6 +49,10 @@ def test_a_deoptimised_caller_keeps_its_methods_and_lines(jdk, daemon, spawn):
 @pytest.mark.parametrize("flag", ["-XX:+UsePerfData", "-XX:-UsePerfData"])
 def test_a_class_in_an_unloaded_ones_place_never_lends_its_name(jdk, daemon, spawn, flag):
     checks.check_unloaded_classes(jdk, daemon, spawn, flag)
+
+
+def test_unloading_a_class_leaves_older_code_its_names(jdk, daemon, spawn):
+    checks.check_bystanders_of_unloading(jdk, daemon, spawn)
 
 
 def test_jstack_sees_the_same_stack(jdk, daemon, spawn):

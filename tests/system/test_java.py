@@ -50,6 +50,10 @@ def test_a_class_in_an_unloaded_ones_place_never_lends_its_name(daemon, spawn):
     checks.check_unloaded_classes(DEBIAN_JDK, daemon, spawn)
 
 
+def test_unloading_a_class_leaves_older_code_its_names(daemon, spawn):
+    checks.check_bystanders_of_unloading(DEBIAN_JDK, daemon, spawn)
+
+
 def test_garbage_in_a_frame_costs_that_stack_alone(daemon, spawn):
     stage = Stage(DEBIAN_JDK, daemon, spawn, "-Xint")
     told = stage.told_stacks("tangled")

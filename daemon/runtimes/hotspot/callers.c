@@ -155,9 +155,15 @@ static struct unwind_rule leave_compiled(const struct vm_frame *frame, struct bl
 	/* A native method's wrapper ends by way of rbp, but does not move its stack pointer. */
 	if (!frame->exact && extent.top.kind == PLACE_VALUE && extent.top.base != RSP)
 		return leave_by_size(frame, blob->frame_size);
-	if (extent.top.kind != PLACE_VALUE || !evaluate(frame, extent.top, &exit.sp) ||
-	    (exit.sp += WORD) % STACK_ALIGNMENT)
+	if (extent.top.kind != PLACE_VALUE || !evaluate(frame, extent.top, &exit.sp))
 		return unknown;
+	exit.sp += WORD;
+	/* Between an epilogue and a jump to a stub, only the stack's alignment shows the
+	 * difference. */
+	if (exit.sp % STACK_ALIGNMENT)
+		return frame->exact && exit.sp == frame->sp + blob->frame_size
+			       ? leave_without_frame(frame)
+			       : unknown;
 	exit.return_address.kind = PLACE_MEMORY;
 	return rule_for_exit(frame, exit);
 }

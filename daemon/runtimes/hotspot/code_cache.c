@@ -209,7 +209,7 @@ static struct blob *read_blob(const struct reuse_watch *watch, uint64_t header, 
 	return MOVE(blob);
 }
 
-/* A compile id is never given twice. */
+/* A compile id is never given twice. An nmethod that has been unloaded loses its method. */
 static bool is_still_there(const struct blob *blob, const struct reuse_watch *watch)
 {
 	const struct hotspot_layout *layout = watch->layout;
@@ -219,8 +219,9 @@ static bool is_still_there(const struct blob *blob, const struct reuse_watch *wa
 	    is_nmethod(watch, at) != blob_is_nmethod(blob))
 		return false;
 	return !blob_is_nmethod(blob) ||
-	       process_memory_u32(watch->memory, at + layout->nmethod.compile_id) ==
-		       blob->compile_id;
+	       (process_memory_u32(watch->memory, at + layout->nmethod.compile_id) ==
+			blob->compile_id &&
+		process_memory_u64(watch->memory, at + layout->nmethod.method) == blob->method);
 }
 
 /* The index of the first blob that ends after the address. */
@@ -285,6 +286,20 @@ static struct blob *read_again(struct code_cache *cache, struct reuse_watch *wat
 	return blob;
 }
 
+/*
+ * Code that was first read after an unloading may have taken the place of what the sample ran. It
+ * has not if its compilation dates from before the sample, or if it is a stub and stubs have a heap
+ * of their own.
+ */
+static bool was_there(const struct code_cache *cache, const struct reuse_watch *watch,
+		      const struct blob *blob, uint64_t time)
+{
+	if (time >= blob->tenancy.from || blob->tenancy.contested)
+		return time >= blob->tenancy.from;
+	return blob_is_nmethod(blob) ? blob->compile_id <= reuse_watch_compiles_before(watch, time)
+				     : cache->heap_count > 1;
+}
+
 struct blob *code_cache_find(struct code_cache *cache, struct reuse_watch *watch, uint64_t address,
 			     uint64_t time)
 {
@@ -296,7 +311,7 @@ struct blob *code_cache_find(struct code_cache *cache, struct reuse_watch *watch
 	if (!blob || !tenancy_lasts(&blob->tenancy, watch, TENANT_CODE, time,
 				    scope_at_safepoint(&blob->scopes, address - blob->start)))
 		blob = read_again(cache, watch, address, time, blob);
-	return blob && time >= blob->tenancy.from ? blob : NULL;
+	return blob && was_there(cache, watch, blob, time) ? blob : NULL;
 }
 
 struct x86_code code_cache_instructions(struct code_cache *cache, struct process_memory *memory,

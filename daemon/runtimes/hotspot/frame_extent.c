@@ -47,8 +47,8 @@ struct frame_extent frame_extent_find(const struct blob *blob, const struct x86_
 		if (is_at_safepoint(blob, &trail) || trail_leaves(&trail) ||
 		    x86_is_trap(&trail.instruction) || unmoved == SETTLED_AFTER)
 			return extent_by_size(blob, &trail.state);
-		closed = trail_is_at(&trail, ZYDIS_MNEMONIC_LEAVE) ||
-			 (trail_is_at(&trail, ZYDIS_MNEMONIC_POP) && trail_operand(&trail) == RBP);
+		closed |= trail_is_at(&trail, ZYDIS_MNEMONIC_LEAVE) ||
+			  (trail_is_at(&trail, ZYDIS_MNEMONIC_POP) && trail_operand(&trail) == RBP);
 	}
 	return (struct frame_extent){0};
 }

@@ -10,6 +10,16 @@ static const struct java_method *find_method(const struct vm_frame *frame, uint6
 				 frame->sample->taken);
 }
 
+static const struct java_method *find_compiled_method(const struct vm_frame *frame,
+						      const struct blob *blob, uint64_t address)
+{
+	struct vm *vm = frame->vm;
+
+	if (blob->tenancy.unloaded != vm->watch.latest_unloaded || vm->watch.ended)
+		return find_method(frame, address);
+	return method_table_find_held(&vm->methods, &vm->watch, address, frame->sample->taken);
+}
+
 static struct language_frame describe(const struct vm_frame *frame,
 				      const struct java_method *method, uint64_t index)
 {
@@ -88,14 +98,16 @@ static void add_compiled(const struct vm_frame *frame, struct blob *blob)
 	struct language_frame described;
 
 	for (; scope && scope->caller; scope = scope_caller(&blob->scopes, scope)) {
-		described = describe(frame, find_method(frame, scope->method), scope->index);
+		described = describe(frame, find_compiled_method(frame, blob, scope->method),
+				     scope->index);
 		described.inlined = true;
 		runtime_add_frame(frame->sample, frame->depth, &described);
 	}
 
 	uint32_t index = frame->ip < blob->frame_complete ? 0 : NO_BYTECODE;
 
-	described = describe(frame, find_method(frame, blob->method), scope ? scope->index : index);
+	described = describe(frame, find_compiled_method(frame, blob, blob->method),
+			     scope ? scope->index : index);
 	described.compiled = true;
 	runtime_add_frame(frame->sample, frame->depth, &described);
 }

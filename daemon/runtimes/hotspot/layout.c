@@ -93,6 +93,7 @@ static const struct wanted wanted[] = {
 	WANT("ConstantPool", "_length", pool.length, ALWAYS),
 	WANT("ConstantPool", "_source_file_name_index", pool.source_file_index, ALWAYS),
 	WANT("Klass", "_name", klass.name, ALWAYS),
+	WANT("Klass", "_class_loader_data", klass.loader, ALWAYS),
 	WANT("InstanceKlass", "_constants", klass.constants, ALWAYS),
 	WANT("Symbol", "_length", symbol.length, ALWAYS),
 	WANT("Symbol", "_body", symbol.body, ALWAYS),

@@ -48,7 +48,7 @@ struct hotspot_layout {
 		uint64_t size, holder, length, source_file_index;
 	} pool;
 	struct {
-		uint64_t name, constants;
+		uint64_t name, constants, loader;
 	} klass;
 	struct {
 		uint64_t length, body;

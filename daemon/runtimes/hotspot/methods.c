@@ -17,6 +17,7 @@ void method_table_clear(struct method_table *table)
 	FLAT_MAP_EACH(slot, &table->methods)
 		free(slot->pointer);
 	flat_map_clear(&table->methods);
+	flat_map_clear(&table->surviving_loaders);
 	table->bytes = 0;
 }
 
@@ -146,6 +147,7 @@ static struct java_method *read_method(const struct reuse_watch *watch, uint64_t
 				      sizeof(uint64_t);
 	struct java_method head = {
 		.bytecodes = body + layout->method.const_method_size,
+		.loader = process_memory_u64(memory, klass + layout->klass.loader),
 		.bytecode_size = process_memory_u16(memory, body + layout->method.code_size),
 	};
 	char klass_name[SYMBOL_SIZE_MAX + 1], name[SYMBOL_SIZE_MAX + 1];
@@ -175,7 +177,8 @@ static struct java_method *read_method(const struct reuse_watch *watch, uint64_t
 static bool is_same(const struct java_method *a, const struct java_method *b)
 {
 	return a->bytecodes == b->bytecodes && a->bytecode_size == b->bytecode_size &&
-	       a->size == b->size && memcmp(a->texts, b->texts, a->size) == 0;
+	       a->loader == b->loader && a->size == b->size &&
+	       memcmp(a->texts, b->texts, a->size) == 0;
 }
 
 static size_t footprint(const struct java_method *method)
@@ -202,14 +205,47 @@ static struct java_method *read_again(struct method_table *table, struct reuse_w
 	return found;
 }
 
-const struct java_method *method_table_find(struct method_table *table, struct reuse_watch *watch,
-					    uint64_t address, uint64_t time)
+static const struct java_method *find_present(struct method_table *table, struct reuse_watch *watch,
+					      uint64_t address, uint64_t time)
 {
 	struct java_method *method = flat_map_get_pointer(&table->methods, address);
 
 	if (!method || !tenancy_lasts(&method->tenancy, watch, TENANT_METHOD, time, true))
 		method = read_again(table, watch, address, time, method);
-	return method && time >= method->tenancy.from ? method : NULL;
+	if (table->unloaded != watch->latest_unloaded)
+		flat_map_clear(&table->surviving_loaders);
+	table->unloaded = watch->latest_unloaded;
+	return method;
+}
+
+/*
+ * A method that was first read after an unloading may have taken the place of one that was just
+ * like it, but then its loader would be new as well.
+ */
+const struct java_method *method_table_find(struct method_table *table, struct reuse_watch *watch,
+					    uint64_t address, uint64_t time)
+{
+	const struct java_method *method = find_present(table, watch, address, time);
+
+	if (!method || time >= method->tenancy.from)
+		return method;
+	return !method->tenancy.contested && flat_map_get(&table->surviving_loaders, method->loader)
+		       ? method
+		       : NULL;
+}
+
+const struct java_method *method_table_find_held(struct method_table *table,
+						 struct reuse_watch *watch, uint64_t address,
+						 uint64_t time)
+{
+	const struct java_method *method =
+		find_present(table, watch, address, MAX(time, watch->quiet_since));
+
+	if (watch->latest_unloaded != watch->unloaded)
+		return method_table_find(table, watch, address, time);
+	if (method && time < watch->quiet_since)
+		flat_map_put(&table->surviving_loaders, method->loader, true);
+	return method;
 }
 
 /* The entries need not be in order. */

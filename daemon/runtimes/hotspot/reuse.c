@@ -83,6 +83,19 @@ void reuse_watch_poll(struct reuse_watch *watch, uint64_t batch_began)
 		watch->arrived[i] = watch->arrived_at[i] ? process_memory_u64(watch->memory,
 									      watch->arrived_at[i])
 							 : batch_began;
+	if (watch->arrived_at[TENANT_CODE])
+		watch->compiles[watch->polls++ % POLLS_KEPT] = (struct compile_count){
+			clock_now(CLOCK_MONOTONIC), watch->arrived[TENANT_CODE]};
+}
+
+uint64_t reuse_watch_compiles_before(const struct reuse_watch *watch, uint64_t time)
+{
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < POLLS_KEPT; i++)
+		if (watch->compiles[i].time <= time)
+			count = MAX(count, watch->compiles[i].count);
+	return count;
 }
 
 bool tenancy_lasts(const struct tenancy *tenancy, const struct reuse_watch *watch,
@@ -113,9 +126,8 @@ struct tenancy tenancy_begin(struct reuse_watch *watch, enum tenant tenant, uint
 
 	process_memory_refresh_page(watch->memory, unloading_counter(watch));
 	notice_unloading(watch);
-	tenancy.from = watch->quiet_since;
-	if (previous && watch->batch_began - previous->until < LATENESS_MAX)
-		tenancy.from = clock_now(CLOCK_MONOTONIC);
+	tenancy.contested = previous && watch->batch_began - previous->until < LATENESS_MAX;
+	tenancy.from = tenancy.contested ? clock_now(CLOCK_MONOTONIC) : watch->quiet_since;
 	tenancy_extend(&tenancy, watch, tenant, time);
 	return tenancy;
 }

@@ -10,6 +10,12 @@
 /* What fills a freed address. */
 enum tenant { TENANT_METHOD, TENANT_CODE, TENANT_COUNT };
 
+#define POLLS_KEPT 64
+
+struct compile_count {
+	uint64_t time, count;
+};
+
 /* Times are by CLOCK_MONOTONIC. */
 struct reuse_watch {
 	struct process_memory *memory;
@@ -21,18 +27,23 @@ struct reuse_watch {
 	uint64_t batch_began, unloaded, arrived[TENANT_COUNT];
 	bool ended;
 
-	uint64_t latest_unloaded, quiet_since; /* no class has been unloaded after that time */
+	uint64_t latest_unloaded, quiet_since;	   /* no class has been unloaded after that time */
+	struct compile_count compiles[POLLS_KEPT]; /* a ring */
+	size_t polls;
 };
 
 /* When one thing is known to have been at its address. */
 struct tenancy {
 	uint64_t from, until;
 	uint64_t unloaded, arrived; /* the counters at `until` */
+	bool contested;		    /* another is known to have been there shortly before `from` */
 	bool alive; /* it was in use then; what has been unloaded stays readable for a while */
 };
 
 /* Comes before any other read of a batch. */
 void reuse_watch_poll(struct reuse_watch *watch, uint64_t batch_began);
+/* The compile ids up to this one had been given out by `time`. */
+uint64_t reuse_watch_compiles_before(const struct reuse_watch *watch, uint64_t time);
 
 /*
  * Whether it can be assumed, with no read, that the thing had not been replaced by `time`.
