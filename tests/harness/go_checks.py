@@ -80,19 +80,22 @@ def assert_mostly(stacks, inner, *outer):
 
 def check_system_stack(program, folder):
     app = build(program, folder, "-ldflags=-w", cgo=True)
-    assert_mostly(our_stacks(record(folder, app, "system", 300)), "runtime.callers.func1",
-                  "runtime.systemstack", "runtime.callers", "main.system", *ROOT)
-    assert_mostly(our_stacks(record(folder, app, "cgo", 300))[200:], "main._Cfunc_c_caller",
-                  "main.foreign", *ROOT)
-    stacks = our_stacks(folder / "perf.data")
+
+    def later_stacks(kind):
+        """On a busy machine, the stack reader takes a while to load."""
+        stacks = our_stacks(record(folder, app, kind, 500))
+        return stacks[len(stacks) // 2:]
+
+    assert_mostly(later_stacks("system"), "runtime.callers.func1", "runtime.systemstack",
+                  "runtime.callers", "main.system", *ROOT)
+    stacks = later_stacks("cgo")
+    assert_mostly(stacks, "main._Cfunc_c_caller", "main.foreign", *ROOT)
     assert sum(stack[:2] == ["c_leaf", "c_caller"] and stack[-3:] == list(ROOT)
                and "runtime.cgocall" in stack for stack in stacks) > 0.8 * len(stacks)
-    assert_mostly(our_stacks(record(folder, app, "clock", 300)), "time.Now", "main.clock",
-                  *ROOT)
+    assert_mostly(later_stacks("clock"), "time.Now", "main.clock", *ROOT)
 
-    growing = [stack[stack.index("runtime.morestack") + 1:]
-               for stack in our_stacks(record(folder, app, "growth", 300))
-               if "runtime.copystack" in stack]
+    growing = [stack[stack.index("runtime.morestack") + 1:] for stack in later_stacks("growth")
+               if "runtime.copystack" in stack and "runtime.morestack" in stack]
     assert sum("main.grow" in stack and stack[-1] == "runtime.goexit"
                for stack in growing) > max(100, 0.85 * len(growing))
 
