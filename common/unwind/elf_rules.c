@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/binaries/sections.h"
 #include "common/binaries/segments.h"
+#include "common/languages/exports.h"
 #include "common/unwind/cfi.h"
 #include "common/unwind/go_rules.h"
 #include "common/unwind/rule_cache.h"
@@ -22,6 +23,7 @@ struct elf_rules {
 	struct x86_code code;
 	bool is_go;
 	struct go_table go;
+	bool v8_sought, has_v8;
 
 	/* .debug_frame may be packed, so it waits until .eh_frame has no answer. */
 	bool dwarf_tried;
@@ -145,7 +147,24 @@ static struct unwind_rule analyse(const struct x86_code *code, uint64_t key)
 	return rule;
 }
 
-static struct unwind_rule infer_rule(const struct elf_rules *rules, uint64_t key, uint64_t address)
+/*
+ * V8's builtins have no frame information. They keep the frame pointer, but call and return in
+ * ways of their own, which mislead the analysis of their code.
+ */
+static bool has_v8(struct elf_rules *rules)
+{
+	static const char marker[] = "v8dbg_HeapObjectTag";
+	AUTO_CLEAR(buffer_clear) struct buffer found = {0};
+
+	if (!rules->v8_sought) {
+		exports_collect(rules->elf, cursor_over(marker, sizeof(marker)), &found);
+		rules->v8_sought = true;
+		rules->has_v8 = found.size;
+	}
+	return rules->has_v8;
+}
+
+static struct unwind_rule infer_rule(struct elf_rules *rules, uint64_t key, uint64_t address)
 {
 	const struct x86_code *code = &rules->code;
 	uint64_t offset = rule_key_offset(key);
@@ -163,6 +182,8 @@ static struct unwind_rule infer_rule(const struct elf_rules *rules, uint64_t key
 	if (rule_key_exact(key) && is_in_plt(rules, address) &&
 	    x86_infer_plt_rule(code, offset, &rule))
 		return rule;
+	if (has_v8(rules))
+		return (struct unwind_rule){.kind = RULE_FRAME_POINTER, .traits = TRAIT_INFERRED};
 	rule = analyse(code, key);
 	if (side == CLONE_EITHER && rule_key_exact(key))
 		rule.traits |= TRAIT_AFTER_CLONE;

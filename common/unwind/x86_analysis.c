@@ -78,11 +78,22 @@ static void pass_call_before(struct x86_paths *paths)
 			path->state.registers[i] = (struct x86_value){.kind = PLACE_LOST};
 }
 
+/* Whether the path has taken down a frame record that was there at its start, as `leave` does. */
+static bool has_popped_frame_record(const struct x86_code *code, const struct x86_state *state)
+{
+	const struct architecture *architecture = code->architecture;
+	uint8_t fp = architecture->frame_pointer;
+
+	return x86_value_equal(state->registers[fp], (struct x86_value){PLACE_MEMORY, fp, 0}) &&
+	       x86_value_equal(state->registers[architecture->stack_pointer],
+			       x86_value_of(fp, architecture->word_size));
+}
+
 enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bool after_call,
 				struct unwind_rule *ret)
 {
 	AUTO_CLEAR(x86_paths_clear) struct x86_paths paths = x86_paths_from(code, offset);
-	bool unclear = false;
+	bool unclear = false, has_record = false;
 	unsigned found = 0;
 
 	if (after_call)
@@ -90,6 +101,7 @@ enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bo
 	while (found < AGREEING_EXITS && x86_paths_next(&paths)) {
 		struct unwind_rule rule;
 
+		has_record |= has_popped_frame_record(code, &paths.path.state);
 		if (!x86_paths_at_exit(&paths)) {
 			unclear |= paths.instruction.info.mnemonic == ZYDIS_MNEMONIC_JMP &&
 				   !paths.instruction.direct;
@@ -111,7 +123,10 @@ enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bo
 		else if (rule.cfa_base == ret->cfa_base && rule.cfa_offset != ret->cfa_offset)
 			return ANALYSIS_UNCLEAR;
 	}
-	if (found)
+	/* V8's builtins go on to drop their arguments or to jump, so no return can be followed. */
+	if (!found && has_record)
+		*ret = rule_for_frame_record(code->architecture);
+	if (found || has_record)
 		return ANALYSIS_FOUND;
 	return unclear || paths.exhausted ? ANALYSIS_UNCLEAR : ANALYSIS_NEVER_RETURNS;
 }
