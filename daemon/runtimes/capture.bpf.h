@@ -8,6 +8,7 @@
 #include "daemon/bpf/task.bpf.h"
 #include "daemon/runtimes/capture_io.bpf.h"
 #include "daemon/runtimes/python/frames.bpf.h"
+#include "daemon/runtimes/v8/frames.bpf.h"
 
 enum capture_mode {
 	CAPTURE_CURRENT,
@@ -56,6 +57,7 @@ static __always_inline void capture_finish(struct capture *capture, uint64_t tim
 	capture->record->header = (struct capture_header){
 		.tid = capture->tid, .time = time, .ip = capture->ip, .sp = capture->sp};
 	python_capture(capture);
+	v8_capture(capture);
 }
 
 /* `time` is the sample's, by CLOCK_MONOTONIC. */

@@ -6,6 +6,7 @@
 enum runtime_id {
 	RUNTIME_CPYTHON,
 	RUNTIME_HOTSPOT,
+	RUNTIME_V8,
 	RUNTIME_COUNT,
 };
 

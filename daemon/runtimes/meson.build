@@ -12,3 +12,4 @@ daemon_sources += bpf_bytes.process('frame_reader.bpf.c')
 
 subdir('hotspot')
 subdir('python')
+subdir('v8')

@@ -19,6 +19,7 @@ foreach subject : [
   'stack_walk',
   'trigger',
   'usdt',
+  'v8',
 ]
   fuzzers += executable('fuzz_' + subject, 'fuzz_' + subject + '.c',
     dependencies: [daemon, client],

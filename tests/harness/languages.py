@@ -4,6 +4,7 @@ from .programs import json_lines, tracectl
 
 PYTHON = "[python]"
 JAVA = "[java]"
+JS = "[js]"
 
 
 def record(folder, *command, options=(), **popen_options):

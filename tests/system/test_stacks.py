@@ -265,7 +265,7 @@ def test_nodes_stacks_reach_their_root_through_named_jit_code(folder):
     # V8 may never compile `shuffle`, and otherwise describes no code that it interprets.
     found = assert_nearly_all_whole(record(
         folder, node, "--perf-prof", "--interpreted-frames-native-stack", "app.js",
-        options=["-F", 3000]))
+        options=["-F", 3000, "--runtimes", "none"]))
     for function in ("fibonacci", "shuffle"):
         assert sum(any(function in name_of(frame) for frame in sample["stack"])
                    for sample in found if not sample["truncated"]) > 50

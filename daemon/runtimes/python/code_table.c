@@ -1,11 +1,11 @@
 #include "daemon/runtimes/python/code_table.h"
 
 #include "common/base/units.h"
+#include "common/base/utf8.h"
 #include "daemon/runtimes/python/layout.h"
 #include "daemon/runtimes/python/line_table.h"
 
 #define TABLE_BYTES_MAX (4 * MIB)
-#define REPLACEMENT_CHARACTER 0xfffd
 /* How Python writes the bytes of a path that are not UTF-8. */
 #define ESCAPED_BYTE_FIRST 0xdc80
 #define ESCAPED_BYTE_LAST 0xdcff
@@ -37,17 +37,10 @@ static void add_character(struct buffer *out, uint32_t character)
 {
 	if (!character || character > 0x10ffff)
 		character = REPLACEMENT_CHARACTER;
-	if (character < 0x80 ||
-	    (character >= ESCAPED_BYTE_FIRST && character <= ESCAPED_BYTE_LAST)) {
+	if (character >= ESCAPED_BYTE_FIRST && character <= ESCAPED_BYTE_LAST)
 		buffer_add_char(out, (char)character);
-		return;
-	}
-
-	unsigned more = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-
-	buffer_add_char(out, (char)(0xff80U >> more | character >> 6 * more));
-	while (more--)
-		buffer_add_char(out, (char)(0x80 | (character >> 6 * more & 0x3f)));
+	else
+		buffer_add_utf8(out, character);
 }
 
 /* A string holds code points, all of one width. */

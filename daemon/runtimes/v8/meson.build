@@ -1,0 +1,13 @@
+daemon_sources += files(
+  'build.c',
+  'cache.c',
+  'code.c',
+  'functions.c',
+  'heap.c',
+  'js_frames.c',
+  'maglev.c',
+  'positions.c',
+  'script.c',
+  'translation.c',
+  'v8.c',
+)

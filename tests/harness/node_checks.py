@@ -1,0 +1,141 @@
+"""What must hold for every version of Node. Each check takes the path of the program."""
+
+import http.client
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from .languages import JS, frames_in, is_whole, names_in, read_samples, record, share
+from .programs import WORKLOADS, json_lines
+from .targets import ready, tell
+
+SCENES = WORKLOADS / "scenes.js"
+LEAVES = ("total", "audit")
+TIERS = {
+    "interpreted": ("--no-opt", "--no-maglev", "--no-sparkplug"),
+    "baseline": ("--no-opt", "--no-maglev", "--always-sparkplug"),
+    "optimized": (),
+}
+PERF_FLAGS = {"map": ("--perf-basic-prof",),
+              "jitdump": ("--perf-prof", "--interpreted-frames-native-stack")}
+
+
+def leaf_of(sample):
+    return (names_in(sample, JS) or [""])[0]
+
+
+def comparable(stack):
+    """Where the leaf was when it told its stack is not where it spends its time.
+
+    Node's own functions count by their file alone: V8 finds their lines only when it is asked.
+    """
+    (leaf, file, _), *callers = stack
+    return ((leaf, file), *((re.sub(r"^\(anonymous:\d+\)$", "", name or "").removeprefix("get "),
+                             file, line) if file == str(SCENES) else file
+                            for name, file, line in callers))
+
+
+def told_stacks(text):
+    return {comparable(stack) for stack in json_lines(text)}
+
+
+def stack_of(sample):
+    return comparable([(frame["symbol"], frame["file"], frame["line"])
+                       for frame in frames_in(sample, JS)])
+
+
+def record_running(daemon, spawn, *command):
+    """The samples of a program that is attached to while it waits, and the stacks that it told."""
+    target = ready(spawn(*command, "wait"))
+    daemon.start("shop", pid=[target.pid], frequency=999)
+    daemon.call("Rotate", name="shop")
+    tell(target)
+    output = "".join(iter(target.stdout.readline, "ready\n"))
+    assert daemon.stop("shop")["warnings"] == []
+    return read_samples("--socket", daemon.socket, "shop"), told_stacks(output)
+
+
+def check_split_of_a_running_program(node, flags, daemon, spawn):
+    everything, told = record_running(daemon, spawn, node, *flags, SCENES, "wait", "split=1")
+    samples = [sample for sample in everything if leaf_of(sample) in LEAVES]
+    assert len(samples) > 0.7 * len(everything)
+    assert share(everything, lambda sample: is_whole(sample, JS)) >= 0.95
+    assert {stack_of(sample) for sample in samples if is_whole(sample, JS)} == told
+    assert 0.69 < share(samples, lambda sample: leaf_of(sample) == "total") < 0.81
+
+    source = SCENES.read_text().splitlines()
+    leaves = [frames_in(sample, JS)[0] for sample in samples]
+    assert share(leaves, lambda leaf: source[(leaf["line"] or 1) - 1].endswith("// hot")) > 0.9
+    assert any(leaf["inlined"] for leaf in leaves) == ("--no-opt" not in flags)
+
+
+def check_every_kind_of_stack(node, daemon, spawn):
+    everything, told = record_running(daemon, spawn, node, SCENES, "wait", "classes", "generator",
+                                      "callback", "inferred", "closures", "deep", "task", "worker")
+    samples = [sample for sample in everything if leaf_of(sample) in LEAVES]
+    assert len(told) == 11
+    assert share(samples, lambda sample: "[unknown]" not in names_in(sample, JS)) >= 0.95
+    assert {stack_of(sample) for sample in samples
+            if "[unknown]" not in names_in(sample, JS)} == told
+
+
+def check_names_of_functions_that_are_soon_freed(node, folder):
+    path, output = record(folder, node, "--expose-gc", WORKLOADS / "fleeting.js", 100)
+    spans = {name: (int(start), int(end))
+             for name, start, end in map(str.split, output.splitlines())}
+    named = [(frame["symbol"], frame["file"], sample["time_ns"]) for sample in read_samples(path)
+             for frame in frames_in(sample, JS) if frame["symbol"].startswith("job_")]
+    assert len({name for name, _, _ in named}) >= 5
+    assert [name for name, file, time in named
+            if file != f"{name}.js" or not spans[name][0] <= time <= spans[name][1]] == []
+
+
+def check_beside_v8s_profiler(node, folder):
+    path, _ = record(folder, node, "--cpu-prof", "--cpu-prof-name=v8.json", SCENES, "split=0.8",
+                     "rest=0.5", cwd=folder)
+    profile = json.loads((folder / "v8.json").read_text())
+    name = {node["id"]: node["callFrame"]["functionName"] for node in profile["nodes"]}
+    parent = {child: node["id"] for node in profile["nodes"] for child in node.get("children", ())}
+    theirs = Counter((name[leaf], name[parent[leaf]], name[parent[parent[leaf]]])
+                     for leaf in profile["samples"] if name[leaf] in LEAVES)
+    ours = Counter(tuple(names_in(sample, JS)[:3]) for sample in read_samples(path)
+                   if leaf_of(sample) in LEAVES)
+    assert [path for path, _ in ours.most_common(2)] == [path for path, _ in theirs.most_common(2)]
+    for calls, count in theirs.most_common(2):
+        assert abs(count / theirs.total() - ours[calls] / ours.total()) < 0.15
+
+
+def check_beside_a_perf_map(node, flags, folder):
+    path, _ = record(folder, node, *flags, SCENES, "rest=0.3", "split=0.5", "rest=0.3", cwd=folder)
+    samples = read_samples(path)
+    Path(f"/tmp/perf-{samples[0]['pid']}.map").unlink(missing_ok=True)
+    stacks = [[found[0] for frame in sample["stack"] if frame["module"] in (JS, "[JIT]")
+               if (found := re.search(r"\b(total|checkout|visit|repeat|split)\b",
+                                      frame["symbol"] or ""))] for sample in samples]
+    stacks = [stack for stack in stacks if "total" in stack]
+    assert all(len(stack) == len(set(stack)) for stack in stacks)
+    assert share(stacks, lambda stack: stack == ["total", "checkout", "visit", "repeat",
+                                                 "split"]) > 0.95
+    assert any(frame["module"] == "[JIT]" and "scenes.js" in (frame["symbol"] or "")
+               for sample in samples for frame in sample["stack"])
+
+
+def check_http_server(node, daemon, spawn):
+    server = spawn(node, WORKLOADS / "http_server.js")
+    connection = http.client.HTTPConnection("127.0.0.1", int(server.stdout.readline()))
+    daemon.start("web", pid=[server.pid], frequency=999)
+    daemon.call("Rotate", name="web")
+    for _ in range(2000):
+        connection.request("GET", "/items?count=100")
+        assert len(json.load(connection.getresponse())) == 100
+    connection.close()
+    daemon.stop("web")
+
+    samples = read_samples("--socket", daemon.socket, "web")
+    in_script = [sample for sample in samples if names_in(sample, JS)]
+    assert share(samples, lambda sample: is_whole(sample, JS)) >= 0.98
+    assert share(in_script, lambda sample: is_whole(sample, JS)) >= 0.98
+    assert share(in_script, lambda sample: "respond" in names_in(sample, JS)) > 0.4
+    for names in (names_in(sample, JS) for sample in in_script if is_whole(sample, JS)):
+        assert "listItems" not in names or names[names.index("listItems") + 1] == "respond"
