@@ -1,8 +1,8 @@
 /* The buffer of trace bytes behind a ring. Only its session's collector touches it. */
 #pragma once
 
-#include "daemon/sink/sink.h"
 #include "daemon/events/ring.h"
+#include "daemon/sink/sink.h"
 
 struct aux_ring {
 	struct perf_event_mmap_page *control; /* borrowed from the ring; NULL until mapped */

@@ -19,7 +19,9 @@ struct ring_merge_reader {
  * Delivers the records up to `horizon`, a time taken just before the call. Whatever one of them
  * depends on, such as its mapping, had reached its own ring by then. False if the reader ended it.
  */
-bool ring_merge_records(struct event_set *set, uint64_t horizon, const struct ring_merge_reader *reader);
+bool ring_merge_records(struct event_set *set, uint64_t horizon,
+			const struct ring_merge_reader *reader);
 
 /* Asks the kernel for losses: in the rings that were ever nearly full, or in all of them. */
-void ring_merge_losses(struct event_set *set, bool everywhere, const struct ring_merge_reader *reader);
+void ring_merge_losses(struct event_set *set, bool everywhere,
+		       const struct ring_merge_reader *reader);

@@ -19,11 +19,12 @@ void file_binaries_clear(struct file_binaries *binaries);
 
 void file_binaries_add_module(struct file_binaries *binaries, struct module *module);
 void file_binaries_look_up(struct file_binaries *binaries, const struct address_space *user,
-		   const struct address_space *kernel, uint64_t address);
+			   const struct address_space *kernel, uint64_t address);
 
 /* `user` may be NULL. */
-static inline void file_binaries_add_address(struct file_binaries *binaries, const struct address_space *user,
-				     const struct address_space *kernel, uint64_t address)
+static inline void file_binaries_add_address(struct file_binaries *binaries,
+					     const struct address_space *user,
+					     const struct address_space *kernel, uint64_t address)
 {
 	if (address - binaries->start >= binaries->length ||
 	    binaries->user_version != (user ? user->version : 0) ||

@@ -27,4 +27,5 @@ void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t ti
 uint64_t trace_context_horizon(const struct trace_context *context, int32_t cpu, int32_t tid);
 
 /* At the start of a file: all the moments, and then their tasks as they are `now`. */
-void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer, uint64_t now);
+void trace_context_replay(const struct trace_context *context, struct file_writer *file_writer,
+			  uint64_t now);

@@ -24,7 +24,8 @@ static void tell_process(struct file_writer *file_writer, const struct moment *k
 	if (replaced)
 		file_writer_add_name(file_writer, &exec, moment->time);
 	file_writer_add_mappings(file_writer, moment->pid, moment->space,
-			    known && !replaced ? known->space : NULL, known ? moment->time : 0);
+				 known && !replaced ? known->space : NULL,
+				 known ? moment->time : 0);
 }
 
 static void tell_thread(struct file_writer *file_writer, const struct moment *known,
@@ -39,7 +40,8 @@ static void tell_thread(struct file_writer *file_writer, const struct moment *kn
 static void replay_moment(struct replay *replay, const struct moment *moment)
 {
 	if (moment->space) {
-		tell_process(replay->file_writer, last_told(&replay->processes, moment->pid), moment);
+		tell_process(replay->file_writer, last_told(&replay->processes, moment->pid),
+			     moment);
 		tell_thread(replay->file_writer, last_told(&replay->threads, moment->tid), moment);
 		flat_map_put_pointer(&replay->processes, (uint32_t)moment->pid, (void *)moment);
 		flat_map_put_pointer(&replay->threads, (uint32_t)moment->tid, (void *)moment);
@@ -48,7 +50,8 @@ static void replay_moment(struct replay *replay, const struct moment *moment)
 		perfdata_writer_add(replay->file_writer->writer, &moment->record);
 }
 
-static void catch_up_process(struct file_writer *file_writer, const struct moment *known, uint64_t now)
+static void catch_up_process(struct file_writer *file_writer, const struct moment *known,
+			     uint64_t now)
 {
 	struct process *process = task_table_find_process(file_writer->tasks, known->pid);
 	const struct thread *leader = task_table_find_thread(file_writer->tasks, known->pid);
@@ -65,7 +68,8 @@ static void catch_up_process(struct file_writer *file_writer, const struct momen
 	process->mark = file_writer->mark;
 }
 
-static void catch_up_thread(struct file_writer *file_writer, const struct moment *known, uint64_t now)
+static void catch_up_thread(struct file_writer *file_writer, const struct moment *known,
+			    uint64_t now)
 {
 	struct thread *thread = task_table_find_thread(file_writer->tasks, known->tid);
 	struct moment present = *known;
@@ -78,8 +82,8 @@ static void catch_up_thread(struct file_writer *file_writer, const struct moment
 	thread->mark = file_writer->mark;
 }
 
-void trace_replay(struct file_writer *file_writer, const struct moment *const *moments, size_t count,
-		  uint64_t now)
+void trace_replay(struct file_writer *file_writer, const struct moment *const *moments,
+		  size_t count, uint64_t now)
 {
 	struct replay replay = {.file_writer = file_writer};
 

@@ -21,5 +21,5 @@ struct moment {
  * Writes the moments, oldest first, and then brings their tasks up to `now`, the time of the
  * file writer's table. The file must not know any task yet.
  */
-void trace_replay(struct file_writer *file_writer, const struct moment *const *moments, size_t count,
-		  uint64_t now);
+void trace_replay(struct file_writer *file_writer, const struct moment *const *moments,
+		  size_t count, uint64_t now);

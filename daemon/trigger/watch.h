@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/protocol/trigger.h"
-#include "daemon/events/function_lookup.h"
 #include "daemon/events/event_set.h"
+#include "daemon/events/function_lookup.h"
 #include "daemon/trigger/call_timer.h"
 
 /* One time that a trigger's condition was met. */

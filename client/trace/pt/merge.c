@@ -1,7 +1,7 @@
 #include "client/trace/pt/merge.h"
 
-#include "client/trace/pt/decoder.h"
 #include "client/terminal/progress.h"
+#include "client/trace/pt/decoder.h"
 
 /*
  * A file ends at each buffer's last PSB, so the next one holds trace that is older than some of

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "client/symbols/symbols.h"
 #include "client/trace/pt/block.h"
 #include "client/trace/pt/trace_file.h"
-#include "client/symbols/symbols.h"
 
 /* A block at an address. The next lookup may reuse it for another. */
 struct site {

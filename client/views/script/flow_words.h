@@ -1,8 +1,8 @@
 /* The words that the lines of script --flow repeat, escaped once for text or for JSON. */
 #pragma once
 
-#include "client/trace/pt/block.h"
 #include "client/symbols/disassembler.h"
+#include "client/trace/pt/block.h"
 #include "common/base/buffer.h"
 
 /* Set `json`, and leave the rest zero. */
