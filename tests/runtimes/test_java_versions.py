@@ -4,8 +4,9 @@ import pytest
 
 from harness import java_checks as checks
 from harness.java_checks import conda_jdk
-from harness.languages import JAVA, names_in, read_samples
-from harness.programs import tracectl
+from harness.languages import JAVA, is_whole, names_in, read_samples, share
+from harness.programs import WORKLOADS, run, tracectl
+from harness.targets import ready
 
 
 @pytest.fixture(params=[21, 25])
@@ -36,6 +37,21 @@ def test_no_caller_is_skipped_before_the_code_is_optimised(jdk, daemon, spawn, f
                          ids=["C1", "G1", "ZGC"])
 def test_no_caller_is_skipped_while_registers_are_pushed_for_a_stub(jdk, daemon, spawn, flags):
     checks.check_barriers(jdk, daemon, spawn, *flags)
+
+
+def test_a_stack_passes_through_foreign_calls_in_both_directions(jdk, daemon, spawn, folder):
+    preview = ("--enable-preview", "--source", "21") if "=21" in str(jdk) else ()
+    run(jdk / "bin" / "javac", *preview, "-d", folder, WORKLOADS / "Foreign.java")
+    jvm = ready(spawn(jdk / "bin" / "java", *preview[:1], "--enable-native-access=ALL-UNNAMED",
+                      "-cp", folder, "Foreign"))
+    daemon.start("sort", pid=[jvm.pid], frequency=999, max_samples=500)
+    daemon.wait_ended("sort")
+    samples = [sample for sample in read_samples("--socket", daemon.socket, "sort")
+               if names_in(sample, JAVA)[:1] == ["Foreign.compare"]]
+    assert share(samples, lambda sample: is_whole(sample, JAVA)) >= 0.95
+    for sample in checks.whole(samples):
+        symbols = [str(frame["symbol"]) for frame in sample["stack"]]
+        assert any("qsort" in name for name in symbols[:symbols.index("Foreign.main")])
 
 
 def test_an_intrinsic_has_its_callers(jdk, daemon, spawn):

@@ -71,6 +71,17 @@ def test_jstack_sees_the_same_stack(daemon, spawn):
     checks.check_beside_jstack(DEBIAN_JDK, daemon, spawn)
 
 
+def test_a_thread_that_waits_shows_its_java_stack(daemon, spawn):
+    stage = Stage(DEBIAN_JDK, daemon, spawn)
+    stage.attach(waits=True)
+    stage.play("split 0", "split 0")
+    waits = [names_in(sample, JAVA) for sample in checks.whole(stage.samples())
+             if sample["event"] == "offcpu-time"]
+    assert any(names[0] == "java.io.FileInputStream.readBytes"
+               and names[-2:] == ["java.io.BufferedReader.readLine", "shop.Scenes.main"]
+               for names in waits)
+
+
 def test_the_stacks_of_javac_are_whole_and_named(daemon, spawn, folder):
     checks.check_javac(DEBIAN_JDK, daemon, spawn, folder)
 

@@ -35,12 +35,15 @@ static bool evaluate(const struct vm_frame *frame, struct x86_value value, uint6
 
 static bool follows_call(const struct x86_code *code, uint64_t offset)
 {
-	const uint8_t *after = code->file.at;
+	/* To an address, to a register, and through a register with a small offset. */
+	static const uint8_t sizes[] = {5, 2, 3};
+	struct x86_instruction call;
 
-	if (offset < 5 || offset > code->file.left)
-		return false;
-	after += offset;
-	return after[-5] == 0xe8 || (after[-2] == 0xff && after[-1] >> 3 == 0xd0 >> 3);
+	for (size_t i = 0; i < sizeof(sizes); i++)
+		if (x86_decode(code, offset - sizes[i], &call) && call.next == offset &&
+		    call.info.mnemonic == ZYDIS_MNEMONIC_CALL)
+			return true;
+	return false;
 }
 
 static bool is_linked_by_rbp(const struct vm *vm, uint64_t address)
