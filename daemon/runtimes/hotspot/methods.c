@@ -3,7 +3,7 @@
 #include "daemon/runtimes/hotspot/compressed.h"
 
 #define SYMBOL_SIZE_MAX 1024
-#define LINE_TABLE_SIZE_MAX (256 * 1024)
+#define LINE_TABLE_SIZE_MAX 16384
 #define HAS_LINE_TABLE 1 /* in a ConstMethod's flags */
 #define LONG_LINE_ENTRY 0xff
 #define SURROGATE_PAIR_SIZE 6
@@ -132,8 +132,10 @@ static bool add_lines(struct buffer *out, const struct reuse_watch *watch, uint6
 		return false;
 	while (next_line(&table, watch->layout->major_version, &entry))
 		continue;
-	out->size += size - table.left;
-	return !table.failed;
+	/* A table that is too long gives no lines. */
+	if (!table.failed)
+		out->size += size - table.left;
+	return true;
 }
 
 static struct java_method *read_method(const struct reuse_watch *watch, uint64_t address)
