@@ -58,7 +58,12 @@ def our_cpu_and_memory(bench: Bench, target: "subprocess.Popen[str]",
                        count: int) -> tuple[float, float]:
     """The daemon's share of a core, and the megabytes that it has more than with native stacks."""
     def record(runtimes: str, seconds: float) -> tuple[float, int]:
-        daemon = bench.daemon()
+        daemon, first = bench.daemon(), next(names)
+        # The first sample in the kernel has its symbols stored, once for each boot.
+        daemon.start(first, pid=[target.pid], runtimes="none", frequency=20_000)
+        for _ in range(10):
+            timed_work(target, count)
+        daemon.call("Stop", name=first)
         daemon.start(next(names), pid=[target.pid], runtimes=runtimes)
         cpu = busy_share(target, count, daemon.process.pid, seconds)
         memory = family_memory(daemon.process.pid)[0]
