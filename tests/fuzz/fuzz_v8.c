@@ -48,6 +48,7 @@ static bool read_build(const struct image_head *head, struct v8_build *ret)
 		{"v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE", .value = 133},
 		{"v8dbg_type_Script__SCRIPT_TYPE", .value = 134},
 		{"v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE", .value = 135},
+		{"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE", .value = 136},
 	};
 	struct exports exports = {.symbols = {symbols, ARRAY_SIZE(symbols), 0}};
 	AUTO(error_free)

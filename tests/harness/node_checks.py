@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from .languages import JS, frames_in, is_whole, names_in, read_samples, record, share
-from .programs import WORKLOADS, json_lines
+from .programs import WORKLOADS, json_lines, run
 from .targets import ready, tell
 
 SCENES = WORKLOADS / "scenes.js"
@@ -57,6 +57,8 @@ def record_running(daemon, spawn, *command):
 
 
 def check_split_of_a_running_program(node, flags, daemon, spawn):
+    if "--maglev " not in run(node, "--v8-options").stdout:
+        flags = [flag for flag in flags if flag != "--no-maglev"]
     everything, told = record_running(daemon, spawn, node, *flags, SCENES, "wait", "split=1")
     samples = [sample for sample in everything if leaf_of(sample) in LEAVES]
     assert len(samples) > 0.7 * len(everything)
@@ -88,7 +90,8 @@ def check_names_of_functions_that_are_soon_freed(node, folder):
              for frame in frames_in(sample, JS) if frame["symbol"].startswith("job_")]
     assert len({name for name, _, _ in named}) >= 5
     assert [name for name, file, time in named
-            if file != f"{name}.js" or not spans[name][0] <= time <= spans[name][1]] == []
+            if file not in (None, f"{name}.js")
+            or not spans[name][0] <= time <= spans[name][1]] == []
 
 
 def check_beside_v8s_profiler(node, folder):

@@ -5,6 +5,30 @@
 #define SHARED_FLAGS_SIZE 4 /* the literal's id follows them */
 
 /* A digit for each opcode: its size, and how many of its operands grow with the scale. */
+static const char sizes_10_2[] =
+	"1111123455621211111244222322211123334224424434433344444523333333333333"
+	"3333333333322221112225545653455564455333333332222144124143423333111322"
+	"2222222222222222222242335211112112454412211111111111111111";
+static const char growth_10_2[] =
+	"0000012342310100000133111211100002223113313313322233333312222222222222"
+	"2222222222211110001114434542344232244222222221111022012022212222000211"
+	"1111111111111111111131224100001001343301100000000000000000";
+static const char sizes_11_3[] =
+	"1111123455621211111244222322211123334224424434433344454533333333333333"
+	"3333333333222211122245545653455564455333333332222154124143423333111422"
+	"2222222222222222222242335211112112454412211111111111111111";
+static const char growth_11_3[] =
+	"0000012342310100000133111211100002223113313313322233333322222222222222"
+	"2222222222111100011134434542344232244222222221111022012022212222000311"
+	"1111111111111111111131224100001001343301100000000000000000";
+static const char sizes_12_4[] =
+	"1111123455621211111244222322211123334242244244344353344454533333333333"
+	"3333333333333222211122245545653455564455333333333122211541241434233331"
+	"114222222222222222222222242335211112112454412211111111111111111";
+static const char growth_12_4[] =
+	"0000012342310100000133111211100002223131133133133242233333322222222222"
+	"2222222222222111100011134434542344232244222222222011100220120222122220"
+	"003111111111111111111111131224100001001343301100000000000000000";
 static const char sizes_13_6[] =
 	"1111123455621211111244422223222111233342422444244434435334445453333333"
 	"3333333333333333322221122224554565345556445533333333312221154124143423"
@@ -17,28 +41,28 @@ static const char growth_13_6[] =
 /* What the exported constants leave out. */
 struct version {
 	unsigned major, minor;
+	const char *sizes, *growth;
 	struct v8_layout layout;
-	const char *sizes, *growth; /* where the table of sizes is not exported */
 };
 
 /* clang-format off */
 static const struct version versions[] = {
-	{10, 2, .layout = {
+	{10, 2, sizes_10_2, growth_10_2, {
 		.shared_name = 16, .shared_script = 32, .scope_locals = 32,
 		.bytecode_positions = 32, .stream_header = 128,
 		.code_data = 16, .code_positions = 24, .code_size = 40,
 		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .deopt_exits = 8}},
-	{11, 3, .layout = {
+	{11, 3, sizes_11_3, growth_11_3, {
 		.shared_name = 16, .shared_script = 32, .scope_locals = 32,
 		.bytecode_positions = 32, .stream_code = 8, .stream_header = 16,
 		.code_stream = 32, .code_data = 16, .code_positions = 24, .code_size = 56,
 		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .deopt_exits = 8}},
-	{12, 4, .layout = {
+	{12, 4, sizes_12_4, growth_12_4, {
 		.shared_name = 16, .shared_script = 32, .scope_locals = 32,
 		.bytecode_positions = 24, .stream_code = 8, .stream_header = 32,
 		.code_stream = 32, .code_data = 8, .code_positions = 16, .code_size = 52,
 		.deopt_literals = 2, .deopt_shared = 6, .deopt_inlinings = 7, .deopt_exits = 8}},
-	{13, 6, .sizes = sizes_13_6, .growth = growth_13_6, .layout = {
+	{13, 6, sizes_13_6, growth_13_6, {
 		.shared_name = 24, .shared_script = 40, .scope_locals = 48, .scope_positions = 32,
 		.bytecode_positions = 24, .stream_code = 8, .stream_header = 32,
 		.code_stream = 32, .code_data = 8, .code_positions = 16, .code_size = 56,
@@ -68,6 +92,7 @@ static struct error *read_constants(const struct exports *exports, struct v8_lay
 		{"v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE", &layout->types.bytecode},
 		{"v8dbg_type_InterpreterData__INTERPRETER_DATA_TYPE",
 		 &layout->types.interpreter_data},
+		{"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE", &layout->types.weak_list},
 		{"v8dbg_type_Code__CODE_TYPE", &layout->types.code},
 		{"v8dbg_type_ByteArray__BYTE_ARRAY_TYPE", &layout->types.byte_array},
 		{"v8dbg_class_JSFunction__shared__SharedFunctionInfo", &layout->function_shared},
@@ -95,7 +120,6 @@ static void expand_sizes(const struct version *version, struct bytecode_sizes *r
 			ret->of[scale][opcode] =
 				(uint8_t)(version->sizes[opcode] - '0' +
 					  (version->growth[opcode] - '0') * ((1 << scale) - 1));
-	ret->known = true;
 }
 
 struct error *v8_build_read(struct runtime_build *build, struct v8_build *ret)
@@ -113,26 +137,7 @@ struct error *v8_build_read(struct runtime_build *build, struct v8_build *ret)
 					 "Its version is not that of Node 18, 20, 22 or 24.");
 	if (constant(exports, "v8dbg_TaggedSize") != sizeof(uint64_t))
 		return error_new(ERROR_UNSUPPORTED, "It was built with 32-bit pointers.");
-	*ret = (struct v8_build){.layout = version->layout,
-				 .exported_sizes = exports_find(exports, V8_SIZES_SYMBOL)};
-	if (version->sizes && !ret->exported_sizes)
-		expand_sizes(version, &ret->sizes);
+	*ret = (struct v8_build){.layout = version->layout};
+	expand_sizes(version, &ret->sizes);
 	return read_constants(exports, &ret->layout);
-}
-
-void v8_build_read_sizes(struct v8_build *build, struct process_memory *memory, uint64_t bias)
-{
-	const struct exported_symbol *symbol = build->exported_sizes;
-	struct bytecode_sizes *sizes = &build->sizes;
-
-	if (sizes->known || !symbol || symbol->size > sizeof(sizes->of))
-		return;
-
-	size_t opcodes = symbol->size / ARRAY_SIZE(sizes->of);
-
-	for (size_t scale = 0; scale < ARRAY_SIZE(sizes->of); scale++)
-		if (!process_memory_read(memory, bias + symbol->address + scale * opcodes,
-					 sizes->of[scale], opcodes))
-			return;
-	sizes->known = true;
 }

@@ -34,6 +34,7 @@ void v8_cache_clear(struct v8_cache *cache)
 	VECTOR_CLEAR(&cache->codes);
 	flat_map_clear(&cache->scripts);
 	flat_map_clear(&cache->functions);
+	flat_map_clear(&cache->script_lists);
 	flat_map_clear(&cache->shared_by_bytecode);
 	flat_map_clear(&cache->code_by_address);
 	cache->bytes = 0;
@@ -41,7 +42,7 @@ void v8_cache_clear(struct v8_cache *cache)
 
 void v8_cache_trim(struct v8_cache *cache)
 {
-	size_t slots = cache->scripts.count + cache->functions.count +
+	size_t slots = cache->scripts.count + cache->functions.count + cache->script_lists.count +
 		       cache->shared_by_bytecode.count + cache->code_by_address.count;
 
 	if (cache->bytes + 2 * slots * sizeof(struct flat_slot) > CACHE_BYTES_MAX)

@@ -8,10 +8,11 @@ struct v8_script {
 	uint64_t address;
 	int32_t id;
 	int32_t line_offset;
+	uint32_t list_index; /* where the isolate's list of scripts last had it */
 	char *name;
 	VECTOR(int32_t) line_starts; /* of each line but the first, as far as it has been scanned */
 	uint32_t scanned;	     /* characters */
-	bool complete;
+	bool complete;		     /* there is no more to scan */
 };
 
 struct v8_function {
@@ -33,7 +34,8 @@ struct v8_inlining {
 typedef VECTOR(struct v8_inlining) v8_inlinings;
 
 struct v8_code {
-	uint64_t start;
+	uint64_t object, start;
+	uint64_t read_at;	      /* CLOCK_MONOTONIC */
 	struct buffer instructions;   /* and 8 bytes more, for a return address at their end */
 	struct v8_function *function; /* NULL for a regular expression or a stub */
 	v8_positions positions;
@@ -44,6 +46,7 @@ struct v8_code {
 /* All zeros is empty. */
 struct v8_cache {
 	struct flat_map scripts, functions;
+	struct flat_map script_lists; /* by isolate: the address of the root that holds its list */
 	struct flat_map shared_by_bytecode;
 	struct flat_map code_by_address; /* has each aligned piece of the instructions */
 	VECTOR(struct v8_code *) codes;

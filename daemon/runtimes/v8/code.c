@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/runtimes/v8/functions.h"
+#include "daemon/runtimes/v8/liveness.h"
 #include "daemon/runtimes/v8/maglev.h"
 
 #define CODE_ALIGNMENT 32 /* of the first instruction */
@@ -95,7 +96,7 @@ static bool read_optimized(struct v8_cache *cache, const struct v8_heap *heap, u
 		return false;
 	if (!code->positions.count && layout->deopt_first_exit)
 		v8_maglev_read(cache, heap, deopt_data, code);
-	return true;
+	return v8_function_is_alive(cache, heap, code->function);
 }
 
 static bool read_baseline(const struct v8_heap *heap, uint64_t bytecode, struct cursor table,
@@ -144,6 +145,17 @@ static bool holds(const struct v8_code *code, struct v8_code_address address)
 						&address.instructions, sizeof(uint64_t)) == 0);
 }
 
+/* Two functions may have the same instructions, so those tell only one function's codes apart. */
+static bool is_still_there(const struct v8_cache *cache, const struct v8_heap *heap,
+			   const struct v8_code *code, const struct v8_function *likely)
+{
+	if (!code->function ||
+	    (likely && v8_identity_equal(likely->identity, code->function->identity)))
+		return true;
+	return code_starting_at(heap, code->start) == code->object &&
+	       v8_function_is_alive(cache, heap, code->function);
+}
+
 static void remember(struct v8_cache *cache, const struct v8_heap *heap, struct v8_code *code)
 {
 	for (size_t i = 0; i < v8_code_size(code); i += CODE_ALIGNMENT)
@@ -164,7 +176,7 @@ const struct v8_code *v8_code_find(struct v8_cache *cache, const struct v8_heap 
 
 	if (!address.instructions)
 		address.instructions = process_memory_u64(heap->memory, address.pc);
-	if (code && holds(code, address))
+	if (code && holds(code, address) && is_still_there(cache, heap, code, likely))
 		return code;
 
 	uint64_t object = locate(heap, inside, &start);
@@ -174,6 +186,7 @@ const struct v8_code *v8_code_find(struct v8_cache *cache, const struct v8_heap 
 		return NULL;
 	size += sizeof(uint64_t);
 	code = NEW(struct v8_code);
+	code->object = object;
 	code->start = start;
 	if (!process_memory_read(heap->memory, start, buffer_extend(&code->instructions, size),
 				 size) ||
@@ -181,6 +194,7 @@ const struct v8_code *v8_code_find(struct v8_cache *cache, const struct v8_heap 
 		v8_code_free(code);
 		return NULL;
 	}
+	code->read_at = clock_now(CLOCK_MONOTONIC);
 	remember(cache, heap, code);
 	return code;
 }

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/v8/functions.h"
 
+#include "daemon/runtimes/v8/liveness.h"
 #include "daemon/runtimes/v8/script.h"
 
 #define INTERPRETER_DATA_BYTECODE 8
@@ -120,6 +121,11 @@ struct v8_function *v8_function_find(struct v8_cache *cache, const struct v8_hea
 		return NULL;
 	function.script = v8_script_find(cache, heap, script_of(heap, shared));
 	read_bytecode(cache, heap, &function);
+	if (!v8_function_is_alive(cache, heap, &function)) {
+		VECTOR_CLEAR(&function.positions);
+		free(function.name);
+		return NULL;
+	}
 	known = xmemdup(&function, sizeof(function));
 	flat_map_put_pointer(&cache->functions, key, known);
 	cache->bytes += sizeof(function) + strlen(function.name) +

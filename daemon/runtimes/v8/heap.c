@@ -3,7 +3,6 @@
 #include "common/base/units.h"
 #include "common/base/utf8.h"
 
-#define WEAK_BIT 2ULL
 #define ARRAY_BYTES_MAX MIB
 #define TEXT_LENGTH_MAX 2048
 #define STRING_NESTING_MAX 32
@@ -25,6 +24,12 @@ uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, uint64_t off
 	return v8_is_object(object) ? process_memory_u64(heap->memory, object - 1 + offset) : 0;
 }
 
+uint64_t v8_heap_word_now(const struct v8_heap *heap, uint64_t address)
+{
+	process_memory_refresh_page(heap->memory, address);
+	return process_memory_u64(heap->memory, address);
+}
+
 uint16_t v8_heap_type(const struct v8_heap *heap, uint64_t object)
 {
 	uint64_t map = v8_heap_field(heap, object, 0), meta_map = v8_heap_field(heap, map, 0);
@@ -42,7 +47,7 @@ uint64_t v8_heap_element(const struct v8_heap *heap, uint64_t array, int32_t ind
 	if (!v8_is_smi(length) || index < 0 || index >= v8_smi(length))
 		return 0;
 	return v8_heap_field(heap, array, V8_ARRAY_DATA + sizeof(uint64_t) * (uint64_t)index) &
-	       ~WEAK_BIT;
+	       ~V8_WEAK_BIT;
 }
 
 bool v8_heap_bytes(const struct v8_heap *heap, uint64_t array, uint64_t offset, struct buffer *out)

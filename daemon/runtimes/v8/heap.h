@@ -8,6 +8,7 @@
 #include "daemon/runtimes/v8/build.h"
 
 #define V8_NO_TYPE UINT16_MAX
+#define V8_WEAK_BIT 2ULL
 
 struct v8_heap {
 	struct process_memory *memory;
@@ -20,6 +21,8 @@ struct v8_heap {
 
 /* 0 where it can't be read. */
 uint64_t v8_heap_field(const struct v8_heap *heap, uint64_t object, uint64_t offset);
+/* From the process itself, and not from a page that was read before. */
+uint64_t v8_heap_word_now(const struct v8_heap *heap, uint64_t address);
 uint16_t v8_heap_type(const struct v8_heap *heap, uint64_t object);
 /* A weak reference is given as a plain one, and 0 stands for an index that is out of range. */
 uint64_t v8_heap_element(const struct v8_heap *heap, uint64_t array, int32_t index);

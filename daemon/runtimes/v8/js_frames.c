@@ -7,6 +7,7 @@
 
 #include "daemon/runtimes/v8/code.h"
 #include "daemon/runtimes/v8/functions.h"
+#include "daemon/runtimes/v8/liveness.h"
 #include "daemon/runtimes/v8/script.h"
 
 #include <stdio.h>
@@ -19,6 +20,7 @@
 /* The interpreter's registers, by their DWARF numbers. */
 #define BYTECODE_OFFSET_REGISTER 9
 #define BYTECODE_REGISTER 12
+#define ROOT_REGISTER 13 /* in all of V8's code */
 
 struct walk {
 	const struct runtime_sample *sample;
@@ -153,6 +155,14 @@ static void take_captured(struct walk *walk, struct call *call)
 						  call->frame.identity);
 }
 
+static void note_isolate(const struct walk *walk, const struct call *call)
+{
+	uint64_t root;
+
+	if (unwinder_read_register(walk->sample->walk, call->depth, ROOT_REGISTER, &root))
+		v8_liveness_prepare(walk->cache, walk->heap, root);
+}
+
 /* False if the native frame is not that of a function with a script. */
 static bool identify(struct walk *walk, struct call *call)
 {
@@ -163,8 +173,11 @@ static bool identify(struct walk *walk, struct call *call)
 	if (walk->captured < walk->captured_end && walk->captured->fp == call->frame.fp &&
 	    walk->captured->kind != V8_FRAME_UNKNOWN) {
 		walk->capture_confirmed = true;
+		note_isolate(walk, call);
 		take_captured(walk, call);
 	} else if (read_slots(walk, call, &slots)) {
+		if (is_generated(walk, call->native.ip) || may_be_interpreters(walk->heap, &slots))
+			note_isolate(walk, call);
 		identify_late(walk, &slots, call);
 	} else {
 		return false;
@@ -196,7 +209,8 @@ static void add_frameless(const struct walk *walk, const struct call *call,
 {
 	if (code && !code->function)
 		return;
-	if (code && walk->leaf_instructions)
+	/* With no frame to confirm it, the code must have been there both before and after. */
+	if (code && code->read_at < walk->sample->taken)
 		add_code(walk, call->depth, code, call->native.ip - code->start, true);
 	else
 		add_unknown(walk, call->depth, (struct language_frame){.compiled = true});

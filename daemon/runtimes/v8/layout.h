@@ -19,7 +19,7 @@
 
 struct v8_layout {
 	struct {
-		uint16_t function, shared, scope_info, script, debug_info;
+		uint16_t function, shared, scope_info, script, debug_info, weak_list;
 		uint16_t bytecode, interpreter_data, code, byte_array, trusted_byte_array;
 	} types;
 	uint16_t function_shared;

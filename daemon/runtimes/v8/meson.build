@@ -5,6 +5,7 @@ daemon_sources += files(
   'functions.c',
   'heap.c',
   'js_frames.c',
+  'liveness.c',
   'maglev.c',
   'positions.c',
   'script.c',

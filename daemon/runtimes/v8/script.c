@@ -1,6 +1,7 @@
 #include "daemon/runtimes/v8/script.h"
 
 #include "common/base/units.h"
+#include "daemon/runtimes/v8/liveness.h"
 
 #define SCRIPT_SOURCE 8
 #define SCRIPT_NAME 16
@@ -18,8 +19,7 @@ static bool ends_line(uint16_t character, uint16_t next)
 
 static void scan_on(struct v8_cache *cache, const struct v8_heap *heap, struct v8_script *script)
 {
-	if (v8_heap_type(heap, script->address) != heap->layout->types.script ||
-	    v8_smi(v8_heap_field(heap, script->address, V8_SCRIPT_ID)) != script->id)
+	if (!v8_script_is_alive(cache, heap, script))
 		return;
 
 	uint64_t source = v8_heap_field(heap, script->address, SCRIPT_SOURCE);
@@ -42,7 +42,22 @@ static void scan_on(struct v8_cache *cache, const struct v8_heap *heap, struct v
 			}
 		script->scanned += count;
 	}
-	script->complete = length >= 0 && script->scanned == (uint32_t)length;
+	script->complete = length < 0 || script->scanned == (uint32_t)length ||
+			   script->line_starts.count >= LANGUAGE_LINES;
+}
+
+/* A young string may move at any moment, and leave its place to another. */
+static void read_name(struct v8_cache *cache, const struct v8_heap *heap, struct v8_script *script)
+{
+	uint64_t string = v8_heap_word_now(heap, script->address - 1 + SCRIPT_NAME);
+	char *name = v8_string_text(heap, string);
+
+	if (name && v8_heap_word_now(heap, script->address - 1 + SCRIPT_NAME) == string) {
+		script->name = name;
+		cache->bytes += strlen(name);
+	} else {
+		free(name);
+	}
 }
 
 struct v8_script *v8_script_find(struct v8_cache *cache, const struct v8_heap *heap,
@@ -60,10 +75,8 @@ struct v8_script *v8_script_find(struct v8_cache *cache, const struct v8_heap *h
 		flat_map_put_pointer(&cache->scripts, key, script);
 		cache->bytes += sizeof(*script);
 	}
-	if (!script->name) {
-		script->name = v8_string_text(heap, v8_heap_field(heap, address, SCRIPT_NAME));
-		cache->bytes += script->name ? strlen(script->name) : 0;
-	}
+	if (!script->name)
+		read_name(cache, heap, script);
 	return script;
 }
 
@@ -74,7 +87,7 @@ uint32_t v8_script_line(struct v8_cache *cache, const struct v8_heap *heap,
 		return 0;
 	if ((uint32_t)character >= script->scanned && !script->complete)
 		scan_on(cache, heap, script);
-	if ((uint32_t)character >= script->scanned + script->complete)
+	if ((uint32_t)character > script->scanned || !script->scanned)
 		return 0;
 
 	size_t before = 0;

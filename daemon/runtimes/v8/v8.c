@@ -61,7 +61,7 @@ static void add_frames(const struct runtime_sample *sample)
 {
 	struct runtime_process *process = sample->process;
 	struct v8_session *session = process->build->runtime->state;
-	struct v8_build *build = process->build->state;
+	const struct v8_build *build = process->build->state;
 	const struct v8_process *state = process->state;
 	const struct v8_heap heap = {
 		.memory = runtime_process_memory(process),
@@ -71,7 +71,6 @@ static void add_frames(const struct runtime_sample *sample)
 		.isolate_key = v8_key(state->serial, (uint32_t)sample->sample->origin.tid),
 	};
 
-	v8_build_read_sizes(build, heap.memory, process->bias);
 	v8_cache_trim(&session->cache);
 	js_frames_add(sample, &session->cache, &heap);
 }
@@ -80,7 +79,7 @@ const struct runtime_type v8_runtime = {
 	.name = "V8",
 	.language = LANGUAGE_JAVASCRIPT,
 	.marker = "v8dbg_HeapObjectTag",
-	.prefixes = (const char *const[]){"v8dbg_", V8_VERSION_SYMBOL, V8_SIZES_SYMBOL, NULL},
+	.prefixes = (const char *const[]){"v8dbg_", V8_VERSION_SYMBOL, NULL},
 	.bpf = BPF_HELPS,
 	.file_hint = "node",
 	.open = open_session,
