@@ -63,12 +63,16 @@ static struct error *write_folded(struct export_job *job)
 	TRY(read_stacks(&job->reading));
 
 	struct profile *profile = job->reading.profile;
+	const struct measure *measure = profile->measure;
+	AUTO_FREE char *others = overview_other_measures(profile);
 
 	if (!job->reading.needs.measure && profile_has_one_period(profile))
-		profile->measure = profile_count_measure(profile, NULL);
+		measure = profile_count_measure(profile, NULL);
+	/* Where there are other measures, the note on them must name the one that was written. */
+	if (others)
+		profile->measure = measure;
 
-	AUTO(call_tree_free)
-	struct call_tree *tree = make_tree(&job->reading, profile->measure, MATCH_NAME);
+	AUTO(call_tree_free) struct call_tree *tree = make_tree(&job->reading, measure, MATCH_NAME);
 
 	folded_write(tree, job->out);
 	return NULL;

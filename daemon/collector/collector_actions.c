@@ -306,6 +306,7 @@ void collector_finish(struct collector *collector, const char *ending)
 	bool snapshot = in_ring_mode(collector) && !text_equal(ending, "trigger-count") &&
 			!(text_equal(ending, "target-exited") && collector->triggers.count);
 
+	stack_reader_stop(collector->stack_reader);
 	switch_recording(collector, false);
 	collector_check_triggers(collector);
 	serve_triggers(collector, true);

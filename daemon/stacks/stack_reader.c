@@ -14,7 +14,7 @@
 #include <sys/eventfd.h>
 
 /* The session's start, and a command that ends at once, are not kept waiting. */
-#define LOAD_DELAY_MS 15
+#define LOAD_DELAY_MS 20
 #define COPIED_SIZE_MIN (32 * KIB)
 
 static const uint32_t ring_sizes[] = {256 * KIB, 4 * MIB, 16 * MIB};
@@ -57,7 +57,7 @@ static struct error *load(struct stack_reader *reader, size_t index)
 	return NULL;
 }
 
-/* False when the reader is being freed. */
+/* False once the reader has been stopped. */
 static bool await_turn(const struct stack_reader *reader, size_t index)
 {
 	struct pollfd wanted[] = {
@@ -100,14 +100,19 @@ struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied)
 	return reader;
 }
 
+void stack_reader_stop(struct stack_reader *reader)
+{
+	if (reader && reader->has_thread)
+		eventfd_write(reader->stop_fd, 1);
+}
+
 void stack_reader_free(struct stack_reader *reader)
 {
 	if (!reader)
 		return;
-	if (reader->has_thread) {
-		eventfd_write(reader->stop_fd, 1);
+	stack_reader_stop(reader);
+	if (reader->has_thread)
 		pthread_join(reader->thread, NULL);
-	}
 	for (size_t i = 0; i < reader->loaded; i++) {
 		ring_buffer__free(reader->rings[i]);
 		bpf_object__close(reader->objects[i]);

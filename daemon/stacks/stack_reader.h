@@ -19,7 +19,9 @@ struct stack_reader;
  * was refused, or the copy was made smaller than the default to save costs.
  */
 struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied);
-void stack_reader_free(struct stack_reader *reader); /* takes NULL */
+/* Both take NULL. The first is for when no more samples come, so that nothing more is loaded. */
+void stack_reader_stop(struct stack_reader *reader);
+void stack_reader_free(struct stack_reader *reader);
 
 /* These two are for the sink's thread. The first comes before each sample is unwound. */
 void stack_reader_advance(struct stack_reader *reader, uint64_t time);

@@ -60,7 +60,7 @@ static void include_time(struct file_info *info, uint64_t wall)
 static void find_extent(const struct notes *notes, struct file_info *info)
 {
 	info->earliest = info->latest = notes->start;
-	include_time(info, notes->end);
+	include_time(info, notes->end ?: notes->start); /* an open file has no end */
 	for (size_t i = 1; i < notes->clocks.count; i++) {
 		const struct clock_pair *earlier = &notes->clocks.items[i - 1],
 					*later = earlier + 1;

@@ -38,7 +38,8 @@ def test_each_event_and_thread_weighs_what_perf_prints(row):
     if sums is None:  # a newer perf wrote it, so only script is left to compare with
         sums = defaultdict(Counter)
         for sample in json_lines(tracectl("--json", "script", path).stdout):
-            sums[sample["event"]][sample["tid"]] += sample["period"]
+            sums[sample["event"]][-1 if sample["tid"] is None else sample["tid"]] += \
+                sample["period"]
     assert sums
     assert_weighed_as_by_perf(path, sums)
 

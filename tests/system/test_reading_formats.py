@@ -78,6 +78,7 @@ def test_what_a_sample_lacks_is_null(folder):
     assert sample == {
         "type": "sample", "time_ns": None, "cpu": None, "pid": None, "tid": None, "comm": None,
         "event": "cpu-clock", "period": 1000, "truncated": False, "fields": None,
+        "labels": {"state": "running"},
         "stack": [{"ip": "0x1000", "symbol": None, "module": None, "file": None, "line": None,
                    "inlined": False}]}
 
