@@ -173,6 +173,25 @@ def test_one_session_divides_the_machine_as_its_units_own_accounts_do(machine, s
             if (nice := int(rest.split()[16]))] == [("collector", -10)]
 
 
+def test_a_units_waits_are_timed_with_bpf(machine, service):
+    machine.write("/etc/systemd/system/sleeper.service",
+                  "[Service]\nUser=other\nExecStart=/bin/sleep infinity\n")
+    service.systemctl("start", "sleeper")
+    pid = service.pid("sleeper")
+    wait_until(lambda: machine.read(f"/proc/{pid}/syscall").startswith("230 "), "its sleep")
+    session = service.start("waits", unit="sleeper.service", waits=True)
+    service.wait_for_samples("waits", 3)
+    service.stop("waits")
+    service.systemctl("stop", "sleeper")
+
+    report = json.loads(tracectl("--json", "report", "--measure", "blocked", "--where",
+                                 "unit=sleeper.service", *service.copies("waits")).stdout)
+    slept = sum(row["total_value"] for row in report["rows"] if row["name"] == "clock_nanosleep")
+    assert not [text for text in session["warnings"] if "BPF" in text]
+    # Emulation is slow to start and to close a file, which is not time that could be slept.
+    assert 0.5 * report["recorded_ns"] < slept == report["value"] <= report["recorded_ns"]
+
+
 def test_another_users_deleted_binary_keeps_its_names(machine, service):
     machine.shell(f"install -d -m 700 -o other private; install -m 700 -o other "
                   f"{workload('service.c', '-O1')} private/gone")
