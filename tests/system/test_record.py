@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.chores import do_chore, start_chores
+from harness.processes import children, is_gone
 from harness.programs import TRACECTL, perf, run, tracectl, tracectl_json, wait_until, workload
 
 
@@ -22,17 +23,6 @@ def work(folder, monkeypatch):
 
 def samples(fields="comm"):
     return perf("script", "-G", "-F", fields).stdout.splitlines()
-
-
-def children(pid):
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_gone(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return True
 
 
 def test_a_command_is_recorded_from_its_exec_and_its_binary_is_kept(folder):

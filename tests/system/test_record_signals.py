@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness.chores import do_chore, start_chores
+from harness.processes import children, is_gone
 from harness.programs import BUILD, TRACECTL, perf, wait_until, workload
 from harness.targets import ready
 
@@ -22,17 +23,6 @@ def work(folder, monkeypatch):
     monkeypatch.chdir(folder / "work")
     monkeypatch.setenv("TMPDIR", str(folder / "work"))
     return folder / "work"
-
-
-def children(pid):
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_gone(pid):
-    try:
-        return ") Z " in Path(f"/proc/{pid}/stat").read_text()
-    except OSError:
-        return True
 
 
 def end_by_signal(record, number):
