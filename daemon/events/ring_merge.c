@@ -208,6 +208,19 @@ static inline bool deliver(struct pass *pass, struct event_buffer *buffer,
 	       pass->reader->record(pass->reader->context, event, record);
 }
 
+/* The ring may have filled while it was read, and no LOST record comes if nothing follows. */
+static void release(struct event_buffer *buffer)
+{
+	struct ring *ring = &buffer->ring;
+	uint64_t held_from = ring->control->data_tail;
+
+	ring_release(ring);
+	if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - held_from +
+		    RECORD_SIZE_MAX >
+	    ring->data_size)
+		buffer->may_have_lost = true;
+}
+
 /* Reads the earliest buffer for as long as it stays the earliest. */
 static bool read_run(struct pass *pass, uint64_t horizon)
 {
@@ -225,7 +238,7 @@ static bool read_run(struct pass *pass, uint64_t horizon)
 		going = deliver(pass, buffer, record);
 		ring->tail += record->size;
 		if (ring->tail - released >= RELEASE_BYTES) {
-			ring_release(ring);
+			release(buffer);
 			released = ring->tail;
 		}
 		if (marks_holes(pass->set) &&
@@ -234,7 +247,7 @@ static bool read_run(struct pass *pass, uint64_t horizon)
 		more = next_time(ring, &heap[0].time);
 	} while (going && more && heap[0].time <= limit);
 
-	ring_release(ring);
+	release(buffer);
 	if (!more || heap[0].time > horizon)
 		heap[0] = heap[--pass->heap.count];
 	sift_down(pass, 0);

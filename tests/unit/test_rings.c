@@ -136,6 +136,34 @@ TEST(the_ticks_that_a_clock_missed_count_although_its_ring_never_filled)
 	close(ends[1]);
 }
 
+static bool fill_ring(void *context, const struct planned_event *event,
+		      const struct perf_event_header *record)
+{
+	struct event_set *set = context;
+	struct ring *ring = &set->buffers.items[0]->ring;
+
+	(void)event, (void)record;
+	ring->control->data_head = ring->data_size;
+	return true;
+}
+
+TEST(a_ring_that_fills_while_it_is_read_is_asked_for_its_losses)
+{
+	struct sample_head sample = {.header = {PERF_RECORD_SAMPLE, 0, sizeof(sample)}};
+	struct perf_event_mmap_page control = {.data_head = sizeof(sample)};
+	struct planned_event event = {0};
+	struct event_plan plan = {0};
+	struct event_buffer buffer = {.ring = {&control, (uint8_t *)&sample, MIB, 0, 0, 0},
+				      .cached_event = &event};
+	struct event_set set = {
+		.plan = &plan,
+		.buffers = {.items = (struct event_buffer *[]){&buffer}, .count = 1}};
+
+	assert_true(ring_merge_records(
+		&set, 1, &(struct ring_merge_reader){.context = &set, .record = fill_ring}));
+	assert_true(buffer.may_have_lost);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -145,6 +173,7 @@ int main(void)
 		cmocka_unit_test(of_two_events_on_one_thread_the_first_to_speak_is_kept),
 		cmocka_unit_test(
 			the_ticks_that_a_clock_missed_count_although_its_ring_never_filled),
+		cmocka_unit_test(a_ring_that_fills_while_it_is_read_is_asked_for_its_losses),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
