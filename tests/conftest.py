@@ -20,7 +20,7 @@ def pytest_configure():
     mount_tracefs_privately()
     # A shell's background job ignores these, and so would the programs that tests interrupt.
     for number, handler in ((signal.SIGINT, signal.default_int_handler),
-                            (signal.SIGQUIT, signal.SIG_DFL)):
+                            (signal.SIGQUIT, signal.SIG_DFL), (signal.SIGHUP, signal.SIG_DFL)):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, handler)
 

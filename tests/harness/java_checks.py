@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .conda import conda_environment
 from .languages import JAVA, frames_in, is_whole, names_in, read_samples, share
-from .programs import BUILD, WORKLOADS, run, workload
+from .programs import BUILD, WORKLOADS, run, wait_until, workload
 from .targets import ask, ready, tell
 
 DEBIAN_JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
@@ -230,8 +230,12 @@ def check_bystanders_of_unloading(jdk, daemon, spawn):
     told = stage.told_stacks("split")
     stage.play("split 400", "brief-plugins 0")
     stage.attach()
+    # Code is known to be old only from the moment when the daemon first read the JVM.
+    earlier = wait_until(lambda: stage.play("brief-plugins 50") or stage.samples())
+    began = max(sample["time_ns"] for sample in earlier)
     stage.play("split 60", "brief-plugins 0")
-    samples = [sample for sample in stage.samples() if sample["comm"] == "java"]
+    samples = [sample for sample in stage.samples()
+               if sample["comm"] == "java" and sample["time_ns"] > began]
     assert share(samples, lambda sample: is_whole(sample, JAVA)) > 0.8
     assert {stack_of(sample) for sample in in_leaves(samples)} <= told
 

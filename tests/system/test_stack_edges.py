@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.programs import WORKLOADS, run, tracectl, workload
+from harness.programs import WORKLOADS, run, tracectl, wait_until, workload
 from harness.stacks import TRUNCATED, UNKNOWN, assert_chain, callers, our_stacks, perf_stacks
 
 
@@ -22,10 +22,15 @@ def test_a_coroutines_stack_is_whole_at_its_own_root(folder, kind, root):
 
 
 def test_a_new_thread_has_no_caller(folder):
-    stacks = our_stacks(record(folder, workload("stack_roots.c", "-static"), "clone",
-                               options=["-F", 10000]))
-    above = {tuple(stack[1:]) for stack in stacks if stack[:1] in (["clone"], ["__clone"])}
-    assert () in above
+    stacks, above = [], set()
+
+    def caught_at_birth():
+        stacks.extend(our_stacks(record(folder, workload("stack_roots.c", "-static"), "clone",
+                                        options=["-F", 10000])))
+        above.update(tuple(stack[1:]) for stack in stacks if stack[:1] in (["clone"], ["__clone"]))
+        return () in above
+
+    wait_until(caught_at_birth, "a sample of a thread's first instructions", patience=120)
     # A thread that is exiting stands at an address which its parent can reach too.
     assert {chain[0] for chain in above - {(), (TRUNCATED,)}} <= {"main", "make_children"}
     assert not any("never_called" in stack for stack in stacks)
