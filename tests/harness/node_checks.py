@@ -104,9 +104,11 @@ def check_beside_v8s_profiler(node, folder):
                      for leaf in profile["samples"] if name[leaf] in LEAVES)
     ours = Counter(tuple(names_in(sample, JS)[:3]) for sample in read_samples(path)
                    if leaf_of(sample) in LEAVES)
-    assert [path for path, _ in ours.most_common(2)] == [path for path, _ in theirs.most_common(2)]
-    for calls, count in theirs.most_common(2):
-        assert abs(count / theirs.total() - ours[calls] / ours.total()) < 0.15
+    assert sum(theirs[calls] for calls, _ in ours.most_common(2)) > 0.8 * theirs.total()
+    # On a busy machine V8's profiler gets few samples, so its shares are that much less sure.
+    error = 0.5 / theirs.total() ** 0.5
+    for calls, count in ours.most_common(2):
+        assert abs(count / ours.total() - theirs[calls] / theirs.total()) < 0.05 + 3 * error
 
 
 def check_beside_a_perf_map(node, flags, folder):
