@@ -73,7 +73,7 @@ static int filter_system_calls(void)
 	/* libelf checks its descriptor this way; other commands could have signals sent. */
 	if (!result)
 		result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1,
-					  SCMP_A1(SCMP_CMP_EQ, F_GETFD));
+					  SCMP_A1(SCMP_CMP_EQ, F_GETFD, 0));
 	if (!result)
 		result = seccomp_load(filter);
 	seccomp_release(filter);
