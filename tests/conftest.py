@@ -30,7 +30,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         left_out = any(map(item.get_closest_marker, ("no_sanitizer", "no_thread_sanitizer")))
         if "make_daemon" in item.fixturenames and not left_out:
-            item.add_marker(pytest.mark.races)
+            item.add_marker(pytest.mark.threaded)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 
 USUAL_STAGES=(unit system guest asan tsan fuzz)
 # The others run only when they are named.
-TEST_STAGES=("${USUAL_STAGES[@]}" runtimes)
+TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes)
 BRIEF_FUZZ=(-seed=1 -runs=5000 -max_total_time=5)
 passed=0 failed=0 skipped=0
 
@@ -104,6 +104,9 @@ dev_test() {
 	if wanted tsan && built tsan; then
 		run_unit tsan
 		run_pytest tsan system -m races
+	fi
+	if wanted tsan-all && built tsan; then
+		run_pytest tsan system -m 'races or threaded'
 	fi
 	if wanted fuzz && built fuzz fuzzers; then
 		run_fuzzers

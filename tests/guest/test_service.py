@@ -178,7 +178,8 @@ def test_a_units_waits_are_timed_with_bpf(machine, service):
                   "[Service]\nUser=other\nExecStart=/bin/sleep infinity\n")
     service.systemctl("start", "sleeper")
     pid = service.pid("sleeper")
-    wait_until(lambda: machine.read(f"/proc/{pid}/syscall").startswith("230 "), "its sleep")
+    wait_until(lambda: machine.read(f"/proc/{pid}/syscall").split()[0] in ("34", "230"),
+               "its pause or clock_nanosleep")
     session = service.start("waits", unit="sleeper.service", waits=True)
     service.wait_for_samples("waits", 3)
     service.stop("waits")

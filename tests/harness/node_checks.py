@@ -74,7 +74,8 @@ def check_split_of_a_running_program(node, flags, daemon, spawn):
 
 def check_every_kind_of_stack(node, daemon, spawn):
     everything, told = record_running(daemon, spawn, node, SCENES, "wait", "classes", "generator",
-                                      "callback", "inferred", "closures", "deep", "task", "worker")
+                                      "callback", "inferred", "closures", "deep", "task",
+                                      "worker=1")
     samples = [sample for sample in everything if leaf_of(sample) in LEAVES]
     assert len(told) == 11
     assert share(samples, lambda sample: "[unknown]" not in names_in(sample, JS)) >= 0.95

@@ -134,7 +134,9 @@ def test_a_child_has_its_parents_names_as_of_the_fork_and_then_its_own(folder, d
 
 def test_a_snapshot_knows_what_a_child_inherited_long_before(daemon, start_jit):
     process = start_jit(prefix="exec", mode="ring", ring_size=65536, frequency=9999)
-    for line in ("inherited", "fork", "child:", "child:"):
+    ask(process, "inherited")
+    daemon.call("Snapshot", name="s")  # The daemon has then found the map.
+    for line in ("fork", "child:", "child:"):
         ask(process, line)
     process.map.unlink()
     path = daemon.call("Snapshot", name="s")["file"]["path"]

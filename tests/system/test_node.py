@@ -19,6 +19,7 @@ def test_a_running_program_splits_its_time_three_to_one(tier, daemon, spawn):
     checks.check_split_of_a_running_program(NODE, checks.TIERS[tier], daemon, spawn)
 
 
+@pytest.mark.no_thread_sanitizer
 def test_every_kind_of_stack_is_the_one_that_v8_sees(daemon, spawn):
     checks.check_every_kind_of_stack(NODE, daemon, spawn)
 

@@ -1,5 +1,7 @@
 """Stacks through code that has no frame information, and stacks with roots of their own."""
 
+from itertools import dropwhile
+
 import pytest
 
 from harness.programs import WORKLOADS, run, tracectl, wait_until, workload
@@ -65,11 +67,11 @@ def test_musl_has_whole_stacks(folder, link, kind):
         *([UNKNOWN] if link == "-pie" else [])}
 
 
-def record_running(daemon, process, count=400, **options):
+def record_running(daemon, process, count=400, whole=False, **options):
     """Starts a session, lets the workload go on, and gives the stacks and the last status."""
     daemon.start("s", pid=[process.pid], frequency=999, **options)
     process.stdin.write("\n")
-    daemon.wait_for("s", lambda status: status["samples"] > count)
+    daemon.wait_for("s", lambda status: status["samples"] - whole * status["truncated"] > count)
     status = daemon.stop("s")
     return our_stacks(daemon.files("s")[0]["path"], "--binaries", daemon.binaries), status
 
@@ -82,7 +84,8 @@ def far_frames(spawn, kind):
 
 def whole_callers(stacks, leaf):
     """The stack reader takes a moment to load, and what comes before is cut."""
-    found = [tuple(stack[1:]) for stack in stacks if stack[:1] == [leaf]]
+    found = list(dropwhile(lambda chain: TRUNCATED in chain,
+                           (tuple(stack[1:]) for stack in stacks if stack[:1] == [leaf])))
     whole = [chain for chain in found if TRUNCATED not in chain]
     assert len(whole) > 0.7 * len(found) > 200
     return set(whole)
@@ -91,7 +94,7 @@ def whole_callers(stacks, leaf):
 @pytest.mark.races
 @pytest.mark.parametrize("kind", ["deep", "deep-thread"])
 def test_a_deep_stack_is_whole_as_it_was_at_the_sample(daemon, spawn, kind):
-    stacks, _ = record_running(daemon, far_frames(spawn, kind))
+    stacks, _ = record_running(daemon, far_frames(spawn, kind), whole=True)
     assert {(chain.count("descend"), *chain[chain.count("descend"):][:2])
             for chain in whole_callers(stacks, "spin")} == {(51, "first", "take_turns"),
                                                             (52, "second", "take_turns")}
@@ -101,7 +104,7 @@ def test_a_deep_stack_is_whole_as_it_was_at_the_sample(daemon, spawn, kind):
     ("untouched", "spin", ("untouched", "main")), ("below", "below", ("main",)),
     ("trampoline", "spin", (UNKNOWN, "through_trampoline", "main"))])
 def test_a_caller_that_the_kernels_copy_does_not_give_is_found(daemon, spawn, kind, leaf, chain):
-    stacks, _ = record_running(daemon, far_frames(spawn, kind))
+    stacks, _ = record_running(daemon, far_frames(spawn, kind), whole=True)
     assert {above[:-3] for above in whole_callers(stacks, leaf)} == {chain}
 
 
