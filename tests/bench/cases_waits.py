@@ -23,6 +23,7 @@ def slowdown(daemon: Daemon, pairs: int, seconds: Callable[[], float],
     for _ in range(pairs):
         name = next(names)
         daemon.start(name, waits=True, **target)
+        seconds()  # A session's start, when it stores the binaries, is not its steady cost.
         recorded = seconds()
         session = daemon.stop(name)
         assert not any("BPF" in warning for warning in session["warnings"]), session["warnings"]

@@ -175,11 +175,10 @@ def test_one_session_divides_the_machine_as_its_units_own_accounts_do(machine, s
 
 def test_a_units_waits_are_timed_with_bpf(machine, service):
     machine.write("/etc/systemd/system/sleeper.service",
-                  "[Service]\nUser=other\nExecStart=/bin/sleep infinity\n")
+                  "[Service]\nUser=other\nExecStart=/bin/sleep 1d\n")
     service.systemctl("start", "sleeper")
     pid = service.pid("sleeper")
-    wait_until(lambda: machine.read(f"/proc/{pid}/syscall").split()[0] in ("34", "230"),
-               "its pause or clock_nanosleep")
+    wait_until(lambda: machine.read(f"/proc/{pid}/syscall").startswith("230 "), "its sleep")
     session = service.start("waits", unit="sleeper.service", waits=True)
     service.wait_for_samples("waits", 3)
     service.stop("waits")
