@@ -186,7 +186,8 @@ def test_a_units_waits_are_timed_with_bpf(machine, service):
 
     report = json.loads(tracectl("--json", "report", "--measure", "blocked", "--where",
                                  "unit=sleeper.service", *service.copies("waits")).stdout)
-    slept = sum(row["total_value"] for row in report["rows"] if row["name"] == "clock_nanosleep")
+    slept = sum(row["total_value"] for row in report["rows"]
+                if row["name"].partition("@")[0] == "clock_nanosleep")
     assert not [text for text in session["warnings"] if "BPF" in text]
     # Emulation is slow to start and to close a file, which is not time that could be slept.
     assert 0.5 * report["recorded_ns"] < slept == report["value"] <= report["recorded_ns"]
