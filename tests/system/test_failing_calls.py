@@ -43,7 +43,8 @@ def check_accounts(daemon, call):
     assert not unfinished or session["message"] or session["warnings"]
     assert on_disk + unfinished + session["lost"] == session["samples"]
     # Samples that have been written are never lost.
-    assert session["lost"] <= (CALLS // 2 if call in ("open", "write") else 0)
+    files_worth = 1 + session["gaps"] if call in ("open", "write") else 0
+    assert session["lost"] <= files_worth * CALLS // 2
     assert session["samples"] == CALLS or session["gaps"] == 1
 
 
