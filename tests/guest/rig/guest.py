@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.programs import BUILD, PATIENCE, ROOT
 
 from .initrd import build_initrd
-from .kernel import kernel_image
+from .kernel import kernel_image, kernel_modules
 from .relay import Relay, in_background
 
 KINDS = {
@@ -21,21 +21,20 @@ KINDS = {
     "systemd": "mitigations=off tsc=reliable systemd.unit=agent.service systemd.show_status=0",
 }
 # A busy host makes the guest's timers look broken, and self-tests only cost time.
-COMMON_ARGUMENTS = ("console=ttyS0 quiet panic=-1 oops=panic no_timer_check nowatchdog "
+COMMON_ARGUMENTS = ("quiet panic=-1 oops=panic no_timer_check nowatchdog "
                     "cryptomgr.notests init_on_alloc=0 audit=0")
+HOST_FILES = {"bin/busybox": "/bin/busybox", "etc/ld.so.cache": "/etc/ld.so.cache"}
 BOOT_PATIENCE = 600  # seconds
 
 
-def plan_shares(shared):
-    """(tag, mount options, path) of each of the host's folders that the guest sees."""
-    read_only = [Path("/usr"), Path("/etc/alternatives"), ROOT]
-    if not BUILD.is_relative_to(ROOT):
-        read_only.append(BUILD.parent)
-    return [*((f"host{index}", "ro,cache=loose", path) for index, path in enumerate(read_only)),
-            ("shared", "rw,cache=mmap", shared)]
+def plan_shares(read_only, shared):
+    """(tag, mount options, the guest's path, the host's) of each folder that the guest sees."""
+    return [*((f"host{index}", "ro,cache=loose", *paths)
+              for index, paths in enumerate(read_only.items())),
+            ("shared", "rw,cache=mmap", shared, shared)]
 
 
-def share_option(tag, options, path):
+def share_option(tag, options, _, path):
     escaped = str(path).replace(",", ",,")
     return (f"local,path={escaped},mount_tag={tag},security_model=none,multidevs=remap,"
             f"readonly={'on' if options.startswith('ro') else 'off'}")
@@ -52,18 +51,13 @@ class Guest:
         booted = Future()
         self.replies = {"boot": booted}
 
-        shares = plan_shares(self.shared)
-        initrd = build_initrd(self.folder, shares, systemd=kind == "systemd")
+        shares = plan_shares(self.read_only_folders(), self.shared)
         self.port, far_end = socket.socketpair()
         with far_end, open(self.console, "w") as console:
             self.qemu = subprocess.Popen([
-                "setpriv", "--pdeathsig", "KILL",
-                "qemu-system-x86_64", "-accel", "tcg", "-nodefaults", "-nic", "none",
+                "setpriv", "--pdeathsig", "KILL", *self.emulator(kind, shares),
+                "-accel", "tcg", "-nodefaults", "-nic", "none", "-m", "1536",
                 "-display", "none", "-no-reboot", "-serial", "stdio", "-smp", str(cpus),
-                # perf records no trace on a CPU of another make.
-                "-cpu", "Skylake-Client,check=off", "-m", "1536",
-                "-kernel", kernel_image(), "-initrd", initrd,
-                "-append", f"{COMMON_ARGUMENTS} {KINDS[kind]}",
                 "-chardev", f"socket,id=agent,fd={far_end.fileno()}",
                 "-device", "virtio-serial,max_ports=2", "-device", "virtserialport,chardev=agent",
                 *(word for share in shares for word in ("-virtfs", share_option(*share))),
@@ -76,6 +70,21 @@ class Guest:
         except BaseException:
             self.close()
             raise
+
+    def read_only_folders(self):
+        """The host's folder for each of the guest's, in the order that they are mounted."""
+        folders = [Path("/usr"), Path("/etc/alternatives"), ROOT]
+        if not BUILD.is_relative_to(ROOT):
+            folders.append(BUILD.parent)
+        return {path: path for path in folders}
+
+    def emulator(self, kind, shares):
+        """The start of QEMU's command line: the machine, and what it boots."""
+        initrd = build_initrd(self.folder, shares, HOST_FILES, kernel_modules(), kind == "systemd")
+        # perf records no trace on a CPU of another make.
+        return ["qemu-system-x86_64", "-cpu", "Skylake-Client,check=off",
+                "-kernel", kernel_image(), "-initrd", initrd,
+                "-append", f"console=ttyS0 {COMMON_ARGUMENTS} {KINDS[kind]}"]
 
     def close(self):
         self.qemu.kill()

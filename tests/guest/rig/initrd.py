@@ -5,8 +5,6 @@ from pathlib import Path
 
 from harness.programs import run
 
-from .kernel import kernel_modules
-
 HERE = Path(__file__).resolve().parent
 FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\n"
@@ -37,15 +35,14 @@ MASKED_UNITS = (
 )
 
 
-def build_initrd(folder, shares, systemd):
-    """`shares` holds a (tag, mount options, path) for each of the host's folders."""
+def build_initrd(folder, shares, own_files, modules, systemd=False):
+    """`shares` is from plan_shares. `own_files` are the guest architecture's, such as busybox."""
     root = folder / "initrd"
     files = {**FILES, **(SYSTEMD_FILES if systemd else {}),
-             "shares": "".join(f"{tag} {options} {path}\n" for tag, options, path in shares)}
-    copies = {"init": HERE / "init", "bin/busybox": "/bin/busybox",
-              "agent/agent.py": HERE / "agent.py", "agent/relay.py": HERE / "relay.py",
-              "etc/ld.so.cache": "/etc/ld.so.cache", "etc/os-release": "/etc/os-release"}
-    for order, module in enumerate(kernel_modules()):
+             "shares": "".join(f"{tag} {options} {path}\n" for tag, options, path, _ in shares)}
+    copies = {"init": HERE / "init", "etc/os-release": "/etc/os-release",
+              "agent/agent.py": HERE / "agent.py", "agent/relay.py": HERE / "relay.py", **own_files}
+    for order, module in enumerate(modules):
         copies[f"modules/{order:02}-{module.name}"] = module
 
     for name in (*files, *copies):
