@@ -34,7 +34,7 @@ def live_once(daemon, target, event):
 
 
 def check_accounts(daemon, call):
-    """One failure costs at most one file's samples, and those of the pause that follows it."""
+    """Every sample is in a file or counted as lost."""
     session = daemon.status("s")
     on_disk = tally(daemon, "s", "tid").total()
     assert on_disk == sum(file["samples"] for file in daemon.files("s"))
@@ -42,9 +42,8 @@ def check_accounts(daemon, call):
                      for path in daemon.data.glob("sessions/s/*.open") if path.stat().st_size)
     assert not unfinished or session["message"] or session["warnings"]
     assert on_disk + unfinished + session["lost"] == session["samples"]
-    # Samples that have been written are never lost.
-    files_worth = 1 + session["gaps"] if call in ("open", "write") else 0
-    assert session["lost"] <= files_worth * CALLS // 2
+    # Samples that have been written are never lost. Without a file, all are until the next one.
+    assert not session["lost"] or call in ("open", "write")
     assert session["samples"] == CALLS or session["gaps"] == 1
 
 
@@ -80,6 +79,8 @@ def test_each_failure_is_explained_and_leaks_nothing(make_daemon, folder, spawn,
         if daemon.call("List")["sessions"]:
             daemon.stop("s")
             check_accounts(daemon, call)
+            if daemon.status("s")["lost"]:
+                assert os.strerror(number) in daemon.log.read_text()[logged:]
             daemon.call("Remove", name="s")
         if not reached:
             break
