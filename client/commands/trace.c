@@ -9,9 +9,7 @@
 #include "common/syscalls/selection.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdio.h>
-#include <stdio_ext.h>
 #include <unistd.h>
 
 #define CHECK_EVERY_NS (50 * NS_PER_MS)
@@ -237,18 +235,6 @@ static void print_summary(struct trace *trace)
 	terminal_print_json(summary);
 }
 
-/* As after `| head`. What is still buffered then goes nowhere, which is no error. */
-static bool reader_has_gone(void)
-{
-	struct pollfd output = {.fd = STDOUT_FILENO};
-
-	if (poll(&output, 1, 0) != 1)
-		return false;
-	__fpurge(stdout);
-	clearerr(stdout);
-	return true;
-}
-
 static struct error *follow(struct trace *trace, bool has_command)
 {
 	for (bool ended = false; !ended && trace->calls_left;) {
@@ -256,7 +242,7 @@ static struct error *follow(struct trace *trace, bool has_command)
 			    (has_command && !trace->command.pid);
 
 		TRY(show_new_calls(trace, last, &ended));
-		if (reader_has_gone() || ferror(stdout))
+		if (terminal_reader_has_gone() || ferror(stdout))
 			return NULL;
 	}
 	if (trace->summarises)

@@ -1,5 +1,6 @@
 client_sources += files(
   'call_tree.c',
+  'callers.c',
   'cgroup_owner.c',
   'change.c',
   'field_labels.c',

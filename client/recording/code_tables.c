@@ -16,6 +16,13 @@ struct code_tables *code_tables_new(const struct reading_options *options)
 	return code;
 }
 
+void code_tables_refresh(struct code_tables *code)
+{
+	symbols_forget_jit(code->symbols);
+	locator_free(code->locator);
+	code->locator = locator_new(code->symbols);
+}
+
 void code_tables_free(struct code_tables *code)
 {
 	locator_free(code->locator);

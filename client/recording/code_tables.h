@@ -16,6 +16,11 @@ struct code_tables {
 };
 
 struct code_tables *code_tables_new(const struct reading_options *options);
+/*
+ * Between two queries that read the same files, or a running session's: JIT code is learnt anew,
+ * since its files grow and its history must be told only once. No earlier profile may be left.
+ */
+void code_tables_refresh(struct code_tables *code);
 /* After every recording and profile that uses them. */
 void code_tables_free(struct code_tables *code);
 DEFINE_CLEANUP(struct code_tables, code_tables_free)

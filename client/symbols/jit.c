@@ -6,6 +6,16 @@ void jit_clear(struct jit *jit)
 	jit_file_clear(&jit->ksymbols);
 }
 
+void jit_forget(struct jit *jit)
+{
+	struct jit fresh = {.names = jit->names,
+			    .sources.search = jit->sources.search,
+			    .unnamed = jit->unnamed};
+
+	jit_clear(jit);
+	*jit = fresh;
+}
+
 bool jit_add_ksymbol(struct jit *jit, const struct perf_event_header *record, uint64_t time)
 {
 	struct cursor body = record_body(record);

@@ -12,6 +12,8 @@ struct jit {
 };
 
 void jit_clear(struct jit *jit);
+/* Begins again, with no files and no KSYMBOL records. Its named sites are then invalid. */
+void jit_forget(struct jit *jit);
 
 bool jit_add_ksymbol(struct jit *jit, const struct perf_event_header *record, uint64_t time);
 

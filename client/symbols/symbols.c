@@ -63,6 +63,14 @@ void symbols_free(struct symbols *symbols)
 	free(symbols);
 }
 
+void symbols_forget_jit(struct symbols *symbols)
+{
+	HOLD_LOCK(symbols);
+	jit_forget(&symbols->jit);
+	/* It goes by the addresses of texts, some of which were in JIT files. */
+	flat_map_clear(&symbols->names.path_cache);
+}
+
 void symbols_add_origin(struct symbols *symbols, const struct symbol_origin *origin)
 {
 	HOLD_LOCK(symbols);

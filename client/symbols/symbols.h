@@ -19,6 +19,9 @@ struct symbols *symbols_new(const struct symbol_options *options);
 void symbols_free(struct symbols *symbols);
 DEFINE_CLEANUP(struct symbols, symbols_free)
 
+/* Forgets all JIT code, whose locations are then invalid. */
+void symbols_forget_jit(struct symbols *symbols);
+
 /* Once for each file before its addresses, and again whenever more is known, as from TIME_CONV. */
 void symbols_add_origin(struct symbols *symbols, const struct symbol_origin *origin);
 /* For each MMAP and MMAP2, with the mapping's module: JIT files and the kernel are found so. */

@@ -4,8 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -112,6 +114,17 @@ void terminal_end_output(void)
 	dup2(STDERR_FILENO, STDOUT_FILENO);
 	TEMP_FAILURE_RETRY(waitpid(pager.pid, NULL, 0));
 	pager.pid = 0;
+}
+
+bool terminal_reader_has_gone(void)
+{
+	struct pollfd output = {.fd = STDOUT_FILENO};
+
+	if (poll(&output, 1, 0) != 1)
+		return false;
+	__fpurge(stdout);
+	clearerr(stdout);
+	return true;
 }
 
 struct error *terminal_finish(void)

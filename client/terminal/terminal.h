@@ -36,5 +36,11 @@ void terminal_end_output(void);
 /* The same, with any write error. main calls it. */
 struct error *terminal_finish(void) MUST_USE;
 
+/*
+ * For a verb that blocks SIGPIPE: true as after `| head`. What is still buffered then goes nowhere,
+ * which is no error.
+ */
+bool terminal_reader_has_gone(void);
+
 /* Prints the value as one line. */
 void terminal_print_json(struct json_object *value);

@@ -1,12 +1,7 @@
 #include "client/views/report/report.h"
 
+#include "client/profile/callers.h"
 #include "client/views/function_name.h"
-
-/* The function of --callers. */
-struct target {
-	const struct call_tree *tree;
-	const bool *rows; /* by row: whether it has that name */
-};
 
 void report_choose_needs(const struct report_options *options, struct profile_needs *needs)
 {
@@ -124,32 +119,6 @@ static void print_tree(struct report_sheet *sheet, struct call_tree *tree, size_
 	}
 }
 
-static uint32_t target_row(const void *context, const struct tree_node *node)
-{
-	return ((const struct target *)context)->rows[node->row] ? node->row : NO_ROW;
-}
-
-/* All that have the name as one, which row 0 stands for. */
-static uint32_t any_target(const void *context, const struct tree_node *node)
-{
-	return target_row(context, node) == NO_ROW ? NO_ROW : 0;
-}
-
-static uint32_t caller_row(const void *context, const struct tree_node *node)
-{
-	const struct target *target = context;
-
-	return target->rows[node->row] && node->parent ? target->tree->nodes.items[node->parent].row
-						       : NO_ROW;
-}
-
-static uint32_t callee_row(const void *context, const struct tree_node *node)
-{
-	const struct target *target = context;
-
-	return target->rows[target->tree->nodes.items[node->parent].row] ? node->row : NO_ROW;
-}
-
 static struct error *print_callers(const struct call_tree *tree, const struct profile *profile,
 				   const struct report_options *options)
 {
@@ -157,7 +126,7 @@ static struct error *print_callers(const struct call_tree *tree, const struct pr
 	AUTO_FREE char *name = function_name_parse(options->callers);
 	AUTO_FREE const char **known = xcalloc(count, sizeof(*known));
 	AUTO_FREE bool *rows = xcalloc(count, sizeof(*rows));
-	const struct target target = {tree, rows};
+	const struct callers_target target = {tree, rows};
 	bool found = false;
 
 	for (size_t i = 0; i < count; i++)
@@ -172,14 +141,14 @@ static struct error *print_callers(const struct call_tree *tree, const struct pr
 						       options->callers),
 					     name, known, named);
 
-	AUTO_FREE struct row_weight *whole = call_tree_sum(tree, 0, any_target, &target);
+	amount_t whole = callers_whole(&target).total.value;
 	struct report_sheet *sheet = report_sheet_begin(profile, options);
 
-	print_sums(sheet, tree, target_row, &target, compare_rows);
-	report_sheet_begin_list(sheet, "callers", "Called by", whole->total.value);
-	print_sums(sheet, tree, caller_row, &target, compare_totals);
-	report_sheet_begin_list(sheet, "callees", "Calls", whole->total.value);
-	print_sums(sheet, tree, callee_row, &target, compare_totals);
+	print_sums(sheet, tree, callers_own_row, &target, compare_rows);
+	report_sheet_begin_list(sheet, "callers", "Called by", whole);
+	print_sums(sheet, tree, callers_caller_row, &target, compare_totals);
+	report_sheet_begin_list(sheet, "callees", "Calls", whole);
+	print_sums(sheet, tree, callers_callee_row, &target, compare_totals);
 	report_sheet_end(sheet);
 	return NULL;
 }
