@@ -37,12 +37,16 @@ daemon_dependencies = [
   dependency('libcap'),
   dependency('libevent_core'),
 ]
+libipt = cc.find_library('ipt')
+if libipt.found()
+  add_project_arguments('-DHAVE_LIBIPT', language: 'c')
+endif
 client_dependencies = [
   dependency('libdebuginfod'),
   dependency('libdeflate'),
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
-  cc.find_library('ipt'),
+  libipt,
 ]
 
 subdir('common')

@@ -3,7 +3,6 @@ client_sources = []
 subdir('commands')
 subdir('link')
 subdir('profile')
-subdir('pt')
 subdir('record')
 subdir('recording')
 subdir('sources')

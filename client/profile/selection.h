@@ -3,7 +3,7 @@
 
 #include "client/link/link.h"
 #include "client/profile/filter.h"
-#include "client/trace/pt/flow.h"
+#include "client/trace/flow.h"
 
 /* All zeros, with some sources, chooses all that they hold. */
 struct selection_options {

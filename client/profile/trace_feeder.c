@@ -1,7 +1,7 @@
 #include "client/profile/trace_feeder.h"
 
-#include "client/trace/pt/call_stack.h"
-#include "client/trace/pt/instruction_counts.h"
+#include "client/trace/call_stack.h"
+#include "client/trace/instruction_counts.h"
 
 #define NO_CALL UINT32_MAX
 

@@ -3,7 +3,7 @@
 
 #include "client/profile/filter.h"
 #include "client/profile/profile.h"
-#include "client/trace/pt/flow.h"
+#include "client/trace/flow.h"
 
 void trace_feeder_add_meters(struct profile *profile);
 /*

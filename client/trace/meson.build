@@ -1,1 +1,23 @@
-subdir('pt')
+client_sources += files(
+  'address_ranges.c',
+  'block.c',
+  'call_stack.c',
+  'decoders.c',
+  'flow.c',
+  'history.c',
+  'instruction.c',
+  'instruction_counts.c',
+  'merge.c',
+  'patches.c',
+  'pool.c',
+  'site_cache.c',
+  'step.c',
+  'stream.c',
+  'trace_file.c',
+  'walker.c',
+  'x86_instruction.c',
+)
+
+if libipt.found()
+  subdir('pt')
+endif

@@ -1,6 +1,7 @@
 #include "client/trace/pt/decoder.h"
 
-#include "client/trace/pt/walker.h"
+#include "client/trace/pt/setup.h"
+#include "client/trace/pt/sync_point.h"
 
 /* No real code runs this many blocks without a branch that the trace would record. */
 #define UNTRACED_BLOCKS_MAX 20000
@@ -9,6 +10,7 @@
 struct decoder {
 	struct walker walker;
 	const struct trace_setup *setup;
+	const struct pt_setup *pt;
 	uint64_t reference;
 
 	struct pt_query_decoder *query;
@@ -44,12 +46,19 @@ static bool fail_here(struct decoder *decoder)
 	}
 }
 
+static void set_mode(struct walker *walker, enum pt_exec_mode mode)
+{
+	walker_set_isa(walker, mode == ptem_16bit   ? ISA_X86_16
+			       : mode == ptem_32bit ? ISA_X86_32
+						    : ISA_X86_64);
+}
+
 static void set_counter(struct decoder *decoder, uint64_t counter)
 {
 	if (!counter || !decoder->setup->timed)
 		return;
 
-	uint64_t time = trace_setup_time(decoder->setup, counter, decoder->reference);
+	uint64_t time = pt_setup_time(decoder->setup, counter, decoder->reference);
 
 	decoder->counter = counter;
 	time = MIN(time, decoder->time_limit);
@@ -131,7 +140,7 @@ static void run_indirect(struct decoder *decoder)
 	}
 	walker_run_far(walker, step_kind_of(block), to);
 	if (decoder->next_mode != ptem_unknown)
-		walker_set_mode(walker, decoder->next_mode);
+		set_mode(walker, decoder->next_mode);
 	decoder->next_mode = ptem_unknown;
 }
 
@@ -146,7 +155,7 @@ static void run_return(struct decoder *decoder)
 	int taken = 0, status = -pte_bad_query;
 
 	walker_pop_return(walker);
-	if (decoder->setup->compresses_returns)
+	if (decoder->pt->compresses_returns)
 		status = pt_qry_cond_branch(decoder->query, &taken);
 	if (status == -pte_bad_query) {
 		run_indirect(decoder);
@@ -273,7 +282,7 @@ static void take_interrupt(struct decoder *decoder, uint64_t from, uint64_t to, 
 {
 	enum step_kind kind = decoder->aborting ? STEP_ABORT : STEP_INTERRUPT;
 	/* Erratum BDM64: the branch before an abort may be reported with a wrong target. */
-	bool anywhere = decoder->aborting && decoder->setup->config.errata.bdm64;
+	bool anywhere = decoder->aborting && decoder->pt->config.errata.bdm64;
 
 	decoder->aborting = false;
 	if (anywhere && decoder->walker.site)
@@ -324,7 +333,7 @@ static void take_mode(struct decoder *decoder, const struct pt_event *event)
 	const struct site *site = decoder->walker.site;
 
 	if (!site || event->status_update || site->address == event->variant.exec_mode.ip)
-		walker_set_mode(&decoder->walker, event->variant.exec_mode.mode);
+		set_mode(&decoder->walker, event->variant.exec_mode.mode);
 	else
 		decoder->next_mode = event->variant.exec_mode.mode;
 }
@@ -397,7 +406,7 @@ static void decode_segment(struct decoder *decoder, const char *bytes, size_t en
 {
 	struct walker *walker = &decoder->walker;
 	struct pt_config config =
-		trace_setup_config(decoder->setup, bytes + start->start, end - start->start);
+		pt_setup_config(decoder->pt, bytes + start->start, end - start->start);
 	uint64_t address;
 
 	decoder->query = pt_qry_alloc_decoder(&config);
@@ -411,8 +420,8 @@ static void decode_segment(struct decoder *decoder, const char *bytes, size_t en
 	set_counter(decoder, start->counter);
 	if (next && next->counter > start->counter)
 		decoder->time_limit =
-			trace_setup_time(decoder->setup, next->counter, decoder->reference);
-	walker_set_mode(walker, start->mode);
+			pt_setup_time(decoder->setup, next->counter, decoder->reference);
+	set_mode(walker, start->mode);
 
 	answered(decoder, pt_qry_sync_set(decoder->query, &address, 0));
 	if (start->tracing && (decoder->status < 0 || !(decoder->status & pts_ip_suppressed)))
@@ -430,14 +439,14 @@ static void decode_segment(struct decoder *decoder, const char *bytes, size_t en
 	pt_qry_free_decoder(decoder->query);
 }
 
-uint64_t piece_start_time(const struct trace_file *file, const struct piece *piece)
+uint64_t pt_piece_start_time(const struct trace_file *file, const struct piece *piece)
 {
 	struct sync_point point;
 
 	if (!file->setup.timed)
 		return 0;
 	if (sync_point_find(piece->bytes.data, piece->size, 0, &point) && point.counter)
-		return trace_setup_time(&file->setup, point.counter, piece->source.reference);
+		return pt_setup_time(&file->setup, point.counter, piece->source.reference);
 	return piece->source.loss_time;
 }
 
@@ -448,24 +457,21 @@ static bool only_padding(const char *bytes, size_t size)
 	return !size;
 }
 
-void decode_piece(const struct decode_request *request, struct site_cache *cache, struct steps *out)
+void pt_decode_piece(const struct decode_request *request, struct site_cache *cache,
+		     struct steps *out)
 {
 	const struct piece *piece = request->piece;
 	const char *bytes = piece->bytes.data;
 	struct decoder decoder = {
-		.walker = {.cache = cache,
-			   .steps = out,
-			   .detail = request->detail,
-			   .cpu = request->cpu,
-			   .tid = piece->source.tid,
-			   .viewpoint = {.file = request->file, .bits = 64}},
+		.walker = walker_for(request, cache, ISA_X86_64, out),
 		.setup = &request->file->setup,
+		.pt = request->file->setup.own,
 		.reference = piece->source.reference,
 	};
 	struct sync_point start, next;
 	bool more = sync_point_find(bytes, piece->bytes.size, 0, &start) && start.complete;
 
-	walker_set_time(&decoder.walker, piece_start_time(request->file, piece));
+	walker_set_time(&decoder.walker, pt_piece_start_time(request->file, piece));
 	walker_find_task(&decoder.walker, true);
 	/* Snapshots start in mid-packet, and so may what follows a loss that has been reported. */
 	if (!(piece->first && (decoder.setup->snapshot || piece->stretch > 1)) &&

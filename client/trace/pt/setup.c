@@ -66,7 +66,7 @@ static struct pt_cpu cpu_of(const char *cpuid)
 			       (uint8_t)numbers[2]};
 }
 
-struct trace_setup trace_setup_from(const struct perfdata_info *info)
+void pt_setup_read(const struct perfdata_info *info, struct trace_setup *out)
 {
 	struct cursor source = cursor_over(info->aux_info.data, info->aux_info.size);
 	uint64_t words[INFO_WORDS];
@@ -76,40 +76,39 @@ struct trace_setup trace_setup_from(const struct perfdata_info *info)
 
 	uint64_t config = config_of(info, words[INFO_PMU_TYPE]);
 	uint64_t period_mask = words[INFO_MTC_PERIOD_MASK];
-	struct trace_setup setup = {
-		.config.size = sizeof(setup.config),
+	struct pt_setup *own = NEW(struct pt_setup);
+
+	*own = (struct pt_setup){
+		.config.size = sizeof(own->config),
 		.config.cpu = cpu_of(info->cpuid),
 		.config.cpuid_0x15_eax = (uint32_t)words[INFO_CPUID_15_EAX],
 		.config.cpuid_0x15_ebx = (uint32_t)words[INFO_CPUID_15_EBX],
 		.config.nom_freq = (uint8_t)words[INFO_NOMINAL_RATIO],
+		.compresses_returns = !(config & words[INFO_NORETCOMP_MASK]),
+	};
+	*out = (struct trace_setup){
 		.conversion = {words[INFO_HAS_TIME_ZERO] != 0, (uint16_t)words[INFO_TIME_SHIFT],
 			       (uint32_t)words[INFO_TIME_MULTIPLIER], words[INFO_TIME_ZERO]},
-		.compresses_returns = !(config & words[INFO_NORETCOMP_MASK]),
 		.obstacle = obstacle_in(config),
 		.snapshot = words[INFO_SNAPSHOT] != 0,
 		.per_cpu = words[INFO_PER_CPU] != 0,
+		.own = own,
 	};
 
 	address_ranges_parse((const char *)source.at, MIN(words[INFO_FILTER_LENGTH], source.left),
-			     &setup.ranges);
-	if (!setup.conversion.valid)
-		setup.conversion = info->conversion;
-	setup.timed = setup.conversion.valid && config & words[INFO_TSC_MASK];
+			     &out->ranges);
+	if (!out->conversion.valid)
+		out->conversion = info->conversion;
+	out->timed = out->conversion.valid && config & words[INFO_TSC_MASK];
 	if (period_mask)
-		setup.config.mtc_freq = (config & period_mask) >> __builtin_ctzll(period_mask) & 15;
+		own->config.mtc_freq = (config & period_mask) >> __builtin_ctzll(period_mask) & 15;
 	/* A model that libipt does not know gets none of its workarounds. */
-	(void)pt_cpu_errata(&setup.config.errata, &setup.config.cpu);
+	(void)pt_cpu_errata(&own->config.errata, &own->config.cpu);
 	/* This one is harmless anywhere: it drops the FUP of a PSB that precedes a TIP.PGE. */
-	setup.config.errata.bdm70 = 1;
-	return setup;
+	own->config.errata.bdm70 = 1;
 }
 
-void trace_setup_clear(struct trace_setup *setup)
-{
-	address_ranges_clear(&setup->ranges);
-}
-
-struct pt_config trace_setup_config(const struct trace_setup *setup, const void *bytes, size_t size)
+struct pt_config pt_setup_config(const struct pt_setup *setup, const void *bytes, size_t size)
 {
 	struct pt_config config = setup->config;
 
@@ -118,7 +117,7 @@ struct pt_config trace_setup_config(const struct trace_setup *setup, const void 
 	return config;
 }
 
-uint64_t trace_setup_time(const struct trace_setup *setup, uint64_t counter, uint64_t reference)
+uint64_t pt_setup_time(const struct trace_setup *setup, uint64_t counter, uint64_t reference)
 {
 	const unsigned missing = 64 - TSC_PACKET_BITS;
 

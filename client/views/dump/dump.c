@@ -1,7 +1,7 @@
 #include "client/views/dump/dump.h"
 
 #include "client/terminal/table.h"
-#include "client/trace/pt/flow.h"
+#include "client/trace/flow.h"
 #include "client/views/dump/dump_fields.h"
 #include "client/views/dump/packet_dump.h"
 #include "common/base/text.h"
@@ -12,7 +12,8 @@ struct dump {
 	const struct reading_options *options;
 	bool stats, json;
 	struct flat_map counts;	     /* by record type */
-	struct packet_dump *packets; /* NULL without Intel PT */
+	struct packet_dump *packets; /* NULL without a trace */
+	uint32_t aux_type;	     /* of the files whose packets are shown */
 };
 
 static void dump_clear(struct dump *dump)
@@ -82,7 +83,7 @@ static void count(struct dump *dump, uint32_t type)
 
 static bool has_packets(const struct dump *dump, const struct recording_file *file)
 {
-	return dump->packets && file->info->aux_type == AUXTRACE_INTEL_PT;
+	return dump->packets && file->info->aux_type == dump->aux_type;
 }
 
 static struct error *show_chunk(struct dump *dump, const struct recording_file *file,
@@ -264,12 +265,14 @@ struct error *dump_print(struct recording *recording, bool stats, bool json)
 		.options = recording_options(recording),
 		.stats = stats,
 		.json = json,
+		.aux_type = recording_aux_type(recording),
 	};
 
-	if (flow_is_selected(recording))
-		dump.packets = packet_dump_new(stats  ? PACKETS_COUNTED
-					       : json ? PACKETS_AS_JSON
-						      : PACKETS_AS_TEXT);
+	if (flow_is_selected(recording) && flow_format(recording)->decoder)
+		dump.packets =
+			packet_dump_new(flow_format(recording)->decoder, stats	? PACKETS_COUNTED
+									 : json ? PACKETS_AS_JSON
+										: PACKETS_AS_TEXT);
 	if (stats || !terminal_may_show_output())
 		recording_begin_progress(recording);
 	else

@@ -1,6 +1,7 @@
-/* dump, for Intel PT: its packets and their counts, under perf's names. */
+/* dump, for a processor trace: its packets and their counts, under perf's names. */
 #pragma once
 
+#include "client/trace/decoder.h"
 #include "common/base/json.h"
 #include "common/perfdata/reader.h"
 
@@ -10,11 +11,12 @@ struct packet_dump;
 enum packet_listing { PACKETS_COUNTED, PACKETS_AS_TEXT, PACKETS_AS_JSON };
 
 /* Unless they are only counted, each packet is a line on stdout. */
-struct packet_dump *packet_dump_new(enum packet_listing listing);
+struct packet_dump *packet_dump_new(const struct trace_decoder *decoder,
+				    enum packet_listing listing);
 void packet_dump_free(struct packet_dump *dump);
 DEFINE_CLEANUP(struct packet_dump, packet_dump_free)
 
-/* For each AUXTRACE record of an Intel PT file, in file order. */
+/* For each AUXTRACE record of a file in the decoder's format, in file order. */
 struct error *packet_dump_chunk(struct packet_dump *dump, const struct perfdata_reader *reader,
 				const struct perfdata_aux_chunk *chunk) MUST_USE;
 /* For the trace in an AUX sample. */

@@ -1,7 +1,7 @@
 /* The lines of script --flow, as text or JSON. Batches of them are rendered on several threads. */
 #pragma once
 
-#include "client/trace/pt/call_stack.h"
+#include "client/trace/call_stack.h"
 
 enum line_kind {
 	LINE_INSTRUCTIONS, /* one for each of the step's */

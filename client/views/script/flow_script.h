@@ -1,7 +1,7 @@
 /* script --flow: the decoded Intel PT on stdout, a line for each instruction, branch or call. */
 #pragma once
 
-#include "client/trace/pt/flow.h"
+#include "client/trace/flow.h"
 
 enum flow_lines { FLOW_CALLS, FLOW_BRANCHES, FLOW_INSTRUCTIONS };
 

@@ -63,12 +63,12 @@ const struct word *flow_words_name(struct flow_words *words, const char *text)
 static struct listing *listing_new(struct flow_words *words, const struct block *block,
 				   uint64_t address)
 {
-	struct disassembler **disassembler = &words->disassemblers[block->bits / 32];
+	struct disassembler **disassembler = &words->disassemblers[block->isa];
 	struct listing *listing = xmalloc(sizeof(*listing) + block->count * sizeof(struct word *));
 	size_t offset = 0;
 
 	if (!*disassembler)
-		*disassembler = disassembler_new(block->bits);
+		*disassembler = disassembler_new(isa_bits(block->isa));
 	listing->address = address;
 	listing->count = block->count;
 	for (size_t i = 0; i < block->count; i++) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/symbols/disassembler.h"
-#include "client/trace/pt/block.h"
+#include "client/trace/block.h"
 #include "common/base/buffer.h"
 
 /* Set `json`, and leave the rest zero. */
@@ -10,7 +10,7 @@ struct flow_words {
 	bool json;
 	struct flat_map names;	  /* by the address of their raw text */
 	struct flat_map listings; /* by block */
-	struct disassembler *disassemblers[3];
+	struct disassembler *disassemblers[ISA_COUNT];
 };
 
 struct word {

@@ -1,6 +1,6 @@
 #include "client/views/timeline/flow_timeline.h"
 
-#include "client/trace/pt/call_stack.h"
+#include "client/trace/call_stack.h"
 #include "common/base/log.h"
 
 struct span {

@@ -1,0 +1,84 @@
+/* What decoding gives: the steps that one CPU took, in order. */
+#pragma once
+
+#include "client/trace/block.h"
+#include "client/trace/history.h"
+
+enum step_kind {
+	/* Instructions ran, and the last of them did this. */
+	STEP_ONWARD, /* it did not branch */
+	STEP_CONDITIONAL,
+	STEP_JUMP,
+	STEP_INDIRECT_JUMP,
+	STEP_CALL,
+	STEP_RETURN,
+	STEP_FAR_CALL,
+	STEP_FAR_RETURN,
+	/* Before the instruction at `address` could run. */
+	STEP_INTERRUPT,
+	STEP_ABORT, /* of a transaction */
+	/* These have only a target. */
+	STEP_BEGIN, /* tracing went on */
+	STEP_SYNC,  /* it was on already, at a PSB or after an overflow */
+	/* These have a value in place of a target. */
+	STEP_TASK,
+	STEP_PTWRITE,
+	STEP_ERROR,
+};
+
+enum decode_error {
+	DECODE_OVERFLOW,
+	DECODE_LOST,
+	DECODE_MISSING_CODE,
+	DECODE_INVALID_CODE,
+	DECODE_CORRUPT,
+	DECODE_MISMATCH,
+	DECODE_ENDLESS,
+	DECODE_ERROR_COUNT
+};
+
+struct step {
+	uint64_t time;		   /* at its end, as in records; 0 without timestamps */
+	uint64_t address;	   /* of `block` */
+	const struct block *block; /* the last one that ran; NULL when it is not known */
+	union {
+		uint64_t to;
+		uint64_t value;			/* STEP_PTWRITE */
+		enum decode_error error;	/* STEP_ERROR */
+		const struct traced_task *task; /* STEP_TASK: whose steps follow */
+	};
+	const struct block *target; /* at `to`; NULL when the trace does not say where it went */
+	uint32_t instructions;
+	uint8_t kind;	/* enum step_kind */
+	bool ends;	/* tracing went off here */
+	bool tentative; /* STEP_TASK: a guess, for when the task before it is not known */
+};
+
+struct steps {
+	struct step *items;
+	size_t count, capacity;
+};
+
+/* How much the steps tell. */
+enum step_detail {
+	STEPS_BY_BLOCK,	   /* a step for each block, or for its first `instructions` */
+	STEPS_BY_FUNCTION, /* blocks are added up until the flow leaves their function */
+};
+
+static inline bool step_ran_code(const struct step *step)
+{
+	return step->kind <= STEP_FAR_RETURN;
+}
+
+/* How far into its block the instruction is that the step is about. */
+static inline unsigned step_offset(const struct step *step)
+{
+	bool last = step_ran_code(step) || step->kind == STEP_PTWRITE;
+
+	return last && step->block ? block_last_offset(step->block) : 0;
+}
+
+/* "missing code": for counts and marks. */
+const char *decode_error_name(enum decode_error error);
+/* Appends a sentence on a STEP_ERROR's cause. It may hold a path from the traced program. */
+void step_describe_error(const struct step *step, struct buffer *out);
