@@ -68,6 +68,10 @@ the sessions that changed, and changes nothing if a file is wrong. A new
 	*CAP_DAC_READ_SEARCH*, or *all*. By default it has none, even under a daemon
 	that runs as root.
 
+*query-timeout =* _TIME_, *query-memory =* _SIZE_
+	How much time and memory the answer to one *Report* or *History* request may
+	take. The defaults are 2m and 1G.
+
 *metrics-file =* _PATH_
 	A file to keep up to date with metrics in Prometheus's text format.
 

@@ -1,8 +1,10 @@
 #include "client/link/transport.h"
+#include "common/base/text.h"
 #include "common/protocol/socket_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -49,6 +51,12 @@ struct error *socket_connect(const struct link_address *address, int *ret_fd)
 		path = usual;
 		how_to_start = address->user ? "tracerd" : "systemctl start tracerd";
 	}
-	*ret_fd = connect_to(path);
+
+	const char *inherited = text_after(path, SOCKET_FD_PREFIX);
+	uint64_t number;
+
+	*ret_fd = inherited && text_to_u64(inherited, &number) && number <= INT_MAX
+			  ? fcntl((int)number, F_DUPFD_CLOEXEC, 0)
+			  : connect_to(path);
 	return *ret_fd < 0 ? explain_failure(path, how_to_start) : NULL;
 }

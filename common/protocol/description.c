@@ -63,10 +63,9 @@ static const char record_types[] =
 static void describe_method(struct buffer *out, const struct method *method)
 {
 	static const char *const type_names[] = {
-		[PARAMETER_TEXT] = "string",
-		[PARAMETER_NUMBER] = "int",
-		[PARAMETER_SWITCH] = "bool",
-		[PARAMETER_TIME] = "string",
+		[PARAMETER_TEXT] = "string",   [PARAMETER_NUMBER] = "int",
+		[PARAMETER_SWITCH] = "bool",   [PARAMETER_TIME] = "string",
+		[PARAMETER_SECONDS] = "float", [PARAMETER_TEXTS] = "[]string",
 	};
 
 	buffer_printf(out, "\n# %s\nmethod %s(", method->summary, method->name);

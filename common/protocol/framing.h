@@ -9,8 +9,9 @@
 #define PROTOCOL_MAX_REQUEST MIB /* bytes */
 #define PROTOCOL_MAX_DEPTH 32
 #define PROTOCOL_MAX_CLIENTS 1024
-#define PROTOCOL_MAX_UNREAD (8 * MIB) /* bytes of replies that one client has not taken */
-#define PROTOCOL_MAX_READ MIB	      /* bytes of a file in one reply to Read */
+#define PROTOCOL_MAX_UNREAD (8 * MIB)  /* bytes of replies that one client has not taken */
+#define PROTOCOL_MAX_ANSWER (16 * MIB) /* bytes of a reply to Report or History */
+#define PROTOCOL_MAX_READ MIB	       /* bytes of a file in one reply to Read */
 
 /* Remembers how far it has looked, so each byte is scanned once. All zeros is a fresh one. */
 struct framer {

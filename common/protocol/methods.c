@@ -6,6 +6,12 @@
 
 /* clang-format off */
 #define SESSION_NAME {"name", PARAMETER_TEXT, true}
+#define TIME_RANGE {"since", PARAMETER_TIME, false}, {"until", PARAMETER_TIME, false}
+#define QUERY \
+	SESSION_NAME, TIME_RANGE, {"measure", PARAMETER_TEXT, false}, \
+	{"by", PARAMETER_TEXT, false}, {"where", PARAMETER_TEXTS, false}, \
+	{"focus", PARAMETER_TEXTS, false}, {"ignore", PARAMETER_TEXTS, false}, \
+	{"limit", PARAMETER_NUMBER, false}
 
 static const struct method methods[METHOD_COUNT] = {
 	[METHOD_START] = {
@@ -51,8 +57,7 @@ static const struct method methods[METHOD_COUNT] = {
 	[METHOD_FILES] = {
 		PROTOCOL_INTERFACE, "Files",
 		"Gives the closed files, oldest first, and the one that is being written.",
-		{SESSION_NAME, {"after", PARAMETER_NUMBER, false},
-		 {"since", PARAMETER_TIME, false}, {"until", PARAMETER_TIME, false},
+		{SESSION_NAME, {"after", PARAMETER_NUMBER, false}, TIME_RANGE,
 		 {"limit", PARAMETER_NUMBER, false}, {"binaries", PARAMETER_SWITCH, false}},
 		.reply = "(files: []File, open: ?File, truncated: ?bool)"},
 	[METHOD_REMOVE] = {
@@ -73,6 +78,22 @@ static const struct method methods[METHOD_COUNT] = {
 		 {"binary", PARAMETER_TEXT, false}, {"offset", PARAMETER_NUMBER, false},
 		 {"length", PARAMETER_NUMBER, false}},
 		.reply = "(data: string, size: int, eof: bool)"},
+	[METHOD_REPORT] = {
+		PROTOCOL_INTERFACE, "Report",
+		"Tells where a session's time went, as 'tracectl report --json' does.",
+		{QUERY},
+		.reply = "(report: object, messages: []string)"},
+	[METHOD_HISTORY] = {
+		PROTOCOL_INTERFACE, "History",
+		"Gives a session's measure over time, as 'tracectl history --json' does.",
+		{QUERY, {"step", PARAMETER_SECONDS, false}},
+		.reply = "(\n  measure: ?string,\n  unit: ?string,\n  value: ?int,\n  step_ns: int,\n"
+			 "  points: [](time: string, value: int, recorded_ns: int, by: [string]int),\n"
+			 "  samples: int,\n  lost: int,\n  truncated: int,\n  lost_sideband: int,\n"
+			 "  aux_lost: int,\n  errors: ?int,\n  instructions: ?int,\n  files: int,\n"
+			 "  start: ?string,\n  end: ?string,\n  recorded_ns: int,\n"
+			 "  measures: []object,\n  events: []object,\n  gaps: []object,\n"
+			 "  triggers: []object,\n  warnings: []string,\n  messages: []string\n)"},
 	[METHOD_RELOAD] = {
 		PROTOCOL_INTERFACE, "Reload",
 		"Reads the configuration again, and touches only the sessions that changed.",
@@ -149,6 +170,22 @@ static bool is_time(struct json_object *value)
 	return !error;
 }
 
+static bool is_texts(struct json_object *value)
+{
+	for (size_t i = 0; i < json_length(value); i++)
+		if (!json_object_is_type(json_object_array_get_idx(value, i), json_type_string))
+			return false;
+	return json_object_is_type(value, json_type_array) ||
+	       json_object_is_type(value, json_type_string);
+}
+
+static bool is_seconds(struct json_object *value)
+{
+	return (json_object_is_type(value, json_type_int) ||
+		json_object_is_type(value, json_type_double)) &&
+	       json_object_get_double(value) > 0;
+}
+
 /* What the value should have been, or NULL if it fits. */
 static const char *mismatch(enum parameter_type type, struct json_object *value)
 {
@@ -159,6 +196,10 @@ static const char *mismatch(enum parameter_type type, struct json_object *value)
 		return json_object_is_type(value, json_type_boolean) ? NULL : "true or false";
 	case PARAMETER_TIME:
 		return is_time(value) ? NULL : "a time such as \"2026-12-25T14:05:00Z\"";
+	case PARAMETER_SECONDS:
+		return is_seconds(value) ? NULL : "a number of seconds above 0";
+	case PARAMETER_TEXTS:
+		return is_texts(value) ? NULL : "a list of strings";
 	case PARAMETER_NUMBER:
 		break;
 	}

@@ -16,6 +16,8 @@ enum method_id {
 	METHOD_REMOVE,
 	METHOD_WATCH,
 	METHOD_READ,
+	METHOD_REPORT,
+	METHOD_HISTORY,
 	METHOD_RELOAD,
 	METHOD_METRICS,
 	METHOD_PROBE,
@@ -30,6 +32,8 @@ enum parameter_type {
 	PARAMETER_NUMBER, /* whole, and not negative */
 	PARAMETER_SWITCH,
 	PARAMETER_TIME, /* RFC 3339 */
+	PARAMETER_SECONDS,
+	PARAMETER_TEXTS, /* a list, or one alone */
 };
 
 struct parameter {
@@ -38,7 +42,7 @@ struct parameter {
 	bool required;
 };
 
-#define METHOD_MAX_PARAMETERS 8
+#define METHOD_MAX_PARAMETERS 10
 
 struct method {
 	const char *interface, *name;

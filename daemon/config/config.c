@@ -44,6 +44,8 @@ static const struct setting {
 	{"on-file", FIELD(on_file), SETTING_PATH, NULL},
 	{"on-file-timeout", FIELD(on_file_timeout), SETTING_DURATION, "5m"},
 	{"on-file-capabilities", FIELD(on_file_capabilities), SETTING_CAPABILITIES, NULL},
+	{"query-timeout", FIELD(query_timeout), SETTING_DURATION, "2m"},
+	{"query-memory", FIELD(query_memory), SETTING_SIZE, "1G"},
 	{"metrics-file", FIELD(metrics_file), SETTING_PATH, NULL},
 };
 

@@ -15,6 +15,8 @@ struct daemon_settings {
 	uint64_t store_size;	       /* the same, or SIZE_AUTOMATIC */
 	uint64_t on_file_timeout;      /* ns; 0 is off */
 	uint64_t on_file_capabilities; /* a set, as in capabilities.h */
+	uint64_t query_timeout;	       /* ns; 0 is off */
+	uint64_t query_memory;	       /* bytes; 0 is off */
 	uint64_t max_sessions;	       /* 0 is no limit */
 };
 

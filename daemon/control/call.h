@@ -33,5 +33,9 @@ void call_finish_text(struct call *call, const char *text);
 void call_ask_for_turn(struct call *call);
 /* False when nobody takes the replies. */
 bool call_is_heard(const struct call *call);
+/* The same, but it also asks the socket whether the client has left. */
+bool call_is_awaited(const struct call *call);
+/* A new connection to the daemon, for a child that works on the call. */
+struct error *call_connect_helper(struct call *call, int *ret_fd) MUST_USE;
 /* Drops the client if it is too far behind, counting the bytes that the call holds back for it. */
 void call_limit_backlog(struct call *call, size_t held_back);

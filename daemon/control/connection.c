@@ -7,7 +7,9 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
 #include <utlist.h>
 
@@ -248,6 +250,11 @@ static bool has_hung_up(const struct connection *connection)
 	return connection->gone || poll(&state, 1, 0) > 0;
 }
 
+bool call_is_awaited(const struct call *call)
+{
+	return call_is_heard(call) && !has_hung_up((const struct connection *)call);
+}
+
 static bool is_finished(const struct connection *connection)
 {
 	if (connection->calling)
@@ -301,6 +308,18 @@ void connection_open(struct connections *list, struct service *service, int fd,
 		log_warning("Dropping a client: the kernel can't watch another descriptor.");
 		connection_close(connection);
 	}
+}
+
+struct error *call_connect_helper(struct call *call, int *ret_fd)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return error_errno("Can't make a connection for a child");
+	fcntl(ends[0], F_SETFL, O_NONBLOCK);
+	connection_open(((struct connection *)call)->list, call->service, ends[0], NULL);
+	*ret_fd = ends[1];
+	return NULL;
 }
 
 void connection_close(struct connection *connection)

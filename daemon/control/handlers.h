@@ -31,6 +31,9 @@ struct error *handle_events(struct call *call);
 struct error *handle_get_info(struct call *call);
 struct error *handle_get_interface_description(struct call *call);
 
+/* query_methods.c */
+struct error *handle_query(struct call *call);
+
 /* read_method.c */
 struct error *handle_read(struct call *call);
 

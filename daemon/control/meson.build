@@ -9,6 +9,7 @@ daemon_sources += files(
   'lifecycle_methods.c',
   'listener.c',
   'peer.c',
+  'query_methods.c',
   'read_method.c',
   'records.c',
   'server.c',

@@ -6,7 +6,6 @@ daemon_sources += files(
   'metrics_file.c',
   'on_file.c',
   'policy.c',
-  'program.c',
   'repair.c',
   'retention.c',
   'retry.c',

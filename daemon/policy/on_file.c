@@ -1,13 +1,14 @@
 #include "daemon/policy/on_file.h"
 
 #include "common/base/log.h"
-#include "daemon/policy/program.h"
+#include "daemon/programs/program.h"
 #include "daemon/session/saved_state.h"
 
 #include <sys/eventfd.h>
 #include <sysexits.h>
 
 #define SLOT_COUNT 4
+#define GRACE NS_PER_S
 #define LONGEST_BACKOFF_SHIFT 8 /* a second, doubled this many times */
 
 /* Room for one run of the program. */
@@ -17,7 +18,6 @@ struct slot {
 	struct session *session; /* NULL once it has been removed */
 	uint64_t sequence;
 	struct program program;
-	int status;
 };
 
 struct on_file {
@@ -61,12 +61,12 @@ static const struct archived_file *next_file(struct on_file *on_file, const stru
 
 static struct error *run_program(void *context)
 {
-	struct slot *slot = context;
+	struct program *program = &((struct slot *)context)->program;
 
-	TRY(program_run(&slot->program, &slot->status));
-	if (slot->status != 0 && slot->status != EX_TEMPFAIL)
-		return error_new(ERROR_FAILED, "%s exited with status %d.", slot->program.path,
-				 slot->status);
+	TRY(program_run(program));
+	if (program->status != 0 && program->status != EX_TEMPFAIL)
+		return error_new(ERROR_FAILED, "%s exited with status %d.",
+				 program->arguments.items[0], program->status);
 	return NULL;
 }
 
@@ -78,7 +78,7 @@ static void defer(struct session *session, const struct slot *slot)
 	delivery->deferrals++;
 	delivery->retry_at = clock_now(CLOCK_MONOTONIC) + backoff;
 	log_session(LOG_INFO, session->name, "on-file tries %s again in %s.",
-		    slot->program.argument, duration_format(backoff).text);
+		    *VECTOR_LAST(&slot->program.arguments), duration_format(backoff).text);
 }
 
 static void settle(struct session *session, const struct slot *slot, const struct error *error)
@@ -92,7 +92,7 @@ static void settle(struct session *session, const struct slot *slot, const struc
 		delivery->failures++;
 		run_warn(session->run, warning);
 		log_session(LOG_WARNING, session->name, "on-file failed for %s: %s",
-			    slot->program.argument, error->message);
+			    *VECTOR_LAST(&slot->program.arguments), error->message);
 	}
 	delivery->deferrals = 0;
 	/* An older file may have been repaired meanwhile. Then this one comes again after it. */
@@ -112,14 +112,12 @@ static void on_program_done(void *context, struct error *error)
 
 	if (session)
 		delivery_of(slot->on_file, session)->busy = false;
-	if (session && !error && slot->status == EX_TEMPFAIL)
+	if (session && !error && slot->program.status == EX_TEMPFAIL)
 		defer(session, slot);
 	else if (session && !cancelled)
 		settle(session, slot, error);
 	error_free(error);
-	free(slot->program.path);
-	free(slot->program.argument);
-	free(slot->program.variable);
+	program_clear(&slot->program);
 	advance(slot->on_file);
 }
 
@@ -137,13 +135,16 @@ static void hand_over(struct slot *slot, struct session *session)
 	slot->session = session;
 	slot->sequence = file->sequence;
 	slot->program = (struct program){
-		.path = xstrdup(settings->on_file),
-		.argument = storage_file_path(session->table->storage, session->name, file->name),
-		.variable = xasprintf("TRACERD_SESSION=%s", session->name),
-		.timeout = settings->on_file_timeout,
 		.capabilities = settings->on_file_capabilities,
+		.passed_fd = -1,
+		.limits.time = settings->on_file_timeout,
+		.grace = GRACE,
 		.cancel_fd = on_file->cancel_fd,
 	};
+	strings_add(&slot->program.arguments, settings->on_file);
+	VECTOR_PUSH(&slot->program.arguments,
+		    storage_file_path(session->table->storage, session->name, file->name));
+	VECTOR_PUSH(&slot->program.variables, xasprintf("TRACERD_SESSION=%s", session->name));
 	worker_submit(slot->worker, run_program, on_program_done, slot);
 }
 

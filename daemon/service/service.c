@@ -11,7 +11,11 @@
 #include "daemon/policy/stop_on_fault.h"
 #include "daemon/policy/store_limits.h"
 #include "daemon/policy/store_sweep.h"
+#include "daemon/programs/client_runner.h"
 #include "daemon/session/system_driver.h"
+
+#define QUERIES_AT_ONCE 2
+#define QUERIES_WAITING 16
 
 /* In the order in which they hear events. Those that await files come before retention. */
 static const struct policy_type *const policy_types[] = {
@@ -54,6 +58,7 @@ struct error *service_new(struct event_base *base, const struct storage *storage
 	TRY(catalog_open(&catalog, &sessions->catalog));
 	sessions->disk = worker_new(sessions->mailbox, "disk");
 	sessions->jobs = worker_new(sessions->mailbox, "jobs");
+	service->queries = client_runner_new(sessions, "query", QUERIES_AT_ONCE, QUERIES_WAITING);
 	for (const struct policy_type *const *type = setup->private ? private_policy_types
 								    : policy_types;
 	     *type; type++)
@@ -67,6 +72,7 @@ void service_destroy(struct service *service)
 	struct session_table *sessions = &service->sessions;
 
 	policies_clear(&service->policies);
+	client_runner_destroy(service->queries);
 	while (sessions->first)
 		session_destroy(sessions->first);
 	worker_destroy(sessions->jobs);
@@ -86,5 +92,5 @@ bool service_is_idle(const struct service *service)
 		if (session->phase != PHASE_IDLE || session->operations)
 			return false;
 	return worker_is_idle(service->sessions.disk) && worker_is_idle(service->sessions.jobs) &&
-	       !policies_are_busy(&service->policies);
+	       client_runner_is_idle(service->queries) && !policies_are_busy(&service->policies);
 }

@@ -16,6 +16,7 @@ struct service {
 	struct host *host;
 	struct session_table sessions;
 	struct policies policies;
+	struct client_runner *queries; /* for Report and History */
 };
 
 /* Takes the configuration, and borrows the rest. It starts no session. */

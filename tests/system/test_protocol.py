@@ -57,6 +57,8 @@ def test_every_method_answers_as_the_interface_says(make_daemon, folder, spawn):
         assert call("Status", name="web", descriptors=True)["descriptors"]
         assert call("Files", name="web")["files"] == [file]
         assert call("Read", name="web", file=file["name"])["size"] == file["bytes"]
+        assert call("Report", name="web")["report"]["samples"] == BATCH
+        assert call("History", name="web")["samples"] == BATCH
         call("Start", name="box", mode="ring", **target.options)
         assert call("Snapshot", name="box")["file"]["sequence"] == 1
         assert call("Stop", name="box")["session"]["state"] == "stopped"

@@ -1,0 +1,5 @@
+daemon_sources += files(
+  'client_runner.c',
+  'program.c',
+  'spawn.c',
+)
