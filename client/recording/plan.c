@@ -195,7 +195,8 @@ static void find_repeats(struct session_files session)
 static void add_gap(struct recording_summary *summary, const char *cause, uint64_t start,
 		    uint64_t end, uint64_t length)
 {
-	VECTOR_PUSH(&summary->gaps, (struct recorded_gap){xstrdup(cause), start, end, length});
+	VECTOR_PUSH(&summary->gaps,
+		    (struct recorded_gap){xstrdup(cause), NULL, start, end, length});
 }
 
 /*

@@ -17,8 +17,10 @@ void summary_clear(struct recording_summary *summary)
 		free((*event)->name);
 		free(*event);
 	}
-	VECTOR_EACH(gap, &summary->gaps)
+	VECTOR_EACH(gap, &summary->gaps) {
 		free(gap->cause);
+		free(gap->host);
+	}
 	VECTOR_CLEAR(&summary->events);
 	VECTOR_CLEAR(&summary->gaps);
 	VECTOR_CLEAR(&summary->steps);

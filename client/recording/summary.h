@@ -41,6 +41,7 @@ static inline bool event_is_clock(const struct perf_event_attr *attr)
 /* Nothing was recorded between these wall-clock times. */
 struct recorded_gap {
 	char *cause;
+	char *host; /* NULL unless it is one host's among a fleet's */
 	uint64_t start, end;
 	uint64_t length; /* which the two times don't give if the clock was set between them */
 };
@@ -59,6 +60,7 @@ struct recording_summary {
 	char *title; /* the sources as the user wrote them */
 	size_t files;
 	bool knows_wall_clock; /* all of them do */
+	uint64_t resolution;   /* it has only sums over times of this length; 0: single samples */
 	VECTOR(struct recorded_event *) events;
 	struct event_entry *events_by_name;
 	struct strings label_keys; /* of its sessions' labels */

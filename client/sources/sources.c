@@ -219,8 +219,7 @@ static bool is_meant_as_range(const char *text)
 	return !error || strstr(text, "..");
 }
 
-static struct error *add_source(struct resolver *resolver, const char *source,
-				struct time_range range)
+struct error *source_split(const char *source, struct time_range *range, char **ret_word)
 {
 	const char *at = strrchr(source, '@');
 	struct time_range own = {0};
@@ -229,10 +228,18 @@ static struct error *add_source(struct resolver *resolver, const char *source,
 		at = NULL;
 	if (at)
 		TRY(time_range_parse(at + 1, clock_now(CLOCK_REALTIME), &own));
+	*ret_word = at ? xstrndup(source, (size_t)(at - source)) : xstrdup(source);
+	*range = time_range_intersect(*range, own);
+	return NULL;
+}
 
-	AUTO_FREE char *word = at ? xstrndup(source, (size_t)(at - source)) : xstrdup(source);
+static struct error *add_source(struct resolver *resolver, const char *source,
+				struct time_range range)
+{
+	AUTO_FREE char *word = NULL;
 
-	resolver->range = time_range_intersect(range, own);
+	TRY(source_split(source, &range, &word));
+	resolver->range = range;
 	resolver->files->has_range |= !time_range_is_open(&resolver->range);
 	resolver->listing = resolver->every_file ? (struct time_range){0} : resolver->range;
 	return add_word(resolver, word);

@@ -13,6 +13,8 @@ struct source_request {
 	bool every_file; /* also those that are known, unopened, to lie outside the range */
 };
 
+/* Parts WORD@FROM..TO. It narrows *range, and the caller frees the word. */
+struct error *source_split(const char *source, struct time_range *range, char **ret_word) MUST_USE;
 /* Fills *ret, which starts as zeros. The caller clears it either way. */
 struct error *sources_resolve(const struct source_request *request, struct source_files *ret)
 	MUST_USE;

@@ -266,7 +266,7 @@ static bool may_have_language(struct locator *locator, const struct stack_input 
 const struct stack *locator_stack(struct locator *locator, const struct stack_input *input,
 				  const struct address_chain *chain, size_t depth)
 {
-	if (!may_have_language(locator, input))
+	if (input->choice.mode == SHOW_RAW || !may_have_language(locator, input))
 		return locate_stack(locator, input, chain, depth);
 
 	struct stack *chosen = &locator->chosen;

@@ -11,6 +11,7 @@ struct frame_choice {
 		SHOW_LANGUAGE,
 		SHOW_NATIVE,
 		SHOW_FOLDED, /* all but the runtime's own frames between two language frames */
+		SHOW_RAW,    /* every frame of the chain, so that the choice can be made later */
 	} mode;
 	bool no_inline;
 };

@@ -9,6 +9,7 @@ client_sources += files(
   'dynamic_table.c',
   'elf_image.c',
   'elf_symbols.c',
+  'imported.c',
   'input_file.c',
   'jit.c',
   'jit_clock.c',

@@ -1,5 +1,6 @@
 #include "client/symbols/symbols.h"
 
+#include "client/symbols/imported.h"
 #include "client/symbols/input_file.h"
 #include "client/symbols/jit.h"
 #include "client/symbols/kernel_code.h"
@@ -22,6 +23,7 @@ struct symbols {
 	struct kernel_code kernel;
 	struct jit jit;
 	struct language_code languages;
+	struct imported_code imported;
 	struct object *unknown[2]; /* by whether the address is the kernel's */
 };
 
@@ -48,11 +50,13 @@ struct symbols *symbols_new(const struct symbol_options *options)
 		&symbols->search;
 	symbols->languages =
 		(struct language_code){.names = &symbols->names, .search = &symbols->search};
+	symbols->imported.names = &symbols->names;
 	return symbols;
 }
 
 void symbols_free(struct symbols *symbols)
 {
+	imported_code_clear(&symbols->imported);
 	language_code_clear(&symbols->languages);
 	jit_clear(&symbols->jit);
 	kernel_code_clear(&symbols->kernel);
@@ -172,6 +176,14 @@ const struct location *symbols_locate_until(struct symbols *symbols, const struc
 {
 	*until = mapping_changes_with_time(at->mapping) ? next_change(symbols, at) : UINT64_MAX;
 	return symbols_locate(symbols, at);
+}
+
+const struct location *symbols_import(struct symbols *symbols,
+				      const struct imported_location *location)
+{
+	HOLD_LOCK(symbols);
+
+	return &imported_code_add(&symbols->imported, location)->public;
 }
 
 struct source_frames symbols_frames(struct symbols *symbols, const struct location *location)

@@ -13,6 +13,7 @@
 
 #include <libelf.h>
 
+struct imported_location;
 struct symbols;
 
 struct symbols *symbols_new(const struct symbol_options *options);
@@ -39,6 +40,9 @@ const struct location *symbols_locate(struct symbols *symbols, const struct code
 /* The same, and the first time at which the address may hold other code, or UINT64_MAX. */
 const struct location *symbols_locate_until(struct symbols *symbols, const struct code_address *at,
 					    uint64_t *until);
+/* For code that another machine has named; see imported.h. */
+const struct location *symbols_import(struct symbols *symbols,
+				      const struct imported_location *location);
 /* Reads DWARF, or a jitdump's lines. With no_inline there is one frame, with its own line. */
 struct source_frames symbols_frames(struct symbols *symbols, const struct location *location);
 

@@ -146,8 +146,9 @@ static void print_gaps(const struct recording_summary *summary)
 	for (size_t i = 0; i < MIN(summary->gaps.count, GAPS_SHOWN); i++) {
 		const struct recorded_gap *gap = &summary->gaps.items[i];
 
-		print_line("Gap:", "%s from %s (%s)", duration_format(gap->length).text,
-			   moment_format(gap->start).text, gap->cause);
+		print_line("Gap:", "%s from %s (%s%s%s)", duration_format(gap->length).text,
+			   moment_format(gap->start).text, gap->cause, gap->host ? " on " : "",
+			   gap->host ?: "");
 	}
 	if (summary->gaps.count > GAPS_SHOWN)
 		print_line("", "and %zu more", summary->gaps.count - GAPS_SHOWN);
@@ -283,6 +284,8 @@ void overview_add_json(const struct recording_summary *summary, const struct pro
 		struct json_object *object = json_object_new_object();
 
 		json_set_text(object, "cause", gap->cause);
+		if (gap->host)
+			json_set_text(object, "host", gap->host);
 		json_set_time(object, "start", gap->start);
 		json_set_time(object, "end", gap->end);
 		json_object_array_add(gaps, object);
