@@ -1,21 +1,24 @@
-"""Debian's kernel and the stand-in PMU, fetched and built once into the user's cache."""
+"""Debian's kernel and the stand-in PMUs, fetched and built once into the user's cache."""
 
 import fcntl
 import hashlib
-import lzma
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from harness.programs import run
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tracerd-guest"
-PMU_SOURCE = Path(__file__).resolve().parents[1] / "pmu"
-# In the order that they load.
+# Each folder in this one holds the source of a module, with its Kbuild.
+STAND_INS = Path(__file__).resolve().parents[1] / "pmu"
+# A series that Debian offers besides its usual one, such as 6.12.
+SERIES = os.environ.get("TRACERD_GUEST_KERNEL", "")
+# In the order that they load. Some kernels have a few of them built in.
 DRIVERS = ("virtio_ring", "virtio", "virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci",
            "virtio_console", "netfs", "fscache", "9pnet", "9pnet_virtio", "9p", "overlay")
-XZ_MAGIC = b"\xfd7zXZ\0"
+DECOMPRESSORS = {"XZ": ("xz", b"\xfd7zXZ\0"), "ZSTD": ("zstd", b"\x28\xb5\x2f\xfd")}
 SETUP_PATIENCE = 1200  # seconds
 
 
@@ -42,26 +45,43 @@ def download_kernel(folder):
         return run(program, "-qq", "-o", f"Dir::State::lists={lists}", "-o", f"Dir::Cache={lists}",
                    *words, cwd=folder, timeout=SETUP_PATIENCE).stdout
 
+    def dependency(package, pattern):
+        found = re.search(f"Depends: {pattern}", apt("apt-cache", "depends", package))
+        assert found, f"The guest needs Debian's {package}, which apt does not offer here."
+        return found[1]
+
     apt("apt-get", "update")
-    found = re.search(r"linux-image-((\d+\.\d+)\S*)-amd64",
-                      apt("apt-cache", "depends", "linux-image-amd64"))
-    assert found, "The guest needs Debian's linux-image-amd64, which apt does not offer here."
-    release, series = found.groups()
-    apt("apt-get", "download", f"linux-image-{release}-amd64", f"linux-kbuild-{series}",
-        f"linux-headers-{release}-amd64", f"linux-headers-{release}-common")
+    release = dependency(f"linux-image-{SERIES}-amd64" if SERIES else "linux-image-amd64",
+                         r"linux-image-(\S+)-amd64")
+    apt("apt-get", "download", f"linux-image-{release}-amd64", f"linux-headers-{release}-amd64",
+        f"linux-headers-{release}-common",
+        dependency(f"linux-headers-{release}-amd64", r"(linux-kbuild-\S+)"))
     shutil.rmtree(lists)
     return release
+
+
+def decompress_image(folder, release):
+    """Doing that under emulation would double the time to boot."""
+    config = (folder / f"boot/config-{release}-amd64").read_text()
+    program, magic = DECOMPRESSORS[re.search(r"(?m)^CONFIG_KERNEL_(\w+)=y", config)[1]]
+    packed = (folder / f"boot/vmlinuz-{release}-amd64").read_bytes()
+    # Both programs complain of the code that follows the stream.
+    with open(folder / "vmlinux", "wb") as image:
+        subprocess.run([program, "-dc"], input=packed[packed.index(magic):], stdout=image,
+                       stderr=subprocess.DEVNULL)
 
 
 def unpack_kernel(folder):
     release = download_kernel(folder)
     for package in folder.glob("*.deb"):
-        members = []
-        if package.name.startswith("linux-image"):
-            members = ["./boot/vmlinuz-*", *(f"*/{driver}.ko" for driver in DRIVERS)]
-        run("sh", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar x --wildcards "$@"', package, *members,
-            cwd=folder, timeout=SETUP_PATIENCE)
+        run("dpkg-deb", "-x", package, folder, timeout=SETUP_PATIENCE)
         package.unlink()
+    for module in list(folder.glob("lib/modules/*/kernel/**/*.ko*")):
+        if module.name.split(".")[0] not in DRIVERS:
+            module.unlink()
+        elif module.suffix == ".xz":
+            run("xz", "-d", module)
+    decompress_image(folder, release)
 
     # The packaged makefile looks for the common headers in the real /usr/src.
     headers = folder / f"usr/src/linux-headers-{release}-amd64"
@@ -69,32 +89,34 @@ def unpack_kernel(folder):
         f"include {folder}/usr/src/linux-headers-{release}-common/Makefile\n")
     (folder / "headers").symlink_to(headers)
 
-    # Decompressing under emulation would double the time to boot.
-    packed = next(folder.glob("boot/vmlinuz-*")).read_bytes()
-    (folder / "vmlinux").write_bytes(
-        lzma.LZMADecompressor().decompress(packed[packed.index(XZ_MAGIC):]))
-
 
 def kernel_folder():
-    return cached("kernel", " ".join(DRIVERS).encode(), unpack_kernel)
+    return cached(f"kernel{SERIES}", " ".join(DRIVERS).encode(), unpack_kernel)
 
 
 def kernel_image():
     return kernel_folder() / "vmlinux"
 
 
-def kernel_modules():
-    """The drivers, then the stand-in."""
-    kernel = kernel_folder()
-    sources = sorted(PMU_SOURCE.iterdir())
+def build_module(source):
+    """The module whose source is in this folder, built for the guest's kernel."""
+    headers = kernel_folder() / "headers"
+    files = sorted(source.iterdir())
 
     def build(folder):
-        for source in sources:
-            shutil.copy(source, folder)
-        run("make", "-j2", "-C", kernel / "headers", f"M={folder}", "modules",
-            timeout=SETUP_PATIENCE)
+        for file in files:
+            shutil.copy(file, folder)
+        # Type information needs the kernel's own, which is not among the headers.
+        run("make", "-j2", "-C", headers, f"M={folder}", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+            "modules", timeout=SETUP_PATIENCE)
 
-    identity = os.readlink(kernel / "headers").encode()
-    pmu = cached("pmu", identity + b"".join(source.read_bytes() for source in sources), build)
-    drivers = [next((kernel / "lib/modules").rglob(f"{driver}.ko")) for driver in DRIVERS]
-    return [*drivers, pmu / "stand_in_pt.ko"]
+    inputs = os.readlink(headers).encode() + b"".join(file.read_bytes() for file in files)
+    [module] = cached(source.name, inputs, build).glob("*.ko")
+    return module
+
+
+def kernel_modules():
+    """The drivers, then the stand-ins."""
+    found = {module.stem: module for module in kernel_folder().glob("lib/modules/*/kernel/**/*.ko")}
+    return [*(found[driver] for driver in DRIVERS if driver in found),
+            *(build_module(kbuild.parent) for kbuild in sorted(STAND_INS.glob("*/Kbuild")))]
