@@ -165,6 +165,10 @@ All of these take:
 	frames, only native frames, or all but the runtime's own between two of them.
 	Flame graphs default to *folded*, *annotate* to *native*, and the rest to *all*.
 
+*-b*, *--branches*
+	Read each entry of the recorded branch stacks as a sample, in place of the
+	samples themselves.
+
 *--during-trigger*
 	Only the call that fired a *slow:* trigger: its thread, from its start to
 	its end.

@@ -24,6 +24,7 @@ const struct verb_option reading_option_table[] = {
 	{"cpu", 'C', "LIST", "Only these CPUs, such as 0,2-3"},
 	{"event", 'e', "EVENT,...", "Only these events"},
 	{"during-trigger", 0, NULL, "Only the call that fired a slow: trigger, in its thread"},
+	{"branches", 'b', NULL, "Read the branches that were recorded with -b, not the samples"},
 	{"no-inline", 0, NULL, "Show no frames for inlined functions"},
 	{"no-download", 0, NULL, "Don't ask debuginfod for missing files"},
 	{"binaries", 0, "DIR", "Look for binaries here first; may be repeated"},
@@ -173,6 +174,7 @@ static struct error *parse_options(const struct invocation *invocation, struct r
 	parse_events(invocation, &ret->events);
 
 	ret->during_trigger = invocation_has(invocation, "during-trigger");
+	ret->branches = invocation_has(invocation, "branches");
 	ret->no_inline = invocation_has(invocation, "no-inline");
 	ret->no_download = invocation_has(invocation, "no-download");
 	ret->symfs = xstrdup(invocation_text(invocation, "symfs"));

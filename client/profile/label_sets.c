@@ -76,8 +76,8 @@ static uint32_t intern_value(struct label_column *column, struct label_value val
 {
 	struct short_text digits;
 
-	if (value.text)
-		return intern_text(column, value.text);
+	if (value.text || value.format)
+		return intern_text(column, label_value_text(value, &digits));
 	if (value.number < 0)
 		return 0;
 

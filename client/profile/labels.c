@@ -2,6 +2,7 @@
 
 #include "client/profile/cgroup_owner.h"
 #include "client/profile/field_labels.h"
+#include "client/profile/operation_labels.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -9,21 +10,11 @@
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
 
-/* Declares a label's function. Most have no use for their key. */
-#define LABEL(name)                                                                                \
-	static struct label_value name(const struct label_key *key __attribute__((unused)),        \
-				       const struct label_subject *subject)
-
 static const char *const code_keys[CODE_KEYS] = {"symbol", "module", "line"};
-
-static struct label_value text_value(const char *text)
-{
-	return (struct label_value){text, -1};
-}
 
 LABEL(comm_of)
 {
-	return text_value(subject->comm);
+	return label_text_value(subject->comm);
 }
 
 LABEL(pid_of)
@@ -49,17 +40,18 @@ LABEL(process_of)
 			? NULL
 			: task_table_find_thread(subject->file->tasks, subject->pid);
 
-	return text_value(leader && *leader->name ? leader->name : subject->comm);
+	return label_text_value(leader && *leader->name ? leader->name : subject->comm);
 }
 
 LABEL(event_of)
 {
-	return text_value(subject->sample ? subject->sample->event->name : "intel_pt");
+	return label_text_value(subject->sample ? subject->sample->event->name : "intel_pt");
 }
 
 LABEL(field_of)
 {
-	return text_value(subject->sample ? field_label_text(key->name, subject->sample) : NULL);
+	return label_text_value(subject->sample ? field_label_text(key->name, subject->sample)
+						: NULL);
 }
 
 static struct cgroup *find_cgroup(const struct label_subject *subject)
@@ -85,21 +77,21 @@ LABEL(cgroup_of)
 {
 	const struct cgroup *cgroup = find_cgroup(subject);
 
-	return text_value(cgroup ? cgroup->path : NULL);
+	return label_text_value(cgroup ? cgroup->path : NULL);
 }
 
 LABEL(unit_of)
 {
 	const struct cgroup_owner *owner = find_owner(subject);
 
-	return text_value(owner && *owner->unit ? owner->unit : NULL);
+	return label_text_value(owner && *owner->unit ? owner->unit : NULL);
 }
 
 LABEL(container_of)
 {
 	const struct cgroup_owner *owner = find_owner(subject);
 
-	return text_value(owner && *owner->container ? owner->container : NULL);
+	return label_text_value(owner && *owner->container ? owner->container : NULL);
 }
 
 LABEL(session_label_of)
@@ -108,19 +100,20 @@ LABEL(session_label_of)
 		const char *rest = text_after(*label, key->name);
 
 		if (rest && *rest == '=')
-			return text_value(rest + 1);
+			return label_text_value(rest + 1);
 	}
-	return text_value(NULL);
+	return label_text_value(NULL);
 }
 
 LABEL(host_of)
 {
-	return text_value(session_label_of(key, subject).text ?: subject->file->info->hostname);
+	return label_text_value(session_label_of(key, subject).text
+					?: subject->file->info->hostname);
 }
 
 LABEL(state_of)
 {
-	return text_value(
+	return label_text_value(
 		wait_state_name(subject->sample ? subject->sample->wait.state : WAIT_UNKNOWN));
 }
 
@@ -156,6 +149,8 @@ void labels_list(struct recording *recording, struct label_keys *out)
 				VECTOR_PUSH(out,
 					    (struct label_key){*name, "VALUE", .exported = true,
 							       .of = session_label_of});
+	if (recording)
+		operation_labels_list(recording, out);
 }
 
 struct error *label_find(struct recording *recording, const char *name, struct label_key *ret)
@@ -190,6 +185,10 @@ struct error *label_check_name(const char *name)
 
 const char *label_value_text(struct label_value value, struct short_text *digits)
 {
+	if (value.format) {
+		value.format((uint64_t)value.number, digits);
+		return digits->text;
+	}
 	if (value.text || value.number < 0)
 		return value.text;
 	(void)snprintf(digits->text, sizeof(digits->text), "%" PRId64, value.number);

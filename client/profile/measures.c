@@ -9,6 +9,7 @@
 #define KIND(kind) (1U << (kind))
 #define TRACE_KINDS                                                                                \
 	(KIND(METER_TRACE_TIME) | KIND(METER_TRACE_INSTRUCTIONS) | KIND(METER_TRACE_CALLS))
+#define OUTCOME_KIND(name) KIND(METER_OUTCOME + OUTCOME_##name)
 #define BLOCKED_KINDS (KIND(METER_SLEEPING) | KIND(METER_DISK))
 #define WAIT_KINDS (BLOCKED_KINDS | KIND(METER_RUNNABLE))
 
@@ -25,6 +26,15 @@ static const struct named_measure {
 	{"time", "traced", "cores", KIND(METER_TRACE_TIME)},
 	{"instructions", "instructions", NULL, KIND(METER_TRACE_INSTRUCTIONS)},
 	{"calls", "calls", NULL, KIND(METER_TRACE_CALLS)},
+	{"latency", "cycles of latency", NULL, KIND(METER_LATENCY)},
+	{"l1d-access", "L1 data accesses", NULL, OUTCOME_KIND(L1D_ACCESS)},
+	{"l1d-miss", "L1 data misses", NULL, OUTCOME_KIND(L1D_MISS)},
+	{"tlb-access", "TLB accesses", NULL, OUTCOME_KIND(TLB_ACCESS)},
+	{"tlb-miss", "TLB misses", NULL, OUTCOME_KIND(TLB_MISS)},
+	{"llc-access", "last-level accesses", NULL, OUTCOME_KIND(LLC_ACCESS)},
+	{"llc-miss", "last-level misses", NULL, OUTCOME_KIND(LLC_MISS)},
+	{"remote-access", "remote accesses", NULL, OUTCOME_KIND(REMOTE_ACCESS)},
+	{"branch-miss", "mispredicted branches", NULL, OUTCOME_KIND(BRANCH_MISS)},
 };
 
 static const char *const core_kinds[] = {"cpu_core/", "cpu_atom/", "cpu_lowpower/"};
@@ -116,7 +126,7 @@ void measures_derive(const struct meters *meters, struct measures *ret)
 						      .listed = true},
 				     meters, meter);
 		}
-		if (!meter->event)
+		if (!meter->event || meter->kind >= METER_LATENCY)
 			continue;
 
 		AUTO_FREE char *name = measure_name_of_event(meter->event);

@@ -16,6 +16,9 @@ enum meter_kind {
 	METER_TRACE_TIME,
 	METER_TRACE_INSTRUCTIONS,
 	METER_TRACE_CALLS,
+	/* These read an event's samples a second time, and so count none. */
+	METER_LATENCY, /* each one's latency times its period */
+	METER_OUTCOME, /* plus an enum outcome: the periods of those that had it */
 };
 
 static inline enum meter_kind meter_kind_of_wait(enum wait_state state)

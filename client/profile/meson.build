@@ -9,6 +9,7 @@ client_sources += files(
   'label_sets.c',
   'labels.c',
   'measures.c',
+  'operation_labels.c',
   'profile.c',
   'query.c',
   'rows.c',

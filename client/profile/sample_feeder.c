@@ -32,9 +32,19 @@ static uint32_t add_meter(struct profile *profile, const struct recorded_event *
 			  enum meter_kind kind)
 {
 	return profile_meter(profile, kind, event->name,
-			     event_is_clock(&event->attr) || meter_kind_state(kind)
+			     (event_is_clock(&event->attr) && kind < METER_LATENCY) ||
+					     meter_kind_state(kind)
 				     ? UNIT_NANOSECONDS
 				     : UNIT_COUNT);
+}
+
+static void add_operation_meters(struct profile *profile, const struct recorded_event *event)
+{
+	if (event->operations.latency)
+		add_meter(profile, event, METER_LATENCY);
+	for (enum outcome outcome = 0; outcome < OUTCOMES; outcome++)
+		if (event->operations.outcomes & 1U << outcome)
+			add_meter(profile, event, METER_OUTCOME + outcome);
 }
 
 void sample_feeder_add_meters(struct profile *profile, struct recording *recording)
@@ -50,6 +60,7 @@ void sample_feeder_add_meters(struct profile *profile, struct recording *recordi
 		else
 			add_meter(profile, event,
 				  event_is_clock(&event->attr) ? METER_CPU : METER_EVENT);
+		add_operation_meters(profile, event);
 	}
 }
 
@@ -176,6 +187,32 @@ static void check_for_waits(struct sample_feeder *feeder, const struct recording
 			      file->name));
 }
 
+/* Adds to the cell that differs from `key` by its meter alone. */
+static void add_beside(struct sample_feeder *feeder, const struct recorded_sample *sample,
+		       struct profile_key key, enum meter_kind kind, amount_t value)
+{
+	key.meter = meter_of(feeder, sample->event, kind);
+
+	uint32_t index = profile_cell(feeder->profile, key);
+
+	weight_add(&feeder->profile->cells.items[index].reading,
+		   &(struct weight){.value = value, .variance = (double)value * (double)value});
+}
+
+static void add_operation(struct sample_feeder *feeder, const struct recorded_sample *sample,
+			  struct profile_key key)
+{
+	uint64_t period = sample->data.period;
+
+	if (sample->operation.latency)
+		add_beside(feeder, sample, key, METER_LATENCY,
+			   (amount_t)period * sample->operation.latency);
+	for (unsigned left = sample->operation.outcomes & sample->event->operations.outcomes; left;
+	     left &= left - 1)
+		add_beside(feeder, sample, key, METER_OUTCOME + (unsigned)__builtin_ctz(left),
+			   period);
+}
+
 static void add_sample(struct sample_feeder *feeder, const struct recorded_sample *sample)
 {
 	uint32_t index = find_cell(feeder, sample, sample->steady);
@@ -187,6 +224,7 @@ static void add_sample(struct sample_feeder *feeder, const struct recorded_sampl
 	meter->periods_differ |= meter->sampled && meter->period != sample->data.period;
 	meter->period = sample->data.period;
 	meter->sampled = true;
+	add_operation(feeder, sample, cell->key);
 }
 
 struct error *sample_feeder_read(struct profile *profile, struct recording *recording,

@@ -1,11 +1,13 @@
 client_sources += files(
   'binary_index.c',
+  'branch_stack.c',
   'closing_notes.c',
   'code_tables.c',
   'copies.c',
   'file.c',
   'file_clock.c',
   'intervals.c',
+  'operation.c',
   'options.c',
   'plan.c',
   'planned_file.c',

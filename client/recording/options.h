@@ -24,6 +24,7 @@ struct reading_options {
 	struct cpu_set cpus;
 	bool has_cpus;
 	bool during_trigger;
+	bool branches;	  /* each entry of a branch stack is a sample, and nothing else is */
 	bool waits_aside; /* they are delivered, but the summary does not count them as samples */
 
 	enum frames_shown frames;

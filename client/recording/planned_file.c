@@ -7,6 +7,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#define BRANCH_EVENT_NAME "recorded-branches"
+
 void planned_file_clear(struct planned_file *planned)
 {
 	if (planned->reader)
@@ -38,6 +40,33 @@ struct error *planned_file_open(struct planned_file *planned, struct perfdata_re
 	return perfdata_reader_open_fd(fd, STANDARD_INPUT_NAME, ret);
 }
 
+/* Deselects `sampled`, and gives the event that its branches count as: itself, without any. */
+static struct recorded_event *branch_stack_event(struct recording_summary *summary,
+						 struct recorded_event *sampled,
+						 const struct perf_event_attr *attr)
+{
+	bool wanted = sampled->selected && has_branch_stack(attr);
+	const struct perf_event_attr plain = {
+		.type = PERF_TYPE_RAW,
+		.sample_type = attr->sample_type & (PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+						    PERF_SAMPLE_TIME | PERF_SAMPLE_CPU),
+	};
+
+	sampled->selected = false;
+	if (!wanted)
+		return sampled;
+
+	struct recorded_event *event = summary_event(summary, BRANCH_EVENT_NAME, &plain);
+
+	event->operations = (struct operation_fields){
+		.kind = true,
+		.latency = true,
+		.target = true,
+		.outcomes = 1U << OUTCOME_BRANCH_MISS,
+	};
+	return event;
+}
+
 struct recorded_event *planned_event(struct recording_summary *summary,
 				     const struct reading_options *options,
 				     const struct perfdata_info *info,
@@ -60,6 +89,8 @@ struct recorded_event *planned_event(struct recording_summary *summary,
 		tracepoint_format_list_fields(&format, &recorded->fields);
 	}
 	recorded->selected = reading_options_take_event(options, recorded->name);
+	if (options->branches)
+		return branch_stack_event(summary, recorded, &event->attr);
 	return recorded;
 }
 

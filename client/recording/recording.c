@@ -57,6 +57,12 @@ static struct error *check_filters(struct file_context *context)
 		if (error)
 			summary_warn(&context->summary, error);
 	}
+	if (context->options->branches && !any_selected)
+		return error_hint(
+			error_new(ERROR_FAILED, "%s has no branch stacks%s.",
+				  context->summary.title,
+				  context->options->events.count ? " in those events" : ""),
+			"They are recorded with -b.");
 	if (context->options->has_cpus && !knows_cpu)
 		return error_hint(
 			error_new(ERROR_FAILED,

@@ -11,6 +11,7 @@ struct recorded_sample {
 	const struct perf_event_attr *attr;
 	bool measures_cpu; /* its period is CPU time that no other selected event counts too */
 	struct recorded_wait wait; /* for a wait, `period` is its part within the range */
+	struct operation operation;
 	struct thread *thread;
 	const char *comm;      /* never empty: ":TID" when unknown, as perf has it */
 	uint64_t wall, steady; /* see file_clock.h and plan_time; `wall` is 0 when unknown */
@@ -43,6 +44,14 @@ static inline uint64_t sample_stack_hash(const struct recorded_sample *sample)
 static inline const struct location *sample_kernel_location(const struct recorded_sample *sample,
 							    uint64_t address)
 {
-	return locator_kernel_address(sample->file->context->code->locator, &sample->input,
-				      address);
+	return locator_address(sample->file->context->code->locator, &sample->input, FRAME_KERNEL,
+			       address);
+}
+
+/* The same for code of either mode, where only its address tells which. */
+static inline const struct location *sample_location(const struct recorded_sample *sample,
+						     uint64_t address)
+{
+	return locator_address(sample->file->context->code->locator, &sample->input,
+			       stack_input_mode(&sample->input, address), address);
 }

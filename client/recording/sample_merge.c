@@ -1,5 +1,7 @@
 #include "client/recording/sample_merge.h"
 
+#include "client/recording/branch_stack.h"
+
 #include <stdio.h>
 
 struct due_file {
@@ -18,6 +20,7 @@ struct sample_merge {
 	char unnamed[TASK_NAME_SIZE];
 	struct cursor members; /* the counters that the sample has still to stand for */
 	uint64_t read_format;
+	struct cursor branches; /* likewise, with the option */
 };
 
 struct sample_merge *sample_merge_new(struct file_context *context, enum sample_order order,
@@ -144,6 +147,8 @@ static bool load_sample(struct sample_merge *merge, struct recording_file *file)
 		sample->data.period = NS_PER_S / attr->sample_freq;
 	sample->file = file;
 	sample->attr = attr;
+	sample->operation = samples_tell_operations(attr) ? operation_of_sample(&sample->data)
+							  : (struct operation){0};
 	set_event(sample, record->event);
 	sample->thread = task_table_thread(file->tasks, origin->pid, origin->tid);
 	sample->wall = origin->time ? recording_file_wall(file, origin->time) : 0;
@@ -161,6 +166,15 @@ static bool load_sample(struct sample_merge *merge, struct recording_file *file)
 	sample->chain = chain_find(merge->context->code->chains, &sample->input);
 	file->losses.truncated +=
 		sample->chain.truncated && !recording_file_repeats(file, origin->time);
+	return true;
+}
+
+static bool begin_branches(struct sample_merge *merge)
+{
+	if (!merge->context->options->branches)
+		return false;
+	if (has_branch_stack(merge->sample.attr))
+		merge->branches = merge->sample.data.branches;
 	return true;
 }
 
@@ -271,11 +285,15 @@ struct error *sample_merge_next(struct sample_merge *merge, const struct recorde
 		if (merge->members.left) {
 			if (!load_member(merge))
 				continue;
+		} else if (merge->branches.left) {
+			if (!branch_stack_take(&merge->branches, &merge->sample))
+				continue;
 		} else {
 			TRY(find_due_file(merge));
 			if (!merge->heap.count)
 				return NULL;
-			if (!load_sample(merge, merge->heap.items->file) || begin_members(merge))
+			if (!load_sample(merge, merge->heap.items->file) || begin_branches(merge) ||
+			    begin_members(merge))
 				continue;
 		}
 		if (passes(merge)) {

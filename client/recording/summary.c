@@ -73,6 +73,10 @@ struct recorded_event *summary_event(struct recording_summary *summary, const ch
 	}
 	entry->event.knows_cpu |= (attr->sample_type & PERF_SAMPLE_CPU) != 0;
 	entry->event.lacks_periods |= attr->freq && !(attr->sample_type & PERF_SAMPLE_PERIOD);
+
+	struct operation_fields fields = operation_fields_of(attr);
+
+	operation_fields_add(&entry->event.operations, &fields);
 	return &entry->event;
 }
 

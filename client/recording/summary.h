@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/recording/intervals.h"
+#include "client/recording/operation.h"
 #include "common/base/error.h"
 #include "common/perfdata/reader_info.h"
 #include "common/perfdata/trigger_note.h"
@@ -23,6 +24,7 @@ struct recorded_event {
 	uint64_t samples;      /* that passed the filters */
 	uint64_t weightless;   /* those of them whose period is 0 */
 	amount_t period;       /* their sum */
+	struct operation_fields operations; /* in at least one file */
 };
 
 /* It has no samples: it is there for mappings, tasks and the like. */

@@ -282,10 +282,10 @@ const struct stack *locator_stack(struct locator *locator, const struct stack_in
 	return chosen;
 }
 
-const struct location *locator_kernel_address(struct locator *locator,
-					      const struct stack_input *input, uint64_t address)
+const struct location *locator_address(struct locator *locator, const struct stack_input *input,
+				       enum frame_mode mode, uint64_t address)
 {
 	if (enter_scopes(locator, input))
 		locator->until = 0;
-	return locate(locator, input, FRAME_KERNEL, address)->location;
+	return locate(locator, input, mode, address)->location;
 }

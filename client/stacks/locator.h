@@ -18,6 +18,6 @@ uint64_t locator_hash(const struct locator *locator, const struct stack_input *i
 /* At most `depth` frames. Valid until the next. */
 const struct stack *locator_stack(struct locator *locator, const struct stack_input *input,
 				  const struct address_chain *chain, size_t depth);
-/* What a kernel address meant at the time of the sample. */
-const struct location *locator_kernel_address(struct locator *locator,
-					      const struct stack_input *input, uint64_t address);
+/* What an address meant at the time of the sample. */
+const struct location *locator_address(struct locator *locator, const struct stack_input *input,
+				       enum frame_mode mode, uint64_t address);

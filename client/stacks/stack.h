@@ -39,6 +39,13 @@ struct address_chain {
 
 enum frame_mode { FRAME_USER, FRAME_KERNEL, FRAME_FOREIGN /* a guest's or a hypervisor's */ };
 
+/* For an address that comes without its mode. A 32-bit kernel is known by its mappings. */
+static inline enum frame_mode stack_input_mode(const struct stack_input *input, uint64_t address)
+{
+	return address >> 63 || address_space_find(input->kernel, address) ? FRAME_KERNEL
+									   : FRAME_USER;
+}
+
 struct stack_frame {
 	const struct location *location; /* of the byte before `address`, if that is a return */
 	uint64_t address;		 /* in the process */

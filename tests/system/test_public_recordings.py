@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
+from harness.branches import assert_branches_are_perfs
 from harness.composed import read_folded
 from harness.periods import assert_weighed_as_by_perf, perf_periods
 from harness.programs import json_lines, tracectl, tracectl_json
@@ -64,3 +65,7 @@ def test_every_verb_runs(row, folder):
         assert (folder / f"out.{ending}").stat().st_size
     # Their binaries are not public, so there is no code to list.
     assert "main" in tracectl("annotate", path, "--symbol", "main", status=1).stderr
+
+
+def test_real_branch_stacks_are_read_as_by_perf():
+    assert assert_branches_are_perfs(RECORDINGS / "perf_data_converter/perf.data.branch-4.14") > 300

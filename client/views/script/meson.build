@@ -5,4 +5,5 @@ client_sources += files(
   'output.c',
   'script.c',
   'script_frames.c',
+  'script_operation.c',
 )

@@ -1,10 +1,12 @@
 #include "client/views/script/script.h"
 
 #include "client/profile/labels.h"
+#include "client/profile/operation_labels.h"
 #include "client/recording/tracepoints.h"
 #include "client/terminal/terminal.h"
 #include "client/views/script/output.h"
 #include "client/views/script/script_frames.h"
+#include "client/views/script/script_operation.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
@@ -37,6 +39,7 @@ struct script {
 	size_t event_width;
 	struct remembered_text comm, event;
 	VECTOR(struct script_label) labels;
+	struct label_keys operation_labels;
 };
 
 static void remembered_text_clear(struct remembered_text *remembered)
@@ -58,6 +61,7 @@ static void script_clear(struct script *script)
 		remembered_text_clear(&label->value);
 	}
 	VECTOR_CLEAR(&script->labels);
+	VECTOR_CLEAR(&script->operation_labels);
 }
 
 static void add_name(struct script *script, struct remembered_text *last, const char *text,
@@ -123,6 +127,8 @@ static void add_text_sample(struct script *script, const struct recorded_sample 
 	} else if (!tracepoint) {
 		script_frames_add_leaf(&script->frames, sample_stack(sample), out);
 	}
+	if (sample->operation.target)
+		script_operation_add_branch(sample, out);
 	buffer_add_char(out, '\n');
 }
 
@@ -185,6 +191,7 @@ static void add_json_sample(struct script *script, const struct recorded_sample 
 	buffer_add_text(out, ",\"fields\":");
 	buffer_add_text(out, fields ? json_line(fields) : "null");
 	add_json_labels(script, sample);
+	script_operation_add_json(sample, &script->operation_labels, out);
 	buffer_add_text(out, "}\n");
 }
 
@@ -207,6 +214,7 @@ static void list_labels(struct script *script)
 		if (key->exported)
 			VECTOR_PUSH(&script->labels, (struct script_label){.key = *key});
 	VECTOR_CLEAR(&keys);
+	operation_labels_list(script->recording, &script->operation_labels);
 }
 
 struct error *script_print(struct recording *recording, bool json)
