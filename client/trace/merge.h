@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "client/trace/pool.h"
+#include "client/recording/pool.h"
 #include "client/trace/step.h"
 #include "client/trace/trace_file.h"
 

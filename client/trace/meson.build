@@ -9,7 +9,6 @@ client_sources += files(
   'instruction_counts.c',
   'merge.c',
   'patches.c',
-  'pool.c',
   'site_cache.c',
   'step.c',
   'stream.c',

@@ -1,4 +1,4 @@
-#include "client/trace/pool.h"
+#include "client/recording/pool.h"
 
 #include "common/base/memory.h"
 
