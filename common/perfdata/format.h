@@ -2,6 +2,7 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PERFDATA_MAGIC 0x32454c4946524550ULL /* "PERFILE2" */
@@ -20,6 +21,30 @@ struct perfdata_header {
 	struct perfdata_section attrs, data, event_types;
 	uint64_t features[PERFDATA_FEATURE_BITS / 64];
 };
+
+#define PERFDATA_EXTENSION_MAGIC 0x3244524543415254ULL /* "TRACERD2" */
+
+/* In tracerd's files this follows the feature table, where no tool of perf's looks. */
+struct perfdata_extension {
+	uint64_t magic;
+	struct perfdata_section notes, totals;
+};
+
+static inline bool perfdata_has_feature(const struct perfdata_header *header, unsigned feature)
+{
+	return header->features[feature / 64] >> (feature % 64) & 1;
+}
+
+/* Where the table has that feature's entry. With PERFDATA_FEATURE_BITS, where the table ends. */
+static inline uint64_t perfdata_feature_entry(const struct perfdata_header *header,
+					      unsigned feature)
+{
+	uint64_t offset = header->data.offset + header->data.size;
+
+	for (unsigned bit = 0; bit < feature; bit++)
+		offset += perfdata_has_feature(header, bit) * sizeof(struct perfdata_section);
+	return offset;
+}
 
 /* Records that a recorder writes, as opposed to the kernel. They carry no sample id. */
 enum {
@@ -77,7 +102,7 @@ enum {
 	FEATURE_CLOCK_DATA,
 	FEATURE_HYBRID_TOPOLOGY,
 	FEATURE_PMU_CAPS,
-	FEATURE_TRACERD = 244, /* what perf.data has no place for; perf skips it */
+	FEATURE_TRACERD = 244, /* the notes of release 1.0.0; it makes perf inject crash */
 };
 
 /* The first word of AUXTRACE_INFO. */

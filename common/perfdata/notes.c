@@ -105,9 +105,10 @@ static void list_append(struct json_object *object, const char *key, struct json
 	json_object_array_add(json_get(object, key, json_type_array), item);
 }
 
-void notes_encode(const struct notes *notes, struct buffer *out)
+/* All but the binaries. */
+static struct json_object *brief_encode(const struct notes *notes)
 {
-	AUTO(json_object_put) struct json_object *object = struct_encode(notes_fields, notes);
+	struct json_object *object = struct_encode(notes_fields, notes);
 
 	if (notes->trigger.text[0])
 		json_set(object, "trigger", struct_encode(trigger_fields, &notes->trigger));
@@ -117,14 +118,36 @@ void notes_encode(const struct notes *notes, struct buffer *out)
 		list_append(object, "gaps", struct_encode(gap_fields, gap));
 	VECTOR_EACH(pair, &notes->clocks)
 		list_append(object, "clocks", struct_encode(clock_fields, pair));
+	return object;
+}
+
+static struct json_object *with_binaries(struct json_object *object, const struct notes *notes)
+{
 	VECTOR_EACH(id, &notes->binaries)
 		list_append(object, "binaries", json_text(build_id_format(id).text));
+	return object;
+}
 
+/* Takes the object. */
+static void add_part(struct buffer *out, uint32_t version, struct json_object *object)
+{
 	const char *text = json_line(object);
 
-	buffer_add_u32(out, NOTES_VERSION);
+	buffer_add_u32(out, version);
 	buffer_add_u32(out, (uint32_t)strlen(text));
 	buffer_add_text(out, text);
+	json_object_put(object);
+}
+
+void notes_encode(const struct notes *notes, struct buffer *out)
+{
+	add_part(out, NOTES_VERSION, brief_encode(notes));
+	add_part(out, NOTES_VERSION, with_binaries(json_object_new_object(), notes));
+}
+
+void notes_encode_addition(const struct notes *notes, struct buffer *out)
+{
+	add_part(out, 1, with_binaries(brief_encode(notes), notes));
 }
 
 static void key_decode(struct json_object *value, struct build_id *ret)
@@ -201,11 +224,10 @@ static void lists_decode(struct json_object *object, struct notes *notes)
 	}
 }
 
-struct error *notes_decode(const void *data, size_t size, struct notes *notes)
+static struct error *part_decode(struct cursor *section, struct notes *notes)
 {
-	struct cursor section = cursor_over(data, size);
-	uint32_t version = cursor_u32(&section);
-	struct cursor json = cursor_slice(&section, cursor_u32(&section));
+	uint32_t version = cursor_u32(section);
+	struct cursor json = cursor_slice(section, cursor_u32(section));
 
 	if (version > NOTES_VERSION)
 		return error_hint(error_new(ERROR_UNSUPPORTED,
@@ -213,7 +235,7 @@ struct error *notes_decode(const void *data, size_t size, struct notes *notes)
 					    "reads version %d.",
 					    version, NOTES_VERSION),
 				  "Use a newer tracectl.");
-	if (section.failed || !json.left)
+	if (section->failed || !json.left)
 		return error_new(ERROR_FAILED, "The recorder's notes are cut short.");
 
 	AUTO_FREE char *text = xstrndup((const char *)json.at, json.left);
@@ -227,29 +249,50 @@ struct error *notes_decode(const void *data, size_t size, struct notes *notes)
 	return NULL;
 }
 
-static bool has_feature(const struct perfdata_header *header, unsigned bit)
+struct error *notes_decode(const void *data, size_t size, struct notes *notes)
 {
-	return header->features[bit / 64] >> (bit % 64) & 1;
+	struct cursor section = cursor_over(data, size), start = section;
+
+	TRY(part_decode(&section, notes));
+	return cursor_u32(&start) == NOTES_VERSION ? part_decode(&section, notes) : NULL;
+}
+
+struct error *notes_decode_briefly(const void *data, size_t size, struct notes *notes)
+{
+	return part_decode(&(struct cursor){.at = data, .left = size}, notes);
+}
+
+static struct error *unfinished_file(void)
+{
+	return error_new(ERROR_FAILED, "It is not a file that tracerd has finished.");
+}
+
+static struct error *find_section(int fd, struct perfdata_section *ret)
+{
+	struct perfdata_header header;
+	struct perfdata_extension extension;
+
+	TRY(file_read_range(fd, &header, sizeof(header), 0));
+	if (header.magic != PERFDATA_MAGIC || !header.data.size)
+		return unfinished_file();
+	if (perfdata_has_feature(&header, FEATURE_TRACERD))
+		return file_read_range(fd, ret, sizeof(*ret),
+				       perfdata_feature_entry(&header, FEATURE_TRACERD));
+	TRY(file_read_range(fd, &extension, sizeof(extension),
+			    perfdata_feature_entry(&header, PERFDATA_FEATURE_BITS)));
+	*ret = extension.notes;
+	return extension.magic == PERFDATA_EXTENSION_MAGIC ? NULL : unfinished_file();
 }
 
 struct error *notes_read(int fd, struct notes *ret)
 {
-	struct perfdata_header header;
-	struct perfdata_section section;
+	struct perfdata_section section = {0};
 	struct stat status;
 
 	*ret = (struct notes){0};
 	if (fstat(fd, &status) < 0)
 		return error_errno("Can't read the file");
-	TRY(file_read_range(fd, &header, sizeof(header), 0));
-	if (header.magic != PERFDATA_MAGIC || !has_feature(&header, FEATURE_TRACERD))
-		return error_new(ERROR_FAILED, "It is not a file that tracerd has finished.");
-
-	uint64_t entry = header.data.offset + header.data.size;
-
-	for (unsigned bit = 0; bit < FEATURE_TRACERD; bit++)
-		entry += has_feature(&header, bit) * sizeof(section);
-	TRY(file_read_range(fd, &section, sizeof(section), entry));
+	TRY(find_section(fd, &section));
 	if (section.size > (uint64_t)status.st_size)
 		return error_new(ERROR_FAILED, "The recorder's notes are cut short.");
 

@@ -1,6 +1,9 @@
 /*
- * What perf.data has no place for: the contents of FEATURE_TRACERD. It is a 32-bit version, a
- * 32-bit length and that many bytes of JSON. Fields may be added within a version.
+ * What perf.data has no place for. A part of the notes is a 32-bit version, a 32-bit length and
+ * that many bytes of JSON, and adds to the parts before it. Fields may be added within a version.
+ *
+ * Version 1 is a single part. A closed file has version 2: two parts, of which the second lists
+ * the binaries, so that a reader of many files can leave that long list unparsed.
  */
 #pragma once
 
@@ -10,7 +13,7 @@
 #include "common/perfdata/clock.h"
 #include "common/perfdata/trigger_note.h"
 
-#define NOTES_VERSION 1
+#define NOTES_VERSION 2
 #define NOTES_WORD_SIZE 72
 #define NOTES_LABELS_MAX 32
 
@@ -42,13 +45,17 @@ struct notes {
 
 void notes_clear(struct notes *notes);
 
-/* Appends the section. */
+/* Appends a closed file's section. */
 void notes_encode(const struct notes *notes, struct buffer *out);
+/* Appends a section of version 1, for an open file, which any release can then repair. */
+void notes_encode_addition(const struct notes *notes, struct buffer *out);
 /*
  * Reads a section into `notes`, which starts empty or holds earlier notes of the same file: lists
  * are added to, and what the section leaves out stays.
  */
 struct error *notes_decode(const void *data, size_t size, struct notes *notes) MUST_USE;
+/* The same, but the list of binaries may be left out. */
+struct error *notes_decode_briefly(const void *data, size_t size, struct notes *notes) MUST_USE;
 /* The notes of a finished file. It is an error for it to have none. */
 struct error *notes_read(int fd, struct notes *ret) MUST_USE;
 

@@ -92,6 +92,21 @@ static uint64_t read_features(struct reader_input *input, struct perfdata_info *
 	return damage;
 }
 
+/* The offset of the damage, or 0. */
+static uint64_t read_extension(struct reader_input *input, struct perfdata_info *info)
+{
+	uint64_t offset = perfdata_feature_entry(&info->header, PERFDATA_FEATURE_BITS);
+	struct perfdata_extension extension;
+
+	if (reader_input_read(input, offset, &extension, sizeof(extension)) != sizeof(extension) ||
+	    extension.magic != PERFDATA_EXTENSION_MAGIC)
+		return 0;
+	if (reader_input_load(input, extension.notes.offset, extension.notes.size, &info->notes))
+		return 0;
+	info->notes.size = 0;
+	return MIN(extension.notes.offset, input->size) ?: offset;
+}
+
 /* One of tracerd's own files gets its features back from what it noted on the way. */
 static void repair_if_unfinished(struct reader_input *input, struct perfdata_info *info)
 {
@@ -139,11 +154,12 @@ static struct error *read_file_header(struct reader_input *input, struct perfdat
 		return NULL;
 
 	uint64_t damage = read_features(input, info, *records_end);
+	uint64_t extension_damage = read_extension(input, info);
 
-	if (damage) {
+	if (damage || extension_damage) {
 		AUTO_FREE char *text = xasprintf("%s is damaged or cut short at offset %" PRIu64
 						 ", after its records. Some names may be missing.",
-						 input->name, damage);
+						 input->name, damage ?: extension_damage);
 
 		strings_add(warnings, text);
 	}

@@ -244,7 +244,7 @@ bool perfdata_info_add_feature(struct perfdata_info *info, unsigned feature, str
 
 bool perfdata_info_has_feature(const struct perfdata_info *info, unsigned feature)
 {
-	return info->header.features[feature / 64] >> (feature % 64) & 1;
+	return perfdata_has_feature(&info->header, feature);
 }
 
 static bool add_attr_record(struct perfdata_info *info, struct cursor body)

@@ -47,7 +47,7 @@ struct perfdata_info {
 	struct clock_pair clock; /* from CLOCK_DATA; `monotonic` only if that is the file's clock */
 	struct time_conversion conversion;
 	struct buffer tracing_data; /* the tracepoint formats, as perf packs them */
-	struct buffer notes;	    /* FEATURE_TRACERD */
+	struct buffer notes;	    /* see notes.h; empty unless tracerd wrote the file */
 
 	uint32_t aux_type;	/* AUXTRACE_INTEL_PT and so on; 0 without AUXTRACE_INFO */
 	struct buffer aux_info; /* the 64-bit words that follow the type */

@@ -78,7 +78,7 @@ static void add_notes(struct perfdata_writer *writer, const struct notes *notes)
 	AUTO_CLEAR(buffer_clear) struct buffer record = {0};
 	size_t start = compose_begin(&record, RECORD_NOTES, 0);
 
-	notes_encode(notes, &record);
+	notes_encode_addition(notes, &record);
 	compose_end(&record, start, NULL);
 	perfdata_writer_add_all(writer, &record);
 }

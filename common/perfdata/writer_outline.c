@@ -247,19 +247,20 @@ static void describe_records(const struct outline *outline, struct feature_set *
 	}
 }
 
-/* Appends the feature table and the sections that are not in the preamble. */
+/* Appends the feature table, the extension and the sections that are not in the preamble. */
 static void compose_ending(const struct outline *outline, struct perfdata_header *header,
 			   struct buffer *ending)
 {
 	AUTO_CLEAR(feature_set_clear) struct feature_set late = {0};
 	uint64_t start = header->data.offset + header->data.size;
-	size_t count = 1, entry = 0;
-	struct perfdata_section table[ARRAY_SIZE(late.sections) + 1];
+	size_t count = 0, entry = 0;
+	struct perfdata_section table[ARRAY_SIZE(late.sections)];
+	struct perfdata_extension extension = {.magic = PERFDATA_EXTENSION_MAGIC};
 
 	describe_records(outline, &late);
 	for (size_t bit = 0; bit < ARRAY_SIZE(late.sections); bit++)
 		count += late.sections[bit].size || outline->early[bit].size;
-	buffer_add_zeros(ending, count * sizeof(*table));
+	buffer_add_zeros(ending, count * sizeof(*table) + sizeof(extension));
 	memset(header->features, 0, sizeof(header->features));
 
 	for (size_t bit = 0; bit < ARRAY_SIZE(late.sections); bit++) {
@@ -275,11 +276,11 @@ static void compose_ending(const struct outline *outline, struct perfdata_header
 		buffer_add(ending, section->data, section->size);
 		header->features[0] |= 1ULL << bit;
 	}
-	table[entry].offset = start + ending->size;
+	extension.notes.offset = start + ending->size;
 	notes_encode(&outline->notes, ending);
-	table[entry].size = start + ending->size - table[entry].offset;
-	header->features[FEATURE_TRACERD / 64] |= 1ULL << FEATURE_TRACERD % 64;
+	extension.notes.size = start + ending->size - extension.notes.offset;
 	memcpy(ending->data, table, count * sizeof(*table));
+	memcpy(ending->data + count * sizeof(*table), &extension, sizeof(extension));
 }
 
 bool outline_finish(struct outline *outline, int fd, uint64_t data_end, uint64_t *size)

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from .programs import workload
 
-NOTES_FEATURE = 244
 STEP = 300 * 10**9
 
 
@@ -16,23 +15,40 @@ def made_up_binaries(sequence, count):
     return [f"{number:040x}" for number in range(sequence, sequence + count)]
 
 
+def read_notes(section):
+    notes = {}
+    while section:
+        _, length = struct.unpack_from("<2I", section)
+        notes |= json.loads(section[8:8 + length])
+        section = section[8 + length:]
+    return notes
+
+
+def notes_section(notes):
+    """Version 2, whose second part lists the binaries."""
+    parts = ({key: value for key, value in notes.items() if key != "binaries"},
+             {"binaries": notes.get("binaries", [])})
+    texts = [json.dumps(part, separators=(",", ":")).encode() for part in parts]
+    return b"".join(struct.pack("<2I", 2, len(text)) + text for text in texts)
+
+
 class Template:
     def __init__(self, path):
         self.data = bytearray(Path(path).read_bytes())
-        table = sum(struct.unpack_from("<2Q", self.data, 40))
         features = int.from_bytes(self.data[72:104], "little")
-        self.slot = table + 16 * (features % (1 << NOTES_FEATURE)).bit_count()
-        offset, _ = struct.unpack_from("<2Q", self.data, self.slot)
-        _, length = struct.unpack_from("<2I", self.data, offset)
-        self.notes = json.loads(self.data[offset + 8:offset + 8 + length])
+        extension = sum(struct.unpack_from("<2Q", self.data, 40)) + 16 * features.bit_count()
+        assert self.data[extension:extension + 8] == b"TRACERD2"
+        self.slot = extension + 8
+        offset, size = struct.unpack_from("<2Q", self.data, self.slot)
+        self.notes = read_notes(self.data[offset:offset + size])
 
     def write(self, directory, **changes):
         notes = {**self.notes, **changes}
-        text = json.dumps(notes, separators=(",", ":")).encode()
-        struct.pack_into("<2Q", self.data, self.slot, len(self.data), 8 + len(text))
+        section = notes_section(notes)
+        struct.pack_into("<2Q", self.data, self.slot, len(self.data), len(section))
         stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(notes["start"] // 10**9))
         path = directory / f"{notes['sequence']:08}-{stamp}.perf.data"
-        path.write_bytes(self.data + struct.pack("<2I", 1, len(text)) + text)
+        path.write_bytes(self.data + section)
         return path
 
     def write_earlier(self, directory, sequence, age, binaries):
