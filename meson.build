@@ -46,6 +46,7 @@ client_dependencies = [
   dependency('libdeflate'),
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
+  dependency('ncursesw'),
   libipt,
 ]
 

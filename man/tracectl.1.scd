@@ -111,6 +111,11 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	Chart the measure over time, with gaps and triggers marked. *--by* splits it.
 	Each point's time can be pasted into _SOURCE_@_FROM_.._TO_.
 
+*top* [_SOURCE_|_TARGET_] [*--window* _DURATION_] [*-d*, *--delay* _DURATION_] [*-n*, *--iterations* _N_] [*--system*]
+	Show the last seconds, live: of a session, or of a target that it records
+	itself, with no service (by default *--all*). Press *?* for the keys. In a
+	pipe, with *--json* or with *-n*, it prints one report after another.
+
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded Intel PT.
 	With *--syscalls*, print system calls as *trace* does.

@@ -18,7 +18,7 @@ TEST_PACKAGES=(
 	clang g++ lld mold musl-tools nginx-light nodejs postgresql redis-server redis-tools
 	gunicorn libpython3.11 openjdk-17-jdk-headless python3-flask
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
-	man-db openssh-client openssh-server patchelf procps prometheus rsync socat strace time zsh zstd
+	man-db openssh-client openssh-server patchelf procps prometheus rsync socat strace time tmux zsh zstd
 )
 
 # Installs those that are missing. The servers among them are not started.

@@ -27,6 +27,7 @@ client_sources += files(
   'start.c',
   'status.c',
   'stop.c',
+  'top.c',
   'trace.c',
   'verb.c',
   'verbs.c',

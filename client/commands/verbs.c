@@ -10,9 +10,9 @@ static const struct verb_row rows[] = {
 	{"Follow", &verb_list},	   {NULL, &verb_status},   {NULL, &verb_files},
 	{NULL, &verb_watch},	   {NULL, &verb_wait},	   {NULL, &verb_fetch},
 
-	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_script},
-	{NULL, &verb_export},	   {NULL, &verb_annotate}, {NULL, &verb_diff},
-	{NULL, &verb_dump},
+	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_top},
+	{NULL, &verb_script},	   {NULL, &verb_export},   {NULL, &verb_annotate},
+	{NULL, &verb_diff},	   {NULL, &verb_dump},
 
 	{"Operate", &verb_doctor}, {NULL, &verb_events},   {NULL, &verb_metrics},
 	{NULL, &verb_reload},	   {NULL, &verb_bridge},
@@ -20,9 +20,10 @@ static const struct verb_row rows[] = {
 
 /* What users of perf and systemctl reach for. */
 static const char *const habits[][2] = {
-	{"ls", "list"},		  {"strace", "trace"},	{"rm", "remove"},
-	{"delete", "remove"},	  {"show", "status"},	{"top", "report"},
-	{"flamegraph", "export"}, {"archive", "fetch"}, {"restart", "start --ensure"},
+	{"ls", "list"},	      {"strace", "trace"},
+	{"rm", "remove"},     {"delete", "remove"},
+	{"show", "status"},   {"flamegraph", "export"},
+	{"archive", "fetch"}, {"restart", "start --ensure"},
 };
 
 const struct verb_row *verb_row_at(size_t index)

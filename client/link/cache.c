@@ -150,3 +150,11 @@ struct error *cache_update(struct link *link, const struct link_address *address
 	}
 	return error;
 }
+
+void cache_forget(const struct link_address *address, const char *session)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer directory = {0};
+
+	error_free(cache_directory(address, session, &directory)
+			   ?: directory_remove(AT_FDCWD, buffer_text(&directory)));
+}

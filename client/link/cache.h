@@ -10,3 +10,5 @@
 struct error *cache_update(struct link *link, const struct link_address *address,
 			   const struct mirror_request *request, struct mirror_result *ret)
 	MUST_USE;
+/* Drops the copy of a session that has gone for good. */
+void cache_forget(const struct link_address *address, const char *session);

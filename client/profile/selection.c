@@ -46,6 +46,7 @@ static struct error *open_recording(const struct selection_options *options,
 		.count = options->sources.count,
 		.range = options->reading.range,
 		.daemon = options->daemon,
+		.link = options->link,
 	};
 
 	for (;; request.every_file = true) {

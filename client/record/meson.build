@@ -3,6 +3,7 @@ client_sources += files(
   'defaults.c',
   'interrupts.c',
   'live.c',
+  'live_window.c',
   'output.c',
   'session.c',
 )

@@ -9,10 +9,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define SESSION_PREFIX "session:"
 #define DAEMON_PATIENCE (2 * NS_PER_S)
-/* A running session's records reach its open file within this time. */
-#define WRITE_DELAY (1500 * NS_PER_MS)
 
 struct resolver {
 	const struct link_address *daemon;
@@ -140,7 +137,7 @@ static struct error *add_session(struct resolver *resolver, const char *name)
 	if (files->count == before)
 		VECTOR_PUSH(&files->absent, explain_absence(session));
 	else if (text_equal(json_get_text(session, "state"), "running") && !resolver->daemon->host)
-		VECTOR_LAST(files)->recorded_until = asked - WRITE_DELAY;
+		VECTOR_LAST(files)->recorded_until = asked - SESSION_WRITE_DELAY;
 	return NULL;
 }
 
@@ -247,8 +244,10 @@ static struct error *add_source(struct resolver *resolver, const char *source,
 
 struct error *sources_resolve(const struct source_request *request, struct source_files *ret)
 {
-	struct resolver resolver = {
-		.daemon = request->daemon, .every_file = request->every_file, .files = ret};
+	struct resolver resolver = {.daemon = request->daemon,
+				    .link = request->link,
+				    .every_file = request->every_file,
+				    .files = ret};
 	struct buffer title = {0};
 	struct error *error = NULL;
 
@@ -257,7 +256,7 @@ struct error *sources_resolve(const struct source_request *request, struct sourc
 		error = add_source(&resolver, request->words[i], request->range);
 	}
 	ret->title = buffer_take(&title);
-	if (resolver.link)
+	if (resolver.link != request->link)
 		link_close(resolver.link);
 	return error;
 }

@@ -4,13 +4,18 @@
 #include "client/link/link.h"
 #include "client/sources/source_file.h"
 
+#define SESSION_PREFIX "session:"
+/* A running session's records reach its open file within this time. */
+#define SESSION_WRITE_DELAY (1500 * NS_PER_MS)
+
 struct source_request {
 	char *const *words;
 	size_t count;
 	struct time_range range;
 	const struct link_address
-		*daemon; /* asked only about a word that may be a session's name */
-	bool every_file; /* also those that are known, unopened, to lie outside the range */
+		*daemon;   /* asked only about a word that may be a session's name */
+	struct link *link; /* borrowed; an open one to that daemon, or NULL */
+	bool every_file;   /* also those that are known, unopened, to lie outside the range */
 };
 
 /* Parts WORD@FROM..TO. It narrows *range, and the caller frees the word. */

@@ -1,5 +1,6 @@
 client_sources += files(
   'progress.c',
+  'screen.c',
   'table.c',
   'terminal.c',
 )

@@ -101,7 +101,8 @@ struct report_sheet *report_sheet_begin(const struct profile *profile,
 	if (options->json) {
 		begin_json(profile);
 	} else {
-		terminal_page_result();
+		if (!options->unpaged)
+			terminal_page_result();
 		overview_print(&profile->summary, profile);
 		sheet->table = profile->traced ? make_trace_table(sheet) : make_sample_table(sheet);
 	}

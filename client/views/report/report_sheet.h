@@ -12,6 +12,7 @@ struct report_options {
 	double min_percent;  /* of the whole, that a row's total must reach */
 	size_t limit;
 	bool json;
+	bool unpaged;
 };
 
 /* A trace has a second column in its tree: its time, and as the count its calls. */

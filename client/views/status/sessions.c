@@ -106,8 +106,9 @@ static void add_values(struct buffer *out, struct json_object *value)
 		buffer_printf(out, "%s%s", index_ ? "," : "", json_object_get_string(item) ?: "");
 }
 
-static void table_add_target(struct table *table, struct json_object *options)
+char *session_describe_target(struct json_object *session)
 {
+	struct json_object *options = json_get(session, "options", json_type_object);
 	static const char *const keys[] = {"pid",  "tid",   "cgroup", "cgroups",
 					   "unit", "units", "cpu"};
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
@@ -121,7 +122,7 @@ static void table_add_target(struct table *table, struct json_object *options)
 		buffer_printf(&text, "%s%s ", text.size ? " " : "", keys[i]);
 		add_values(&text, value);
 	}
-	table_add(table, "%s", buffer_text(&text));
+	return buffer_take(&text);
 }
 
 static void table_add_events(struct table *table, struct json_object *options)
@@ -160,7 +161,9 @@ void sessions_print_list(struct json_object *sessions)
 					      count_of(session, "aux_lost"));
 		table_add(table, "%ju", count_of(session, "files"));
 		table_add(table, "%s", size_format(count_of(session, "bytes")).text);
-		table_add_target(table, options);
+		AUTO_FREE char *target = session_describe_target(session);
+
+		table_add(table, "%s", target);
 		table_add_events(table, options);
 	}
 	table_print(table, stdout);
@@ -237,7 +240,9 @@ void session_print_status(struct json_object *session)
 		ADD_FACT(table, "Ended", "%s, after %s", local_time(session, "ended", NULL).text,
 			 time_between(session, "started", "ended").text);
 	table_add(table, "Target:");
-	table_add_target(table, options);
+	AUTO_FREE char *target = session_describe_target(session);
+
+	table_add(table, "%s", target);
 	table_add(table, "Events:");
 	table_add_events(table, options);
 	add_options(table, options);

@@ -17,3 +17,5 @@ void session_print_change(struct json_object *change);
 
 /* "3 samples lost, 1 gap", or "" when nothing was. The caller frees it. */
 char *session_losses(struct json_object *session);
+/* "all", "unit web.service". The caller frees it. */
+char *session_describe_target(struct json_object *session);
