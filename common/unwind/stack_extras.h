@@ -13,6 +13,6 @@ struct stack_extras {
 	size_t window_count;
 	/* Where the thread's goroutine left its own stack for the system stack; else `sp` is 0. */
 	struct {
-		uint64_t ip, sp, stack_end;
+		uint64_t ip, sp, link, stack_end;
 	} goroutine;
 };

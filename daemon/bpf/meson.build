@@ -4,6 +4,7 @@ daemon_sources += files(
 )
 
 # bpf_bytes.process('NAME.bpf.c') gives NAME.bpf.bytes.h, the contents of an array.
+sysroot = meson.get_external_property('sys_root', '/')
 bpf_bytes = generator(find_program(meson.project_source_root() / 'tools/bpf-bytes'),
   output: '@BASENAME@.bytes.h',
   depfile: '@BASENAME@.bytes.h.d',
@@ -14,6 +15,8 @@ bpf_bytes = generator(find_program(meson.project_source_root() / 'tools/bpf-byte
     '-ffile-prefix-map=@0@=.'.format(meson.project_source_root()),
     '-Wall', '-Wextra', '-Wshadow', get_option('werror') ? '-Werror' : '-Wno-error',
     '-I', meson.project_source_root(),
-    '-idirafter', '/usr/include' / host_machine.cpu_family() + '-linux-gnu',
+    '-D__TARGET_ARCH_' + (host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86'),
+    '--sysroot=' + sysroot,
+    '-idirafter', sysroot / 'usr/include' / host_machine.cpu_family() + '-linux-gnu',
   ],
 )

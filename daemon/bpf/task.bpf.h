@@ -28,18 +28,21 @@ struct pid___ids {
 	struct upid___ids numbers[1];
 } KERNEL_STRUCT;
 
-struct pt_regs___ids {
-	unsigned long ip, sp, bp;
-} KERNEL_STRUCT;
-
 struct thread_struct___ids {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long tp_value;
+	} KERNEL_STRUCT uw;
+#else
 	unsigned long fsbase;
+#endif
 } KERNEL_STRUCT;
 
 struct task_struct___ids {
 	struct task_struct___ids *group_leader;
 	struct pid___ids *thread_pid;
 	uint64_t start_time, self_exec_id;
+	void *robust_list;
 	struct thread_struct___ids thread;
 } KERNEL_STRUCT;
 
@@ -50,10 +53,24 @@ static __always_inline struct task_struct *task_leader(struct task_struct *task)
 	return (struct task_struct *)TASK_READ(task, group_leader);
 }
 
-/* Where its C library keeps the thread's own data; 0 for a kernel thread. */
+/*
+ * Where its C library keeps the thread's own data; 0 for a kernel thread. On arm64 a process sets
+ * that of its first thread by itself, and the kernel sees it only when the thread next leaves a
+ * CPU.
+ */
 static __always_inline uint64_t task_thread_pointer(struct task_struct *task)
 {
+#ifdef __TARGET_ARCH_arm64
+	return TASK_READ(task, thread.uw.tp_value);
+#else
 	return TASK_READ(task, thread.fsbase);
+#endif
+}
+
+/* The head of its list of robust mutexes, which glibc registers for each thread as it starts. */
+static __always_inline uint64_t task_robust_list(struct task_struct *task)
+{
+	return (uint64_t)TASK_READ(task, robust_list);
 }
 
 /* When its process began. */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/bpf/registers.bpf.h"
 #include "daemon/bpf/task.bpf.h"
 #include "daemon/runtimes/capture_io.bpf.h"
 #include "daemon/runtimes/python/frames.bpf.h"
@@ -24,11 +25,18 @@ struct {
 	__type(value, struct capture_record);
 } capture_records SEC(".maps");
 
+static __always_inline void capture_take_registers(struct capture *capture,
+						   const bpf_user_pt_regs_t *registers)
+{
+	capture->ip = PT_REGS_IP(registers);
+	capture->sp = PT_REGS_SP(registers);
+	capture->bp = PT_REGS_FP(registers);
+}
+
 /* False for a thread that the daemon can't see, or that has no runtime's thread pointer. */
 static __always_inline bool capture_begin(struct capture *capture, struct task_struct *task,
 					  enum capture_mode mode)
 {
-	const struct pt_regs___ids *registers = (void *)bpf_task_pt_regs(task);
 	uint32_t first = 0, record = 2 * mode, definition = 2 * mode + 1;
 	const struct capture_config *config = bpf_map_lookup_elem(&shared_config, &first);
 
@@ -36,14 +44,12 @@ static __always_inline bool capture_begin(struct capture *capture, struct task_s
 		.other_task = mode == CAPTURE_OTHER ? task : NULL,
 		.record = bpf_map_lookup_elem(&capture_records, &record),
 		.definition = bpf_map_lookup_elem(&capture_records, &definition),
-		.thread_pointer = task_thread_pointer(task),
+		.pthread = pthread_find(task),
 	};
 	if (!config || !config->pid_namespace || !capture->record || !capture->definition ||
-	    !capture->thread_pointer)
+	    !capture->pthread.self)
 		return false;
-	capture->ip = registers->ip;
-	capture->sp = registers->sp;
-	capture->bp = registers->bp;
+	capture_take_registers(capture, task_user_registers(task));
 	capture->tid = task_id_in(task, config->pid_namespace);
 	capture->pid = task_id_in(task_leader(task), config->pid_namespace);
 	capture->program = capture_mix(capture_mix(task_birth(task), task_exec_count(task)),
@@ -57,7 +63,9 @@ static __always_inline void capture_finish(struct capture *capture, uint64_t tim
 	capture->record->header = (struct capture_header){
 		.tid = capture->tid, .time = time, .ip = capture->ip, .sp = capture->sp};
 	python_capture(capture);
+#ifdef __TARGET_ARCH_x86
 	v8_capture(capture);
+#endif
 }
 
 /* `time` is the sample's, by CLOCK_MONOTONIC. */

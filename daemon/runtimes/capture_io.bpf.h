@@ -1,8 +1,9 @@
 /* What a runtime's BPF code works with: the thread that is sampled, and the ring to the daemon. */
 #pragma once
 
-#include "daemon/bpf/program.bpf.h"
+#include "daemon/bpf/registers.bpf.h"
 #include "daemon/runtimes/capture_format.h"
+#include "daemon/runtimes/pthread.bpf.h"
 
 #define CAPTURE_SCRATCH_SIZE 1024
 
@@ -18,7 +19,7 @@ struct capture {
 	struct task_struct *other_task; /* NULL: the thread is the current one */
 	struct capture_record *record, *definition;
 	uint64_t ip, sp, bp;
-	uint64_t thread_pointer;
+	struct pthread_place pthread;
 	uint64_t program; /* differs for each process, and after each exec */
 	uint64_t key_seed;
 	int32_t pid, tid;
@@ -62,7 +63,7 @@ static __always_inline uint64_t capture_mix(uint64_t hash, uint64_t value)
 /* A read that fails takes a page fault, which costs as much as fifty that succeed. */
 static __always_inline bool is_user_pointer(uint64_t value)
 {
-	return value >= 0x400000 && value < 1ULL << 47 && value % 8 == 0;
+	return value >= 0x400000 && value < 1ULL << USER_ADDRESS_BITS && value % 8 == 0;
 }
 
 /* It fails for a page that is not in memory, and then fills `to` with zeros. */

@@ -31,6 +31,13 @@ static uint32_t find_struct(const struct btf *btf, const char *name)
 	return (uint32_t)MAX(id, 0);
 }
 
+/* Within struct thread_struct, as x86-64 or arm64 has it. */
+static bool find_thread_pointer(const struct btf *btf, uint32_t thread, uint32_t *offset)
+{
+	return find_member(btf, thread, "fsbase", offset) ||
+	       find_member(btf, find_member(btf, thread, "uw", offset), "tp_value", offset);
+}
+
 struct error *kernel_layout_read(struct stack_reader_settings *settings)
 {
 	AUTO(btf__free) struct btf *btf = btf__parse_raw("/sys/kernel/btf/vmlinux");
@@ -41,10 +48,11 @@ struct error *kernel_layout_read(struct stack_reader_settings *settings)
 	uint32_t task = find_struct(btf, "task_struct");
 	uint32_t thread = find_member(btf, task, "thread", &settings->task_thread_pointer);
 
-	if (!find_member(btf, thread, "fsbase", &settings->task_thread_pointer) ||
+	if (!find_thread_pointer(btf, thread, &settings->task_thread_pointer) ||
 	    !find_member(btf, task, "mm", &settings->task_memory) ||
 	    !find_member(btf, find_struct(btf, "mm_struct"), "start_stack",
 			 &settings->memory_stack_start))
-		return error_new(ERROR_UNSUPPORTED, "The kernel's tasks are not those of x86-64.");
+		return error_new(ERROR_UNSUPPORTED,
+				 "The kernel's tasks are not those of x86-64 or arm64.");
 	return NULL;
 }

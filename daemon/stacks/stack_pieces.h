@@ -32,7 +32,7 @@ struct stack_page {
 struct stack_sample {
 	struct stack_piece_header header;
 	uint64_t end_time, sp;
-	uint64_t goroutine_ip, goroutine_sp, goroutine_stack_end;
+	uint64_t goroutine_ip, goroutine_sp, goroutine_link, goroutine_stack_end;
 	uint32_t cpu, page_count;
 	uint64_t red_zone_size; /* 0, or all of it */
 	uint8_t red_zone[RED_ZONE_SIZE];

@@ -97,7 +97,8 @@ const struct stack_extras *stack_queue_find(struct stack_queue *queue,
 	queue->extras = (struct stack_extras){
 		queue->windows.items,
 		queue->windows.count,
-		{sample->goroutine_ip, sample->goroutine_sp, sample->goroutine_stack_end},
+		{sample->goroutine_ip, sample->goroutine_sp, sample->goroutine_link,
+		 sample->goroutine_stack_end},
 	};
 	return &queue->extras;
 }

@@ -4,14 +4,9 @@
  * copied: every byte that it sends was at its address at the moment of the sample.
  */
 #include "daemon/bpf/gate_slots.h"
-#include "daemon/bpf/program.bpf.h"
+#include "daemon/bpf/registers.bpf.h"
 #include "daemon/stacks/stack_pieces.h"
 
-#include <asm/ptrace.h>
-#include <linux/bpf_perf_event.h>
-
-#define PRIVILEGE_LEVEL 3 /* the bits of CS that are 0 in the kernel */
-#define USER_CS_64 0x33
 #define USER_ADDRESS_END (1ULL << 56)
 #define PAGE_OF(address) ((address) & ~(uint64_t)(STACK_PAGE_SIZE - 1))
 #define COPIED_PAGES_MAX 16
@@ -23,11 +18,13 @@
 /* Go's runtime.g begins like this in every version. */
 struct goroutine {
 	uint64_t stack_start, stack_end, guards[2], panic, defer, thread, saved_sp, saved_ip;
+	uint64_t saved_self, saved_context, saved_link_new, saved_link_old;
 };
 
-/* The offsets of `curg` in runtime.m: from Go 1.25 on, and before. */
+/* The offsets of `curg` in runtime.m. Go 1.25 moved it, and the saved link register too. */
 #define THREAD_GOROUTINE_NEW 184
 #define THREAD_GOROUTINE_OLD 192
+#define GO_TLS_SLOTS 4
 
 const volatile struct stack_reader_settings settings;
 
@@ -110,20 +107,87 @@ static __always_inline bool is_on_stack_of(const struct goroutine *goroutine, ui
 	return sp >= goroutine->stack_start && sp < goroutine->stack_end;
 }
 
+static __always_inline bool is_running(uint64_t address, uint64_t sp, struct goroutine *ret)
+{
+	return read_goroutine(address, ret) && is_on_stack_of(ret, sp);
+}
+
+#ifdef __TARGET_ARCH_arm64
+
+#define GO_REGISTER(registers) ((registers)->regs[28])
+
+/*
+ * The goroutine whose stack the thread is on, or 0. Go keeps it in a register, and while C code
+ * runs, among the first of the program's thread-local variables.
+ */
+static __always_inline uint64_t find_running(uint64_t in_register, uint64_t thread_pointer,
+					     uint64_t sp, struct goroutine *ret)
+{
+	uint64_t slots[GO_TLS_SLOTS];
+
+	if (is_running(in_register, sp, ret))
+		return in_register;
+	if (!thread_pointer ||
+	    bpf_probe_read_user(slots, sizeof(slots), (const void *)(thread_pointer + 16)))
+		return 0;
+	for (int i = 0; i < GO_TLS_SLOTS; i++)
+		if (is_running(slots[i], sp, ret))
+			return slots[i];
+	return 0;
+}
+
+/* This ABI keeps nothing below the stack pointer. */
+static __always_inline bool needs_red_zone(__attribute__((unused)) uint64_t sp)
+{
+	return false;
+}
+
+#else
+
+#define GO_REGISTER(registers) 0
+
+/* The goroutine whose stack the thread is on, or 0. Go keeps it just below the thread pointer. */
+static __always_inline uint64_t find_running(__attribute__((unused)) uint64_t in_register,
+					     uint64_t thread_pointer, uint64_t sp,
+					     struct goroutine *ret)
+{
+	uint64_t address = thread_pointer ? user_word(thread_pointer - 8) : 0;
+
+	return is_running(address, sp, ret) ? address : 0;
+}
+
+/* Code that realigns its stack may keep the old stack pointer just below the new one. */
+static __always_inline bool needs_red_zone(uint64_t sp)
+{
+	if (sp % 32)
+		return false;
+
+	uint64_t words[4];
+
+	bpf_probe_read_user(words, sizeof(words), (const void *)(sp - sizeof(words)));
+	for (int i = 0; i < 4; i++)
+		if (words[i] - sp - 32 < 4 * STACK_PAGE_SIZE)
+			return true;
+	return false;
+}
+
+#endif
+
 /* For a thread on its system stack: the stack of the goroutine that it is working for. */
 static __always_inline struct span find_goroutine(uint64_t thread, struct stack_sample *sample)
 {
 	struct goroutine found;
+	bool is_new = read_goroutine(user_word(thread + THREAD_GOROUTINE_NEW), &found) &&
+		      found.thread == thread;
 
-	if (!(read_goroutine(user_word(thread + THREAD_GOROUTINE_NEW), &found) &&
-	      found.thread == thread) &&
-	    !(read_goroutine(user_word(thread + THREAD_GOROUTINE_OLD), &found) &&
-	      found.thread == thread))
+	if (!is_new && !(read_goroutine(user_word(thread + THREAD_GOROUTINE_OLD), &found) &&
+			 found.thread == thread))
 		return (struct span){0};
 	if (!is_on_stack_of(&found, found.saved_sp))
 		return (struct span){0};
 	sample->goroutine_ip = found.saved_ip;
 	sample->goroutine_sp = found.saved_sp;
+	sample->goroutine_link = is_new ? found.saved_link_new : found.saved_link_old;
 	sample->goroutine_stack_end = found.stack_end;
 	return (struct span){found.saved_sp, found.stack_end};
 }
@@ -210,21 +274,6 @@ static __always_inline void add_span(struct span span)
 		add_page(page);
 }
 
-/* Code that realigns its stack may keep the old stack pointer just below the new one. */
-static __always_inline bool needs_red_zone(uint64_t sp)
-{
-	if (sp % 32)
-		return false;
-
-	uint64_t words[4];
-
-	bpf_probe_read_user(words, sizeof(words), (const void *)(sp - sizeof(words)));
-	for (int i = 0; i < 4; i++)
-		if (words[i] - sp - 32 < 4 * STACK_PAGE_SIZE)
-			return true;
-	return false;
-}
-
 static __always_inline void send_sample(struct stack_sample *sample, struct span rest,
 					struct span other)
 {
@@ -251,7 +300,7 @@ static __always_inline void send_sample(struct stack_sample *sample, struct span
 		bpf_ringbuf_output(&bell, &used, sizeof(used), BPF_RB_FORCE_WAKEUP);
 }
 
-static __always_inline void read_beyond_copy(uint64_t sp)
+static __always_inline void read_beyond_copy(uint64_t sp, uint64_t go_register)
 {
 	uint64_t task = bpf_get_current_task(), memory = kernel_word(task + settings.task_memory);
 	struct draft *draft = find_draft();
@@ -261,17 +310,16 @@ static __always_inline void read_beyond_copy(uint64_t sp)
 	if (!memory || !draft)
 		return;
 
-	/* A C library puts a thread's own data at the top of its stack, and Go its goroutine there.
-	 */
+	/* A C library puts a thread's own data at the top of its stack. */
 	uint64_t top = kernel_word(task + settings.task_thread_pointer);
 	uint64_t start = kernel_word(memory + settings.memory_stack_start);
-	uint64_t current = top ? user_word(top - 8) : 0;
+	uint64_t current = find_running(go_register, top, sp, &running);
 	struct stack_sample *sample = &draft->sample;
 
 	sample->header = (struct stack_piece_header){STACK_PIECE_SAMPLE, bpf_ktime_get_ns()};
 	sample->sp = sp;
 	sample->goroutine_sp = 0;
-	if (read_goroutine(current, &running) && is_on_stack_of(&running, sp)) {
+	if (current) {
 		bool on_system_stack = user_word(running.thread) == current;
 
 		if (on_system_stack)
@@ -290,18 +338,21 @@ static __always_inline void read_beyond_copy(uint64_t sp)
 SEC("perf_event")
 int read_stack(struct bpf_perf_event_data *event)
 {
-	const struct pt_regs *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	uint64_t segment = event->regs.cs, sp = event->regs.rsp;
+	const bpf_user_pt_regs_t *registers = task_user_registers(bpf_get_current_task_btf());
+	uint64_t mode = MODE_REGISTER(&event->regs), sp = PT_REGS_SP(&event->regs);
+	uint64_t go_register = GO_REGISTER(&event->regs);
 
 	/* The verifier refuses a load through a pointer that is chosen between the two. */
-	barrier_var(segment);
+	barrier_var(mode);
 	barrier_var(sp);
-	if (!(segment & PRIVILEGE_LEVEL)) {
-		segment = registers->cs;
-		sp = registers->rsp;
+	barrier_var(go_register);
+	if (!IS_USER_MODE(mode)) {
+		mode = MODE_REGISTER(registers);
+		sp = PT_REGS_SP(registers);
+		go_register = GO_REGISTER(registers);
 	}
-	if ((uint16_t)segment == USER_CS_64)
-		read_beyond_copy(sp);
+	if (IS_USER_MODE_64(mode))
+		read_beyond_copy(sp, go_register);
 	bpf_tail_call(event, &gate, GATE_STACK_READER + 1);
 	return 1;
 }

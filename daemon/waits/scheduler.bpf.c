@@ -64,7 +64,7 @@ struct task_struct {
 	struct css_set *cgroups;
 } KERNEL_STRUCT;
 
-struct pt_regs {
+struct pt_regs___whole {
 	unsigned long sp;
 } KERNEL_STRUCT;
 
@@ -387,7 +387,7 @@ int scan(struct bpf_iter__task *context)
 	if (!report.has_stack)
 		return 0;
 
-	uint32_t size = bpf_core_type_size(struct pt_regs);
+	uint32_t size = bpf_core_type_size(struct pt_regs___whole);
 
 	stack->has_user_mode = task->mm && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
 	thread->wants_frames = stack->has_user_mode;

@@ -9,11 +9,6 @@
 #include "daemon/runtimes/capture_io.bpf.h"
 #include "daemon/runtimes/python/layout.h"
 
-/* From the thread pointer, on x86-64. */
-#define GLIBC_KEY_VALUES 0x318 /* 16 bytes apart */
-#define GLIBC_TLS_VECTOR 8     /* leads to each module's block, 16 bytes apart */
-#define MUSL_KEY_TABLE 0x80
-
 /* The places to look, in order: pthread keys, then from 3.15 thread-local variables. */
 #define KEY_SLOTS 32
 #define STATIC_TLS_SLOTS 96
@@ -67,18 +62,18 @@ static __always_inline struct python_thread *python_thread(const struct capture 
 
 static __noinline uint64_t read_thread_slot(const struct capture *capture, uint64_t slot)
 {
-	uint64_t self = capture->thread_pointer, table;
+	uint64_t self = capture->pthread.self, pointer = capture->pthread.pointer, table;
 
 	if (slot < KEY_SLOTS)
 		return capture_word(capture, self + GLIBC_KEY_VALUES + 16 * slot);
 	slot -= KEY_SLOTS;
 	if (slot < STATIC_TLS_SLOTS + KEY_SLOTS && slot >= KEY_SLOTS)
-		return capture_word(capture, self - 8 * (slot - KEY_SLOTS + 1));
+		return capture_word(capture, pointer + STATIC_TLS_WORD(slot - KEY_SLOTS));
 	if (slot < KEY_SLOTS) {
 		table = capture_word(capture, self + MUSL_KEY_TABLE);
 	} else {
 		slot -= KEY_SLOTS + STATIC_TLS_SLOTS;
-		table = capture_word(capture, capture_word(capture, self + GLIBC_TLS_VECTOR) +
+		table = capture_word(capture, capture_word(capture, pointer + GLIBC_TLS_VECTOR) +
 						      16 * (slot / TLS_MODULE_SLOTS + 1));
 		slot %= TLS_MODULE_SLOTS;
 	}
@@ -113,7 +108,7 @@ static long try_layout(uint32_t index, const struct capture *capture)
 	struct python_thread *thread = python_thread(capture);
 	const struct python_layout *layout = &python_layouts[index % PYTHON_LAYOUT_COUNT];
 
-	if (capture_word(capture, thread->state + layout->thread_id) != capture->thread_pointer)
+	if (capture_word(capture, thread->state + layout->thread_id) != capture->pthread.self)
 		return 0;
 	thread->promising = true;
 
@@ -183,7 +178,7 @@ static __always_inline bool find_python_thread(struct capture *capture)
 
 		thread->state = read_thread_slot(capture, thread->process.slot);
 		if (thread->state && capture_word(capture, thread->state + layout->thread_id) ==
-					     capture->thread_pointer)
+					     capture->pthread.self)
 			return true;
 	}
 	search_thread(capture);

@@ -28,6 +28,8 @@ static void close_session(struct runtime *runtime)
 
 static struct error *open_build(struct runtime_build *build)
 {
+	if (architecture_native() != architecture_find("x86_64"))
+		return error_new(ERROR_UNSUPPORTED, "Its frames are known only on x86-64.");
 	build->state = NEW(struct v8_build);
 	return v8_build_read(build, build->state);
 }
