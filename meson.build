@@ -37,7 +37,7 @@ daemon_dependencies = [
   dependency('libcap'),
   dependency('libevent_core'),
 ]
-libipt = cc.find_library('ipt')
+libipt = cc.find_library('ipt', required: get_option('libipt'))
 if libipt.found()
   add_project_arguments('-DHAVE_LIBIPT', language: 'c')
 endif

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The four builds, and the package.
+# The builds, and the package.
 
 # build KIND [TARGET...]
 build() {
@@ -18,7 +18,11 @@ build() {
 		options+=(-Doptimization=1 -Ddebug=false "-Dc_args=$flags" -Db_lundef=false
 			'-Db_sanitize=address,undefined')
 		;;
-	*) fail "there is no build called '$1'. The kinds are default, asan, tsan and fuzz." ;;
+	arm64)
+		sysroot_need_libraries || return
+		options+=(-Ddebug=false -Dc_args=-g1 --cross-file "$SYSROOT/cross.ini")
+		;;
+	*) fail "there is no build called '$1'. The kinds are default, asan, tsan, fuzz and arm64." ;;
 	esac
 
 	announce "Building $folder"
@@ -42,20 +46,29 @@ dev_build() {
 		build fuzz fuzzers
 	else
 		need_to_build
+		[[ ${1:-} != arm64 ]] || need_to_cross_compile
 		build "${1:-default}" tracerd tracectl
 	fi
 }
 
 # dpkg-buildpackage writes beside the source, so it works on a copy.
 dev_package() {
-	local output=${1:-build/package} work
+	local output work command=(dpkg-buildpackage --build=binary --no-sign)
 	need_to_build "${PACKAGING_PACKAGES[@]}"
+	if [[ ${1:-} == --arm64 ]]; then
+		shift
+		need_to_cross_compile
+		sysroot_need_libraries
+		command=(env "TRACERD_SYSROOT=$SYSROOT" DEB_BUILD_OPTIONS=nocheck
+			"${command[@]}" --host-arch arm64 --no-check-builddeps)
+	fi
+	output=${1:-build/package}
 	work=$(mktemp -d)
 	# shellcheck disable=SC2064 # the variable is gone by then
 	trap "rm -rf '$work'" EXIT
 	mkdir -p "$output" "$work/tracerd"
 	tar c --exclude=./build --exclude=./.git --exclude=__pycache__ . | tar x -C "$work/tracerd"
-	(cd "$work/tracerd" && dpkg-buildpackage --build=binary --no-sign) >&2
+	(cd "$work/tracerd" && "${command[@]}") >&2
 	lintian --allow-root --fail-on error "$work"/tracerd_*.deb >&2
 	cp "$work"/*.deb "$output"
 	echo "$output/$(basename "$work"/tracerd_*.deb)"

@@ -37,7 +37,8 @@ lint_project_c() {
 
 lint_bpf() {
 	sources -name '*.bpf.c' |
-		tidy -- -target bpf -ffreestanding -I. -idirafter "/usr/include/$(uname -m)-linux-gnu"
+		tidy -- -target bpf -ffreestanding -I. -idirafter "/usr/include/$(uname -m)-linux-gnu" \
+			"-D__TARGET_ARCH_$(uname -m | sed 's/x86_64/x86/; s/aarch64/arm64/')"
 }
 
 lint_workloads() {

@@ -1,10 +1,16 @@
 # shellcheck shell=bash
 # The Debian 12 packages that each kind of work needs. debian/control lists the libraries.
 
+# build_dependencies ARCHITECTURE: a package on each line, and after it any version or profile.
+build_dependencies() {
+	sed -n '/^Build-Depends:/,/^[A-Z]/ s/^ \(.*\),$/\1/p' debian/control |
+		sed "s/:native//; s/ \[$1\]//; /\[/d"
+}
+
 build_packages() {
 	echo gcc libc6-dev ninja-build
-	sed -n '/^Build-Depends:/,/^[A-Z]/ { /<!nocheck>/d; /debhelper/d; s/^ \([^ ,]*\).*/\1/p }' \
-		debian/control
+	build_dependencies "$(dpkg --print-architecture 2>/dev/null)" |
+		sed '/<!nocheck>/d; /debhelper/d; s/ .*//'
 }
 
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
@@ -56,6 +62,10 @@ need_to_build() {
 need_to_test() {
 	need_to_build "${TEST_PACKAGES[@]}" "${GUEST_PACKAGES[@]}" "${FUZZ_PACKAGES[@]}" \
 		"${PACKAGING_PACKAGES[@]}" "$@"
+}
+
+need_to_cross_compile() {
+	need gcc-aarch64-linux-gnu libc6-dev-arm64-cross "$@"
 }
 
 dev_deps() {

@@ -3,7 +3,7 @@
 
 USUAL_STAGES=(unit system guest asan tsan fuzz)
 # The others run only when they are named.
-TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes)
+TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes arm64)
 BRIEF_FUZZ=(-seed=1 -runs=5000 -max_total_time=5)
 passed=0 failed=0 skipped=0
 
@@ -80,6 +80,13 @@ run_fuzzers() {
 	done
 }
 
+prepare_arm64_guest() {
+	if ! need_to_cross_compile qemu-system-arm || ! sysroot_need_guest; then
+		tally 1 0 0 0
+		return 1
+	fi
+}
+
 dev_test() {
 	local stages=" ${*:-${USUAL_STAGES[*]}} " stage folders=()
 	for stage; do
@@ -110,6 +117,9 @@ dev_test() {
 	fi
 	if wanted fuzz && built fuzz fuzzers; then
 		run_fuzzers
+	fi
+	if wanted arm64 && built default && prepare_arm64_guest && built arm64; then
+		run_pytest default arm64
 	fi
 
 	announce Total

@@ -54,18 +54,22 @@ def wait_until(condition, what="the condition", patience=PATIENCE):
     return value
 
 
-def workload(source, *flags, name=None):
+def workload(source, *flags, name=None, compiler=None):
     """Compiles tests/workloads/SOURCE once for each set of flags. Do not change the result."""
     path = WORKLOADS / source
     inputs = [path, *sorted(WORKLOADS.glob("*.h"))]
-    digest = hashlib.sha1(repr(flags).encode() + b"".join(p.read_bytes() for p in inputs))
+    compiler = compiler or ("g++" if path.suffix == ".cc" else "gcc")
+    digest = hashlib.sha1(repr((compiler, flags)).encode() + b"".join(map(Path.read_bytes, inputs)))
     program = BUILD.parent / "workloads" / digest.hexdigest()[:12] / (name or path.stem)
     program.parent.mkdir(parents=True, exist_ok=True)
     with open(program.parent / ".lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not program.exists():
-            compiler = "g++" if path.suffix == ".cc" else "gcc"
             run(compiler, "-O2", "-g", "-pthread", "-D_GNU_SOURCE", path, *flags,
                 "-o", f"{program}.new")
             os.rename(f"{program}.new", program)
     return program
+
+
+def arm64_workload(source, *flags, name=None):
+    return workload(source, *flags, name=name, compiler="aarch64-linux-gnu-gcc")

@@ -7,7 +7,9 @@
 #include "tests/support/made_up_machine.h"
 
 #include <errno.h>
+#ifdef HAVE_LIBIPT
 #include <intel-pt.h>
+#endif
 #include <sys/resource.h>
 
 #define MACHINE AUTO(machine_destroy) struct host *host = machine_new()
@@ -179,6 +181,7 @@ TEST(intel_pt_describes_itself_in_auxtrace_info)
 	assert_int_equal(aux_address_ranges(host, aux_driver_at(0)), 2);
 }
 
+#ifdef HAVE_LIBIPT
 static size_t encode(struct pt_encoder *encoder, struct pt_packet packet)
 {
 	uint64_t offset = 0;
@@ -241,6 +244,13 @@ TEST(only_a_whole_sync_point_is_found_wherever_the_range_ends)
 					    &got));
 	assert_int_equal(got.counter, second.counter);
 }
+#else
+TEST(only_a_whole_sync_point_is_found_wherever_the_range_ends)
+{
+	print_message("The trace comes from libipt's encoder, which this build lacks.\n");
+	skip();
+}
+#endif
 
 int main(void)
 {
