@@ -11,7 +11,6 @@ client_sources += files(
   'options.c',
   'plan.c',
   'planned_file.c',
-  'pool.c',
   'recording.c',
   'sample_merge.c',
   'slow_calls.c',

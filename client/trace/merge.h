@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "client/recording/pool.h"
 #include "client/trace/step.h"
 #include "client/trace/trace_file.h"
+#include "common/base/pool.h"
 
 /* Steps that one thread took on one CPU, with no other CPU's between. None is a STEP_TASK. */
 struct run {

@@ -9,6 +9,7 @@ common_sources += files(
   'json.c',
   'log.c',
   'memory.c',
+  'pool.c',
   'shell.c',
   'text.c',
   'units.c',

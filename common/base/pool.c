@@ -1,6 +1,7 @@
-#include "client/recording/pool.h"
+#include "common/base/pool.h"
 
 #include "common/base/memory.h"
+#include "common/base/units.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -8,11 +9,13 @@
 /* Beyond this, the owner can't take results as fast as they come. */
 #define DEFAULT_SIZE_MAX 16
 #define SIZE_LIMIT 256
+#define LINGER (3 * NS_PER_S)
 
 struct worker {
 	struct pool *pool;
 	pthread_t thread;
 	unsigned index;
+	bool started, ended;
 };
 
 struct pool {
@@ -21,6 +24,7 @@ struct pool {
 	struct job *first, *last; /* that nobody has started */
 	bool closing;
 	unsigned size;
+	unsigned waiting, idle;	 /* jobs, and threads */
 	struct worker workers[]; /* the first is the owner */
 };
 
@@ -30,6 +34,7 @@ static void run_first(struct pool *pool, unsigned worker)
 	struct job *job = pool->first;
 
 	pool->first = job->next;
+	pool->waiting--;
 	pthread_mutex_unlock(&pool->lock);
 	job->run(job, worker);
 	pthread_mutex_lock(&pool->lock);
@@ -37,20 +42,47 @@ static void run_first(struct pool *pool, unsigned worker)
 	pthread_cond_signal(&pool->finished);
 }
 
+/* With the lock held. False once it has been idle for too long. */
+static bool await_job(struct pool *pool)
+{
+	struct timespec deadline = timespec_from_ns(clock_now(CLOCK_MONOTONIC) + LINGER);
+
+	pool->idle++;
+	for (int failure = 0; !pool->first && !pool->closing && !failure;)
+		failure = pthread_cond_clockwait(&pool->submitted, &pool->lock, CLOCK_MONOTONIC,
+						 &deadline);
+	pool->idle--;
+	return pool->first;
+}
+
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
 	struct pool *pool = worker->pool;
 
+	pthread_setname_np(pthread_self(), "worker");
 	pthread_mutex_lock(&pool->lock);
-	while (!pool->closing) {
-		if (pool->first)
-			run_first(pool, worker->index);
-		else
-			pthread_cond_wait(&pool->submitted, &pool->lock);
-	}
+	while (!pool->closing && (pool->first || await_job(pool)))
+		run_first(pool, worker->index);
+	worker->ended = true;
 	pthread_mutex_unlock(&pool->lock);
 	return NULL;
+}
+
+/* With the lock held. If no thread can be had, the owner does the work. */
+static void add_worker(struct pool *pool)
+{
+	for (unsigned i = 1; i < pool->size; i++) {
+		struct worker *worker = &pool->workers[i];
+
+		if (worker->started && !worker->ended)
+			continue;
+		if (worker->started)
+			pthread_join(worker->thread, NULL);
+		*worker = (struct worker){.pool = pool, .index = i};
+		worker->started = pthread_create(&worker->thread, NULL, work, worker) == 0;
+		return;
+	}
 }
 
 static unsigned default_size(void)
@@ -74,14 +106,7 @@ struct pool *pool_new(unsigned size)
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_cond_init(&pool->submitted, NULL);
 	pthread_cond_init(&pool->finished, NULL);
-	/* With fewer threads than were asked for, the results are the same. */
-	for (pool->size = 1; pool->size < size; pool->size++) {
-		struct worker *worker = &pool->workers[pool->size];
-
-		*worker = (struct worker){.pool = pool, .index = pool->size};
-		if (pthread_create(&worker->thread, NULL, work, worker) != 0)
-			break;
-	}
+	pool->size = size;
 	return pool;
 }
 
@@ -92,7 +117,8 @@ void pool_free(struct pool *pool)
 	pthread_cond_broadcast(&pool->submitted);
 	pthread_mutex_unlock(&pool->lock);
 	for (unsigned i = 1; i < pool->size; i++)
-		pthread_join(pool->workers[i].thread, NULL);
+		if (pool->workers[i].started)
+			pthread_join(pool->workers[i].thread, NULL);
 	pthread_cond_destroy(&pool->finished);
 	pthread_cond_destroy(&pool->submitted);
 	pthread_mutex_destroy(&pool->lock);
@@ -104,15 +130,28 @@ unsigned pool_size(const struct pool *pool)
 	return pool->size;
 }
 
-void pool_submit(struct pool *pool, struct job *job)
+static void submit(struct pool *pool, struct job *job, bool first)
 {
-	job->next = NULL;
 	job->done = false;
 	pthread_mutex_lock(&pool->lock);
-	*(pool->first ? &pool->last->next : &pool->first) = job;
-	pool->last = job;
-	pthread_cond_signal(&pool->submitted);
+	job->next = first ? pool->first : NULL;
+	*(pool->first && !first ? &pool->last->next : &pool->first) = job;
+	if (!job->next)
+		pool->last = job;
+	if (++pool->waiting > pool->idle)
+		add_worker(pool);
 	pthread_mutex_unlock(&pool->lock);
+	pthread_cond_signal(&pool->submitted);
+}
+
+void pool_submit(struct pool *pool, struct job *job)
+{
+	submit(pool, job, false);
+}
+
+void pool_submit_first(struct pool *pool, struct job *job)
+{
+	submit(pool, job, true);
 }
 
 void pool_wait(struct pool *pool, struct job *job)
