@@ -315,7 +315,8 @@ TEST(notes_are_read_from_their_documented_form)
 	assert_int_equal(notes_wall_time(&notes, 4), 994);
 	assert_int_equal(notes_wall_time(&notes, 19), 1009);
 	assert_int_equal(notes_wall_time(&notes, 21), 5001);
-	assert_fails(decode(2, "{}", &notes), "newer tracectl");
+	assert_fails(decode(2, "{}", &notes), "cut short");
+	assert_fails(decode(3, "{}", &notes), "newer tracectl");
 	assert_fails(decode(1, "[", &notes), "not a JSON object");
 	assert_fails(notes_decode("\1\0\0\0\7\0\0\0{}", 10, &notes), "cut short");
 }
