@@ -73,7 +73,7 @@ These may come before or after the verb.
 	Save what a session in ring mode holds, and print the path.
 
 *remove* _NAME_
-	Delete an ended session and its files.
+	Delete an ended session and its files. It refuses one that has held files.
 
 *list*
 	Show every session.
@@ -95,6 +95,14 @@ These may come before or after the verb.
 *fetch* _NAME_ _DIR_ [*--since* _TIME_] [*--until* _TIME_]
 	Copy a session's closed files and their binaries. It resumes, and never
 	deletes.
+
+*hold* _NAME_[@_FROM_.._TO_] [*--note* _TEXT_] [*--since* _TIME_] [*--until* _TIME_]
+	Keep the files that overlap the range now, the open one too, and their
+	binaries. No limit deletes them, and the hold outlasts restarts. *files* shows
+	the note.
+
+*release* _NAME_[@_FROM_.._TO_] [*--since* _TIME_] [*--until* _TIME_]
+	Let the limits delete the held files that overlap the range.
 
 # READING VERBS
 

@@ -23,25 +23,20 @@ static void print_reply(struct json_object *reply)
 
 static struct error *run(struct invocation *invocation)
 {
-	char *source = invocation->operands.items[0], *at = strchr(source, '@');
+	AUTO_FREE char *name = NULL;
 	AUTO_CLEAR(mirror_result_clear) struct mirror_result result = {0};
 	AUTO(link_close) struct link *link = NULL;
 	struct time_range range = {0};
 
-	if (at) {
-		*at = '\0';
-		TRY(as_usage_error(time_range_parse(at + 1, clock_now(CLOCK_REALTIME), &range)));
-	}
-	TRY(control_parse_range(invocation, &range));
+	TRY(control_parse_session(invocation, &name, &range));
 
 	struct mirror_request request = {
-		.session = text_after(source, "session:") ?: source,
+		.session = name,
 		.directory = invocation->operands.items[1],
 		.since = range.since,
 		.until = range.until,
 	};
 
-	TRY(as_usage_error(session_name_check(request.session)));
 	if (strstr(basename(request.directory), ".tar") ||
 	    text_ends_with(request.directory, ".tgz") || text_ends_with(request.directory, ".zip"))
 		log_warning("%s will be a directory: fetch writes no archive.", request.directory);

@@ -12,6 +12,7 @@ client_sources += files(
   'files.c',
   'help.c',
   'history.c',
+  'hold.c',
   'list.c',
   'metrics.c',
   'pause.c',

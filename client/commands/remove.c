@@ -9,7 +9,8 @@ const struct verb verb_remove = {
 	.name = "remove",
 	.operands = "NAME",
 	.summary = "Delete an ended session and its files",
-	.details = "A session from the configuration can't be removed.\n",
+	.details =
+		"A session can't be removed while it is in the configuration or has held files.\n",
 	.operands_min = 1,
 	.operands_max = 1,
 	.run = run,

@@ -10,6 +10,8 @@ static const struct verb_row rows[] = {
 	{"Follow", &verb_list},	   {NULL, &verb_status},   {NULL, &verb_files},
 	{NULL, &verb_watch},	   {NULL, &verb_wait},	   {NULL, &verb_fetch},
 
+	{"Keep", &verb_hold},	   {NULL, &verb_release},
+
 	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_top},
 	{NULL, &verb_script},	   {NULL, &verb_export},   {NULL, &verb_annotate},
 	{NULL, &verb_diff},	   {NULL, &verb_dump},

@@ -14,6 +14,7 @@
  */
 #define LAST_NEEDS "last-needs.json"
 #define LAST_NEEDS_LIMIT (64 * MIB)
+#define PAGE_FILES 256
 
 static void add_path_part(struct buffer *out, const char *text)
 {
@@ -46,20 +47,82 @@ static struct error *cache_directory(const struct link_address *address, const c
 	return NULL;
 }
 
-/* *ret is the daemon's oldest file, closed or open, or NULL if it has none. */
-static struct error *find_oldest(struct link *link, const char *session, struct json_object **ret)
+/* What the daemon still has of the cached files. */
+struct remaining {
+	struct json_object *oldest; /* of the files that it prunes in order; NULL if it has none */
+	/* Held and triggered files before that one, which outlast their neighbours. */
+	struct json_object *spared_names, *spared_starts;
+};
+
+static void remaining_clear(struct remaining *remaining)
+{
+	json_object_put(remaining->oldest);
+	json_object_put(remaining->spared_names);
+	json_object_put(remaining->spared_starts);
+}
+
+static struct short_text start_key(uint64_t start)
+{
+	struct short_text key;
+
+	snprintf(key.text, sizeof(key.text), "%ju", (uintmax_t)start);
+	return key;
+}
+
+/* Looks at the files after *after, and moves that on: to UINT64_MAX when there is no more to see.
+ */
+static struct error *look_at_page(struct link *link, const char *session, uint64_t limit,
+				  uint64_t *after, struct remaining *out)
 {
 	AUTO(json_object_put) struct json_object *reply = NULL;
 	struct json_object *parameters = link_parameters(session);
 
-	json_set_u64(parameters, "limit", 1);
+	json_set_u64(parameters, "after", *after);
+	json_set_u64(parameters, "limit", limit);
 	json_set_bool(parameters, "binaries", false);
 	TRY(link_list_files(link, parameters, &reply));
 
 	struct json_object *files = json_get(reply, "files", json_type_array);
 
-	*ret = json_object_get(json_length(files) ? json_object_array_get_idx(files, 0)
-						  : json_get(reply, "open", json_type_object));
+	for (size_t i = 0; i < json_length(files) && !out->oldest; i++) {
+		struct json_object *file = json_object_array_get_idx(files, i);
+
+		*after = json_get_u64(file, "sequence");
+		if (json_get_bool(file, "held") ||
+		    text_equal(json_get_text(file, "reason"), "trigger")) {
+			json_set_bool(out->spared_names, json_get_text(file, "name") ?: "", true);
+			json_set_bool(out->spared_starts,
+				      start_key(json_get_time(file, "start")).text, true);
+		} else {
+			out->oldest = json_object_get(file);
+		}
+	}
+	if (!out->oldest && !json_get_bool(reply, "truncated"))
+		out->oldest = json_object_get(json_get(reply, "open", json_type_object));
+	if (out->oldest || !json_get_bool(reply, "truncated"))
+		*after = UINT64_MAX;
+	return NULL;
+}
+
+/* It asks only about the files that are cached, so a long hold costs nothing until it is read. */
+static struct error *find_remaining(struct link *link, const char *session, const char *directory,
+				    struct remaining *ret)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+	uint64_t after = 0, limit = 1;
+
+	*ret = (struct remaining){NULL, json_object_new_object(), json_object_new_object()};
+	error_free(directory_list(AT_FDCWD, directory, &names));
+	TRY(look_at_page(link, session, limit, &after, ret));
+	VECTOR_EACH(name, &names) {
+		uint64_t sequence = isdigit((unsigned char)**name) ? strtoull(*name, NULL, 10) : 0;
+
+		if (sequence <= after)
+			continue;
+		after = sequence - 1;
+		limit = MIN(4 * limit, PAGE_FILES);
+		TRY(look_at_page(link, session, limit, &after, ret));
+	}
 	return NULL;
 }
 
@@ -72,7 +135,8 @@ static bool is_before(const char *name, struct json_object *oldest)
 	       strcmp(strchrnul(name, '-'), strchrnul(oldest_name, '-')) < 0;
 }
 
-static void drop_files(int dir_fd, struct json_object *oldest, const struct mirror_result *result)
+static void drop_files(int dir_fd, const struct remaining *remaining,
+		       const struct mirror_result *result)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
 	AUTO(json_object_put) struct json_object *in_use = json_object_new_object();
@@ -82,12 +146,19 @@ static void drop_files(int dir_fd, struct json_object *oldest, const struct mirr
 	error_free(directory_list(dir_fd, ".", &names));
 	VECTOR_EACH(name, &names)
 		if (isdigit((unsigned char)**name) && !json_get_bool(in_use, *name) &&
-		    (text_ends_with(*name, ".open") || is_before(*name, oldest)))
+		    !json_get_bool(remaining->spared_names, *name) &&
+		    (text_ends_with(*name, ".open") || is_before(*name, remaining->oldest)))
 			unlinkat(dir_fd, *name, 0);
 }
 
+static bool may_remain(const struct remaining *remaining, uint64_t start)
+{
+	return (remaining->oldest && start >= json_get_time(remaining->oldest, "start")) ||
+	       json_get_bool(remaining->spared_starts, start_key(start).text);
+}
+
 /* A mistake here costs only a copy, since each reading fetches whatever it lacks. */
-static void drop_binaries(int dir_fd, const char *directory, struct json_object *oldest,
+static void drop_binaries(int dir_fd, const char *directory, const struct remaining *remaining,
 			  const struct mirror_result *result)
 {
 	AUTO_FREE char *store_path = xasprintf("%s/binaries", directory);
@@ -110,7 +181,7 @@ static void drop_binaries(int dir_fd, const char *directory, struct json_object 
 		uint64_t last = MAX(json_get_u64(before, key.text), now_needed)
 					?: clock_now(CLOCK_REALTIME);
 
-		if (now_needed || (oldest && last >= json_get_time(oldest, "start")))
+		if (now_needed || may_remain(remaining, last))
 			json_set_u64(after, key.text, last);
 		else
 			error_free(store_remove(store, &entry->id));
@@ -127,11 +198,11 @@ struct error *cache_update(struct link *link, const struct link_address *address
 			   const struct mirror_request *request, struct mirror_result *ret)
 {
 	AUTO_CLEAR(buffer_clear) struct buffer directory = {0};
-	AUTO(json_object_put) struct json_object *oldest = NULL;
+	AUTO_CLEAR(remaining_clear) struct remaining remaining = {0};
 
 	*ret = (struct mirror_result){0};
 	TRY(cache_directory(address, request->session, &directory));
-	TRY(find_oldest(link, request->session, &oldest));
+	TRY(find_remaining(link, request->session, buffer_text(&directory), &remaining));
 
 	const struct mirror_request cached = {
 		.session = request->session,
@@ -145,8 +216,8 @@ struct error *cache_update(struct link *link, const struct link_address *address
 	AUTO_CLOSE int dir_fd = open(cached.directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (dir_fd >= 0) {
-		drop_files(dir_fd, oldest, ret);
-		drop_binaries(dir_fd, cached.directory, oldest, ret);
+		drop_files(dir_fd, &remaining, ret);
+		drop_binaries(dir_fd, cached.directory, &remaining, ret);
 	}
 	return error;
 }

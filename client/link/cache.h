@@ -5,7 +5,7 @@
 
 /*
  * mirror_update into the cache, open file included, so request->directory is ignored. The store is
- * "binaries" beside the files. What is older than the daemon's oldest file is dropped.
+ * "binaries" beside the files. What the daemon has pruned is dropped.
  */
 struct error *cache_update(struct link *link, const struct link_address *address,
 			   const struct mirror_request *request, struct mirror_result *ret)

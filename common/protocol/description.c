@@ -21,6 +21,8 @@ static const char record_types[] =
 	"  ended: ?string,\n"
 	"  files: int,\n"
 	"  bytes: int,\n"
+	"  held_files: int,\n"
+	"  held_bytes: int,\n"
 	"  samples: int,\n"
 	"  lost: int,\n"
 	"  lost_sideband: int,\n"
@@ -57,6 +59,8 @@ static const char record_types[] =
 	"  lost: int,\n"
 	"  binaries: ?[]string,\n"
 	"  trigger: ?Trigger,\n"
+	"  held: bool,\n"
+	"  note: ?string,\n"
 	"  reason: ?(size, time, request, trigger, stop, shutdown, disk, recovered)\n"
 	")\n\n";
 

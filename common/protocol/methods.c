@@ -60,9 +60,20 @@ static const struct method methods[METHOD_COUNT] = {
 		{SESSION_NAME, {"after", PARAMETER_NUMBER, false}, TIME_RANGE,
 		 {"limit", PARAMETER_NUMBER, false}, {"binaries", PARAMETER_SWITCH, false}},
 		.reply = "(files: []File, open: ?File, truncated: ?bool)"},
+	[METHOD_HOLD] = {
+		PROTOCOL_INTERFACE, "Hold",
+		"Keeps the files that overlap a range, the open one too, until they are released.",
+		{SESSION_NAME, TIME_RANGE, {"note", PARAMETER_TEXT, false},
+		 {"binaries", PARAMETER_SWITCH, false}},
+		.reply = "(files: []File)"},
+	[METHOD_RELEASE] = {
+		PROTOCOL_INTERFACE, "Release",
+		"Lets the limits delete the held files that overlap a range.",
+		{SESSION_NAME, TIME_RANGE, {"binaries", PARAMETER_SWITCH, false}},
+		.reply = "(files: []File)"},
 	[METHOD_REMOVE] = {
 		PROTOCOL_INTERFACE, "Remove",
-		"Deletes an ended session and its files.",
+		"Deletes an ended session and its files, unless some are held.",
 		{SESSION_NAME},
 		.reply = "()"},
 	[METHOD_WATCH] = {

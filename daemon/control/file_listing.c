@@ -15,8 +15,14 @@ struct file_listing {
 	file_batch_handler *handler; /* NULL once it has been destroyed */
 	void *context;
 
+	bool fixed;
+	struct archived_files fixed_files;
+	size_t fixed_done; /* how many of them are in this or an earlier batch */
+	struct json_object *fixed_open;
+
 	bool reading; /* the rest is the job's */
-	VECTOR(struct archived_file) files;
+	struct archived_files files;
+	struct holds holds;
 	struct file_batch batch;
 };
 
@@ -35,12 +41,28 @@ struct file_listing *file_listing_new(const struct session *session, struct file
 	return listing;
 }
 
+void file_listing_fix(struct file_listing *listing, const struct archived_files *files,
+		      const struct file_info *open)
+{
+	const struct session *session = session_lookup(listing->sessions, listing->session);
+
+	listing->fixed = true;
+	VECTOR_EACH(file, files)
+		VECTOR_PUSH(&listing->fixed_files, *file);
+	holds_copy(&listing->holds, &session->archive.holds);
+	if (open)
+		listing->fixed_open = session_file_record(session, open, listing->query.binaries);
+}
+
 void file_listing_destroy(struct file_listing *listing)
 {
 	listing->handler = NULL;
 	if (listing->reading)
 		return;
 	VECTOR_CLEAR(&listing->files);
+	VECTOR_CLEAR(&listing->fixed_files);
+	json_object_put(listing->fixed_open);
+	holds_clear(&listing->holds);
 	free(listing->session);
 	free(listing);
 }
@@ -61,7 +83,12 @@ static struct json_object *open_file_record(const struct file_query *query,
 	    file.sequence <= query->after ||
 	    !is_in_range(query, MIN(file.earliest, now), MAX(file.latest, now)))
 		return NULL;
-	return file_record(session->table->storage, session->name, &file, query->binaries);
+	return session_file_record(session, &file, query->binaries);
+}
+
+static bool is_batch_full(const struct file_listing *listing, size_t binaries)
+{
+	return listing->files.count >= BATCH_FILES || binaries >= BATCH_BINARIES;
 }
 
 /* The wall clock can step back, so the files are in no order of time. False if more are to come. */
@@ -80,8 +107,7 @@ static bool choose_files(struct file_listing *listing, const struct archive *arc
 			break;
 		}
 		/* Files that were copied in may share a number, and then share a batch. */
-		if ((listing->files.count >= BATCH_FILES || binaries >= BATCH_BINARIES) &&
-		    file->sequence > query->after)
+		if (is_batch_full(listing, binaries) && file->sequence > query->after)
 			return false;
 		VECTOR_PUSH(&listing->files, *file);
 		binaries += query->binaries ? file->binary_count : 0;
@@ -89,6 +115,32 @@ static bool choose_files(struct file_listing *listing, const struct archive *arc
 		query->limit--;
 	}
 	return true;
+}
+
+static void choose_batch(struct file_listing *listing)
+{
+	const struct session *session = session_lookup(listing->sessions, listing->session);
+
+	listing->batch.last = !session || choose_files(listing, &session->archive);
+	if (!session)
+		return;
+	holds_clear(&listing->holds);
+	holds_copy(&listing->holds, &session->archive.holds);
+	if (listing->batch.last)
+		listing->batch.open = open_file_record(&listing->query, session);
+}
+
+static void choose_fixed_batch(struct file_listing *listing)
+{
+	for (size_t binaries = 0; listing->fixed_done < listing->fixed_files.count;) {
+		if (is_batch_full(listing, binaries))
+			return;
+		VECTOR_PUSH(&listing->files, listing->fixed_files.items[listing->fixed_done++]);
+		binaries +=
+			listing->query.binaries ? VECTOR_LAST(&listing->files)->binary_count : 0;
+	}
+	listing->batch.last = true;
+	listing->batch.open = MOVE(listing->fixed_open);
 }
 
 static bool needs_reading(const struct file_listing *listing, const struct archived_file *file)
@@ -113,16 +165,17 @@ static void add_record(struct file_listing *listing, const struct archived_file 
 	archived_file_describe(file, &info);
 	if (needs_reading(listing, file))
 		error = read_notes(listing, file->name, &info);
-	if (error && error->number == ENOENT)
+	if (error && error->number == ENOENT && !listing->fixed)
 		return;
-	if (error)
+	if (error && error->number != ENOENT)
 		log_session(LOG_WARNING, listing->session,
 			    "%s It is listed without its binaries and its trigger.",
 			    error->message);
 
 	AUTO(json_object_put)
 	struct json_object *record = file_record(listing->sessions->storage, listing->session,
-						 &info, listing->query.binaries && !error);
+						 &info, holds_find(&listing->holds, file->sequence),
+						 listing->query.binaries && !error);
 
 	strings_add(&listing->batch.records, json_line(record));
 }
@@ -160,13 +213,9 @@ static void deliver(void *context, struct error *no_thread)
 
 void file_listing_next(struct file_listing *listing)
 {
-	const struct session *session = session_lookup(listing->sessions, listing->session);
-
 	if (listing->reading)
 		return;
-	listing->batch.last = !session || choose_files(listing, &session->archive);
-	if (session && listing->batch.last)
-		listing->batch.open = open_file_record(&listing->query, session);
+	(listing->fixed ? choose_fixed_batch : choose_batch)(listing);
 	VECTOR_EACH(file, &listing->files)
 		listing->reading |= needs_reading(listing, file);
 	if (listing->reading)

@@ -36,6 +36,12 @@ struct file_listing;
 /* If the session is removed meanwhile, the listing ends early. */
 struct file_listing *file_listing_new(const struct session *session, struct file_query query,
 				      file_batch_handler *handler, void *context);
+/*
+ * Lists these files in the place of the query's, also those that have been deleted since, with the
+ * session's holds as they are now. `open` may be NULL. It copies them.
+ */
+void file_listing_fix(struct file_listing *listing, const struct archived_files *files,
+		      const struct file_info *open);
 /* At any time. */
 void file_listing_destroy(struct file_listing *listing);
 

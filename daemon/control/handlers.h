@@ -22,6 +22,7 @@ struct error *handle_metrics(struct call *call);
 
 /* files_method.c */
 struct error *handle_files(struct call *call);
+struct error *handle_hold(struct call *call);
 
 /* host_methods.c */
 struct error *handle_probe(struct call *call);

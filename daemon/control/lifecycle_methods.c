@@ -11,8 +11,7 @@ static struct json_object *reply_for(enum method_id method, const struct session
 	if (method == METHOD_REMOVE)
 		return json_object_new_object();
 	if (outcome->file)
-		return record_with("file", file_record(session->table->storage, session->name,
-						       outcome->file, true));
+		return record_with("file", session_file_record(session, outcome->file, true));
 
 	struct json_object *reply = record_with("session", session_record(session));
 

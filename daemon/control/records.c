@@ -35,6 +35,8 @@ struct json_object *session_record(const struct session *session)
 	run_add_json(session->run, record);
 	json_set_u64(record, "files", session->archive.files.count);
 	json_set_u64(record, "bytes", session->archive.bytes);
+	json_set_u64(record, "held_files", session->archive.ranks[RANK_HELD].count);
+	json_set_u64(record, "held_bytes", session->archive.ranks[RANK_HELD].bytes);
 	json_set_bool(record, "stalled", stalled);
 	json_set_text(record, "stalled_file", stalled);
 	return record;
@@ -74,7 +76,8 @@ struct json_object *trigger_record(const struct trigger_note *trigger)
 }
 
 struct json_object *file_record(const struct storage *storage, const char *session,
-				const struct file_info *file, bool with_binaries)
+				const struct file_info *file, const struct hold *hold,
+				bool with_binaries)
 {
 	AUTO_FREE char *path = storage_file_path(storage, session, file->name);
 	struct json_object *record = record_with("name", json_text(file->name));
@@ -91,7 +94,16 @@ struct json_object *file_record(const struct storage *storage, const char *sessi
 		json_set(record, "binaries", json_texts(&file->binaries));
 	json_set(record, "trigger", trigger_record(&file->trigger));
 	json_set_text(record, "reason", is_open ? NULL : file_reason_name(file->reason));
+	json_set_bool(record, "held", hold);
+	json_set_text(record, "note", hold ? hold->note : NULL);
 	return record;
+}
+
+struct json_object *session_file_record(const struct session *session, const struct file_info *file,
+					bool with_binaries)
+{
+	return file_record(session->table->storage, session->name, file,
+			   holds_find(&session->archive.holds, file->sequence), with_binaries);
 }
 
 struct json_object *descriptor_record(const struct descriptor_info *descriptor)

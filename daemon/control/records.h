@@ -4,9 +4,13 @@
 #include "daemon/session/session.h"
 
 struct json_object *session_record(const struct session *session);
-/* Any thread. */
+/* Any thread. `hold` is NULL for a file that is not held. */
 struct json_object *file_record(const struct storage *storage, const char *session,
-				const struct file_info *file, bool with_binaries);
+				const struct file_info *file, const struct hold *hold,
+				bool with_binaries);
+/* The same for a file as it stands in the session now. */
+struct json_object *session_file_record(const struct session *session, const struct file_info *file,
+					bool with_binaries);
 /* NULL, which is JSON's null, when no trigger fired. */
 struct json_object *trigger_record(const struct trigger_note *trigger);
 struct json_object *descriptor_record(const struct descriptor_info *descriptor);

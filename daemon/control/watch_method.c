@@ -50,8 +50,7 @@ static struct json_object *event_record(const struct session_event *event)
 		return change_record("loss", session);
 	case SESSION_FILE_ADDED:
 		record = change_record("file", session);
-		json_set(record, "file",
-			 file_record(session->table->storage, session->name, event->file, true));
+		json_set(record, "file", session_file_record(session, event->file, true));
 		return record;
 	case SESSION_TRIGGERED:
 		record = change_record("trigger", session);

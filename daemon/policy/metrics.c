@@ -15,6 +15,11 @@ static uint64_t count_bytes(const struct session *session)
 	return session->archive.bytes;
 }
 
+static uint64_t count_held_bytes(const struct session *session)
+{
+	return session->archive.ranks[RANK_HELD].bytes;
+}
+
 static uint64_t start_time(const struct session *session)
 {
 	return session->run->started / NS_PER_S;
@@ -31,6 +36,7 @@ static const struct session_metric {
 } session_metrics[] = {
 	{"session_files", "gauge", "Closed files on disk.", count_files},
 	{"session_size_bytes", "gauge", "Size of the closed files on disk.", count_bytes},
+	{"session_held_bytes", "gauge", "Size of those that are held.", count_held_bytes},
 	{"session_start_time_seconds", "gauge", "When the session started.", start_time},
 	{"session_disk_paused", "gauge", "1 while it waits for the disk.", paused_for_disk},
 };

@@ -26,87 +26,197 @@ struct retention_state {
 	uint64_t closing; /* the sequence number of the last file that max-size asked to close */
 };
 
-static const struct archived_file *oldest_file(const struct session *session)
+/* A file that a limit could delete: the oldest of its rank in its session. */
+struct victim {
+	struct session *session;
+	const struct archived_file *file; /* NULL: there is none */
+	const char *awaited_by;		  /* a policy that has yet to handle it, or NULL */
+	bool spared;			  /* for its trigger, while there are other files */
+};
+
+static struct victim oldest_of_rank(const struct retention *retention, struct session *session,
+				    enum file_rank rank, bool keeps_newest)
 {
-	return session->archive.files.items[0];
+	const struct archive *archive = &session->archive;
+	const struct archived_file *file = archive->ranks[rank].oldest;
+
+	if (!file || (keeps_newest && file == *VECTOR_LAST(&archive->files)))
+		return (struct victim){0};
+	return (struct victim){session, file,
+			       policies_awaiting(retention->policy.all, session, file->sequence),
+			       false};
 }
 
-/* The name of a policy that has yet to handle the session's oldest file, or NULL. */
-static const char *oldest_awaited_by(const struct retention *retention,
-				     const struct session *session)
+static void delete_victim(const struct victim *victim)
 {
-	return policies_awaiting(retention->policy.all, session, oldest_file(session)->sequence);
+	session_delete_file(victim->session,
+			    archive_index_of(&victim->session->archive, victim->file));
 }
 
-/* When the keep-* limits let the oldest file go, by the wall clock. The newest file stays. */
-static uint64_t oldest_due(const struct retention *retention, const struct session *session)
+/* The file that a keep-* limit takes next. The newest one stays. */
+static struct victim next_in_session(const struct retention *retention, struct session *session,
+				     bool spares_triggered)
+{
+	struct victim ordinary = oldest_of_rank(retention, session, RANK_ORDINARY, true);
+	struct victim triggered = oldest_of_rank(retention, session, RANK_TRIGGERED, true);
+
+	if (!ordinary.file)
+		return triggered;
+	return triggered.file && !spares_triggered &&
+			       triggered.file->sequence < ordinary.file->sequence
+		       ? triggered
+		       : ordinary;
+}
+
+/* `triggered` is the part of `used` that files closed by a trigger take. True if one was deleted.
+ */
+static bool apply_keep_limit(const struct retention *retention, struct session *session,
+			     uint64_t limit, uint64_t used, uint64_t triggered)
+{
+	if (!limit || used <= limit)
+		return false;
+
+	struct victim victim = next_in_session(retention, session, triggered <= limit / 2);
+
+	if (!victim.file || victim.awaited_by)
+		return false;
+	delete_victim(&victim);
+	return true;
+}
+
+/* Gives the time at which the next file expires, by the wall clock. */
+static uint64_t apply_keep_for(const struct retention *retention, struct session *session,
+			       uint64_t now)
+{
+	uint64_t keep_for = session->run->options.keep_for, due;
+
+	while (keep_for) {
+		struct victim victim = next_in_session(retention, session, false);
+
+		if (!victim.file || victim.awaited_by ||
+		    __builtin_add_overflow(victim.file->end, keep_for, &due))
+			break;
+		if (due > now)
+			return due;
+		delete_victim(&victim);
+	}
+	return NEVER;
+}
+
+static void show_fullness(struct session *session, const char *limit, bool full)
+{
+	AUTO_FREE char *warning =
+		xasprintf("Held files fill %s, so other files are deleted as soon "
+			  "as a newer one is closed. Release some, or raise it.",
+			  limit);
+
+	if (full)
+		session_warn(session, warning);
+	else
+		run_withdraw_warning(session->run, warning);
+}
+
+/* The newest file stays too, so held files fill a limit that has no room left for that one. */
+static void show_full_keep_limits(struct session *session)
 {
 	const struct session_options *options = &session->run->options;
 	const struct archive *archive = &session->archive;
-	uint64_t due;
+	const struct ranked_files *held = &archive->ranks[RANK_HELD];
+	const struct archived_file *newest = held->count ? *VECTOR_LAST(&archive->files) : NULL;
 
-	if (archive->files.count < 2 || oldest_awaited_by(retention, session))
-		return NEVER;
-	if (options->keep_files && archive->files.count > options->keep_files)
-		return 0;
-	if (options->keep_size && archive->bytes > options->keep_size)
-		return 0;
-	if (!options->keep_for ||
-	    __builtin_add_overflow(oldest_file(session)->end, options->keep_for, &due))
-		return NEVER;
-	return due;
+	show_fullness(session, "keep-files",
+		      options->keep_files && held->count >= options->keep_files);
+	show_fullness(session, "keep-size",
+		      options->keep_size && newest &&
+			      held->bytes + (newest->rank == RANK_HELD ? 0 : newest->bytes) >=
+				      options->keep_size);
 }
 
 static void apply_keep_limits(struct retention *retention, struct session *session)
 {
-	uint64_t now = clock_now(CLOCK_REALTIME), due;
-
 	if (!session->run)
 		return;
-	while ((due = oldest_due(retention, session)) <= now)
-		session_delete_file(session, 0);
+
+	const struct session_options *options = &session->run->options;
+	const struct archive *archive = &session->archive;
+	const struct ranked_files *triggered = &archive->ranks[RANK_TRIGGERED];
+	uint64_t now = clock_now(CLOCK_REALTIME);
+
+	/* First, so that an expired file does not take the place of one that could stay. */
+	apply_keep_for(retention, session, now);
+	while (apply_keep_limit(retention, session, options->keep_files, archive->files.count,
+				triggered->count) ||
+	       apply_keep_limit(retention, session, options->keep_size, archive->bytes,
+				triggered->bytes))
+		continue;
+
+	uint64_t due = apply_keep_for(retention, session, now);
+
 	if (due < retention->expiry_due) {
 		retention->expiry_due = due;
 		timer_set(retention->expiry, MIN(due - now, LONGEST_WAIT));
 	}
+	show_full_keep_limits(session);
 }
 
-/* Whether a's oldest file goes before b's. */
-static bool goes_first(const struct retention *retention, const struct session *a,
-		       const struct session *b)
+static uint64_t size_of_rank(const struct session_table *sessions, enum file_rank rank)
 {
-	bool a_awaited = oldest_awaited_by(retention, a),
-	     b_awaited = oldest_awaited_by(retention, b);
+	uint64_t bytes = 0;
 
-	return a_awaited != b_awaited ? b_awaited : oldest_file(a)->end < oldest_file(b)->end;
+	SESSIONS_EACH(session, sessions)
+		bytes += session->archive.ranks[rank].bytes;
+	return bytes;
 }
 
-/* The session whose oldest file is the next to go, or NULL. An active one keeps its newest. */
-static struct session *choose_victim(const struct retention *retention)
+static bool goes_first(const struct victim *a, const struct victim *b)
 {
-	struct session *victim = NULL;
-
-	SESSIONS_EACH(session, retention->policy.sessions) {
-		size_t kept = session_is_active(session) ? 1 : 0;
-
-		if (session->run && session->archive.files.count > kept &&
-		    (!victim || goes_first(retention, session, victim)))
-			victim = session;
-	}
-	return victim;
+	if (!a->awaited_by != !b->awaited_by)
+		return b->awaited_by;
+	return a->spared != b->spared ? b->spared : a->file->end < b->file->end;
 }
 
-static void warn_if_awaited(const struct retention *retention, struct session *victim)
+/* The file that max-size takes next. An active session keeps its newest. */
+static struct victim next_of_all(const struct retention *retention)
 {
-	const char *policy = oldest_awaited_by(retention, victim);
+	const struct session_table *sessions = retention->policy.sessions;
+	bool spares_triggered =
+		size_of_rank(sessions, RANK_TRIGGERED) <= sessions->config->daemon.max_size / 2;
+	struct victim chosen = {0};
 
-	if (!policy)
+	SESSIONS_EACH(session, sessions)
+		for (enum file_rank rank = 0; session->run && rank < RANK_HELD; rank++) {
+			struct victim victim = oldest_of_rank(retention, session, rank,
+							      session_is_active(session));
+
+			victim.spared = spares_triggered && rank == RANK_TRIGGERED;
+			if (victim.file && (!chosen.file || goes_first(&victim, &chosen)))
+				chosen = victim;
+		}
+	return chosen;
+}
+
+static void warn_if_awaited(const struct victim *victim)
+{
+	if (!victim->awaited_by)
 		return;
 
 	AUTO_FREE char *warning = xasprintf(
-		"To stay within max-size, files were deleted that %s had not yet handled.", policy);
+		"To stay within max-size, files were deleted that %s had not yet handled.",
+		victim->awaited_by);
 
-	session_warn(victim, warning);
+	session_warn(victim->session, warning);
+}
+
+static void set_over_limit(struct retention *retention, bool over_limit, uint64_t size)
+{
+	if (over_limit && !retention->over_limit)
+		log_warning("The data takes %s, above max-size, but all of it is held or in use.",
+			    size_format(size).text);
+	retention->over_limit = over_limit;
+	SESSIONS_EACH(session, retention->policy.sessions)
+		if (session->run)
+			show_fullness(session, "max-size",
+				      over_limit && session->archive.ranks[RANK_HELD].count);
 }
 
 /* Stops for each sweep, which may free enough by itself, and is called again after it. */
@@ -116,24 +226,19 @@ static void apply_max_size(struct retention *retention)
 	uint64_t limit = sessions->config->daemon.max_size;
 	uint64_t size = limit ? data_size(sessions) : 0;
 
-	while (size > limit && !store_sweep_is_pending(retention->policy.all) &&
-	       !sessions->stopping) {
-		struct session *victim = choose_victim(retention);
-
-		if (!victim) {
-			if (!retention->over_limit)
-				log_warning("The data takes %s, above max-size, but all of it is "
-					    "in use.",
-					    size_format(size).text);
-			retention->over_limit = true;
+	while (size > limit) {
+		if (store_sweep_is_pending(retention->policy.all) || sessions->stopping)
 			return;
-		}
-		warn_if_awaited(retention, victim);
-		size -= oldest_file(victim)->bytes;
-		session_delete_file(victim, 0);
+
+		struct victim victim = next_of_all(retention);
+
+		if (!victim.file)
+			break;
+		warn_if_awaited(&victim);
+		size -= victim.file->bytes;
+		delete_victim(&victim);
 	}
-	if (size <= limit)
-		retention->over_limit = false;
+	set_over_limit(retention, size > limit, size);
 }
 
 /*
@@ -144,14 +249,16 @@ static void make_headroom(struct retention *retention, const struct file_info *a
 {
 	const struct session_table *sessions = retention->policy.sessions;
 	uint64_t limit = sessions->config->daemon.max_size, allowance = 2 * added->bytes;
-	struct session *victim;
 
 	while (limit && !sessions->stopping && !store_sweep_is_pending(retention->policy.all) &&
-	       data_size(sessions) + store_limits_headroom(sessions) > limit &&
-	       (victim = choose_victim(retention)) && !oldest_awaited_by(retention, victim) &&
-	       oldest_file(victim)->bytes <= allowance) {
-		allowance -= oldest_file(victim)->bytes;
-		session_delete_file(victim, 0);
+	       data_size(sessions) + store_limits_headroom(sessions) > limit) {
+		struct victim victim = next_of_all(retention);
+
+		if (!victim.file || victim.awaited_by || victim.spared ||
+		    victim.file->bytes > allowance)
+			return;
+		allowance -= victim.file->bytes;
+		delete_victim(&victim);
 	}
 }
 
@@ -179,8 +286,8 @@ static void close_large_files(struct retention *retention)
 	if (!limit || !active)
 		return;
 
-	uint64_t store = catalog_store_size(sessions->catalog);
-	uint64_t share = (limit - MIN(limit, store)) / (FILES_THAT_FIT * active);
+	uint64_t fixed = catalog_store_size(sessions->catalog) + size_of_rank(sessions, RANK_HELD);
+	uint64_t share = (limit - MIN(limit, fixed)) / (FILES_THAT_FIT * active);
 
 	SESSIONS_EACH(session, sessions) {
 		struct retention_state *state = policy_session_state(&retention->policy, session);
@@ -208,11 +315,16 @@ static void hear(struct policy *policy, const struct session_event *event)
 	switch (event->kind) {
 	case SESSION_STATE_CHANGED:
 	case SESSION_FILE_ADDED:
+	case SESSION_HOLDS_CHANGED:
 	case SESSION_POLICY_CHANGED:
 		apply_keep_limits(retention, event->session);
 		apply_max_size(retention);
 		if (event->kind == SESSION_FILE_ADDED)
 			make_headroom(retention, event->file);
+		break;
+	case SESSION_FILE_DROPPED: /* Somebody may have deleted a held file. */
+		if (event->session->run)
+			show_full_keep_limits(event->session);
 		break;
 	case SESSIONS_RESTORED:
 	case SESSIONS_RECONFIGURED:

@@ -1,4 +1,4 @@
-/* Deletes the files that are beyond the keep-* limits and max-size. */
+/* Deletes the files that are beyond the keep-* limits and max-size, and that are not held. */
 #pragma once
 
 #include "daemon/policy/policy.h"

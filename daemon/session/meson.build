@@ -4,6 +4,7 @@ daemon_sources += files(
   'saved_state.c',
   'session.c',
   'session_files.c',
+  'session_holds.c',
   'start_checks.c',
   'state_machine.c',
   'system_driver.c',

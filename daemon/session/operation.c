@@ -22,6 +22,8 @@ void operation_destroy(struct operation *operation)
 {
 	session_options_clear(&operation->options);
 	free(operation->pause_message);
+	free(operation->note);
+	VECTOR_CLEAR(&operation->outcome.files);
 	error_free(operation->outcome.error);
 	if (operation->outcome.file)
 		file_info_clear(operation->outcome.file);

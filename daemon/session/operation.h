@@ -11,6 +11,8 @@ enum operation_kind {
 	OPERATION_PAUSE,
 	OPERATION_RESUME,
 	OPERATION_SWITCH_OUTPUT, /* closes the open file, or takes a snapshot */
+	OPERATION_HOLD,
+	OPERATION_RELEASE,
 	OPERATION_REMOVE,
 };
 
@@ -26,9 +28,12 @@ enum operation_origin {
 
 struct outcome {
 	struct error *error;
-	struct file_info *file; /* a client's OPERATION_SWITCH_OUTPUT */
-	bool changed;		/* a run has begun or ended */
-	bool restarted;		/* one has ended for another to begin */
+	/* What a client's SWITCH_OUTPUT has closed, or the open file that HOLD or RELEASE covers.
+	 */
+	struct file_info *file;
+	struct archived_files files; /* HOLD, RELEASE: copies of the closed ones */
+	bool changed;		     /* a run has begun or ended */
+	bool restarted;		     /* one has ended for another to begin */
 };
 
 /* It borrows the outcome. After an error or a removal, the session may have no run. */
@@ -49,6 +54,8 @@ struct operation {
 	char *pause_message;		/* PAUSE for the disk; owned */
 	enum file_reason file_reason;	/* SWITCH_OUTPUT */
 	uint64_t sequence;		/* a policy's SWITCH_OUTPUT: only if this file is open */
+	uint64_t since, until;		/* HOLD, RELEASE: wall clock, inclusive */
+	char *note;			/* HOLD; owned, and may be NULL */
 
 	/* The state machine's. */
 	enum { OPERATION_QUEUED, OPERATION_WORKING, OPERATION_SAVING } step;

@@ -134,17 +134,29 @@ void run_end(struct run *run, enum end_reason reason, const struct error *error)
 		run->ended = clock_now(CLOCK_REALTIME);
 }
 
+static void drop_warning(struct strings *warnings, size_t index)
+{
+	char **slot = &warnings->items[index];
+
+	free(*slot);
+	memmove(slot, slot + 1, (--warnings->count - index) * sizeof(*slot));
+}
+
+void run_withdraw_warning(struct run *run, const char *warning)
+{
+	for (size_t i = run->warnings.count; i--;)
+		if (text_equal(run->warnings.items[i], warning))
+			drop_warning(&run->warnings, i);
+}
+
 bool run_warn(struct run *run, const char *warning)
 {
 	struct strings *warnings = &run->warnings;
 
 	if (strings_contain(warnings, warning))
 		return false;
-	if (warnings->count == MAX_WARNINGS) {
-		free(warnings->items[0]);
-		warnings->count--;
-		memmove(warnings->items, warnings->items + 1, warnings->count * sizeof(char *));
-	}
+	if (warnings->count == MAX_WARNINGS)
+		drop_warning(warnings, 0);
 	strings_add(warnings, warning);
 	return true;
 }

@@ -77,6 +77,8 @@ bool run_show(struct run *run, enum session_state state);
 void run_end(struct run *run, enum end_reason reason, const struct error *error);
 /* Keeps the newest few, each once. False if it had this one already. */
 bool run_warn(struct run *run, const char *warning);
+/* For one that no longer applies. */
+void run_withdraw_warning(struct run *run, const char *warning);
 
 /* One of the totals, for the status, the saved state and the metrics. */
 struct total_field {

@@ -23,6 +23,7 @@ static char *encode(struct session *session)
 	json_set_u64(state, "filed_samples", run->filed_samples);
 	json_set_u64(state, "filed_lost", run->filed_lost);
 	json_set(state, "births", task_identities_to_json(&run->identities));
+	json_set(state, "holds", holds_to_json(&session->archive.holds));
 	session_announce(session, (struct session_event){.kind = SESSION_SAVING, .saved = state});
 	return xasprintf("%s\n", json_line(state));
 }
@@ -48,6 +49,7 @@ static struct error *decode(struct session *session, const struct buffer *text, 
 	session->run->filed_lost = json_get_u64(state, "filed_lost");
 	task_identities_from_json(json_get(state, "births", json_type_object),
 				  &session->run->identities);
+	holds_from_json(json_get(state, "holds", json_type_array), &session->archive.holds);
 	session_announce(session, (struct session_event){.kind = SESSION_LOADED, .saved = state});
 	return NULL;
 }

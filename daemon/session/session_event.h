@@ -14,7 +14,8 @@ enum session_event_kind {
 	SESSION_STATE_CHANGED,
 	SESSION_FILE_ADDED,   /* `file` was closed or repaired, and is in the archive */
 	SESSION_FILE_DROPPED, /* one has left the archive; see `frees_binaries` */
-	SESSION_TRIGGERED,    /* `trigger` */
+	SESSION_HOLDS_CHANGED,
+	SESSION_TRIGGERED, /* `trigger` */
 	SESSION_LOST_DATA,
 	SESSION_DIRECTORY_OPENED, /* `dir_fd`, which may be a new directory */
 	SESSION_LAUNCHING,	  /* a collector is about to start; see `admission` */

@@ -4,6 +4,7 @@
 #include "common/base/text.h"
 #include "daemon/session/saved_state.h"
 #include "daemon/session/session_files.h"
+#include "daemon/session/session_holds.h"
 #include "daemon/session/start_checks.h"
 
 #include <utlist.h>
@@ -250,6 +251,11 @@ static struct error *begin_remove(struct session *session, struct operation *ope
 		return error_hint(error_new(ERROR_BUSY, "Session '%s' is still %s.", session->name,
 					    session_state_name(session->run->state)),
 				  "Stop it first.");
+	if (session->archive.ranks[RANK_HELD].count)
+		return error_hint(
+			error_new(ERROR_BUSY, "Session '%s' has held files.", session->name),
+			"'tracectl files %s' shows why, and 'tracectl release %s' releases them.",
+			session->name, session->name);
 	operation->step = OPERATION_WORKING;
 	remove_directory(session);
 	return NULL;
@@ -263,6 +269,8 @@ static struct error *(*const beginnings[])(struct session *, struct operation *)
 	[OPERATION_PAUSE] = begin_pause,
 	[OPERATION_RESUME] = begin_resume,
 	[OPERATION_SWITCH_OUTPUT] = begin_switch_output,
+	[OPERATION_HOLD] = session_change_holds,
+	[OPERATION_RELEASE] = session_change_holds,
 	[OPERATION_REMOVE] = begin_remove,
 };
 
@@ -373,6 +381,7 @@ static struct error *use_preparation(struct session *session, struct preparation
 	session_announce(session, (struct session_event){.kind = SESSION_DIRECTORY_OPENED,
 							 .dir_fd = preparation->dir_fd});
 	session_add_recovered_files(session, &preparation->recovery);
+	session_drop_unused_holds(session);
 	if (session->launching != session->run) {
 		session->launching->identities = preparation->identities;
 		preparation->identities = (struct task_identities){0};

@@ -4,7 +4,7 @@
  *   IDLE       start, restore -> PREPARING        remove -> REMOVING
  *   PREPARING  prepared -> STARTING               its targets are gone, or shutdown -> IDLE
  *   STARTING   the collector's first notice -> ACTIVE
- *   ACTIVE     pause, resume and switch output stay here
+ *   ACTIVE     pause, resume and switch output stay here, as hold and release do anywhere
  *              stop, reopen, a start with other options, shutdown -> STOPPING
  *              the collector ends by itself -> IDLE
  *   STOPPING   the collector ends -> IDLE, or for a start or a reopening -> PREPARING

@@ -20,6 +20,7 @@ void archive_clear(struct archive *archive)
 	VECTOR_EACH(file, &archive->files)
 		free(*file);
 	free(archive->slots);
+	holds_clear(&archive->holds);
 	HASH_DESTROY(archive->binaries, free);
 	*archive = (struct archive){0};
 }
@@ -37,6 +38,62 @@ size_t archive_index_after(const struct archive *archive, uint64_t sequence)
 			high = middle;
 	}
 	return low;
+}
+
+size_t archive_index_of(const struct archive *archive, const struct archived_file *file)
+{
+	size_t index = archive_index_after(archive, file->sequence) - 1;
+
+	/* Files that were copied in may share a number. */
+	while (archive->files.items[index] != file)
+		index--;
+	return index;
+}
+
+static void join_rank(struct archive *archive, struct archived_file *file)
+{
+	file->rank = holds_find(&archive->holds, file->sequence) ? RANK_HELD
+		     : file->reason == FILE_REASON_TRIGGER	 ? RANK_TRIGGERED
+								 : RANK_ORDINARY;
+
+	struct ranked_files *rank = &archive->ranks[file->rank];
+	struct archived_file *earlier = rank->oldest ? rank->oldest->prev : NULL;
+
+	while (earlier && earlier->sequence > file->sequence)
+		earlier = earlier == rank->oldest ? NULL : earlier->prev;
+	DL_APPEND_ELEM(rank->oldest, earlier, file);
+	rank->count++;
+	rank->bytes += file->bytes;
+}
+
+static void leave_rank(struct archive *archive, struct archived_file *file)
+{
+	struct ranked_files *rank = &archive->ranks[file->rank];
+
+	DL_DELETE(rank->oldest, file);
+	rank->count--;
+	rank->bytes -= file->bytes;
+}
+
+static bool has_outlived_files(const struct archive *archive, const struct hold *hold)
+{
+	size_t past = archive_index_after(archive, hold->last);
+
+	return hold->last <= archive->last_sequence && !archive->unrecovered &&
+	       (!past || archive->files.items[past - 1]->sequence < hold->first);
+}
+
+void archive_set_holds(struct archive *archive, struct holds *holds)
+{
+	holds_clear(&archive->holds);
+	VECTOR_EACH(hold, holds)
+		if (!has_outlived_files(archive, hold))
+			VECTOR_PUSH(&archive->holds,
+				    (struct hold){hold->first, hold->last, MOVE(hold->note)});
+	holds_clear(holds);
+	memset(archive->ranks, 0, sizeof(archive->ranks));
+	VECTOR_EACH(file, &archive->files)
+		join_rank(archive, *file);
 }
 
 static void make_room(struct archive *archive)
@@ -110,6 +167,7 @@ void archive_add(struct archive *archive, const struct file_info *info)
 
 	memmove(slot + 1, slot, (archive->files.count++ - index) * sizeof(*slot));
 	*slot = file;
+	join_rank(archive, file);
 	archive->bytes += file->bytes;
 	archive->last_sequence = MAX(archive->last_sequence, file->sequence);
 }
@@ -146,6 +204,7 @@ bool archive_remove(struct archive *archive, size_t index)
 		memmove(++archive->files.items, files, index * sizeof(*files));
 	else
 		memmove(files + index, files + index + 1, later * sizeof(*files));
+	leave_rank(archive, file);
 	archive->bytes -= file->bytes;
 	return freed;
 }

@@ -5,8 +5,17 @@
 #pragma once
 
 #include "daemon/storage/file_info.h"
+#include "daemon/storage/holds.h"
 
 struct binary_use;
+
+/* How readily retention deletes a file. */
+enum file_rank {
+	RANK_ORDINARY,
+	RANK_TRIGGERED, /* a trigger closed it */
+	RANK_HELD,
+	RANK_COUNT,
+};
 
 struct archived_file {
 	char name[FILE_NAME_SIZE];
@@ -18,6 +27,18 @@ struct archived_file {
 	bool has_trigger;
 	size_t binary_count;
 	struct binary_use *last_uses; /* a list of the binaries that no later file needs */
+	enum file_rank rank;
+	struct archived_file *prev, *next; /* among those of its rank */
+};
+
+struct archived_files {
+	struct archived_file *items;
+	size_t count, capacity;
+};
+
+struct ranked_files {
+	struct archived_file *oldest; /* a list */
+	uint64_t count, bytes;
 };
 
 /* All zeros is empty. */
@@ -30,6 +51,8 @@ struct archive {
 	struct archived_file **slots;
 	size_t capacity;
 
+	struct ranked_files ranks[RANK_COUNT];
+	struct holds holds;	     /* they may name files that are not closed yet */
 	struct binary_use *binaries; /* a hash table */
 	uint64_t bytes;
 	uint64_t last_sequence; /* the highest ever used, whether or not its file is still there */
@@ -48,6 +71,10 @@ void archive_add(struct archive *archive, const struct file_info *file);
 bool archive_remove(struct archive *archive, size_t index);
 /* The index of the first file after that sequence number; the count if there is none. */
 size_t archive_index_after(const struct archive *archive, uint64_t sequence);
+size_t archive_index_of(const struct archive *archive, const struct archived_file *file);
+
+/* Takes the holds, in the place of those that it has. It drops those whose files are all gone. */
+void archive_set_holds(struct archive *archive, struct holds *holds);
 
 /*
  * Appends the binaries that the files need. A binary counts as needed while any file is listed from

@@ -154,6 +154,23 @@ def test_a_remote_report_lists_only_its_range_and_drops_what_was_pruned(daemon, 
     assert set(template.notes["binaries"]) - cached_binaries()
 
 
+def test_an_old_held_file_does_not_keep_the_pruned_ones_in_the_cache(daemon, spawn, folder):
+    paths = make_history(daemon, spawn, "a", 12)
+    daemon.launch()
+    files = daemon.files("a")
+    for first, last in (1, 2), (6, 6):
+        daemon.call("Hold", name="a", since=files[first]["start"], until=files[last]["end"])
+    ask, _ = remote(daemon, folder)
+    ask("report", "a")
+    kept = [paths[index] for index in (1, 2, 6, 10, 11)]
+    for path in set(paths) - set(kept):
+        path.unlink()
+    daemon.wait_for("a", lambda status: status["files"] == 5)
+    ask("report", "a", "--since", "-1m")
+    cached = (folder / "home/.cache/tracerd/remote").glob("*/a/*.data")
+    assert sorted(path.name for path in cached) == [path.name for path in kept]
+
+
 def test_a_daemon_that_knows_no_limit_is_read_all_the_same(daemon, spawn, folder):
     make_history(daemon, spawn, "a", 4)
     daemon.launch()

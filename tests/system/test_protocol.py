@@ -59,6 +59,8 @@ def test_every_method_answers_as_the_interface_says(make_daemon, folder, spawn):
         assert call("Read", name="web", file=file["name"])["size"] == file["bytes"]
         assert call("Report", name="web")["report"]["samples"] == BATCH
         assert call("History", name="web")["samples"] == BATCH
+        assert call("Hold", name="web", note="why")["files"][0]["note"] == "why"
+        assert not call("Release", name="web")["files"][0]["held"]
         call("Start", name="box", mode="ring", **target.options)
         assert call("Snapshot", name="box")["file"]["sequence"] == 1
         assert call("Stop", name="box")["session"]["state"] == "stopped"

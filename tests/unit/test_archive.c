@@ -87,6 +87,53 @@ TEST(in_any_order_no_needed_binary_is_let_go_and_none_outlasts_the_files)
 	}
 }
 
+/* The model has each file's note: NULL for one that is not held, and "" for one without a note. */
+TEST(holds_and_ranks_agree_with_a_mark_on_each_file)
+{
+	static const char *const notes[] = {NULL, NULL, "", "outage", "release"};
+	const char *marks[FILE_COUNT + 1] = {0};
+	struct model model = {0};
+	uint64_t seed = 1;
+
+	for (uint64_t i = 0; i < FILE_COUNT; i++)
+		add_file(&model, i * 77 % FILE_COUNT + 1, &seed);
+	for (int round = 0; round < 2000; round++) {
+		uint64_t first = seeded_random(&seed) % FILE_COUNT + 1;
+		uint64_t length = seeded_random(&seed) % 30, last = MIN(first + length, FILE_COUNT);
+		const char *note = notes[seeded_random(&seed) % ARRAY_SIZE(notes)];
+		bool releases = seeded_random(&seed) % 3 == 0;
+		struct holds holds = {0};
+
+		if (releases)
+			holds_remove(&model.archive.holds, first, last);
+		else
+			holds_add(&model.archive.holds, first, last, note);
+		for (uint64_t sequence = first; sequence <= last; sequence++)
+			marks[sequence] = releases ? NULL : note ?: marks[sequence] ?: "";
+
+		AUTO(json_object_put)
+		struct json_object *saved = holds_to_json(&model.archive.holds);
+
+		holds_from_json(saved, &holds);
+		archive_set_holds(&model.archive, &holds);
+
+		const struct archived_file *held = model.archive.ranks[RANK_HELD].oldest;
+
+		for (uint64_t sequence = 1; sequence <= FILE_COUNT; sequence++) {
+			const struct hold *hold = holds_find(&model.archive.holds, sequence);
+
+			assert_int_equal(hold != NULL, marks[sequence] != NULL);
+			if (!hold)
+				continue;
+			assert_string_equal(hold->note ?: "", marks[sequence]);
+			assert_int_equal(held->sequence, sequence);
+			held = held->next;
+		}
+		assert_null(held);
+	}
+	archive_clear(&model.archive);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -94,6 +141,7 @@ int main(void)
 			while_the_oldest_files_go_first_exactly_the_needed_binaries_are_listed),
 		cmocka_unit_test(
 			in_any_order_no_needed_binary_is_let_go_and_none_outlasts_the_files),
+		cmocka_unit_test(holds_and_ranks_agree_with_a_mark_on_each_file),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -207,6 +207,9 @@ static void add_totals(struct table *table, struct json_object *session)
 			 count_of(session, "triggers"), count_of(session, "triggers_suppressed"));
 	ADD_FACT(table, "Files", "%ju (%s)", count_of(session, "files"),
 		 size_format(count_of(session, "bytes")).text);
+	if (count_of(session, "held_files"))
+		ADD_FACT(table, "Held", "%ju (%s)", count_of(session, "held_files"),
+			 size_format(count_of(session, "held_bytes")).text);
 }
 
 static void add_options(struct table *table, struct json_object *json)
@@ -359,6 +362,10 @@ static void table_add_file(struct table *table, struct json_object *file, const 
 	AUTO_CLEAR(buffer_clear) struct buffer reason = {0};
 
 	add_file_reason(&reason, file);
+	if (json_get_text(file, "note"))
+		buffer_printf(&reason, ", held: %s", text_of(file, "note"));
+	else if (json_get_bool(file, "held"))
+		buffer_add_text(&reason, ", held");
 	table_add(table, "%s", local_time(file, "start", zone).text);
 	table_add(table, "%s", time_between(file, "start", "end").text);
 	table_add(table, "%ju", count_of(file, "samples"));
