@@ -9,6 +9,7 @@ support = static_library('support', 'support/check.c', 'support/sink_rig.c',
 foreach subject : [
   'archive',
   'base',
+  'buffer_sizes',
   'catalog',
   'code_analysis',
   'code_history',

@@ -3,7 +3,7 @@
 
 USUAL_STAGES=(unit system guest asan tsan fuzz)
 # The others run only when they are named.
-TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes arm64)
+TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes arm64 guest-6.12)
 BRIEF_FUZZ=(-seed=1 -runs=5000 -max_total_time=5)
 passed=0 failed=0 skipped=0
 
@@ -103,6 +103,9 @@ dev_test() {
 	if { wanted unit || ((${#folders[@]})); } && built default; then
 		if wanted unit; then run_unit default; fi
 		if ((${#folders[@]})); then run_pytest default "${folders[@]}"; fi
+	fi
+	if wanted guest-6.12 && built default; then
+		TRACERD_GUEST_KERNEL=6.12 TRACERD_STAND_IN=1 run_pytest default guest
 	fi
 	if wanted asan && built asan; then
 		run_unit asan

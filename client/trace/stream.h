@@ -25,6 +25,7 @@ struct extent {
 	int32_t tid;	    /* whose they are, if no context switch says otherwise */
 	bool starts_anew;   /* they don't follow on from the previous extent */
 	bool lost_after;    /* trace is missing after them */
+	bool blocked;	    /* the CPU could not trace then */
 	uint64_t loss_time; /* when that was noticed, or 0 */
 };
 

@@ -6,7 +6,7 @@
 struct loss {
 	int32_t cpu, tid;
 	uint64_t offset, time;
-	bool placed;
+	bool blocked, placed;
 };
 
 struct loader {
@@ -101,7 +101,8 @@ static void take_aux(struct loader *loader, const struct perfdata_record *record
 			    (struct loss){.cpu = loader->file->setup.per_cpu ? origin.cpu : -1,
 					  .tid = origin.tid,
 					  .offset = offset + size,
-					  .time = origin.time});
+					  .time = origin.time,
+					  .blocked = !(flags & PERF_AUX_FLAG_TRUNCATED)});
 }
 
 static struct error *read_records(struct loader *loader)
@@ -140,6 +141,7 @@ static void add_extents(struct loader *loader, struct stream *stream,
 		loss->placed = true;
 		before.size = loss->offset - offset;
 		before.lost_after = true;
+		before.blocked = loss->blocked;
 		before.loss_time = loss->time;
 		VECTOR_PUSH(&stream->extents, before);
 		offset = loss->offset;
@@ -198,6 +200,7 @@ static void add_chunks(struct loader *loader)
 		VECTOR_PUSH(&stream->extents, (struct extent){.tid = loss->tid,
 							      .starts_anew = true,
 							      .lost_after = true,
+							      .blocked = loss->blocked,
 							      .loss_time = loss->time});
 	}
 }

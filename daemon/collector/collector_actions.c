@@ -5,6 +5,7 @@
 #include "daemon/bpf/gate.h"
 #include "daemon/collector/collector_notices.h"
 #include "daemon/events/attach.h"
+#include "daemon/events/aux_control.h"
 #include "daemon/events/resolve.h"
 #include "daemon/events/task_identity.h"
 #include "daemon/runtimes/frame_reader.h"
@@ -16,7 +17,7 @@ void collector_add_gap(struct collector *collector, const char *cause, uint64_t 
 	collector->config.totals->gaps++;
 }
 
-static struct error *start_sink(struct collector *collector)
+static struct error *start_sink(struct collector *collector, uint64_t sequence, bool awaits_disk)
 {
 	const struct collector_config *config = &collector->config;
 	const struct event_plan *plan = collector->plan;
@@ -26,8 +27,8 @@ static struct error *start_sink(struct collector *collector)
 		.host = config->host,
 		.catalog = config->catalog,
 		.dir_fd = config->dir_fd,
-		.first_sequence = config->first_sequence,
-		.awaits_disk = config->awaits_disk,
+		.first_sequence = sequence,
+		.awaits_disk = awaits_disk,
 		.totals = config->totals,
 		.notifier = config->notifier,
 		.frame_reader = collector->frame_reader,
@@ -38,13 +39,16 @@ static struct error *start_sink(struct collector *collector)
 		.start = kernel_features_clock_pair(&plan->features),
 	};
 
-	sink.events = collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
+	if (!collector->sink_events)
+		collector->sink_events = xcalloc(plan->specs.count, sizeof(*sink.events));
+	sink.events = collector->sink_events;
 	EVENT_PLAN_EACH(event, plan)
 		if (event->file_id > sink.event_count)
 			collector->sink_events[sink.event_count++] = (struct sink_event){
 				event->spec, event->stacks,
 				event->program_fd > 0 || event->spec->kind == EVENT_WAIT};
 	TRY(sink_start(&sink, &collector->sink));
+	record_copier_clear(&collector->copier);
 	record_copier_init(&collector->copier, collector->set, collector->sink, collector->waits,
 			   config->totals);
 	return NULL;
@@ -173,6 +177,8 @@ static struct error *make_parts(struct collector *collector)
 	}
 	TRY(event_plan_with_waits(collector->target, waits_inputs(collector->waits),
 				  &collector->plan));
+	TRY(clock_watch_open(&collector->clock_watch, &collector->host,
+			     &collector->plan->features));
 	open_readers(collector);
 	TRY(event_set_new(collector->plan, collector->target, &collector->set));
 	collector->trigger_context = (struct trigger_context){
@@ -210,7 +216,7 @@ struct error *collector_open(struct collector *collector)
 	/* After a shortage, neither a success nor the error's reason can be believed. */
 	if (collector->shortage || error)
 		return collector->shortage ? MOVE(collector->shortage) : MOVE(error);
-	TRY(start_sink(collector));
+	TRY(start_sink(collector, config->first_sequence, config->awaits_disk));
 	collector_pass_on_warnings(collector, collector->plan);
 	collector_warn_of_existing_children(collector);
 	collector_warn_of_absent_units(collector);
@@ -263,8 +269,9 @@ static void serve_triggers(struct collector *collector, bool all)
 		bool due = all ||
 			   kernel_features_now(&collector->plan->features) >= trigger_due(trigger);
 
-		/* First of all, since a trace buffer holds only milliseconds. */
+		/* A trace buffer holds milliseconds, and freezing all of them can take longer. */
 		if (due) {
+			aux_control_freeze(collector->set, trigger->cpu, note->tid);
 			round_for_cut(collector);
 			note->freeze_delay = collector->copier.now.time -
 					     MIN(note->time, collector->copier.now.time);
@@ -332,13 +339,14 @@ void collector_close(struct collector *collector)
 	gate_free(collector->gate);
 	event_plan_destroy(collector->plan);
 	waits_destroy(collector->waits);
+	clock_watch_close(&collector->clock_watch);
 	hotplug_clear(&collector->hotplug);
 	target_destroy(collector->target);
 	strings_clear(&collector->warnings);
 	error_free(collector->shortage);
 }
 
-static void leave_last_cgroup(struct collector *collector)
+static void detach(struct collector *collector)
 {
 	serve_triggers(collector, true);
 	VECTOR_EACH(trigger, &collector->triggers)
@@ -347,14 +355,53 @@ static void leave_last_cgroup(struct collector *collector)
 	copy_records(&collector->copier, ROUND_WHOLE);
 	event_set_switch(collector->set, SWITCH_ALL, false);
 	collector->attached = false;
-	if (!collector->paused)
-		collector_post(collector, (struct notice){.kind = NOTICE_WAITING});
+}
+
+static struct error *replace_sink(struct collector *collector)
+{
+	struct sink *old = collector->sink;
+
+	sink_finish(old, FILE_REASON_TIME, false);
+	TRY(start_sink(collector, sink_next_sequence(old), true));
+	pthread_mutex_lock(&collector->shared.lock);
+	collector->shared.sink = collector->sink;
+	pthread_mutex_unlock(&collector->shared.lock);
+	sink_free(old);
+	if (collector->paused) {
+		record_copier_note_pause(&collector->copier, true);
+		sink_add_gap(collector->sink, "pause", collector->paused_at, 0);
+	}
+	return NULL;
+}
+
+/* A file has one conversion, and unread trace may need either. So that goes, with its buffers. */
+struct error *collector_follow_clock_reset(struct collector *collector)
+{
+	struct kernel_features *features = &collector->plan->features;
+	uint64_t last_round = collector->copier.now.wall;
+	bool attached = collector->attached;
+
+	VECTOR_EACH(buffer, &collector->set->buffers)
+		aux_ring_unmap(&(*buffer)->aux);
+	TRY(kernel_features_use_counter(features, &collector->host, features->counter));
+	suspend_waits(collector);
+	detach(collector);
+	TRY(replace_sink(collector));
+	if (attached) {
+		target_refresh(collector->target);
+		TRY(open_events(collector, false));
+		begin(collector, false);
+	}
+	collector_add_gap(collector, "clock-reset", last_round);
+	return NULL;
 }
 
 void collector_leave_cgroup(struct collector *collector, struct target_cgroup *cgroup)
 {
 	if (cgroup->traced && target_cgroups_count_traced(&collector->target->cgroups) == 1) {
-		leave_last_cgroup(collector);
+		detach(collector);
+		if (!collector->paused)
+			collector_post(collector, (struct notice){.kind = NOTICE_WAITING});
 	} else if (cgroup->traced) {
 		copy_records(&collector->copier, ROUND_WHOLE);
 		event_set_close_cgroup(collector->set, cgroup);

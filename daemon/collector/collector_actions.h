@@ -11,6 +11,8 @@ void collector_close(struct collector *collector);
 
 void collector_pause_events(struct collector *collector, bool for_disk);
 void collector_resume_events(struct collector *collector);
+/* Goes on in new buffers and a new file, after the counter behind a trace has been reset. */
+struct error *collector_follow_clock_reset(struct collector *collector) MUST_USE;
 /* Closes the current file, or takes a snapshot. */
 void collector_close_file(struct collector *collector, enum file_reason reason, uint64_t request);
 

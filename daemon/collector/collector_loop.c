@@ -144,6 +144,8 @@ static bool run_round(struct collector *collector, uint64_t now)
 
 struct error *collector_work(struct collector *collector, const char **ret_ending)
 {
+	if (clock_watch_sees_reset(&collector->clock_watch, &collector->plan->features))
+		TRY(collector_follow_clock_reset(collector));
 	collector_check_triggers(collector);
 
 	uint64_t now = clock_now(CLOCK_MONOTONIC);

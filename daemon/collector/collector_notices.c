@@ -84,6 +84,14 @@ void collector_notice_losses(struct collector *collector, uint64_t now)
 					     "faster than kernel.perf_event_max_sample_rate."),
 				   "Lower --frequency, or raise --period."));
 	collector->copier.throttled = false;
+	if (collector->set->trace_blocked)
+		collector_warn(
+			collector,
+			error_hint(error_new(ERROR_FAILED,
+					     "The trace has gaps, since this CPU can't trace "
+					     "while a virtual machine exists."),
+				   "Stop the machine's KVM guests."));
+	collector->set->trace_blocked = false;
 	if (collector->waits)
 		collector_warn(collector, waits_take_warning(collector->waits));
 	if (collector->target->escaped && !collector->escape_noticed)

@@ -3,6 +3,7 @@
 
 #include "daemon/collector/collector_config.h"
 #include "daemon/collector/copy_records.h"
+#include "daemon/events/clock_watch.h"
 #include "daemon/events/hotplug.h"
 #include "daemon/trigger/trigger.h"
 
@@ -54,6 +55,7 @@ struct collector {
 	struct error *shortage;
 	struct target *target;
 	struct hotplug hotplug;
+	struct clock_watch clock_watch;
 	struct waits *waits; /* NULL without the option */
 	struct event_plan *plan;
 	struct event_set *set;

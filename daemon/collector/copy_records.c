@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/events/attach.h"
+#include "daemon/events/aux_control.h"
 #include "daemon/events/procfs.h"
 #include "daemon/events/ring_merge.h"
 
@@ -254,16 +255,11 @@ static void add_chunk(struct record_copier *copier, const struct aux_chunk *chun
 static void stream_trace(struct record_copier *copier, struct event_buffer *buffer)
 {
 	struct aux_chunk chunk = chunk_of(copier, buffer);
-	bool taken = false;
 
-	for (; aux_ring_take(&buffer->aux, &chunk); taken = true)
+	while (aux_ring_take(&buffer->aux, &chunk))
 		add_chunk(copier, &chunk);
-	if (!taken)
-		return;
 	aux_ring_release(&buffer->aux);
-	/* A full buffer switches its event off, and no record need say so. */
-	if (!buffer->closing)
-		event_buffer_switch(buffer, 0, copier->set->switched_on & SWITCH_AUX, true);
+	aux_control_resume(copier->set, buffer);
 }
 
 static void copy_traces(struct record_copier *copier, enum round_kind kind)
@@ -377,6 +373,8 @@ bool copy_records(struct record_copier *copier, enum round_kind kind)
 	bool settling = settles_waits(copier, kind);
 	bool complete = move_records(copier, kind, settling);
 
+	if (complete && aux_control_halt_stopped(copier->set))
+		complete = move_records(copier, kind, false);
 	if (complete)
 		copy_traces(copier, kind);
 	if (freeze)

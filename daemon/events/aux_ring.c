@@ -34,16 +34,22 @@ void aux_ring_fetch(struct aux_ring *aux)
 {
 	aux->head = __atomic_load_n(&aux->control->aux_head, __ATOMIC_ACQUIRE);
 	/* When a buffer is full as a task is switched in, the event stops and no record says so. */
-	if (!aux->overwrite && aux->head - aux->tail >= aux->size - 1)
-		aux_ring_note_gap(aux, aux->head);
+	if (aux->head - aux->tail >= aux->size - 1)
+		aux_ring_note_stop(aux);
 }
 
-void aux_ring_note_gap(struct aux_ring *aux, uint64_t offset)
+void aux_ring_note_gap(struct aux_ring *aux, struct aux_gap gap)
 {
-	if (aux->overwrite || offset < aux->last_gap)
+	if (aux->overwrite || gap.offset < aux->last_gap)
 		return;
-	aux->last_gap = offset + 1;
-	VECTOR_PUSH(&aux->gaps, offset);
+	aux->last_gap = gap.offset + 1;
+	VECTOR_PUSH(&aux->gaps, gap);
+}
+
+void aux_ring_note_stop(struct aux_ring *aux)
+{
+	if (aux->data && !aux->overwrite && aux->state == AUX_RUNNING)
+		aux->state = AUX_STOPPED;
 }
 
 static void point_at(const struct aux_ring *aux, uint64_t start, size_t size,
@@ -61,10 +67,14 @@ bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
 {
 	uint64_t end = aux->head;
 
-	chunk->gap_after = aux->gaps.count && aux->gaps.items[0] <= aux->head;
+	if (aux->state == AUX_HALTED)
+		aux_ring_note_gap(aux, (struct aux_gap){.offset = aux->head});
+	chunk->gap_after = aux->gaps.count && aux->gaps.items[0].offset <= aux->head;
+	chunk->blocked = chunk->gap_after && aux->gaps.items[0].blocked;
 	if (chunk->gap_after) {
-		end = MAX(aux->gaps.items[0], aux->tail);
-		memmove(aux->gaps.items, aux->gaps.items + 1, --aux->gaps.count * sizeof(uint64_t));
+		end = MAX(aux->gaps.items[0].offset, aux->tail);
+		memmove(aux->gaps.items, aux->gaps.items + 1,
+			--aux->gaps.count * sizeof(struct aux_gap));
 	} else if (end == aux->tail) {
 		return false;
 	}

@@ -4,14 +4,28 @@
 #include "daemon/events/ring.h"
 #include "daemon/sink/sink.h"
 
+/* Trace is missing after this offset. */
+struct aux_gap {
+	uint64_t offset;
+	bool blocked; /* there was room, but the CPU could not trace */
+};
+
+enum aux_state {
+	AUX_RUNNING,
+	AUX_STOPPED, /* by the kernel, for lack of room */
+	AUX_HALTED,  /* its events have been switched off since */
+};
+
 struct aux_ring {
 	struct perf_event_mmap_page *control; /* borrowed from the ring; NULL until mapped */
 	uint8_t *data;
-	size_t size;	       /* bytes; a power of two */
-	bool overwrite;	       /* the PMU never stops, and the head is only a place in the buffer */
-	uint64_t head, tail;   /* as last fetched, and as far as taken */
-	VECTOR(uint64_t) gaps; /* offsets after which trace is missing, rising */
-	uint64_t last_gap;     /* the last offset that was noted, plus 1 */
+	size_t size;	     /* bytes; a power of two */
+	bool overwrite;	     /* the PMU never stops, and the head is only a place in the buffer */
+	uint64_t head, tail; /* as last fetched, and as far as taken */
+	VECTOR(struct aux_gap) gaps; /* by offset */
+	uint64_t last_gap;	     /* the last offset that was noted, plus 1 */
+	enum aux_state state;
+	bool restarted; /* it has been halted at some time */
 };
 
 /* False with errno set. */
@@ -21,8 +35,10 @@ void aux_ring_unmap(struct aux_ring *aux);
 
 /* Learns how far the kernel has published. */
 void aux_ring_fetch(struct aux_ring *aux);
-/* The PMU stopped at this offset for lack of room. */
-void aux_ring_note_gap(struct aux_ring *aux, uint64_t offset);
+/* Gaps at one offset count once. */
+void aux_ring_note_gap(struct aux_ring *aux, struct aux_gap gap);
+/* The PMU has stopped for lack of room, or may have. */
+void aux_ring_note_stop(struct aux_ring *aux);
 
 /* Points the chunk at the bytes up to the next gap or the head. False when there is neither. */
 bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk);

@@ -13,6 +13,9 @@
 #define UNKNOWN_RATE_SIZE (16 * MIB)
 #define AUX_STREAM_SIZE (16 * MIB)
 #define AUX_OVERWRITE_SIZE (4 * MIB)
+/* It holds 10 to 40 ms of trace, so a CPU gets no less, however many are traced. */
+#define AUX_CPU_LEAST (4 * MIB)
+#define UNTRACED_SIZE (2 * MIB)
 #define WATCH_SIZE (512 * KIB)
 /* Context switches, and the mappings of a burst of new processes. */
 #define SIDEBAND_SIZE (256 * KIB)
@@ -82,8 +85,29 @@ static size_t wanted_data_size(const struct event_plan *plan)
 	return round_up(MIN(MAX(size, unknown), FITTED_MOST));
 }
 
+/* A CPU that is not traced has only sideband, unless waits end there. */
+static bool has_full_buffer(const struct event_plan *plan, int cpu)
+{
+	return cpu < 0 || cpu_set_next(&plan->cpus, -1) < 0 || cpu_set_has(&plan->cpus, cpu) ||
+	       VECTOR_LAST(&plan->specs)->wait_input;
+}
+
+size_t buffer_size_at(const struct event_plan *plan, int cpu)
+{
+	return has_full_buffer(plan, cpu) ? plan->data_size.bytes
+					  : MIN(plan->data_size.bytes, plan->untraced_size);
+}
+
+static size_t online_cpu_count(const struct host *host)
+{
+	struct cpu_set online;
+	AUTO(error_free) struct error *error = host_online_cpus(host, &online);
+
+	return error ? 1 : cpu_set_count(&online);
+}
+
 /* With room for threads to come. */
-static size_t buffer_count(const struct event_plan *plan, const struct target *target)
+static size_t buffer_count(const struct event_plan *plan, const struct target *target, size_t cpus)
 {
 	struct target_threads threads = {0};
 	size_t count = 0;
@@ -94,7 +118,7 @@ static size_t buffer_count(const struct event_plan *plan, const struct target *t
 		VECTOR_CLEAR(&threads);
 	}
 	if (event_plan_has_scope(plan, SCOPE_CPU))
-		count += (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+		count += cpus;
 	return MAX(count, 1);
 }
 
@@ -134,19 +158,29 @@ struct error *buffer_sizes_for_session(struct event_plan *plan, const struct tar
 		plan->largest_record = MAX(plan->largest_record, record_size(event));
 	plan->headroom = wanted_headroom(plan);
 
-	size_t count = buffer_count(plan, target), least = buffer_size_least(plan);
+	size_t online = online_cpu_count(target->host), least = buffer_size_least(plan);
+	size_t traced = cpu_set_count(&plan->cpus) ?: online;
+	size_t full = VECTOR_LAST(&plan->specs)->wait_input ? online : traced;
 	/* Half of the limit is left for the user's other sessions. */
-	uint64_t total = MIN(plan->features.limits.lockable / 2, FITTED_TOTAL);
+	uint64_t lockable = plan->features.limits.lockable / 2, total = MIN(lockable, FITTED_TOTAL);
 
 	if (plan->aux) {
 		size_t wanted = plan->aux_overwrite ? AUX_OVERWRITE_SIZE : AUX_STREAM_SIZE;
+		uint64_t floor = options->per_thread ? 0 : MIN(lockable, traced * AUX_CPU_LEAST);
 
-		plan->aux_size = options->aux_size ? given(options->aux_size)
-						   : fitted(wanted, total, count, FITTED_LEAST);
+		plan->aux_size = options->aux_size
+					 ? given(options->aux_size)
+					 : fitted(wanted, MAX(total, floor),
+						  buffer_count(plan, target, traced), FITTED_LEAST);
 		total /= 2;
 	}
+	plan->untraced_size =
+		shrink_to(UNTRACED_SIZE, total / 2 / online, MAX(least, FITTED_LEAST));
+	if (full < online)
+		total -= MIN(total / 2, (online - full) * plan->untraced_size);
 	plan->data_size = options->buffer_size ? given(options->buffer_size)
-					       : fitted(wanted_data_size(plan), total, count,
+					       : fitted(wanted_data_size(plan), total,
+							buffer_count(plan, target, full),
 							MAX(least, FITTED_LEAST));
 	if (plan->data_size.bytes >= least)
 		return NULL;
@@ -161,5 +195,8 @@ void buffer_sizes_for_watch(struct event_plan *plan, const struct target *target
 {
 	uint64_t total = MIN(plan->features.limits.lockable / 8, FITTED_TOTAL / 4);
 
-	plan->data_size = fitted(WATCH_SIZE, total, buffer_count(plan, target), 16 * KIB);
+	plan->data_size =
+		fitted(WATCH_SIZE, total,
+		       buffer_count(plan, target, online_cpu_count(target->host)), 16 * KIB);
+	plan->untraced_size = plan->data_size.bytes;
 }

@@ -10,5 +10,7 @@ void buffer_sizes_for_watch(struct event_plan *plan, const struct target *target
 /* Lowers a fitted size as threads come, so that their buffers stay within its total. */
 void buffer_size_refit(struct buffer_size *size, size_t buffers, uint64_t mapped, size_t least);
 
+/* Of the data buffer that is mapped next, on this CPU or for a thread (-1). */
+size_t buffer_size_at(const struct event_plan *plan, int cpu);
 /* The least that holds the plan's largest record with room to spare. */
 size_t buffer_size_least(const struct event_plan *plan);

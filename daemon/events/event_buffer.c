@@ -67,19 +67,11 @@ static bool belongs_at(const struct planned_event *event, const struct event_pla
 		(is_traced(plan, point, cpu) && set_allows(&event->spec->cpus, cpu)));
 }
 
-/* A CPU that is not traced has only sideband, and needs little room, unless waits end there. */
-static size_t data_size_at(const struct event_plan *plan, int cpu)
-{
-	return set_allows(&plan->cpus, cpu) || VECTOR_LAST(&plan->specs)->wait_input
-		       ? plan->data_size.bytes
-		       : MIN(plan->data_size.bytes, 2 * WAKE_BYTES);
-}
-
 /* Little of a stack's room is ever touched, so such records may pile up for longer. */
 static uint32_t wake_bytes_at(const struct event_plan *plan, int cpu)
 {
 	size_t most = MAX(WAKE_BYTES, WAKE_RECORDS * plan->largest_record);
-	size_t size = data_size_at(plan, cpu), headroom = MIN(plan->headroom ?: size, size / 2);
+	size_t size = buffer_size_at(plan, cpu), headroom = MIN(plan->headroom ?: size, size / 2);
 
 	return plan->wake_at_once ? 1 : (uint32_t)MIN(size - headroom, most);
 }
@@ -251,7 +243,7 @@ static const struct descriptor *choose_holder(const struct event_buffer *buffer)
 static struct error *map(struct event_buffer *buffer, struct event_plan *plan, bool *ret_again)
 {
 	const struct descriptor *holder = choose_holder(buffer);
-	size_t data_size = data_size_at(plan, buffer->cpu);
+	size_t data_size = buffer_size_at(plan, buffer->cpu);
 
 	if (!ring_map(&buffer->ring, holder->fd, data_size)) {
 		*ret_again = may_shrink(plan->data_size.total, data_size, buffer_size_least(plan));
@@ -334,11 +326,15 @@ void event_buffer_switch(const struct event_buffer *buffer, size_t first, unsign
 							     : SWITCH_SAMPLING;
 
 		/* A group counts while its leader does, but a trace is also frozen by itself. */
-		if (kinds & kind && !descriptor->hung_up &&
-		    (!spec->follows_leader || kind == SWITCH_AUX))
-			ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
-			      0);
+		if (kinds & kind && (!spec->follows_leader || kind == SWITCH_AUX))
+			descriptor_switch(descriptor, on);
 	}
+}
+
+void descriptor_switch(const struct descriptor *descriptor, bool on)
+{
+	if (!descriptor->hung_up)
+		ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 uint64_t descriptor_take_lost(struct descriptor *descriptor)

@@ -7,11 +7,12 @@
 struct descriptor {
 	int fd;
 	const struct planned_event *event;
-	int32_t tid;   /* -1: every task, or a cgroup's */
-	int cgroup_fd; /* borrowed from the target, or -1 */
-	uint64_t id;   /* the kernel's, which its records and those of its heirs carry */
-	uint64_t lost; /* as last read */
-	bool hung_up;  /* its task and all that inherited it have ended */
+	int32_t tid;	 /* -1: every task, or a cgroup's */
+	int cgroup_fd;	 /* borrowed from the target, or -1 */
+	uint64_t id;	 /* the kernel's, which its records and those of its heirs carry */
+	uint64_t lost;	 /* as last read */
+	bool hung_up;	 /* its task and all that inherited it have ended */
+	bool may_be_off; /* the kernel may have disabled its trace; see aux_control.c */
 };
 
 struct event_buffer {
@@ -64,6 +65,7 @@ enum {
 
 /* Turns these kinds of event on or off, starting at the descriptor `first`. */
 void event_buffer_switch(const struct event_buffer *buffer, size_t first, unsigned kinds, bool on);
+void descriptor_switch(const struct descriptor *descriptor, bool on);
 /* Records that the descriptor has lost since this was last asked. */
 uint64_t descriptor_take_lost(struct descriptor *descriptor);
 bool descriptor_has_hung_up(struct descriptor *descriptor);

@@ -22,7 +22,8 @@ struct event_set {
 	bool processes_changed;	      /* since `keepalive` was brought up to date */
 	struct uprobe_keepalive keepalive;
 	struct duplicates duplicates;
-	bool overlaps; /* some thread may have an event twice */
+	bool overlaps;	    /* some thread may have an event twice */
+	bool trace_blocked; /* the kernel has flagged some trace as partial */
 	unsigned switched_on;
 	uint32_t next_index;
 	uint64_t changes; /* grows when descriptors come or go */

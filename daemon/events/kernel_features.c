@@ -96,6 +96,16 @@ struct error *kernel_features_probe(const struct host *host, struct kernel_featu
 	return NULL;
 }
 
+struct time_conversion time_conversion_of(const struct perf_event_mmap_page *page)
+{
+	return (struct time_conversion){
+		.valid = page->cap_user_time_zero,
+		.shift = page->time_shift,
+		.multiplier = page->time_mult,
+		.zero = page->time_zero,
+	};
+}
+
 struct error *kernel_features_use_counter(struct kernel_features *features, const struct host *host,
 					  const struct aux_driver *driver)
 {
@@ -114,12 +124,7 @@ struct error *kernel_features_use_counter(struct kernel_features *features, cons
 					    driver->title),
 				  "Record without them: --per-thread -e %s/tsc=0/u.", driver->pmu);
 	features->counter = driver;
-	features->conversion = (struct time_conversion){
-		.valid = true,
-		.shift = ring.control->time_shift,
-		.multiplier = ring.control->time_mult,
-		.zero = ring.control->time_zero,
-	};
+	features->conversion = time_conversion_of(ring.control);
 	return NULL;
 }
 

@@ -18,6 +18,7 @@ struct kernel_features {
 };
 
 struct error *kernel_features_probe(const struct host *host, struct kernel_features *ret) MUST_USE;
+struct time_conversion time_conversion_of(const struct perf_event_mmap_page *page);
 /* Moves to the kernel's own clock, the only one that a trace's timestamps can be converted to. */
 struct error *kernel_features_use_counter(struct kernel_features *features, const struct host *host,
 					  const struct aux_driver *driver) MUST_USE;

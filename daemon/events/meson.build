@@ -1,8 +1,10 @@
 daemon_sources += files(
   'address_filter.c',
   'attach.c',
+  'aux_control.c',
   'aux_ring.c',
   'buffer_sizes.c',
+  'clock_watch.c',
   'duplicates.c',
   'event_buffer.c',
   'event_plan.c',

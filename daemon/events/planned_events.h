@@ -39,6 +39,7 @@ struct event_plan {
 	struct planned_event *events; /* one for each spec */
 	struct cpu_set cpus; /* where events other than sideband count; empty: everywhere */
 	struct buffer_size data_size, aux_size;
+	size_t untraced_size;  /* of the data buffer of a CPU that is not among `cpus` */
 	size_t largest_record; /* about; 0 for a trigger's plan */
 	size_t headroom;       /* bytes that a CPU writes while the collector comes; 0: unknown */
 	bool aux_overwrite;

@@ -33,6 +33,12 @@ static inline size_t ring_unread(const struct ring *ring)
 	return ring->head - ring->tail;
 }
 
+/* Whether the kernel may have lacked room for a record, while the ring held this many bytes. */
+static inline bool ring_is_nearly_full(const struct ring *ring, uint64_t bytes)
+{
+	return bytes && bytes + RECORD_SIZE_MAX > ring->data_size;
+}
+
 /* A word of the next record. Records are aligned, so a word never wraps. */
 static inline const void *ring_word(const struct ring *ring, size_t offset)
 {

@@ -1,6 +1,7 @@
 #include "daemon/events/ring_merge.h"
 
 #include "common/base/units.h"
+#include "daemon/events/aux_control.h"
 
 /* Room goes back to the kernel in steps, so that a long pass does not keep it all. */
 #define RELEASE_BYTES (256 * KIB)
@@ -92,7 +93,7 @@ static bool could_lose(const struct event_buffer *buffer, const struct descripto
 	const struct event_spec *spec = descriptor->event->spec;
 
 	return spec->attr.sample_stack_user || spec->kind == EVENT_COUNTER ||
-	       buffer->ring.head + RECORD_SIZE_MAX > buffer->ring.data_size;
+	       ring_is_nearly_full(&buffer->ring, buffer->ring.head);
 }
 
 /*
@@ -136,6 +137,9 @@ static void report_losses(struct event_set *set, struct event_buffer *buffer, ui
 		most -= count;
 		buffer->ring.lost_ahead += count;
 		set->task_identities_unknown |= descriptor->event->spec->kind == EVENT_SIDEBAND;
+		/* The record that would tell of a full trace buffer may be among them. */
+		if (descriptor->event->spec->kind == EVENT_AUX)
+			aux_ring_note_stop(&buffer->aux);
 		reader->lost(reader->context, descriptor->event, buffer, count);
 	}
 }
@@ -154,22 +158,15 @@ static void note_lost(struct pass *pass, struct event_buffer *buffer,
 	pass->set->task_identities_unknown |= !pass->set->plan->features.counts_lost;
 	if (pass->reader->broken)
 		pass->reader->broken(pass->reader->context);
-	if (!pass->set->plan->features.counts_lost)
+	if (!pass->set->plan->features.counts_lost) {
+		aux_ring_note_stop(&buffer->aux);
 		pass->reader->lost(pass->reader->context, buffer->descriptors.items[0].event,
 				   buffer, count);
+	}
 	if (marks_holes(pass->set))
 		report_losses(pass->set, buffer, count - MIN(count, buffer->ring.lost_ahead),
 			      pass->reader);
 	buffer->ring.lost_ahead = 0;
-}
-
-static void note_aux(struct event_buffer *buffer, const struct perf_event_header *record)
-{
-	struct cursor body = record_body(record);
-	uint64_t offset = cursor_u64(&body), size = cursor_u64(&body);
-
-	if (cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED)
-		aux_ring_note_gap(&buffer->aux, offset + size);
 }
 
 static bool deliver_sideband(struct pass *pass, struct event_buffer *buffer,
@@ -181,7 +178,9 @@ static bool deliver_sideband(struct pass *pass, struct event_buffer *buffer,
 	if (record->type == PERF_RECORD_LOST)
 		note_lost(pass, buffer, record);
 	else if (record->type == PERF_RECORD_AUX)
-		note_aux(buffer, record);
+		aux_control_note_record(pass->set, buffer, record);
+	else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		aux_control_note_switch(buffer, trailer->id);
 	if (!event || record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_AUX)
 		return true;
 	/* A second EXIT does no harm, and judging it would bring the thread back to mind. */
@@ -215,10 +214,8 @@ static void release(struct event_buffer *buffer)
 	uint64_t held_from = ring->control->data_tail;
 
 	ring_release(ring);
-	if (__atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - held_from +
-		    RECORD_SIZE_MAX >
-	    ring->data_size)
-		buffer->may_have_lost = true;
+	buffer->may_have_lost |= ring_is_nearly_full(
+		ring, __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - held_from);
 }
 
 /* Reads the earliest buffer for as long as it stays the earliest. */
@@ -268,8 +265,7 @@ bool ring_merge_records(struct event_set *set, uint64_t horizon,
 		struct waiting waiting = {.buffer = *buffer};
 
 		ring_fetch(ring);
-		if (ring_unread(ring) + RECORD_SIZE_MAX > ring->data_size && ring_unread(ring))
-			(*buffer)->may_have_lost = true;
+		(*buffer)->may_have_lost |= ring_is_nearly_full(ring, ring_unread(ring));
 		if (next_time(ring, &waiting.time) && waiting.time <= horizon)
 			VECTOR_PUSH(&pass.heap, waiting);
 	}

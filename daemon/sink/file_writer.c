@@ -334,7 +334,7 @@ void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t coun
 }
 
 void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
-				uint64_t time)
+				uint64_t flags, uint64_t time)
 {
 	const struct process *process = file_writer_mention(file_writer, -1, place->tid);
 	struct record_origin origin = {
@@ -349,7 +349,7 @@ void file_writer_add_lost_trace(struct file_writer *file_writer, const struct wr
 	compose_begin(record, PERF_RECORD_AUX, 0);
 	buffer_add_u64(record, place->offset);
 	buffer_add_u64(record, 0); /* the size */
-	buffer_add_u64(record, PERF_AUX_FLAG_TRUNCATED);
+	buffer_add_u64(record, flags);
 	compose_end(record, 0, &origin);
 	perfdata_writer_add_all(file_writer->writer, record);
 }

@@ -43,4 +43,4 @@ void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid,
 void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t count, uint64_t time);
 /* Trace is missing from a buffer after this offset. */
 void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
-				uint64_t time);
+				uint64_t flags, uint64_t time);

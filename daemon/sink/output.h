@@ -15,6 +15,7 @@ struct output_status {
 	_Atomic uint64_t deadline; /* CLOCK_MONOTONIC: when it next needs a round, even if idle */
 	atomic_bool full;	   /* the file has reached its size, and awaits rotate_if_due */
 	atomic_bool resting;	   /* set by the collector */
+	_Atomic uint64_t next_sequence;
 };
 
 /* All of it outlives the output. */

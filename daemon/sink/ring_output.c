@@ -26,7 +26,6 @@ struct memory_ring {
 	VECTOR(struct gap_note) gaps;
 	VECTOR(struct clock_pair) clocks; /* never empty */
 	struct clock_pair now;
-	uint64_t next_sequence;
 
 	/* The past, up to the time `since`. */
 	struct task_table *tasks;
@@ -172,14 +171,14 @@ static void ring_cut(struct sink_output *output, const struct output_switch *cut
 	if (cut->reason == FILE_REASON_DISK)
 		return;
 
-	struct error *fault =
-		segment_create(ring->setup.plan, ring->next_sequence, &start, &segment);
+	struct error *fault = segment_create(ring->setup.plan, ring->setup.status->next_sequence,
+					     &start, &segment);
 
 	if (fault) {
 		publisher_report_fault(ring->setup.publisher, fault, cut->request);
 		return;
 	}
-	ring->next_sequence++;
+	ring->setup.status->next_sequence++;
 	segment->cut = *cut;
 	segment->end = ring->now;
 
@@ -227,7 +226,6 @@ struct error *ring_output_open(const struct output_setup *setup, struct sink_out
 		.setup = *setup,
 		.records = records,
 		.now = config->start,
-		.next_sequence = config->first_sequence,
 		.tasks = task_table_new(setup->modules),
 		.context = {.per_cpu = config->per_cpu, .present_only = true},
 		.since = config->start.time,

@@ -60,6 +60,7 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	queue_init(&sink->queue);
 	pthread_mutex_init(&sink->status.lock, NULL);
 	sink->status.deadline = UINT64_MAX;
+	sink->status.next_sequence = config->first_sequence;
 	sink->batch = NEW(struct batch);
 	sink->now = sink->pipeline.now = config->start;
 	sink->pipeline.heartbeat = &config->notifier.heartbeats->sink;
@@ -137,6 +138,11 @@ void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot)
 			(struct output_switch){.reason = reason};
 	hand_over(sink, true);
 	sink_stop(sink);
+}
+
+uint64_t sink_next_sequence(const struct sink *sink)
+{
+	return sink->status.next_sequence;
 }
 
 size_t sink_room(struct sink *sink)

@@ -19,6 +19,8 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret) MU
  * NOTICE_FILE has been posted.
  */
 void sink_finish(struct sink *sink, enum file_reason reason, bool snapshot);
+/* After sink_finish: the number for the first file of a sink that takes over. */
+uint64_t sink_next_sequence(const struct sink *sink);
 void sink_free(struct sink *sink);
 
 /* The bytes that the queue can still take. Going over it is allowed, for what can't wait. */

@@ -48,7 +48,8 @@ struct aux_chunk {
 	uint64_t offset;    /* of the first byte, counted over the buffer's life */
 	uint64_t reference; /* the CPU's counter when it was copied */
 	bool snapshot;	    /* all of an overwritten buffer, oldest first, from mid-packet */
-	bool gap_after;	    /* the buffer was full, and trace is missing after these bytes */
+	bool gap_after;	    /* trace is missing after these bytes */
+	bool blocked;	    /* that is because the CPU could not trace, not for lack of room */
 	bool last;	    /* the buffer is gone; there may be no bytes */
 	const void *data[2];
 	size_t size[2];

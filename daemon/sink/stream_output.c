@@ -12,7 +12,6 @@ struct stream {
 	struct kernel_changes kernel_changes;
 	struct trace_cutter *cutter; /* NULL without a hardware trace */
 	struct clock_pair now;
-	uint64_t next_sequence;
 
 	struct segment *segment; /* NULL after a disk fault */
 	struct file_writer file_writer;
@@ -60,13 +59,14 @@ static struct error *open_file(struct stream *stream)
 	const struct session_options *options = stream->options;
 	struct segment *segment;
 
-	TRY(segment_create(stream->setup.plan, stream->next_sequence, &stream->now, &segment));
+	TRY(segment_create(stream->setup.plan, stream->setup.status->next_sequence, &stream->now,
+			   &segment));
 	stream->segment = segment;
 
 	struct perfdata_writer *writer = segment->writer;
 
 	file_writer_begin(&stream->file_writer, stream->setup.plan, writer, stream->tasks,
-			  ++stream->next_sequence);
+			  ++stream->setup.status->next_sequence);
 	kernel_changes_replay(&stream->kernel_changes, writer);
 	if (stream->cutter)
 		trace_context_replay(trace_cutter_context(stream->cutter), &stream->file_writer,
@@ -308,7 +308,6 @@ struct error *stream_output_open(const struct output_setup *setup, struct sink_o
 		.tasks = task_table_new(setup->modules),
 		.cutter = setup->plan->aux ? trace_cutter_new(setup->plan) : NULL,
 		.now = config->start,
-		.next_sequence = config->first_sequence,
 	};
 
 	struct error *error = open_file(stream);

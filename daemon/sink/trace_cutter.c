@@ -15,7 +15,7 @@ struct trace_buffer {
 	uint64_t sync_time;
 	bool in_file;	/* the current file holds the bytes before the tail */
 	bool unsettled; /* the tail may be ahead of the records */
-	bool gap_after, last;
+	bool gap_after, blocked, last;
 	bool dropping; /* for want of a file */
 };
 
@@ -86,7 +86,7 @@ static void write_trace(struct trace_cutter *cutter, struct file_writer *file_wr
 		return;
 	}
 	if (buffer->dropping)
-		file_writer_add_lost_trace(file_writer, &aux, now);
+		file_writer_add_lost_trace(file_writer, &aux, PERF_AUX_FLAG_TRUNCATED, now);
 	aux.data[0] = buffer->tail.data;
 	aux.size[0] = size;
 	aux.data[1] = more.at;
@@ -136,9 +136,11 @@ static void end_stretch(struct trace_cutter *cutter, struct file_writer *file_wr
 	buffer_clear(&buffer->tail);
 	if (buffer->gap_after && file_writer)
 		file_writer_add_lost_trace(file_writer, &buffer->place,
+					   buffer->blocked ? PERF_AUX_FLAG_PARTIAL
+							   : PERF_AUX_FLAG_TRUNCATED,
 					   time ? MIN(time, now) : now);
 	buffer->sync_size = 0;
-	buffer->gap_after = false;
+	buffer->gap_after = buffer->blocked = false;
 }
 
 static void give_up_tail(struct trace_cutter *cutter, struct file_writer *file_writer,
@@ -173,6 +175,7 @@ void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writ
 	if (!buffer->sync_size)
 		seek_sync(cutter, buffer, now);
 	buffer->gap_after |= chunk->gap_after;
+	buffer->blocked |= chunk->blocked;
 	buffer->last |= chunk->last;
 	buffer->unsettled = true;
 }

@@ -141,6 +141,7 @@ static void fire(void *context, const struct occurrence *occurrence)
 		.suppressed = trigger->suppressed,
 	};
 	snprintf(trigger->note.text, sizeof(trigger->note.text), "%s", trigger->text);
+	trigger->cpu = occurrence->cpu;
 	trigger->pending = true;
 	trigger->suppressed = 0;
 	trigger->quiet_until = occurrence->time + options_of(trigger)->trigger_gap;
@@ -151,7 +152,7 @@ static void fire(void *context, const struct occurrence *occurrence)
 static void fire_now(struct trigger *trigger)
 {
 	fire(trigger,
-	     &(struct occurrence){kernel_features_now(trigger->context->features), -1, -1, 0});
+	     &(struct occurrence){kernel_features_now(trigger->context->features), -1, -1, -1, 0});
 }
 
 static void count_missed(void *context, uint64_t count)

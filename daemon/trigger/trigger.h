@@ -25,6 +25,7 @@ struct trigger {
 	uint64_t suppressed;  /* since it last fired */
 	bool pending;	      /* it has fired, and `note` awaits its file */
 	bool announced;	      /* while pending */
+	int32_t cpu;	      /* where it fired, or -1 */
 	struct trigger_note note;
 };
 

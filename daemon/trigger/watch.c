@@ -255,7 +255,7 @@ static bool take_record(void *context, const struct planned_event *event,
 		return true;
 
 	struct occurrence occurrence = {sample.origin.time, sample.origin.pid, sample.origin.tid,
-					0};
+					sample.origin.cpu, 0};
 
 	if (watch->spec->kind == TRIGGER_SLOW) {
 		if (watch->spec->usdt_pair)

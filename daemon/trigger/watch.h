@@ -9,7 +9,7 @@
 /* One time that a trigger's condition was met. */
 struct occurrence {
 	uint64_t time;
-	int32_t pid, tid;
+	int32_t pid, tid, cpu;
 	uint64_t call_start; /* slow alone */
 };
 

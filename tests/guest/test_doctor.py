@@ -19,7 +19,7 @@ def doctor(machine, **options):
 def test_root_can_trace_everything_but_counters(machine):
     checks = doctor(machine)
     assert {name for name, check in checks.items() if check["status"] != "ok"} == {"counters"}
-    assert re.search(r"Terms:.* cyc .*lacks.* ptw", checks["intel_pt"]["detail"])
+    assert re.search(r"Terms:.* cyc .*lacks.* notnt", checks["intel_pt"]["detail"])
 
 
 def test_a_plain_user_is_told_of_the_paranoid_level(machine):

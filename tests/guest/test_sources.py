@@ -101,21 +101,23 @@ def test_record_keeps_changes_to_the_kernels_code(machine):
 def test_a_full_trace_buffer_is_counted_marked_and_recovered_from(machine):
     daemon = machine.daemon()
     target = caller(machine)
-    daemon.start("pt", pid=[target.pid], per_thread=True, event=[PT], aux_size=8192)
+    daemon.start("pt", pid=[target.pid], per_thread=True, event=["intel_pt/psb_period=0/u"],
+                 aux_size=16 << 10)
     daemon.process.send_signal(signal.SIGSTOP)
-    ask(target, 1500)
+    ask(target, 3000)
     daemon.process.send_signal(signal.SIGCONT)
     before = daemon.wait_for("pt", lambda status: status["aux_lost"])
     ask(target, 0)
     daemon.call("Rotate", name="pt")
-    ask(target, 5)
+    ask(target, 250)
     session = daemon.stop("pt")
     files = daemon.files("pt")
 
     assert session["aux_lost"] == before["aux_lost"] == 1
     assert any("PERF_RECORD_AUX " in line and "[T" in line
                for file in files for line in daemon.perf_script(file, "-D", "--no-itrace"))
-    assert calls_made(daemon, files[-1]) == 5
+    # Those before the first PSB can't be decoded.
+    assert 0 < calls_made(daemon, files[-1]) <= 250
 
 
 def test_a_busy_trace_pmu_names_the_session_that_holds_it(machine):

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
-from harness.programs import perf, run
+from harness.programs import perf, run, workload
 
 pytestmark = pytest.mark.guest
 
@@ -77,3 +77,11 @@ def test_a_stepped_program_lives_through_a_uprobe(machine):
     recording = machine.perf_record("-e", "intel_pt//u,stand_in:marker", program)
     events = perf("script", "-i", recording, "--no-itrace", "-F", "event").stdout
     assert events.count("stand_in:marker") == 200
+
+
+def test_a_config_that_the_driver_refuses_is_refused(machine):
+    """A reserved bit, branch without pt, fup_on_ptw without ptw, and periods that it lacks."""
+    wrong = [1 << 2, 1 << 13, 1 << 5, 1 << 9 | 1 << 14, 6 << 24]
+    kind = int(machine.read("/sys/bus/event_source/devices/intel_pt/type"))
+    answers = machine.run(workload("open_events.c"), kind, 1 | 1 << 13, *wrong).stdout
+    assert answers.splitlines() == ["Success"] + ["Invalid argument"] * len(wrong)

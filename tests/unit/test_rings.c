@@ -64,7 +64,9 @@ TEST(a_trace_is_cut_at_its_gap_and_the_gap_counts_once)
 	fill(trace, SIZE, 1);
 	write_wrapping(data, 3000, trace, SIZE - 1);
 	aux_ring_fetch(&aux);
-	aux_ring_note_gap(&aux, control.aux_head);
+	assert_int_equal(aux.state, AUX_STOPPED);
+	aux_ring_note_gap(&aux, (struct aux_gap){.offset = control.aux_head});
+	aux.state = AUX_HALTED;
 	assert_true(aux_ring_take(&aux, &chunk));
 	assert_true(chunk.gap_after);
 	assert_chunk(&chunk, trace, SIZE - 1);

@@ -486,5 +486,5 @@ void pt_decode_piece(const struct decode_request *request, struct site_cache *ca
 			       more ? &next : NULL);
 	}
 	if (piece->last && piece->source.lost_after)
-		walker_fail(&decoder.walker, DECODE_LOST);
+		walker_fail(&decoder.walker, piece->source.blocked ? DECODE_BLOCKED : DECODE_LOST);
 }

@@ -64,3 +64,26 @@ struct instruction instruction_at(u64 ip)
 		.kind = kind_of(bytes + prefixes),
 	};
 }
+
+unsigned int instruction_read_ptwrite(struct pt_regs *registers, u64 *value, bool *wide)
+{
+	const unsigned long values[] = {
+		registers->ax,	registers->cx,	registers->dx,	registers->bx,
+		registers->sp,	registers->bp,	registers->si,	registers->di,
+		registers->r8,	registers->r9,	registers->r10, registers->r11,
+		registers->r12, registers->r13, registers->r14, registers->r15};
+	u8 bytes[5];
+
+	if (copy_from_user_nofault(bytes, (void __user *)registers->ip, sizeof(bytes)))
+		return 0;
+
+	u8 rex = (bytes[1] & 0xf0) == 0x40 ? bytes[1] : 0;
+	const u8 *opcode = bytes + (rex ? 2 : 1);
+
+	if (bytes[0] != 0xf3 || opcode[0] != 0x0f || opcode[1] != 0xae ||
+	    (opcode[2] & 0xf8) != 0xe0)
+		return 0;
+	*wide = rex & 8;
+	*value = values[(rex & 1) << 3 | (opcode[2] & 7)];
+	return opcode + 3 - bytes;
+}

@@ -91,10 +91,22 @@ void packet_interrupt(struct unit *unit, u64 ip)
 	packet_disable(unit, 0);
 }
 
+void packet_ptwrite(struct unit *unit, u64 ip, u64 value, bool wide)
+{
+	bool with_address = unit->event->attr.config & TERM_FUP_ON_PTW;
+
+	flush_branches(unit);
+	write_time(unit);
+	WRITE_BYTES(unit, 0x02, 0x12 | wide << 5 | with_address << 7);
+	output_write(unit, &value, wide ? 8 : 4);
+	if (with_address)
+		write_address(unit, FUP, ip);
+}
+
 /* PSB to PSBEND: all that a decoder needs to begin here. */
 void packet_synchronize(struct unit *unit, u64 ip)
 {
-	unsigned int period = unit->event->attr.config >> TERM_PSB_PERIOD_SHIFT & 15;
+	unsigned int period = FIELD_GET(TERM_PSB_PERIOD, unit->event->attr.config);
 
 	flush_branches(unit);
 	if (!unit->buffer)

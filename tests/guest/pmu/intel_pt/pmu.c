@@ -9,11 +9,32 @@
 
 #define LONGEST_RAW_WRITE 65536
 
+/* A bit for each value that the term may have. sysfs shows them without the prefix. */
+#define CYCLE_THRESHOLDS 0x3fff
+#define MTC_PERIODS 0x249
+#define PSB_PERIODS 0x3f
+#define HEX_DIGITS(number) (__stringify(number) + 2)
+
 DEFINE_PER_CPU(struct unit, units);
+
+static bool config_is_valid(u64 config)
+{
+	const u64 known = TERM_PT | TERM_CYC | TERM_PWR_EVT | TERM_FUP_ON_PTW | TERM_MTC |
+			  TERM_TSC | TERM_NORETCOMP | TERM_PTW | TERM_BRANCH | TERM_MTC_PERIOD |
+			  TERM_CYC_THRESH | TERM_PSB_PERIOD;
+
+	return !(config & ~known) && (config & TERM_PT || !(config & TERM_BRANCH)) &&
+	       (config & TERM_PTW || !(config & TERM_FUP_ON_PTW)) &&
+	       CYCLE_THRESHOLDS & BIT(FIELD_GET(TERM_CYC_THRESH, config)) &&
+	       MTC_PERIODS & BIT(FIELD_GET(TERM_MTC_PERIOD, config)) &&
+	       PSB_PERIODS & BIT(FIELD_GET(TERM_PSB_PERIOD, config));
+}
 
 static int event_init(struct perf_event *event)
 {
-	return event->attr.type == event->pmu->type ? 0 : -ENOENT;
+	if (event->attr.type != event->pmu->type)
+		return -ENOENT;
+	return config_is_valid(event->attr.config) ? 0 : -EINVAL;
 }
 
 static void event_start(struct perf_event *event, int flags)
@@ -22,6 +43,7 @@ static void event_start(struct perf_event *event, int flags)
 
 	if (!output_open(unit))
 		return;
+	event->hw.state = 0;
 	/* Only an event's first start forces a PSB and logs ITRACE_START. */
 	if (!(event->attach_state & PERF_ATTACH_ITRACE)) {
 		event->attach_state |= PERF_ATTACH_ITRACE;
@@ -36,6 +58,7 @@ static void event_stop(struct perf_event *event, int flags)
 
 	if (unit->event != event)
 		return;
+	event->hw.state = PERF_HES_STOPPED;
 	stepper_stop(unit);
 	output_close(unit);
 }
@@ -71,8 +94,11 @@ static void event_do_nothing(struct perf_event *event)
 static void *buffer_new(struct perf_event *event, void **pages, int count, bool overwrite)
 {
 	struct trace_buffer *buffer = kzalloc(sizeof(*buffer), GFP_KERNEL);
+	/* The kernel allocates runs of pages, no longer than the watermark. Each is a region. */
+	struct page *first = virt_to_page(pages[0]);
 
 	if (buffer) {
+		buffer->region_size = PAGE_SIZE << (PagePrivate(first) ? page_private(first) : 0);
 		buffer->pages = pages;
 		buffer->size = count * PAGE_SIZE;
 		buffer->overwrite = overwrite;
@@ -125,22 +151,22 @@ static struct attribute *format_files[] = {
 	NULL,
 };
 
-/* Those of a Skylake. */
+/* Those of a Skylake, with the PTWRITE and power events of later CPUs. */
 static struct attribute *capability_files[] = {
 	TEXT_FILE(cr3_filtering, "1"),
-	TEXT_FILE(cycle_thresholds, "3fff"),
+	TEXT_FILE(cycle_thresholds, HEX_DIGITS(CYCLE_THRESHOLDS)),
 	TEXT_FILE(event_trace, "0"),
 	TEXT_FILE(ip_filtering, "1"),
 	TEXT_FILE(max_subleaf, "1"),
 	TEXT_FILE(mtc, "1"),
-	TEXT_FILE(mtc_periods, "249"),
+	TEXT_FILE(mtc_periods, HEX_DIGITS(MTC_PERIODS)),
 	TEXT_FILE(num_address_ranges, __stringify(ADDRESS_RANGES)),
 	TEXT_FILE(output_subsys, "0"),
 	TEXT_FILE(payloads_lip, "0"),
-	TEXT_FILE(power_event_trace, "0"),
+	TEXT_FILE(power_event_trace, "1"),
 	TEXT_FILE(psb_cyc, "1"),
-	TEXT_FILE(psb_periods, "3f"),
-	TEXT_FILE(ptwrite, "0"),
+	TEXT_FILE(psb_periods, HEX_DIGITS(PSB_PERIODS)),
+	TEXT_FILE(ptwrite, "1"),
 	TEXT_FILE(single_range_output, "1"),
 	TEXT_FILE(tnt_disable, "0"),
 	TEXT_FILE(topa_multiple_entries, "1"),

@@ -7,12 +7,22 @@
  */
 #pragma once
 
+#include <linux/bitfield.h>
 #include <linux/perf_event.h>
 #include <linux/user-return-notifier.h>
 
+#define TERM_PT BIT(0)
+#define TERM_CYC BIT(1)
+#define TERM_PWR_EVT BIT(4)
+#define TERM_FUP_ON_PTW BIT(5)
+#define TERM_MTC BIT(9)
 #define TERM_TSC BIT(10)
 #define TERM_NORETCOMP BIT(11)
-#define TERM_PSB_PERIOD_SHIFT 24
+#define TERM_PTW BIT(12)
+#define TERM_BRANCH BIT(13)
+#define TERM_MTC_PERIOD GENMASK(17, 14)
+#define TERM_CYC_THRESH GENMASK(22, 19)
+#define TERM_PSB_PERIOD GENMASK(27, 24)
 
 #define RETURN_STACK_DEPTH 64
 #define ADDRESS_RANGES 2
@@ -20,7 +30,7 @@
 /* One AUX buffer, and what a decoder of it remembers. */
 struct trace_buffer {
 	void **pages;
-	unsigned long size; /* bytes; a power of two */
+	unsigned long size, region_size; /* bytes; powers of two */
 	bool overwrite;
 	long until_psb; /* bytes; one is due at 0 or less */
 	u64 last_ip;
@@ -49,6 +59,8 @@ struct unit {
 	struct perf_output_handle handle;
 	struct trace_buffer *buffer; /* NULL unless output is open */
 	unsigned long written;	     /* bytes since it was opened */
+	unsigned long room;	     /* bytes that it can take before it stops */
+	bool in_vmx;		     /* nothing is written meanwhile */
 
 	bool flowing; /* between TIP.PGE and TIP.PGD: the manual's PacketEn */
 	u8 tnt;	      /* the outcomes not yet written, below a stop bit */
@@ -65,7 +77,15 @@ struct unit {
 
 DECLARE_PER_CPU(struct unit, units);
 
+/* Without the term `pt`, branches are traced whatever `branch` says. */
+static inline bool traces_branches(const struct perf_event *event)
+{
+	return !(event->attr.config & TERM_PT) || event->attr.config & TERM_BRANCH;
+}
+
 struct instruction instruction_at(u64 ip);
+/* The size of the instruction that is next, if it is a PTWRITE of a register; else 0. */
+unsigned int instruction_read_ptwrite(struct pt_regs *registers, u64 *value, bool *wide);
 
 bool output_open(struct unit *unit);
 void output_close(struct unit *unit);
@@ -78,6 +98,7 @@ void packet_enable(struct unit *unit, u64 ip);
 /* A target of 0 is left out, as it is when the flow enters the kernel. */
 void packet_disable(struct unit *unit, u64 target);
 void packet_interrupt(struct unit *unit, u64 ip);
+void packet_ptwrite(struct unit *unit, u64 ip, u64 value, bool wide);
 void packet_synchronize(struct unit *unit, u64 ip);
 
 int stepper_register(void);

@@ -3,6 +3,7 @@
 #include "stand_in.h"
 
 #include <asm/debugreg.h>
+#include <asm/trapnr.h>
 #include <linux/kdebug.h>
 #include <linux/sched/task_stack.h>
 #include <linux/tracepoint.h>
@@ -12,7 +13,7 @@
 #define STEPPED_PREFIX "step"
 #define LONGEST_PSB_DELAY 5
 
-static bool should_step(const struct unit *unit, struct pt_regs *registers)
+static bool is_traced(const struct unit *unit, struct pt_regs *registers)
 {
 	if (!unit->buffer || unit->event->attr.exclude_user || current->ptrace ||
 	    !user_64bit_mode(registers))
@@ -133,6 +134,30 @@ static int on_step(struct unit *unit, struct pt_regs *registers)
 	return in_uprobe ? NOTIFY_DONE : NOTIFY_STOP;
 }
 
+/* The emulated CPU lacks PTWRITE, so it is carried out here. */
+static int on_invalid_opcode(struct unit *unit, struct pt_regs *registers)
+{
+	u64 value;
+	bool wide;
+	unsigned int size = instruction_read_ptwrite(registers, &value, &wide);
+
+	if (!size)
+		return NOTIFY_DONE;
+	if (is_traced(unit, registers) && unit->event->attr.config & TERM_PTW &&
+	    passes_filters(unit, registers->ip)) {
+		if (!unit->task && psb_is_due(unit))
+			synchronize(unit);
+		packet_ptwrite(unit, registers->ip, value, wide);
+		output_publish_if_due(unit);
+	}
+	registers->ip += size;
+	if (unit->task == current) {
+		unit->next = instruction_at(registers->ip);
+		unit->in_step_trap = true;
+	}
+	return NOTIFY_STOP;
+}
+
 static int on_trap(struct notifier_block *block, unsigned long reason, void *data)
 {
 	struct die_args *trap = data;
@@ -141,6 +166,8 @@ static int on_trap(struct notifier_block *block, unsigned long reason, void *dat
 		return NOTIFY_DONE;
 	if (reason == DIE_DEBUG && (*(unsigned long *)trap->err & DR_STEP))
 		return on_step(this_cpu_ptr(&units), trap->regs);
+	if (reason == DIE_TRAP && trap->trapnr == X86_TRAP_UD)
+		return on_invalid_opcode(this_cpu_ptr(&units), trap->regs);
 	/* A uprobe that finds the trap flag set takes it for the program's, and sends SIGTRAP. */
 	if (reason == DIE_INT3) {
 		trap->regs->flags &= ~X86_EFLAGS_TF;
@@ -160,12 +187,14 @@ static void on_return_to_user(struct user_return_notifier *notifier)
 	if (only_stepped)
 		return;
 	leave_task(unit, true);
-	if (!should_step(unit, registers))
+	if (!is_traced(unit, registers))
 		return;
-	unit->task = current;
 	unit->next = instruction_at(registers->ip);
 	if (psb_is_due(unit))
 		synchronize(unit);
+	if (!traces_branches(unit->event))
+		return;
+	unit->task = current;
 	if (passes_filters(unit, registers->ip))
 		packet_enable(unit, registers->ip);
 	registers->flags |= X86_EFLAGS_TF;
