@@ -42,6 +42,7 @@ if libipt.found()
   add_project_arguments('-DHAVE_LIBIPT', language: 'c')
 endif
 client_dependencies = [
+  dependency('libarchive'),
   dependency('libdebuginfod'),
   dependency('libdeflate'),
   dependency('libprotobuf-c'),

@@ -1,5 +1,6 @@
 client_sources = []
 
+subdir('bundle')
 subdir('commands')
 subdir('link')
 subdir('profile')

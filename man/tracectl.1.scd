@@ -104,9 +104,16 @@ These may come before or after the verb.
 *release* _NAME_[@_FROM_.._TO_] [*--since* _TIME_] [*--until* _TIME_]
 	Let the limits delete the held files that overlap the range.
 
+*bundle* _SOURCE_... *-o* _FILE_.tar.zst [*--no-sources*]
+	Pack recordings into one archive, with the binaries, debug files and source
+	code that this machine uses to read them. It is a _SOURCE_ for every reading
+	verb, and gives the same answers on a machine that has nothing else. Of the
+	reading options it takes *--since*, *--until*, *--binaries*, *--symfs* and
+	*--no-download*.
+
 # READING VERBS
 
-A _SOURCE_ is a perf.data file, a directory of them, *-* for a pipe, or a
+A _SOURCE_ is a perf.data file, a directory of them, a bundle, *-* for a pipe, or a
 session's name; write ./web or session:web where a word is both. It can carry
 its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 *--input* is another way to give one.

@@ -2,6 +2,7 @@ client_sources += files(
   'annotate.c',
   'arguments.c',
   'bridge.c',
+  'bundle.c',
   'control.c',
   'diff.c',
   'doctor.c',

@@ -237,6 +237,8 @@ void reading_default_frames(struct reading *reading, const struct invocation *in
 void reading_clear(struct reading *reading)
 {
 	selection_clear(&reading->selection);
+	if (reading->code)
+		bundles_clear(&reading->code->bundles);
 #ifdef __SANITIZE_ADDRESS__
 	if (reading->profile)
 		profile_free(reading->profile);
@@ -247,8 +249,10 @@ void reading_clear(struct reading *reading)
 	strings_clear(&reading->needs.labels);
 }
 
-static struct error *add_default_source(struct strings *sources)
+struct error *reading_add_default_source(struct reading *reading)
 {
+	struct strings *sources = &reading->options.sources;
+
 	if (sources->count)
 		return NULL;
 	if (access(DEFAULT_SOURCE, F_OK) < 0)
@@ -268,13 +272,13 @@ struct error *reading_open(struct reading *reading)
 	if (getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
 		setrlimit(RLIMIT_NOFILE,
 			  &(struct rlimit){descriptors.rlim_max, descriptors.rlim_max});
-	TRY(add_default_source(&reading->options.sources));
+	TRY(reading_add_default_source(reading));
 	return selection_open(&reading->options, reading->code, &reading->selection);
 }
 
 struct error *reading_query(struct reading *reading)
 {
-	TRY(add_default_source(&reading->options.sources));
+	TRY(reading_add_default_source(reading));
 	return query_run(&reading->options, &reading->needs, reading->code, &reading->profile);
 }
 

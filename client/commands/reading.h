@@ -11,7 +11,8 @@ extern const struct verb_option reading_option_table[], filter_option_table[],
 
 /* For a verb's `details`. */
 #define READING_DETAILS                                                                            \
-	"SOURCE is a perf.data file, a directory of them, '-' for a pipe, or a session's name.\n"  \
+	"SOURCE is a perf.data file, a directory of them, a bundle, '-' for a pipe, or a "         \
+	"session.\n"                                                                               \
 	"Without one, perf.data is read. A SOURCE can carry its own range, as in "                 \
 	"web@-25h..-24h.\n"                                                                        \
 	"TIME is -10m, 14:05, or a date and time; it is local unless it says otherwise.\n"
@@ -37,6 +38,8 @@ void reading_default_frames(struct reading *reading, const struct invocation *in
 /* For the end of a verb, and so of the program. */
 void reading_clear(struct reading *reading);
 
+/* Without a source, perf.data is read. The next two see to that themselves. */
+struct error *reading_add_default_source(struct reading *reading) MUST_USE;
 /* One of these follows: for a view that goes through the recording, and for one that adds up. */
 struct error *reading_open(struct reading *reading) MUST_USE;
 struct error *reading_query(struct reading *reading) MUST_USE;

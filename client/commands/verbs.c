@@ -10,7 +10,7 @@ static const struct verb_row rows[] = {
 	{"Follow", &verb_list},	   {NULL, &verb_status},   {NULL, &verb_files},
 	{NULL, &verb_watch},	   {NULL, &verb_wait},	   {NULL, &verb_fetch},
 
-	{"Keep", &verb_hold},	   {NULL, &verb_release},
+	{"Keep", &verb_hold},	   {NULL, &verb_release},  {NULL, &verb_bundle},
 
 	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_top},
 	{NULL, &verb_script},	   {NULL, &verb_export},   {NULL, &verb_annotate},
@@ -22,10 +22,10 @@ static const struct verb_row rows[] = {
 
 /* What users of perf and systemctl reach for. */
 static const char *const habits[][2] = {
-	{"ls", "list"},	      {"strace", "trace"},
-	{"rm", "remove"},     {"delete", "remove"},
-	{"show", "status"},   {"flamegraph", "export"},
-	{"archive", "fetch"}, {"restart", "start --ensure"},
+	{"ls", "list"},	       {"strace", "trace"},
+	{"rm", "remove"},      {"delete", "remove"},
+	{"show", "status"},    {"flamegraph", "export"},
+	{"archive", "bundle"}, {"restart", "start --ensure"},
 };
 
 const struct verb_row *verb_row_at(size_t index)

@@ -46,13 +46,17 @@ static struct error *open_recording(const struct selection_options *options,
 		.count = options->sources.count,
 		.range = options->reading.range,
 		.daemon = options->daemon,
+		.bundles = &code->bundles,
 		.link = options->link,
 	};
 
 	for (;; request.every_file = true) {
 		AUTO_CLEAR(source_files_clear) struct source_files files = {0};
 
-		TRY(sources_resolve(&request, &files));
+		if (options->files)
+			source_files_copy(&files, options->files);
+		else
+			TRY(sources_resolve(&request, &files));
 
 		bool doubtful = !request.every_file && may_have_missed_files(&files);
 

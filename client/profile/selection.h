@@ -10,6 +10,7 @@ struct selection_options {
 	struct strings sources;		   /* words of a command line */
 	const struct link_address *daemon; /* borrowed; asked about words that may name sessions */
 	struct link *link;		   /* borrowed; an open one to that daemon, or NULL */
+	const struct source_files *files; /* borrowed; to read in the place of the words, or NULL */
 	struct reading_options reading;
 	struct filter_options filters;
 };

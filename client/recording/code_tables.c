@@ -29,5 +29,6 @@ void code_tables_free(struct code_tables *code)
 	chain_finder_free(code->chains);
 	symbols_free(code->symbols);
 	module_set_free(code->modules);
+	bundles_clear(&code->bundles);
 	free(code);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "client/recording/options.h"
+#include "client/sources/bundles.h"
 #include "client/stacks/chain.h"
 #include "client/stacks/locator.h"
 
@@ -13,6 +14,7 @@ struct code_tables {
 	struct module_set *modules;
 	struct chain_finder *chains;
 	struct locator *locator;
+	struct bundles bundles; /* the symbols open their files for as long as they last */
 };
 
 struct code_tables *code_tables_new(const struct reading_options *options);

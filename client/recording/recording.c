@@ -199,6 +199,11 @@ struct recording_summary *recording_summary(struct recording *recording)
 	return &recording->context.summary;
 }
 
+const struct source_files *recording_sources(const struct recording *recording)
+{
+	return &recording->sources;
+}
+
 const struct reading_options *recording_options(const struct recording *recording)
 {
 	return recording->context.options;

@@ -7,11 +7,25 @@
 
 void source_files_clear(struct source_files *files)
 {
-	VECTOR_EACH(file, files)
+	VECTOR_EACH(file, files) {
 		free(file->path);
+		free(file->label);
+	}
 	VECTOR_CLEAR(files);
 	free(MOVE(files->title));
 	strings_clear(&files->absent);
+}
+
+void source_files_copy(struct source_files *to, const struct source_files *from)
+{
+	*to = (struct source_files){.title = xstrdup(from->title), .has_range = from->has_range};
+	VECTOR_EACH(file, from) {
+		VECTOR_PUSH(to, *file);
+		VECTOR_LAST(to)->path = xstrdup(file->path);
+		VECTOR_LAST(to)->label = xstrdup(file->label);
+	}
+	VECTOR_EACH(reason, &from->absent)
+		strings_add(&to->absent, *reason);
 }
 
 bool path_exists_as(const char *path, mode_t type)

@@ -10,7 +10,8 @@
 #define OPEN_SUFFIX ".open"
 
 struct source_file {
-	char *path; /* a file, or perf's directory form; NULL for standard input */
+	char *path;  /* a file, or perf's directory form; NULL for standard input */
+	char *label; /* what messages call it; NULL: its path */
 	struct time_range range;
 	bool named; /* the user named this very file, so it is an error if it can't be read */
 	/* For the open file of a session that was running: a wall-clock time that it has reached.
@@ -27,10 +28,11 @@ struct source_files {
 };
 
 void source_files_clear(struct source_files *files);
+void source_files_copy(struct source_files *to, const struct source_files *from);
 
 static inline const char *source_name(const struct source_file *file)
 {
-	return file->path ?: STANDARD_INPUT_NAME;
+	return file->label ?: file->path ?: STANDARD_INPUT_NAME;
 }
 
 /* False for a stream, which can be opened only once. */

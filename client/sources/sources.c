@@ -17,6 +17,7 @@ struct resolver {
 	struct time_range range;   /* of the word at hand */
 	struct time_range listing; /* the part of that by which files are picked unopened */
 	bool every_file;
+	struct bundles *bundles;
 	struct source_files *files;
 };
 
@@ -31,6 +32,8 @@ static struct error *add_path(struct resolver *resolver, const char *path)
 {
 	AUTO_CLEAR(strings_clear) struct strings found = {0};
 
+	if (is_bundle(path))
+		return bundles_add_files(resolver->bundles, path, resolver->range, resolver->files);
 	if (path_exists_as(path, S_IFDIR) && !directory_is_recording(path))
 		TRY(directory_find_recordings(path, &resolver->listing, &found));
 	else
@@ -246,6 +249,7 @@ struct error *sources_resolve(const struct source_request *request, struct sourc
 {
 	struct resolver resolver = {.daemon = request->daemon,
 				    .link = request->link,
+				    .bundles = request->bundles,
 				    .every_file = request->every_file,
 				    .files = ret};
 	struct buffer title = {0};

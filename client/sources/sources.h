@@ -1,8 +1,8 @@
-/* From the words of a command line to files: paths, directories, a pipe and sessions. */
+/* From the words of a command line to files: paths, directories, bundles, a pipe and sessions. */
 #pragma once
 
 #include "client/link/link.h"
-#include "client/sources/source_file.h"
+#include "client/sources/bundles.h"
 
 #define SESSION_PREFIX "session:"
 /* A running session's records reach its open file within this time. */
@@ -13,9 +13,10 @@ struct source_request {
 	size_t count;
 	struct time_range range;
 	const struct link_address
-		*daemon;   /* asked only about a word that may be a session's name */
-	struct link *link; /* borrowed; an open one to that daemon, or NULL */
-	bool every_file;   /* also those that are known, unopened, to lie outside the range */
+		*daemon;	 /* asked only about a word that may be a session's name */
+	struct link *link;	 /* borrowed; an open one to that daemon, or NULL */
+	struct bundles *bundles; /* keeps those that are unpacked */
+	bool every_file;	 /* also those that are known, unopened, to lie outside the range */
 };
 
 /* Parts WORD@FROM..TO. It narrows *range, and the caller frees the word. */

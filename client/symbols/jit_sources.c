@@ -176,10 +176,12 @@ static void read_source(struct jit_sources *sources, struct jit_source *source)
 	struct jit_file *file = &source->file;
 	AUTO_FREE char *path = search_store_item(sources->search, &source->key,
 						 source->is_dump ? STORE_JIT_DUMP : STORE_JIT_MAP);
+	bool by_path = !path && source->path;
 
 	source->read = true;
-	if (!path && source->path)
-		path = xasprintf("%s%s", sources->search->symfs, source->path);
+	if (by_path)
+		path = search_stand_in(sources->search, &source->key, source->path)
+			       ?: xasprintf("%s%s", sources->search->symfs, source->path);
 	if (!path || !input_file_read(path, &file->contents)) {
 		/* Most processes with executable memory write no map. */
 		if (source->is_dump)
@@ -188,6 +190,8 @@ static void read_source(struct jit_sources *sources, struct jit_source *source)
 		return;
 	}
 	warn_of_damage(path, source->is_dump ? jitdump_parse(file) : perf_map_parse(file));
+	if (by_path && file->codes.count)
+		search_note_stand_in(sources->search, &source->key, source->path, path);
 	if (source->is_dump && file->codes.count &&
 	    !jit_clock_knows(&sources->clock, file->counter_stamps))
 		input_file_warn(path,

@@ -6,6 +6,8 @@
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
 
+#include <unistd.h>
+
 #define KERNEL_NAME "[kernel.kallsyms]"
 
 struct kernel_boot {
@@ -19,6 +21,7 @@ struct kernel_boot {
 	char *copy;		/* the directory with kcore and kallsyms from this boot, or NULL */
 	struct kallsyms *names; /* the copy's, a stored one, or `live` */
 	struct kallsyms *live;	/* of the running kernel, if it is the same build */
+	bool live_is_bundled;	/* that was the kernel that ran where a bundle was made */
 	struct kcore *kcore;
 	struct program *vmlinux;
 	uint64_t vmlinux_reference; /* 0: there is no vmlinux */
@@ -52,6 +55,22 @@ void kernel_boot_free(struct kernel_boot *boot)
 	free(boot);
 }
 
+/* In the place where perf keeps its copies, which is where store_find_kernel_text looks. */
+static void note_copy(const struct kernel_boot *boot, const char *directory)
+{
+	for (enum store_item item = STORE_KCORE; item <= STORE_MODULES; item++) {
+		AUTO_FREE char *path = xasprintf("%s/%s", directory, store_item_name(item));
+
+		if (access(path, R_OK) == 0)
+			used_files_add(boot->search->used,
+				       xasprintf(STORE_KERNEL_TEXTS "/%s/at-%jx/%s",
+						 build_id_format(&boot->id).text,
+						 (uintmax_t)boot->reference_address,
+						 store_item_name(item)),
+				       path);
+	}
+}
+
 static char *find_copy_in_store(const struct kernel_boot *boot, const char *directory)
 {
 	AUTO(store_close) struct store *store = NULL;
@@ -59,8 +78,11 @@ static char *find_copy_in_store(const struct kernel_boot *boot, const char *dire
 	AUTO_CLOSE int fd =
 		error ? -1 : store_find_kernel_text(store, &boot->id, boot->reference_address);
 	AUTO_FREE char *link = xasprintf("/proc/self/fd/%d", fd);
+	char *path = fd < 0 ? NULL : realpath(link, NULL);
 
-	return fd < 0 ? NULL : realpath(link, NULL);
+	if (path)
+		note_copy(boot, path);
+	return path;
 }
 
 static char *find_copy(const struct kernel_boot *boot)
@@ -69,8 +91,11 @@ static char *find_copy(const struct kernel_boot *boot)
 
 	for (size_t i = 0; !path && i < boot->copies->ids.count; i++) {
 		path = search_store_item(boot->search, &boot->copies->ids.items[i], STORE_KCORE);
-		if (path)
-			*strrchr(path, '/') = '\0';
+		if (!path)
+			continue;
+		*strrchr(path, '/') = '\0';
+		/* Its names are read from beside it, and this has them noted as used. */
+		free(search_store_item(boot->search, &boot->copies->ids.items[i], STORE_KALLSYMS));
 	}
 	for (size_t i = 0; !path && boot->id.size && i < boot->search->directories.count; i++)
 		path = find_copy_in_store(boot, boot->search->directories.items[i]);
@@ -105,9 +130,23 @@ static struct kallsyms *read_placed(const struct kernel_boot *boot, const char *
 
 static struct kallsyms *live_names(struct kernel_boot *boot)
 {
-	if (!boot->looked_for_live && is_running_build(boot))
-		boot->live = read_placed(boot, "/proc/kallsyms", !boot->id.size);
+	if (boot->looked_for_live)
+		return boot->live;
+
+	AUTO_FREE char *name = xasprintf("kallsyms %jx", (uintmax_t)boot->reference_address);
+	AUTO_FREE char *bundled = search_stand_in(boot->search, &boot->id, name);
+	const char *path = bundled ?: "/proc/kallsyms";
+
 	boot->looked_for_live = true;
+	boot->live_is_bundled = bundled;
+	if (bundled || is_running_build(boot))
+		boot->live = read_placed(boot, path, !boot->id.size);
+
+	struct used_file *used =
+		boot->live ? search_note_stand_in(boot->search, &boot->id, name, path) : NULL;
+
+	if (used)
+		input_file_read(path, &used->bytes);
 	return boot->live;
 }
 
@@ -224,7 +263,8 @@ static struct kcore *kcore_of(struct kernel_boot *boot)
 
 		boot->kcore = kcore_open(path);
 	}
-	if (!boot->looked_for_code && !boot->kcore && is_running_boot(boot))
+	if (!boot->looked_for_code && !boot->kcore && is_running_boot(boot) &&
+	    !boot->live_is_bundled)
 		boot->kcore = kcore_open("/proc/kcore");
 	boot->looked_for_code = true;
 	return boot->kcore;

@@ -41,10 +41,12 @@ static void read_longest(const struct search *search, struct stored_table *table
 
 		if (image && build_id_equal(&image->build_id, &table->id))
 			name_table_read(image->elf, &names);
-		if (names.functions.count > function_count(table))
+		if (names.functions.count > function_count(table)) {
 			VECTOR_PUSH(&table->versions, names);
-		else
+			used_files_add_item(search->used, &table->id, STORE_ELF, path);
+		} else {
 			name_table_clear(&names);
+		}
 	}
 }
 

@@ -31,5 +31,6 @@ client_sources += files(
   'split_dwarf.c',
   'symbol_table.c',
   'symbols.c',
+  'used_files.c',
   'user_code.c',
 )

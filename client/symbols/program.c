@@ -200,6 +200,8 @@ static void list_split_places(struct program *program, const struct elf_image *d
 	struct split_files *files = &program->split_files;
 	AUTO_FREE char *own = xasprintf("%s%s", search->symfs, program->path);
 
+	files->search = search;
+	files->program = &program->wanted;
 	for (size_t i = 0; i < search->given_count; i++)
 		strings_add(&files->directories, search->directories.items[i]);
 	VECTOR_PUSH(&files->directories, xasprintf("%.*s.", (int)(basename(own) - own), own));
@@ -223,10 +225,13 @@ void program_find_source(struct program *program, uint64_t address, struct sourc
 	}
 	if (!program->debug_info) {
 		const struct elf_image *debug = program_debug(program);
+		const char *link;
+		struct build_id id;
 
 		if (!debug)
 			return;
-		program->supplement = search_supplement(program->search, debug);
+		if (debug_info_supplement(debug, &link, &id))
+			program->supplement = search_supplement(program->search, debug, link, id);
 		list_split_places(program, debug);
 		program->debug_info =
 			debug_info_open(debug, program->supplement, &program->split_files);

@@ -1,6 +1,5 @@
 #include "client/symbols/search.h"
 
-#include "client/symbols/debug_info.h"
 #include "client/symbols/input_file.h"
 #include "common/base/file.h"
 #include "common/base/text.h"
@@ -15,6 +14,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -43,6 +43,7 @@ void search_init(struct search *search, const struct symbol_options *options)
 void search_clear(struct search *search)
 {
 	strings_clear(&search->directories);
+	strings_clear(&search->bundled);
 	strings_clear(&search->missing);
 	downloader_clear(&search->downloader);
 	free(search->symfs);
@@ -59,11 +60,14 @@ void search_add_origin(struct search *search, const struct symbol_origin *origin
 	}
 	if (origin->store && !strings_contain(directories, origin->store)) {
 		size_t place = search->given_count + search->recorded_count++;
+		AUTO_FREE char *stand_ins = xasprintf("%s/" STAND_INS, origin->store);
 
 		VECTOR_PUSH(directories, NULL);
 		memmove(directories->items + place + 1, directories->items + place,
 			(directories->count - 1 - place) * sizeof(char *));
 		directories->items[place] = xstrdup(origin->store);
+		if (access(stand_ins, F_OK) == 0)
+			strings_add(&search->bundled, origin->store);
 	}
 }
 
@@ -90,9 +94,9 @@ void search_note_missing(struct search *search, const char *name, const struct b
 
 static char *build_id_path(const char *directory, const struct build_id *id)
 {
-	struct build_id_text hex = build_id_format(id);
+	AUTO_FREE char *place = place_by_id(id, "");
 
-	return xasprintf("%s/.build-id/%.2s/%s", directory, hex.text, hex.text + 2);
+	return xasprintf("%s/%s", directory, place);
 }
 
 char *search_store_item(const struct search *search, const struct build_id *id,
@@ -103,10 +107,31 @@ char *search_store_item(const struct search *search, const struct build_id *id,
 		AUTO_FREE char *path = xasprintf("%s/%s", entry, store_item_name(item));
 		AUTO_CLOSE int fd = input_file_open(path);
 
-		if (fd >= 0)
+		if (fd >= 0) {
+			used_files_add_item(search->used, id, item, path);
+			return MOVE(path);
+		}
+	}
+	return NULL;
+}
+
+char *search_stand_in(const struct search *search, const struct build_id *owner, const char *name)
+{
+	VECTOR_EACH(store, &search->bundled) {
+		AUTO_FREE char *place = place_of_stand_in(owner, name);
+		AUTO_FREE char *path = xasprintf("%s/%s", *store, place);
+
+		if (access(path, F_OK) == 0)
 			return MOVE(path);
 	}
 	return NULL;
+}
+
+struct used_file *search_note_stand_in(const struct search *search, const struct build_id *owner,
+				       const char *name, const char *path)
+{
+	return search->used ? used_files_add(search->used, place_of_stand_in(owner, name), path)
+			    : NULL;
 }
 
 static bool improves_on(const struct elf_image *image, const struct elf_image *present)
@@ -389,20 +414,76 @@ static void find_identified(const struct hunt *hunt)
 		try_by_id(hunt, DEBUG_ROOT);
 }
 
+/* What a binary's files are in a bundle: the code, the debug file, and one with more symbols. */
+enum role { ROLE_CODE, ROLE_DEBUG, ROLE_SYMBOLS, ROLE_COUNT };
+
+static char *stand_in_name(const struct module *module, enum role role)
+{
+	return xasprintf("%d %ju %s", role, (uintmax_t)(module->build_id.size ? 0 : module->inode),
+			 module->path);
+}
+
+/* The machine that made the bundle has checked them, by what only it could know. */
+static void try_stand_ins(const struct hunt *hunt)
+{
+	const struct module *module = hunt->wanted->module;
+
+	for (enum role role = 0; hunt->search->bundled.count && role < ROLE_COUNT; role++) {
+		AUTO_FREE char *name = stand_in_name(module, role);
+		AUTO_FREE char *path = search_stand_in(hunt->search, &module->build_id, name);
+		struct elf_image *image = path ? open_candidate(path) : NULL;
+
+		if (image)
+			adopt(hunt->files, image);
+	}
+}
+
+static void note_image(const struct hunt *hunt, const struct elf_image *image, enum role role)
+{
+	const struct module *module = hunt->wanted->module;
+	const char *endings[ROLE_COUNT] = {module->kind == MODULE_VDSO ? "/vdso" : "/elf", "/debug",
+					   ".debug"};
+	AUTO_FREE char *name = stand_in_name(module, role);
+	struct used_file *file =
+		module->build_id.size > 1 && elf_has_identity(image->elf, &module->build_id)
+			? used_files_add(hunt->search->used,
+					 place_by_id(&module->build_id, endings[role]), image->path)
+			: search_note_stand_in(hunt->search, &module->build_id, name, image->path);
+
+	if (image->unpacked)
+		buffer_add(&file->bytes, image->bytes, image->size);
+}
+
+static void note_images(const struct hunt *hunt)
+{
+	const struct binary_files *files = hunt->files;
+
+	if (!hunt->search->used)
+		return;
+	if (files->code)
+		note_image(hunt, files->code, ROLE_CODE);
+	if (files->debug && files->debug != files->code)
+		note_image(hunt, files->debug, ROLE_DEBUG);
+	if (files->symbols && files->symbols != files->code && files->symbols != files->debug)
+		note_image(hunt, files->symbols, ROLE_SYMBOLS);
+}
+
 void search_binary(struct search *search, struct wanted *wanted, struct binary_files *files)
 {
 	struct hunt hunt = {search, wanted, files, NULL};
 	enum module_kind kind = wanted->module->kind;
 
+	try_stand_ins(&hunt);
 	if (kind == MODULE_VDSO)
 		try_own_vdso(&hunt);
-	else if (!wanted->id.size && kind == MODULE_FILE)
+	else if (!wanted->id.size && kind == MODULE_FILE && !files->owned.count)
 		find_unidentified(&hunt);
 	if (!wanted->id.size && files->owned.count)
 		wanted->id = files->owned.items[0]->build_id;
 	if (wanted->id.size)
 		find_identified(&hunt);
 	follow_debuglink(hunt);
+	note_images(&hunt);
 }
 
 void search_download(struct search *search, const struct wanted *wanted, enum download_kind kind,
@@ -410,9 +491,12 @@ void search_download(struct search *search, const struct wanted *wanted, enum do
 {
 	AUTO_FREE char *path =
 		downloader_fetch(&search->downloader, kind, &wanted->id, wanted->path);
+	struct hunt hunt = {search, wanted, files, NULL};
 
-	if (path)
-		try_path(&(struct hunt){search, wanted, files, NULL}, "%s", path);
+	if (!path)
+		return;
+	try_path(&hunt, "%s", path);
+	note_images(&hunt);
 }
 
 /* Frees the path. */
@@ -424,18 +508,14 @@ static struct elf_image *open_with_id(char *path, const struct build_id *id)
 	return image && build_id_equal(&image->build_id, id) ? MOVE(image) : NULL;
 }
 
-struct elf_image *search_supplement(struct search *search, const struct elf_image *debug)
+struct elf_image *search_supplement(struct search *search, const struct elf_image *debug,
+				    const char *link, struct build_id id)
 {
 	AUTO_FREE char *real = realpath(debug->path, NULL);
-	AUTO_FREE char *entry = NULL;
+	AUTO_FREE char *entry = build_id_path("", &id);
 	struct elf_image *image = NULL;
-	struct build_id id;
-	const char *link;
 
-	if (!debug_info_supplement(debug, &link, &id))
-		return NULL;
-	entry = build_id_path("", &id);
-	for (size_t i = 0; !image && i < search->given_count; i++) {
+	for (size_t i = 0; !image && i < search->given_count + search->recorded_count; i++) {
 		const char *directory = search->directories.items[i];
 
 		image = open_with_id(xasprintf("%s%s.debug", directory, entry), &id)
@@ -452,7 +532,9 @@ struct elf_image *search_supplement(struct search *search, const struct elf_imag
 	if (!image)
 		image = open_with_id(
 			downloader_fetch(&search->downloader, DOWNLOAD_DEBUG_INFO, &id, link), &id);
-	if (!image)
+	if (image)
+		used_files_add(search->used, place_by_id(&id, ".debug"), image->path);
+	else
 		search_note_missing(search, link, &id, "it names inlined functions");
 	return image;
 }

@@ -6,6 +6,8 @@
 
 #include <dwarf.h>
 
+#define PACKAGE_STAND_IN "dwp"
+
 /* The sections that are read, with their numbers in a package's index. */
 static const struct {
 	const char *name;
@@ -184,18 +186,28 @@ static bool find_root(Dwarf *dwarf, uint64_t id, Dwarf_Die *ret)
 	return false;
 }
 
-static bool try_packages(struct split_files *files, struct split_unit *unit, uint64_t id,
-			 Dwarf_Die *ret)
+static void open_packages(struct split_files *files)
 {
-	struct index_row row;
+	char *bundled = search_stand_in(files->search, &files->program->id, PACKAGE_STAND_IN);
 
-	for (size_t i = 0; !files->tried_packages && i < files->packages.count; i++) {
-		struct split_package *package = package_open(files->packages.items[i]);
+	if (bundled)
+		VECTOR_PUSH(&files->packages, bundled);
+	VECTOR_EACH(path, &files->packages) {
+		struct split_package *package = package_open(*path);
 
 		if (package)
 			VECTOR_PUSH(&files->open_packages, package);
 	}
 	files->tried_packages = true;
+}
+
+static bool try_packages(struct split_files *files, struct split_unit *unit, uint64_t id,
+			 Dwarf_Die *ret)
+{
+	struct index_row row;
+
+	if (!files->tried_packages)
+		open_packages(files);
 	VECTOR_EACH(package, &files->open_packages) {
 		const struct elf_image *image = (*package)->image;
 
@@ -204,8 +216,11 @@ static bool try_packages(struct split_files *files, struct split_unit *unit, uin
 			continue;
 		narrow_sections(unit->view, image, &row);
 		unit->dwarf = dwarf_begin_elf(unit->view, DWARF_C_READ, NULL);
-		if (find_root(unit->dwarf, id, ret))
+		if (find_root(unit->dwarf, id, ret)) {
+			search_note_stand_in(files->search, &files->program->id, PACKAGE_STAND_IN,
+					     image->path);
 			return true;
+		}
 		release_file(unit);
 	}
 	return false;
@@ -237,13 +252,19 @@ static bool try_files(struct split_files *files, struct split_unit *unit, Dwarf_
 		      uint64_t id, Dwarf_Die *ret)
 {
 	AUTO_CLEAR(strings_clear) struct strings paths = {0};
+	AUTO_FREE char *name = xasprintf("dwo %jx", (uintmax_t)id);
+	char *bundled = search_stand_in(files->search, &files->program->id, name);
 
 	list_paths(files, skeleton, &paths);
+	if (bundled)
+		VECTOR_PUSH(&paths, bundled);
 	VECTOR_EACH(path, &paths) {
 		unit->own = package_open(*path);
 		unit->dwarf = unit->own ? unit->own->file.dwarf : NULL;
-		if (find_root(unit->dwarf, id, ret))
+		if (find_root(unit->dwarf, id, ret)) {
+			search_note_stand_in(files->search, &files->program->id, name, *path);
 			return true;
+		}
 		release_file(unit);
 	}
 

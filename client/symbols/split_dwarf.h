@@ -5,9 +5,12 @@
 #pragma once
 
 #include "client/symbols/dwarf_file.h"
+#include "client/symbols/search.h"
 
-/* Where one program's files are looked for. The program fills in the two lists. */
+/* Where one program's files are looked for. The program fills in the first four. */
 struct split_files {
+	const struct search *search;
+	const struct wanted *program;
 	struct strings directories; /* for .dwo files, besides the compiler's own directory */
 	struct strings packages;    /* the paths that a .dwp file may have */
 

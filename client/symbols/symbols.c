@@ -240,20 +240,76 @@ unsigned symbols_machine(struct symbols *symbols, const struct location *locatio
 	return site->object->kind->machine ? site->object->kind->machine(site) : EM_NONE;
 }
 
+static char *readable_or_null(char *path)
+{
+	AUTO_CLOSE int fd = input_file_open(path);
+
+	if (fd >= 0)
+		return path;
+	free(path);
+	return NULL;
+}
+
+/* Where it is, for the caller to free; or NULL. */
+static char *find_source(struct search *search, const struct code_object *object, const char *path)
+{
+	char *bundled = search_stand_in(search, &object->build_id, path), *local = NULL;
+
+	if (!bundled && *search->symfs)
+		local = readable_or_null(xasprintf("%s/%s", search->symfs, path));
+	if (!bundled && !local)
+		local = readable_or_null(xstrdup(path));
+
+	char *found = bundled ?: local;
+
+	if (!found && *path == '/')
+		found = downloader_fetch(&search->downloader, DOWNLOAD_SOURCE, &object->build_id,
+					 path);
+
+	struct used_file *used =
+		found ? search_note_stand_in(search, &object->build_id, path, found) : NULL;
+
+	if (used) {
+		used->source = xstrdup(path);
+		used->vouched = !local;
+	}
+	return found;
+}
+
 int symbols_open_source(struct symbols *symbols, const struct code_object *object, const char *path)
 {
-	AUTO_FREE char *rooted = NULL, *downloaded = NULL;
-	int fd;
+	HOLD_LOCK(symbols);
+	AUTO_FREE char *found = find_source(&symbols->search, object, path);
+
+	return found ? input_file_open(found) : -1;
+}
+
+void symbols_note_used_files(struct symbols *symbols, struct used_files *files)
+{
+	HOLD_LOCK(symbols);
+	symbols->search.used = files;
+}
+
+void symbols_use_debug_files(struct symbols *symbols, bool with_sources)
+{
+	AUTO_CLEAR(flat_map_clear) struct flat_map tried = {0}; /* by object and file */
 	HOLD_LOCK(symbols);
 
-	rooted = xasprintf("%s/%s", symbols->search.symfs, path);
-	fd = *symbols->search.symfs ? input_file_open(rooted) : -1;
-	if (fd < 0)
-		fd = input_file_open(path);
-	if (fd < 0 && *path == '/')
-		downloaded = downloader_fetch(&symbols->search.downloader, DOWNLOAD_SOURCE,
-					      &object->build_id, path);
-	return downloaded ? input_file_open(downloaded) : fd;
+	for (size_t i = 0; i < symbols->names.sites.count; i++) {
+		struct site *site = symbols->names.sites.items[i];
+		const struct code_object *object = &site->object->public;
+		struct source_frames frames = site_frames(site, !symbols->no_inline);
+
+		for (size_t j = 0; with_sources && j < frames.count; j++) {
+			const char *file = frames.items[j].file;
+			uint64_t key = hash_u64((uintptr_t)file) + object->index;
+
+			if (!file || flat_map_get(&tried, key))
+				continue;
+			flat_map_put(&tried, key, true);
+			free(find_source(&symbols->search, object, file));
+		}
+	}
 }
 
 static Elf *open_elf(struct symbols *symbols, const struct module *module,

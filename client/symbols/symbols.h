@@ -15,6 +15,7 @@
 
 struct imported_location;
 struct symbols;
+struct used_files;
 
 struct symbols *symbols_new(const struct symbol_options *options);
 void symbols_free(struct symbols *symbols);
@@ -77,6 +78,11 @@ int symbols_open_source(struct symbols *symbols, const struct code_object *objec
  */
 Elf *symbols_open_elf(struct symbols *symbols, const struct module *module);
 Elf *symbols_open_debug_elf(struct symbols *symbols, const struct module *module);
+
+/* From now on, adds each file that is used to `files`, which it borrows. NULL ends that. */
+void symbols_note_used_files(struct symbols *symbols, struct used_files *files);
+/* Finds the lines of every location so far, and perhaps their source files, to have those noted. */
+void symbols_use_debug_files(struct symbols *symbols, bool with_sources);
 
 /* The closing note on stderr: the binaries that were needed and missing, and how to supply them. */
 void symbols_report_missing(struct symbols *symbols);

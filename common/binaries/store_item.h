@@ -1,6 +1,9 @@
 /* The kinds of file that an entry of a store can have. */
 #pragma once
 
+/* Where perf looks for copies of the kernel's text, by the kernel's build id. */
+#define STORE_KERNEL_TEXTS "[kernel.kcore]"
+
 enum store_item {
 	STORE_ELF,
 	STORE_VDSO,

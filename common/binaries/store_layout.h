@@ -10,7 +10,6 @@
 #define STORE_LINK_PREFIX "../../"
 #define STORE_CLAIMS "[claims]"
 #define STORE_DRAFTS "[drafts]"
-#define STORE_KERNEL_TEXTS "[kernel.kcore]"
 
 struct store {
 	int fd;

@@ -1,6 +1,7 @@
 # These link only with clang, and find little unless everything is instrumented: see ./dev fuzz.
 fuzzers = []
 foreach subject : [
+  'bundle',
   'config',
   'demangle',
   'elf_identity',

@@ -52,6 +52,9 @@ def test_reading_verbs_and_fetch_work_over_ssh(remote, daemon, spawn, folder):
     assert tracectl(*remote, "export", "web", "--format", "folded").stdout == \
         daemon.ctl("export", "web", "--format", "folded").stdout
     assert not list((folder / "home" / ".cache").glob("**/*.open"))
+    tracectl(*remote, "bundle", "web", "-o", folder / "web.tar.zst")
+    assert tracectl("export", folder / "web.tar.zst", "--format", "folded").stdout == \
+        daemon.ctl("export", "web", "--format", "folded").stdout
     tracectl(*remote, "fetch", "web", folder / "copy")
     assert (folder / "copy" / first["name"]).read_bytes() == Path(first["path"]).read_bytes()
 

@@ -1,0 +1,4 @@
+client_sources += files(
+  'bundle.c',
+  'tar_writer.c',
+)
