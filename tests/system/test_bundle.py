@@ -108,7 +108,7 @@ def test_a_range_is_remembered_and_can_be_narrowed(bare, daemon, spawn, folder):
     bundle, middle = folder / "incident.tar.zst", daemon.files("a")[2]["start"]
     assert run("tar", "-tf", bundle).stdout.count(".perf.data") == 3
     sides = tracectl_json("diff", f"{bundle}@..{middle}", f"{bundle}@{middle}..")
-    assert (sides["before"]["samples"], sides["after"]["samples"]) == (BATCH, BATCH)
+    assert (sides["before"]["total"], sides["after"]["total"]) == (BATCH, BATCH)
     refusal = daemon.ctl("bundle", "a@-9d..-8d", "-o", folder / "none", status=1)
     assert "nothing to bundle" in refusal.stderr and not (folder / "none").exists()
 
