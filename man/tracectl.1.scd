@@ -277,6 +277,13 @@ One is required, unless *record* is given a command.
 	Name the functions of Python, Java and JavaScript programs in *dwarf* stacks
 	(*auto*). *preload* also loads the BPF program for that before recording begins.
 
+*-b*, *--branch-any*; *-j*, *--branch-filter* _KIND_,...
+	Record the last branches with each sample of a hardware event: all of them, or
+	those of perf's kinds, such as *any_call,u*. The default event is then *cycles*.
+
+*-d*, *--data*; *-W*, *--weight*
+	Record each sample's data address and where the data came from; its latency.
+
 *--switch-events*
 	Record context switches.
 
@@ -304,7 +311,7 @@ One is required, unless *record* is given a command.
 	kind (10s); stop after this many.
 
 *--compress* _LEVEL_
-	The zstd level (1); 0 is off.
+	The zstd level (1); 0 is off. hotspot and samply read only files made with 0.
 
 *--rotate-size* _SIZE_, *--rotate-every* _DURATION_
 	Close the file at whichever comes first (64M; 5m).

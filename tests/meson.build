@@ -14,6 +14,7 @@ foreach subject : [
   'code_analysis',
   'code_history',
   'config',
+  'counter_times',
   'demangle',
   'event_syntax',
   'functions',

@@ -63,6 +63,21 @@ LABEL(page_of)
 	return address_value(subject, SMALL_PAGE_SIZE);
 }
 
+LABEL(mapping_of)
+{
+	const struct operation *operation = operation_of(subject);
+
+	if (!operation->has_address)
+		return label_text_value(NULL);
+	if (operation->address >> 63)
+		return label_text_value("[kernel]");
+
+	const struct mapping *mapping =
+		address_space_find(subject->sample->input.process->space, operation->address);
+
+	return label_text_value(mapping ? mapping->module->path : NULL);
+}
+
 LABEL(source_of)
 {
 	return label_text_value(data_source_name(operation_of(subject)->source));
@@ -132,6 +147,7 @@ void operation_labels_list(struct recording *recording, struct label_keys *out)
 		 {.address = true}},
 		{{"cache-line", "LINE", .many_valued = true, .of = line_of}, {.address = true}},
 		{{"data-page", "PAGE", .many_valued = true, .of = page_of}, {.address = true}},
+		{{"data-mapping", "MAPPING", .of = mapping_of}, {.address = true}},
 		{{"data-source", "SOURCE", .of = source_of}, {.source = true}},
 		{{"snoop", "SNOOP", .of = snoop_of}, {.source = true}},
 		{{"l1d", "L1D", .of = l1d_of}, {.source = true, .outcomes = OUTCOME(L1D_MISS)}},

@@ -68,6 +68,39 @@ static void tell_weights(struct recording_summary *summary, const struct recorde
 						  : "weighs 1");
 }
 
+static void tell_turns(struct recording_summary *summary, const struct recorded_event *event)
+{
+	const struct counter_time *time = &event->counter;
+
+	if (!event_is_multiplexed(event))
+		return;
+	if (!time->running) {
+		WARN(summary,
+		     "%s never ran: it got no counter, so its lack of samples says nothing of the "
+		     "target. Record fewer hardware events, or smaller groups.",
+		     event->name);
+		return;
+	}
+	if (time->enabled > time->running + time->unscaled)
+		WARN(summary,
+		     "%s was multiplexed, and had a counter for %.1f%% of the time. Its values are "
+		     "scaled estimates; its numbers of samples are not scaled.",
+		     event->name, event_running_percent(event));
+	if (time->unscaled > time->enabled / 100)
+		WARN(summary,
+		     "For %.1f%% of the time, %s had no turn on a counter at all. Its values leave "
+		     "that time out.",
+		     100 * (double)time->unscaled / (double)time->enabled, event->name);
+}
+
+static bool any_never_ran(const struct recording_summary *summary)
+{
+	VECTOR_EACH(event, &summary->events)
+		if (event_is_multiplexed(*event) && !(*event)->counter.running)
+			return true;
+	return false;
+}
+
 static void explain_no_file(struct recording_summary *summary, const struct time_range *span,
 			    bool by_wall_clock)
 {
@@ -113,7 +146,7 @@ void closing_notes_add(struct file_context *context, const struct source_files *
 		explain_no_file(summary, &plan->passed_over,
 				sources->count &&
 					time_range_needs_wall_clock(&sources->items->range));
-	else if (plan->files.count && sampled && !summary->samples &&
+	else if (plan->files.count && sampled && !summary->samples && !any_never_ran(summary) &&
 		 (!plan->aux_type || summary->filtered_out))
 		explain_no_sample(summary);
 	VECTOR_EACH(reason, &sources->absent)
@@ -121,8 +154,10 @@ void closing_notes_add(struct file_context *context, const struct source_files *
 	if (plan->aux_type && plan->aux_type != AUXTRACE_INTEL_PT)
 		WARN(summary, "The recording's AUX data (%s) was not decoded.",
 		     aux_title(plan->aux_type));
-	VECTOR_EACH(event, &summary->events)
+	VECTOR_EACH(event, &summary->events) {
 		tell_weights(summary, *event);
+		tell_turns(summary, *event);
+	}
 	tell_steps(summary);
 	tell_losses(summary);
 }

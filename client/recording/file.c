@@ -123,6 +123,23 @@ static void add_losses(const struct recording_file *file, struct recording_summa
 	summary->truncated += MAX(losses->truncated, repeats ? 0 : file->notes.truncated);
 }
 
+static void add_counter_times(struct recording_file *file)
+{
+	VECTOR_EACH(note, &file->notes.counters) {
+		const struct perfdata_event *event =
+			flat_map_get_pointer(&file->info->events_by_id, note->event);
+
+		if (!event)
+			continue;
+
+		struct counter_time *sum = &recording_file_event(file, event)->event->counter;
+
+		sum->enabled += note->enabled;
+		sum->running += note->running;
+		sum->unscaled += note->unscaled;
+	}
+}
+
 static void add_warnings(const struct recording_file *file, struct strings *warnings)
 {
 	VECTOR_EACH(warning, perfdata_reader_warnings(file->reader))
@@ -151,6 +168,7 @@ void recording_file_close(struct recording_file *file)
 {
 	report_progress(file);
 	add_losses(file, &file->context->summary);
+	add_counter_times(file);
 	add_warnings(file, &file->context->summary.warnings);
 	add_recorded_time(file, &file->context->summary.recorded);
 	binary_index_clear(&file->binaries);

@@ -10,6 +10,11 @@
 /* A sum of periods. A month of a fleet's cycles does not fit in 64 bits. */
 typedef unsigned __int128 amount_t;
 
+/* The sums of counter_note. The periods in the files have been scaled already. */
+struct counter_time {
+	amount_t enabled, running, unscaled;
+};
+
 /* The events of one name in all files. */
 struct recorded_event {
 	char *name;
@@ -24,8 +29,20 @@ struct recorded_event {
 	uint64_t samples;      /* that passed the filters */
 	uint64_t weightless;   /* those of them whose period is 0 */
 	amount_t period;       /* their sum */
+	struct counter_time counter;	    /* like the losses, of all of each file that was read */
 	struct operation_fields operations; /* in at least one file */
 };
+
+static inline bool event_is_multiplexed(const struct recorded_event *event)
+{
+	return event->selected && event->counter.running < event->counter.enabled;
+}
+
+/* The part of its time enabled that it had a counter. Some of that time must be known. */
+static inline double event_running_percent(const struct recorded_event *event)
+{
+	return 100 * (double)event->counter.running / (double)event->counter.enabled;
+}
 
 /* It has no samples: it is there for mappings, tasks and the like. */
 static inline bool event_is_sideband(const struct recorded_event *event)

@@ -125,7 +125,9 @@ void jit_sources_add_mapping(struct jit_sources *sources, const struct mmap_reco
 
 static void add_fork(struct jit_sources *sources, const struct task_record *task, uint64_t time)
 {
-	const struct jit_process *parent = latest_process(sources, task->parent_pid);
+	/* A process that a file introduces is its own parent. */
+	const struct jit_process *parent =
+		task->parent_pid == task->pid ? NULL : latest_process(sources, task->parent_pid);
 	bool unkeyed = false;
 
 	if (!(parent && parent->claims.count) && !latest_process(sources, task->pid))

@@ -85,10 +85,32 @@ static void add_count(struct buffer *text, uint64_t count, const char *what)
 		buffer_printf(text, ", %" PRIu64 " %s", count, what);
 }
 
+char *overview_counters(const struct recording_summary *summary)
+{
+	struct buffer text = {0};
+
+	VECTOR_EACH(each, &summary->events) {
+		const struct recorded_event *event = *each;
+		const struct counter_time *time = &event->counter;
+
+		if (!event_is_multiplexed(event))
+			continue;
+		buffer_printf(&text, "%s%s ", text.size ? ", " : "", event->name);
+		if (time->running)
+			buffer_printf(
+				&text, "ran %.1f%% of the time%s", event_running_percent(event),
+				time->enabled > time->running + time->unscaled ? " (scaled)" : "");
+		else
+			buffer_add_text(&text, "never ran");
+	}
+	return text.size ? buffer_take(&text) : NULL;
+}
+
 char *overview_line(const struct profile *profile)
 {
 	const struct recording_summary *summary = &profile->summary;
 	AUTO_FREE char *measure = describe_measure(profile);
+	AUTO_FREE char *counters = overview_counters(summary);
 	struct buffer text = {0};
 
 	buffer_add_text(&text, measure);
@@ -100,6 +122,8 @@ char *overview_line(const struct profile *profile)
 	add_count(&text, summary->truncated, "truncated");
 	add_count(&text, summary->gaps.count + summary->aux_lost, "gaps");
 	add_count(&text, summary->decode_errors, "decode errors");
+	if (counters)
+		buffer_printf(&text, ", %s", counters);
 	return buffer_take(&text);
 }
 
@@ -172,6 +196,8 @@ static void print_trigger(const struct trigger_note *trigger)
 
 void overview_print(const struct recording_summary *summary, const struct profile *profile)
 {
+	AUTO_FREE char *counters = overview_counters(summary);
+
 	if (summary->files == 1)
 		print_line("Source:", "%s", summary->title);
 	else
@@ -184,6 +210,8 @@ void overview_print(const struct recording_summary *summary, const struct profil
 	print_counts(summary);
 	if (profile)
 		print_measures(profile);
+	if (counters)
+		print_line("Counter:", "%s", counters);
 	print_gaps(summary);
 	for (size_t i = 0; i < MIN(summary->triggers.count, TRIGGERS_SHOWN); i++)
 		print_trigger(&summary->triggers.items[i]);
@@ -270,7 +298,9 @@ void overview_add_json(const struct recording_summary *summary, const struct pro
 	struct json_object *triggers = add_array(report, "triggers");
 
 	VECTOR_EACH(event, &summary->events) {
-		if (!(*event)->samples)
+		const struct counter_time *time = &(*event)->counter;
+
+		if (!(*event)->samples && !event_is_multiplexed(*event))
 			continue;
 
 		struct json_object *object = json_object_new_object();
@@ -278,6 +308,11 @@ void overview_add_json(const struct recording_summary *summary, const struct pro
 		json_set_text(object, "name", (*event)->name);
 		json_set_u64(object, "samples", (*event)->samples);
 		json_set_amount(object, "period", (*event)->period);
+		if (time->enabled) {
+			json_set_amount(object, "enabled_ns", time->enabled);
+			json_set_amount(object, "running_ns", time->running);
+			json_set_amount(object, "unscaled_ns", time->unscaled);
+		}
 		json_object_array_add(events, object);
 	}
 	VECTOR_EACH(gap, &summary->gaps) {

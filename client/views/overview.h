@@ -12,3 +12,5 @@ void overview_add_json(const struct recording_summary *summary, const struct pro
 char *overview_line(const struct profile *profile);
 /* "page-faults (12), cycles (3456)": the measures that would say something else. NULL for none. */
 char *overview_other_measures(const struct profile *profile);
+/* "cycles ran 43.0% of the time (scaled)", for each event that was multiplexed. NULL for none. */
+char *overview_counters(const struct recording_summary *summary);

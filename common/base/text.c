@@ -184,3 +184,14 @@ const char *text_nearest(const char *word, const char *const *candidates, size_t
 	}
 	return best;
 }
+
+char *text_list(const struct strings *items, size_t most)
+{
+	struct buffer text = {0};
+
+	for (size_t i = 0; i < MIN(items->count, most); i++)
+		buffer_printf(&text, "%s%s", i ? ", " : "", items->items[i]);
+	if (items->count > most)
+		buffer_printf(&text, " and %zu more", items->count - most);
+	return buffer_take(&text);
+}

@@ -23,6 +23,9 @@ char *text_printable(const char *text);
 char *text_valid_utf8(const char *text);
 bool text_is_valid_utf8(const char *text);
 
+/* "a, b, c", with "and N more" after the first `most`. The caller frees it. */
+char *text_list(const struct strings *items, size_t most);
+
 /* Edits between two words, ignoring case. Swapping neighbours is one edit. */
 size_t text_distance(const char *a, const char *b);
 /* The candidate that `word` is most likely a slip for, or NULL when none is close. */

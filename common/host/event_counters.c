@@ -54,6 +54,7 @@ static bool takes_extended_types(struct event_parser *parser)
 			.disabled = 1,
 			.exclude_kernel = 1,
 			.exclude_hv = 1,
+			.exclude_guest = 1,
 		};
 		AUTO_CLOSE int fd = parser->host->open_event(&attr, 0, -1, -1, 0);
 
@@ -262,10 +263,12 @@ struct error *event_unknown(const struct host *host, const struct event_text *te
 	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
 	AUTO(error_free) struct error *absent = pmu_load(host, text->name, &pmu);
 
+	AUTO_FREE char *pmus = pmus_describe(host);
+
 	if (absent && driver)
 		return error_hint(
 			error_new(ERROR_UNSUPPORTED, "This machine has no %s.", driver->title),
-			"%s", driver->absent);
+			"%s %s", driver->absent, pmus);
 
 	AUTO_FREE char *nearest = suggest(host, text->name);
 
@@ -275,5 +278,5 @@ struct error *event_unknown(const struct host *host, const struct event_text *te
 	struct error *error = event_error("No event has that name.");
 
 	return nearest ? error_hint(error, "Did you mean '%s'?", nearest)
-		       : error_hint(error, "'tracectl events' lists them.");
+		       : error_hint(error, "%s 'tracectl events' lists their events.", pmus);
 }

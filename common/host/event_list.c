@@ -1,12 +1,10 @@
 /* The reply of Events. */
 #include "common/host/aux_drivers.h"
-#include "common/host/event.h"
+#include "common/host/counters.h"
 #include "common/host/pmu.h"
 #include "common/host/probe.h"
 #include "common/host/tracepoints.h"
 #include "common/perfdata/event_names.h"
-
-#include <errno.h>
 
 static void add(struct json_object *events, const char *name, const char *kind,
 		const char *description)
@@ -19,29 +17,12 @@ static void add(struct json_object *events, const char *name, const char *kind,
 	json_object_array_add(events, event);
 }
 
-/* A process that may open nothing can't ask, and takes a core PMU's presence for a yes. */
-static bool counter_exists(const struct host *host, const char *name, bool has_core)
-{
-	AUTO_CLEAR(event_specs_clear) struct event_specs specs = {0};
-	AUTO(error_free) struct error *error = has_core ? event_parse(host, name, &specs) : NULL;
-
-	VECTOR_EACH(event, &specs) {
-		event->attr.disabled = event->attr.exclude_kernel = 1;
-
-		AUTO_CLOSE int fd = host->open_event(&event->attr, 0, -1, -1, 0);
-
-		if (fd >= 0 || errno == EACCES || errno == EPERM)
-			return true;
-	}
-	return false;
-}
-
 static void add_generic(const struct host *host, struct json_object *events)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
-	AUTO_CLEAR(pmus_clear) struct pmus cores = {0};
+	AUTO_CLEAR(strings_clear) struct strings present = {0};
 
-	pmus_load_cores(host, &cores);
+	counters_list_generic(host, &present);
 	generic_event_names(&names);
 	VECTOR_EACH(name, &names) {
 		struct generic_event generic = {0};
@@ -49,7 +30,7 @@ static void add_generic(const struct host *host, struct json_object *events)
 		generic_event_find(*name, &generic);
 		if (generic.type == PERF_TYPE_SOFTWARE)
 			add(events, *name, "software", generic.description);
-		else if (counter_exists(host, *name, cores.count))
+		else if (strings_contain(&present, *name))
 			add(events, *name,
 			    generic.type == PERF_TYPE_HARDWARE ? "hardware" : "cache",
 			    generic.description);

@@ -52,6 +52,7 @@ struct error *event_apply_modifiers(const char *modifiers, struct event_spec *ev
 		case 'G':
 		case 'H':
 			include_side(attr, *at == 'G');
+			event->sides_given = true;
 			break;
 		case 'I':
 			attr->exclude_idle = 1;

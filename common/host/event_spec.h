@@ -31,6 +31,7 @@ struct event_spec {
 	 */
 	struct perf_event_attr attr;
 	bool modes_given;    /* by u, k or h, so none may be dropped for lack of privileges */
+	bool sides_given;    /* by G or H */
 	bool most_precise;   /* :P; lower precise_ip until the kernel takes it */
 	bool follows_leader; /* in the group of the nearest earlier event that does not */
 	bool stackless;	     /* whatever the session asks for */

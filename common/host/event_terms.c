@@ -17,7 +17,8 @@ static struct error *unknown_term(const struct pmu *pmu, const char *term)
 {
 	static const char *const session_terms[] = {"call-graph", "stack-size", "overwrite"};
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
-	AUTO_CLEAR(buffer_clear) struct buffer list = {0};
+	AUTO_CLEAR(strings_clear) struct strings aliases = {0};
+	AUTO_CLEAR(buffer_clear) struct buffer hint = {0};
 	struct error *error = event_error("%s has no term '%s'.", pmu ? pmu->name : "It", term);
 
 	for (size_t i = 0; i < ARRAY_SIZE(session_terms); i++)
@@ -27,15 +28,23 @@ static struct error *unknown_term(const struct pmu *pmu, const char *term)
 		pmu_list_terms(pmu, &names);
 	for (size_t i = 0; i < ARRAY_SIZE(common_terms); i++)
 		strings_add(&names, common_terms[i]);
-	VECTOR_EACH(name, &names)
-		buffer_printf(&list, "%s%s", list.size ? ", " : "", *name);
 	if (pmu)
-		pmu_list_aliases(pmu, &names);
+		pmu_list_aliases(pmu, &aliases);
+
+	AUTO_FREE char *terms = text_list(&names, SIZE_MAX);
+	AUTO_FREE char *events = text_list(&aliases, PMU_NAMES_SHOWN);
+
+	VECTOR_EACH(alias, &aliases)
+		strings_add(&names, *alias);
 
 	const char *nearest = text_nearest(term, (const char *const *)names.items, names.count);
 
-	return nearest ? error_hint(error, "Did you mean '%s'?", nearest)
-		       : error_hint(error, "Its terms are %s.", buffer_text(&list));
+	if (nearest)
+		buffer_printf(&hint, "Did you mean '%s'? ", nearest);
+	buffer_printf(&hint, "Its terms are %s.", terms);
+	if (aliases.count)
+		buffer_printf(&hint, " Its events are %s.", events);
+	return error_hint(error, "%s", buffer_text(&hint));
 }
 
 static struct error *set_name(struct event_spec *event, const char *name)

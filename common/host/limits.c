@@ -3,6 +3,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/host/auxtrace.h"
+#include "common/host/counters.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #define SYSCTL "/proc/sys/kernel/perf_event_"
+#define COUNTERS_SHOWN 16
 
 bool host_has_capability(const struct host *host, int capability)
 {
@@ -81,7 +83,7 @@ struct host_limits host_read_limits(const struct host *host)
 /* Why the kernel refused, without a full stop, and what to do. */
 struct explanation {
 	enum error_kind kind;
-	char cause[160], cure[200];
+	char cause[160], cure[640];
 };
 
 #define SAY(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
@@ -125,15 +127,62 @@ static void explain_denial(const struct host_limits *limits, const struct event_
 	}
 }
 
-static bool is_hardware(const struct event_spec *event)
+static void explain_absence(const struct host *host, struct explanation *out)
 {
-	return event->kind == EVENT_COUNTER && event->attr.type != PERF_TYPE_SOFTWARE;
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+
+	counters_list_generic(host, &names);
+
+	AUTO_FREE char *present = text_list(&names, COUNTERS_SHOWN);
+
+	SAY(out->cause, "this machine has no such counter");
+	if (names.count)
+		SAY(out->cure, "It has %s. 'tracectl events' lists all that there is.", present);
+	else
+		SAY(out->cure,
+		    "Like many virtual machines, it has no hardware events. It has "
+		    "cpu-clock, page-faults and the others that 'tracectl events' lists.");
+}
+
+/* Asks for less and less, to find what the PMU does not take. False if that is something else. */
+static bool explain_excess(const struct host *host, const struct event_spec *event, bool cpu_wide,
+			   struct explanation *out)
+{
+	struct event_spec less = *event;
+
+	less.most_precise = true;
+	if (counter_fit(host, &less, cpu_wide)) {
+		if (less.attr.precise_ip == event->attr.precise_ip)
+			return false;
+		SAY(out->cause, "its PMU can't sample it that precisely");
+		if (less.attr.precise_ip)
+			SAY(out->cure, "The most that it takes is ':%.*s', which ':P' chooses.",
+			    (int)less.attr.precise_ip, "ppp");
+		else
+			SAY(out->cure, "It has no precise samples of this event. Drop every 'p'.");
+		return true;
+	}
+	if (!(less.attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
+		return false;
+	less.attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+	if (counter_fit(host, &less, cpu_wide)) {
+		SAY(out->cause, "its PMU can't filter branches in that way");
+		SAY(out->cure, "It takes -b, which records every branch.");
+		return true;
+	}
+	less.attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
+	if (!counter_fit(host, &less, cpu_wide))
+		return false;
+	SAY(out->cause, "its PMU records no branch stacks");
+	SAY(out->cure, "It samples the event without -b and -j. Most virtual machines hide the "
+		       "CPU's record of branches.");
+	return true;
 }
 
 /* For the errors with which a PMU says only that it does not like the attr. */
-static void explain_rejection(const struct host_limits *limits, const struct event_spec *event,
-			      const struct perf_event_attr *attr, int number,
-			      struct explanation *out)
+static void explain_rejection(const struct host *host, const struct host_limits *limits,
+			      const struct event_spec *event, const struct perf_event_attr *attr,
+			      int pid, int number, struct explanation *out)
 {
 	out->kind = ERROR_UNSUPPORTED;
 	if (attr->freq && attr->sample_freq > limits->max_sample_rate) {
@@ -152,14 +201,14 @@ static void explain_rejection(const struct host_limits *limits, const struct eve
 			    ? "Look for the name in /proc/kallsyms; some functions "
 			      "can't be probed."
 			    : "It must be the start of an instruction in a regular file.");
-	} else if (is_hardware(event) && number == ENOENT) {
-		SAY(out->cause, "this machine has no such counter");
-		SAY(out->cure, "Virtual machines often have none. 'tracectl events' lists what "
-			       "there is; cpu-clock always works.");
+	} else if (event_is_hardware(event) && explain_excess(host, event, pid < 0, out)) {
+		return;
+	} else if (event_is_hardware(event) && number == ENOENT) {
+		explain_absence(host, out);
 	} else if (attr->precise_ip) {
 		SAY(out->cause, "its PMU can't sample it that precisely");
 		SAY(out->cure, "Drop a 'p', or write ':P' for the most that works.");
-	} else if (is_hardware(event)) {
+	} else if (event_is_hardware(event)) {
 		SAY(out->cause, "its PMU can't sample it with these settings");
 		SAY(out->cure, "Some PMUs only count, and a group must fit the counters of one "
 			       "PMU. cpu-clock always works.");
@@ -169,9 +218,9 @@ static void explain_rejection(const struct host_limits *limits, const struct eve
 	}
 }
 
-static void explain(const struct host_limits *limits, const struct event_spec *event,
-		    const struct perf_event_attr *attr, int pid, int cpu, int number,
-		    struct explanation *out)
+static void explain(const struct host *host, const struct host_limits *limits,
+		    const struct event_spec *event, const struct perf_event_attr *attr, int pid,
+		    int cpu, int number, struct explanation *out)
 {
 	if (number == EACCES || number == EPERM) {
 		explain_denial(limits, event, attr, pid, out);
@@ -184,6 +233,10 @@ static void explain(const struct host_limits *limits, const struct event_spec *e
 		SAY(out->cause, "task %d does not exist", pid);
 	} else if (number == ENODEV && cpu >= 0) {
 		SAY(out->cause, "CPU %d is offline, or lacks the feature", cpu);
+	} else if (number == EBUSY && event_is_hardware(event) && !attr->exclude_guest) {
+		out->kind = ERROR_BUSY;
+		SAY(out->cause, "its PMU is in use, perhaps by a virtual machine that owns it");
+		SAY(out->cure, "While one does, only the host can be sampled: write ':H'.");
 	} else if (number == EBUSY) {
 		out->kind = ERROR_BUSY;
 		SAY(out->cause, "%s is in use", event->aux ? event->aux->title : "its PMU");
@@ -201,7 +254,7 @@ static void explain(const struct host_limits *limits, const struct event_spec *e
 		SAY(out->cause, "this kernel has no perf events, or a sandbox hides them");
 	} else if (number == EINVAL || number == ENOENT || number == EOPNOTSUPP ||
 		   number == EILSEQ || number == EADDRNOTAVAIL) {
-		explain_rejection(limits, event, attr, number, out);
+		explain_rejection(host, limits, event, attr, pid, number, out);
 	}
 }
 
@@ -213,7 +266,7 @@ struct error *host_explain_refusal(const struct host *host, const struct event_s
 	char scratch[128];
 
 	SAY(why.cause, "%s", strerror_r(number, scratch, sizeof(scratch)));
-	explain(&limits, event, attr, pid, cpu, number, &why);
+	explain(host, &limits, event, attr, pid, cpu, number, &why);
 
 	struct error *error = error_new(why.kind, "Can't open %s: %s.", event->name, why.cause);
 

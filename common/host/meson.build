@@ -2,6 +2,7 @@ common_sources += files(
   'address_filter_syntax.c',
   'aux_drivers.c',
   'cgroup.c',
+  'counters.c',
   'cpu_set.c',
   'event.c',
   'event_counters.c',

@@ -26,6 +26,17 @@ static void list(const struct host *host, const char *pmu, const char *directory
 	host_list(host, AT_FDCWD, path, out);
 }
 
+char *pmus_describe(const struct host *host)
+{
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+
+	list(host, ".", ".", &names);
+
+	AUTO_FREE char *text = text_list(&names, PMU_NAMES_SHOWN);
+
+	return xasprintf("The machine's PMUs: %s.", names.count ? text : "none");
+}
+
 static struct error *no_such_pmu(const struct host *host, const char *name)
 {
 	AUTO_CLEAR(strings_clear) struct strings names = {0};
@@ -36,8 +47,10 @@ static struct error *no_such_pmu(const struct host *host, const char *name)
 		error_new(ERROR_INVALID_OPTION, "This machine has no PMU '%s'.", name);
 	const char *nearest = text_nearest(name, (const char *const *)names.items, names.count);
 
-	return nearest ? error_hint(error, "Did you mean '%s'?", nearest)
-		       : error_hint(error, "'tracectl events' lists what it has.");
+	AUTO_FREE char *present = pmus_describe(host);
+
+	return nearest ? error_hint(error, "Did you mean '%s'? %s", nearest, present)
+		       : error_hint(error, "%s 'tracectl events' lists their events.", present);
 }
 
 struct error *pmu_load(const struct host *host, const char *name, struct pmu *ret)

@@ -46,3 +46,9 @@ struct pmu_field pmu_field_find(const struct pmu *pmu, const char *term);
 uint64_t pmu_field_get(struct pmu_field field, const struct perf_event_attr *attr);
 /* False when the value does not fit. */
 bool pmu_field_set(struct pmu_field field, struct perf_event_attr *attr, uint64_t value);
+
+/* A message lists this many PMUs or events. */
+#define PMU_NAMES_SHOWN 24
+
+/* A sentence that names the machine's PMUs. The caller frees it. */
+char *pmus_describe(const struct host *host);

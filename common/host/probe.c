@@ -6,6 +6,7 @@
 #include "common/base/units.h"
 #include "common/host/aux_drivers.h"
 #include "common/host/cgroup.h"
+#include "common/host/counters.h"
 #include "common/host/limits.h"
 #include "common/host/pmu.h"
 
@@ -59,6 +60,7 @@ static struct error *open_event(struct examination *exam, const char *text, int 
 		event->attr.sample_period = 1000000;
 		event->attr.sample_type = event->kind == EVENT_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
 	}
+	counter_fit(exam->host, event, pid < 0);
 	*ret_fd = exam->host->open_event(&event->attr, pid, cpu, -1, 0);
 	return *ret_fd < 0 ? refusal(exam, event, pid, cpu) : NULL;
 }

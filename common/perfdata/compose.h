@@ -11,6 +11,8 @@
 	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |            \
 	 PERF_SAMPLE_CPU)
 
+#define READ_FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
 struct sample_head {
 	struct perf_event_header header;
 	uint64_t id, ip;
@@ -44,6 +46,18 @@ static inline uint64_t composed_cgroup(const struct perf_event_attr *attr,
 	return attr->sample_type & PERF_SAMPLE_CGROUP
 		       ? ((const uint64_t *)sample)[sample->size / sizeof(uint64_t) - 1]
 		       : 0;
+}
+
+/* What follows the head and the data address, in a sample that has PERF_SAMPLE_PERIOD. */
+struct sample_rate {
+	int32_t cpu, reserved;
+	uint64_t period;
+};
+
+static inline struct sample_rate *composed_rate(const struct perf_event_attr *attr,
+						struct sample_head *head)
+{
+	return (void *)((uint64_t *)(head + 1) + !!(attr->sample_type & PERF_SAMPLE_ADDR));
 }
 
 /* Takes the first of whole records that this program has put together. */

@@ -47,6 +47,14 @@ static const struct field gap_fields[] = {
 	{0},
 };
 
+static const struct field counter_fields[] = {
+	FIELD(counter_note, event, FIELD_U64),
+	FIELD(counter_note, enabled, FIELD_U64),
+	FIELD(counter_note, running, FIELD_U64),
+	FIELD(counter_note, unscaled, FIELD_U64),
+	{0},
+};
+
 static const struct field clock_fields[] = {
 	FIELD(clock_pair, time, FIELD_U64),
 	FIELD(clock_pair, monotonic, FIELD_U64),
@@ -58,6 +66,7 @@ void notes_clear(struct notes *notes)
 {
 	strings_clear(&notes->labels);
 	VECTOR_CLEAR(&notes->gaps);
+	VECTOR_CLEAR(&notes->counters);
 	VECTOR_CLEAR(&notes->clocks);
 	VECTOR_CLEAR(&notes->binaries);
 	*notes = (struct notes){0};
@@ -116,6 +125,8 @@ static struct json_object *brief_encode(const struct notes *notes)
 		json_set(object, "labels", json_texts(&notes->labels));
 	VECTOR_EACH(gap, &notes->gaps)
 		list_append(object, "gaps", struct_encode(gap_fields, gap));
+	VECTOR_EACH(counter, &notes->counters)
+		list_append(object, "counters", struct_encode(counter_fields, counter));
 	VECTOR_EACH(pair, &notes->clocks)
 		list_append(object, "clocks", struct_encode(clock_fields, pair));
 	return object;
@@ -193,6 +204,7 @@ static bool struct_decode(const struct field *fields, struct json_object *object
 static void lists_decode(struct json_object *object, struct notes *notes)
 {
 	struct json_object *gaps = json_get(object, "gaps", json_type_array);
+	struct json_object *counters = json_get(object, "counters", json_type_array);
 	struct json_object *clocks = json_get(object, "clocks", json_type_array);
 	struct json_object *binaries = json_get(object, "binaries", json_type_array);
 	struct json_object *labels = json_get(object, "labels", json_type_array);
@@ -208,6 +220,12 @@ static void lists_decode(struct json_object *object, struct notes *notes)
 
 		if (struct_decode(gap_fields, json_object_array_get_idx(gaps, i), &gap))
 			VECTOR_PUSH(&notes->gaps, gap);
+	}
+	for (size_t i = 0; i < json_length(counters); i++) {
+		struct counter_note counter = {0};
+
+		if (struct_decode(counter_fields, json_object_array_get_idx(counters, i), &counter))
+			VECTOR_PUSH(&notes->counters, counter);
 	}
 	for (size_t i = 0; i < json_length(clocks); i++) {
 		struct clock_pair pair = {0};

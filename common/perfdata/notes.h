@@ -26,6 +26,13 @@ struct gap_note {
 	uint64_t start, end;
 };
 
+/* How long a hardware event had a counter: nanoseconds, summed over its threads or CPUs. */
+struct counter_note {
+	uint64_t event; /* its id */
+	uint64_t enabled, running;
+	uint64_t unscaled; /* the part of `enabled` that no sample's period makes up for */
+};
+
 /* All zeros is empty. */
 struct notes {
 	char session[NOTES_WORD_SIZE];
@@ -38,6 +45,7 @@ struct notes {
 	struct strings labels;	      /* the session's, each KEY=VALUE */
 	struct trigger_note trigger;
 	VECTOR(struct gap_note) gaps;
+	VECTOR(struct counter_note) counters;
 	VECTOR(struct clock_pair) clocks; /* oldest first */
 	VECTOR(struct build_id) binaries; /* all that it needs from the store, JIT files included */
 	struct build_id kernel_text;	  /* the one among them that holds kcore; size 0 for none */

@@ -174,6 +174,35 @@ static void add_mapping(struct outline *outline, const struct perf_event_header 
 		HASH_ADD_KEYPTR(hh, outline->binaries, &binary->id, key_size, binary);
 }
 
+static struct counter_note *counter_note_of(struct notes *notes, uint64_t event)
+{
+	VECTOR_EACH(note, &notes->counters)
+		if (note->event == event)
+			return note;
+	VECTOR_PUSH(&notes->counters, (struct counter_note){.event = event});
+	return VECTOR_LAST(&notes->counters);
+}
+
+/* A READ record has what the event's times have grown by. */
+static void add_counter_times(struct outline *outline, const struct perf_event_header *record)
+{
+	struct cursor body = record_body(record);
+
+	cursor_array(&body, 2, sizeof(uint64_t)); /* the task and the count */
+
+	uint64_t enabled = cursor_u64(&body), running = cursor_u64(&body);
+
+	if (body.left < sizeof(struct record_trailer) ||
+	    composed_trailer(record)->id - 1 >= outline->attrs.count)
+		return;
+
+	struct counter_note *note = counter_note_of(&outline->notes, composed_trailer(record)->id);
+
+	note->enabled += enabled;
+	note->running += running;
+	note->unscaled += running ? 0 : enabled;
+}
+
 void outline_add(struct outline *outline, const struct perf_event_header *record)
 {
 	if (record->type == PERF_RECORD_SAMPLE) {
@@ -199,6 +228,12 @@ void outline_add(struct outline *outline, const struct perf_event_header *record
 	case PERF_RECORD_AUX:
 		cursor_array(&body, 2, sizeof(uint64_t)); /* offset and size */
 		outline->notes.aux_lost += !!(cursor_u64(&body) & PERF_AUX_FLAG_TRUNCATED);
+		break;
+	case PERF_RECORD_READ:
+		add_counter_times(outline, record);
+		break;
+	case RECORD_AUXTRACE_INFO:
+		outline->has_trace = true;
 		break;
 	case RECORD_NOTES:
 		error_free(notes_decode(body.at, body.left, &outline->notes));
@@ -230,7 +265,13 @@ static void describe_records(const struct outline *outline, struct feature_set *
 		buffer_add_u64(&sections[FEATURE_SAMPLE_TIME], outline->first_sample);
 		buffer_add_u64(&sections[FEATURE_SAMPLE_TIME], outline->last_sample);
 	}
-	if (outline->aux_index.count) {
+	/* perf only looks whether this one is there. */
+	VECTOR_EACH(attr, &outline->attrs)
+		if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+		    !sections[FEATURE_BRANCH_STACK].size)
+			buffer_add_u64(&sections[FEATURE_BRANCH_STACK], 0);
+	/* Without it, perf refuses the fields of a trace, although there is none to print. */
+	if (outline->has_trace || outline->aux_index.count) {
 		buffer_add_u64(&sections[FEATURE_AUXTRACE], outline->aux_index.count);
 		buffer_add(&sections[FEATURE_AUXTRACE], outline->aux_index.items,
 			   outline->aux_index.count * sizeof(struct perfdata_section));

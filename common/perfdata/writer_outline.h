@@ -32,6 +32,7 @@ struct outline {
 	VECTOR(struct perf_event_attr) attrs;
 
 	struct notes notes;
+	bool has_trace; /* it describes one, of which it may hold no bytes */
 	uint64_t first_sample, last_sample, last_time; /* times, as in records */
 	uint64_t packed_bytes, unpacked_bytes;
 	struct outline_binary *binaries;

@@ -1,5 +1,6 @@
 common_sources += files(
   'base64.c',
+  'branch_filter.c',
   'description.c',
   'errors.c',
   'framing.c',

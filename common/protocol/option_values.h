@@ -41,6 +41,8 @@ struct session_options {
 	enum stacks_mode stacks;
 	uint64_t stack_size;
 	enum runtimes_mode runtimes;
+	bool branch_any, data, weight; /* as perf's -b, -d and -W */
+	char *branch_filter;
 	enum tristate switch_events;
 	bool waits;
 

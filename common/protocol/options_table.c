@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 #include "common/host/cgroup.h"
+#include "common/protocol/branch_filter.h"
 #include "common/protocol/label.h"
 #include "common/protocol/trigger.h"
 
@@ -69,6 +70,14 @@ const struct option_row option_rows[] = {
 	 FIELD(stack_size), .type = OPTION_SIZE, .initial = 32 * KIB, .min = 8, .max = 64 * KIB},
 	{{"runtimes", 0, "MODE", "Name Python, Java and JavaScript frames: auto, none or preload"},
 	 FIELD(runtimes), .type = OPTION_CHOICE, .choices = runtimes_choices},
+	{{"branch-any", 'b', NULL, "Record the last branches with each hardware sample"},
+	 FIELD(branch_any), .type = OPTION_SWITCH},
+	{{"branch-filter", 'j', "KIND,...", "The same, for these branches only (any_call,u)"},
+	 FIELD(branch_filter), .type = OPTION_TEXT, .check_text = branch_filter_check},
+	{{"data", 'd', NULL, "Record each sample's data address, and where the data came from"},
+	 FIELD(data), .type = OPTION_SWITCH},
+	{{"weight", 'W', NULL, "Record each hardware sample's latency"},
+	 FIELD(weight), .type = OPTION_SWITCH},
 	{{"switch-events", 0, NULL, "Record context switches"},
 	 FIELD(switch_events), .type = OPTION_TRISTATE},
 	{{"label", 0, "KEY=VALUE", "A label for every sample of the session"},

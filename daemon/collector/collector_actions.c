@@ -73,7 +73,9 @@ static void suspend_waits(struct collector *collector)
 
 static void switch_recording(struct collector *collector, bool on)
 {
-	if (!on)
+	if (on)
+		counter_times_resume(&collector->copier.counter_times, collector->set);
+	else
 		suspend_waits(collector);
 	event_set_switch(collector->set, SWITCH_RECORDING, on);
 	VECTOR_EACH(trigger, &collector->triggers)

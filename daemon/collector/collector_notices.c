@@ -24,10 +24,11 @@ void collector_warn(struct collector *collector, struct error *error)
 	collector_post(collector, (struct notice){.kind = NOTICE_WARNING, .error = error});
 }
 
-void collector_pass_on_warnings(struct collector *collector, const struct event_plan *plan)
+void collector_pass_on_warnings(struct collector *collector, struct event_plan *plan)
 {
 	VECTOR_EACH(text, &plan->warnings)
 		collector_warn(collector, error_new(ERROR_FAILED, "%s", *text));
+	strings_clear(&plan->warnings);
 }
 
 /* A server's work is often done by children that it started long ago. */
@@ -76,6 +77,7 @@ void collector_notice_losses(struct collector *collector, uint64_t now)
 {
 	uint64_t losses = collector_count_losses(collector->config.totals);
 
+	collector_pass_on_warnings(collector, collector->plan);
 	if (collector->copier.throttled)
 		collector_warn(
 			collector,

@@ -25,6 +25,7 @@ void record_copier_init(struct record_copier *copier, struct event_set *set, str
 		.samples_allowed = limit ? limit - MIN(taken, limit) : UINT64_MAX,
 		.now = kernel_features_clock_pair(&set->plan->features),
 	};
+	copier->last_time = copier->now.time;
 	EVENT_PLAN_EACH(event, set->plan)
 		if (event->spec->kind == EVENT_SIDEBAND) {
 			copier->synthesizer.sideband_id = event->file_id;
@@ -42,6 +43,7 @@ void record_copier_clear(struct record_copier *copier)
 {
 	synthesizer_clear(&copier->synthesizer);
 	cgroup_paths_clear(&copier->cgroup_paths);
+	counter_times_clear(&copier->counter_times);
 }
 
 void record_copier_begin(struct record_copier *copier, bool on_exec)
@@ -49,7 +51,9 @@ void record_copier_begin(struct record_copier *copier, bool on_exec)
 	struct task_ids pids = {0};
 	bool kernel = false, cgroups = false;
 
-	if (!on_exec)
+	if (on_exec)
+		counter_times_resume(&copier->counter_times, copier->set);
+	else
 		event_set_switch(copier->set, SWITCH_SIDEBAND, true);
 	EVENT_PLAN_EACH(event, copier->set->plan) {
 		kernel |= !event->spec->attr.exclude_kernel;
@@ -134,7 +138,16 @@ static size_t add_sample(struct record_copier *copier, const struct planned_even
 		add_with_used_stack(copier, batch, event, record);
 	else
 		buffer_add(batch, record, record->size);
-	((struct sample_head *)(batch->data + start))->id = event->file_id;
+
+	struct sample_head *copy = (void *)(batch->data + start);
+
+	copy->id = event->file_id;
+	if (event->takes_turns) {
+		struct sample_rate *rate = composed_rate(&event->spec->attr, copy);
+
+		rate->period = counter_times_scale(&copier->counter_times, copier->set, event,
+						   rate->cpu, rate->period);
+	}
 	return batch->size - start;
 }
 
@@ -231,6 +244,21 @@ static void take_loss(void *context, const struct planned_event *event,
 	copier->sideband_lost |= sideband || !copier->set->plan->features.counts_lost;
 	if (copier->sideband_lost)
 		copier->stack_tops = (struct stack_tops){0};
+}
+
+static void add_times(void *context, const struct planned_event *event,
+		      const struct counter_reading *reading)
+{
+	struct record_copier *copier = context;
+	struct record_origin origin = {event->file_id, copier->last_time, -1, -1, 0};
+	struct buffer *batch = sink_batch(copier->sink);
+	size_t start = compose_begin(batch, PERF_RECORD_READ, 0);
+
+	buffer_add_u64(batch, UINT64_MAX); /* no one task */
+	buffer_add_u64(batch, reading->count);
+	buffer_add_u64(batch, reading->enabled);
+	buffer_add_u64(batch, reading->running);
+	compose_end(batch, start, &origin);
 }
 
 static struct aux_chunk chunk_of(const struct record_copier *copier,
@@ -346,6 +374,8 @@ static bool move_records(struct record_copier *copier, enum round_kind kind, boo
 			aux_ring_fetch(&(*buffer)->aux);
 	copier->now = kernel_features_clock_pair(&copier->set->plan->features);
 	copier->samples = 0;
+	counter_times_read(&copier->counter_times, copier->set, kind != ROUND_ORDINARY,
+			   &(struct counter_reporter){add_times, copier});
 
 	bool complete = ring_merge_records(copier->set, copier->now.time, &reader);
 

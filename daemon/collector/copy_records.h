@@ -4,7 +4,7 @@
 #include "daemon/collector/cgroup_paths.h"
 #include "daemon/collector/stack_tops.h"
 #include "daemon/collector/synthesize.h"
-#include "daemon/events/event_set.h"
+#include "daemon/events/counter_times.h"
 #include "daemon/waits/waits.h"
 
 struct record_copier {
@@ -15,6 +15,7 @@ struct record_copier {
 	struct synthesizer synthesizer;
 	struct cgroup_paths cgroup_paths;
 	struct stack_tops stack_tops;
+	struct counter_times counter_times;
 	uint64_t samples_allowed; /* what is left of max-samples */
 	uint64_t paused_since,
 		paused_until; /* the sideband stays on, but its switches are dropped */

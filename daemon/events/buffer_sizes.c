@@ -19,6 +19,8 @@
 #define WATCH_SIZE (512 * KIB)
 /* Context switches, and the mappings of a burst of new processes. */
 #define SIDEBAND_SIZE (256 * KIB)
+/* Arm's is the deepest. */
+#define BRANCH_STACK_SIZE (64 * sizeof(struct perf_branch_entry))
 
 static size_t round_up(uint64_t size)
 {
@@ -31,7 +33,10 @@ static size_t round_up(uint64_t size)
 
 static size_t record_size(const struct planned_event *event)
 {
-	return event->spec->attr.sample_stack_user + event->stacks->record_bytes;
+	const struct perf_event_attr *attr = &event->spec->attr;
+
+	return attr->sample_stack_user + event->stacks->record_bytes +
+	       (attr->sample_type & PERF_SAMPLE_BRANCH_STACK ? BRANCH_STACK_SIZE : 0);
 }
 
 size_t buffer_size_least(const struct event_plan *plan)

@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/events/buffer_sizes.h"
+#include "daemon/events/counter_plan.h"
 #include "daemon/events/wait_events.h"
 
 #include <errno.h>
@@ -87,7 +88,9 @@ static struct perf_event_attr attr_at(const struct planned_event *event,
 	if (!is_traced(plan, point, cpu) && !event->spec->wait_input)
 		attr.context_switch = 0;
 	attr.enable_on_exec = point->on_exec && attr.disabled;
-	attr.read_format = plan->features.counts_lost ? PERF_FORMAT_LOST : 0;
+	attr.read_format |= plan->features.counts_lost ? PERF_FORMAT_LOST : 0;
+	if (attr.freq && plan->features.limits.max_sample_rate)
+		attr.sample_freq = MIN(attr.sample_freq, plan->features.limits.max_sample_rate);
 	attr.watermark = 1;
 	attr.wakeup_watermark = wake_bytes_at(plan, cpu);
 	if (event->spec->kind == EVENT_AUX && !plan->aux_overwrite)
@@ -287,8 +290,12 @@ struct error *event_buffer_open_at(struct event_buffer *buffer, struct event_pla
 		bool again = false;
 		struct error *error = open_events(buffer, plan, host, point);
 
-		if (!error)
+		if (!error) {
 			error = connect_events(buffer, plan, first, &again);
+		} else if (error->number == EINVAL && counter_plan_follow_rate_limit(plan, host)) {
+			error_free(MOVE(error));
+			again = true;
+		}
 		if (!error && !again)
 			return NULL;
 		if (first == 0)
@@ -337,14 +344,24 @@ void descriptor_switch(const struct descriptor *descriptor, bool on)
 		ioctl(descriptor->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+bool descriptor_read(const struct descriptor *descriptor, struct descriptor_values *ret)
+{
+	uint64_t words[4] = {0};
+	bool timed = descriptor->event->spec->attr.read_format & READ_FORMAT_TIMES;
+
+	if (read(descriptor->fd, words, sizeof(words)) <= 0)
+		return false;
+	*ret = timed ? (struct descriptor_values){words[0], words[1], words[2], words[3]}
+		     : (struct descriptor_values){.count = words[0], .lost = words[1]};
+	return true;
+}
+
 uint64_t descriptor_take_lost(struct descriptor *descriptor)
 {
-	struct {
-		uint64_t count, lost;
-	} values;
+	struct descriptor_values values;
 	uint64_t before = descriptor->lost;
 
-	if (read(descriptor->fd, &values, sizeof(values)) == sizeof(values))
+	if (descriptor_read(descriptor, &values))
 		descriptor->lost = values.lost;
 	return descriptor->lost - before;
 }

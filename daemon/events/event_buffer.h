@@ -4,6 +4,11 @@
 #include "daemon/events/aux_ring.h"
 #include "daemon/events/event_plan.h"
 
+/* Totals, with those of its heirs. What the event's read_format leaves out is 0. */
+struct descriptor_values {
+	uint64_t count, enabled, running, lost;
+};
+
 struct descriptor {
 	int fd;
 	const struct planned_event *event;
@@ -13,6 +18,7 @@ struct descriptor {
 	uint64_t lost;	 /* as last read */
 	bool hung_up;	 /* its task and all that inherited it have ended */
 	bool may_be_off; /* the kernel may have disabled its trace; see aux_control.c */
+	struct descriptor_values timed; /* when its times were last taken */
 };
 
 struct event_buffer {
@@ -66,6 +72,8 @@ enum {
 /* Turns these kinds of event on or off, starting at the descriptor `first`. */
 void event_buffer_switch(const struct event_buffer *buffer, size_t first, unsigned kinds, bool on);
 void descriptor_switch(const struct descriptor *descriptor, bool on);
+/* False for a pinned event that is in error, since it could get no counter. */
+bool descriptor_read(const struct descriptor *descriptor, struct descriptor_values *ret);
 /* Records that the descriptor has lost since this was last asked. */
 uint64_t descriptor_take_lost(struct descriptor *descriptor);
 bool descriptor_has_hung_up(struct descriptor *descriptor);

@@ -2,10 +2,10 @@
 
 #include "common/base/text.h"
 #include "common/base/units.h"
+#include "common/host/counters.h"
 #include "daemon/events/buffer_sizes.h"
+#include "daemon/events/counter_plan.h"
 #include "daemon/events/wait_events.h"
-
-#include <inttypes.h>
 
 static void warn(struct event_plan *plan, char *text)
 {
@@ -17,7 +17,8 @@ static struct error *read_events(struct event_plan *plan, const struct target *t
 	const struct strings *events = &target->options->events;
 
 	if (!events->count)
-		TRY(event_parse(target->host, DEFAULT_EVENT, &plan->specs));
+		TRY(event_parse(target->host, counter_plan_default_event(target->options),
+				&plan->specs));
 	VECTOR_EACH(text, events)
 		TRY(event_parse(target->host, *text, &plan->specs));
 	VECTOR_EACH(spec, &plan->specs) {
@@ -87,33 +88,6 @@ static struct error *choose_clock(struct event_plan *plan, const struct target *
 	return NULL;
 }
 
-static struct error *set_rate(struct event_spec *spec, const struct session_options *options,
-			      const struct host_limits *limits)
-{
-	struct perf_event_attr *attr = &spec->attr;
-
-	if (attr->sample_period) {
-		/* The event's own term stands. */
-	} else if (spec->kind == EVENT_AUX || spec->kind == EVENT_SIDEBAND) {
-		attr->sample_period = 1;
-	} else if (options->period || spec->kind != EVENT_COUNTER) {
-		attr->sample_period = MAX(options->period, 1);
-	} else {
-		attr->freq = 1;
-		attr->sample_freq = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
-	}
-	if (!attr->freq)
-		return NULL;
-	attr->sample_type |= PERF_SAMPLE_PERIOD;
-	if (!limits->max_sample_rate || attr->sample_freq <= limits->max_sample_rate)
-		return NULL;
-	return error_hint(
-		error_new(ERROR_INVALID_OPTION,
-			  "%" PRIu64 " Hz is above the kernel's limit of %" PRIu64 " Hz.",
-			  (uint64_t)attr->sample_freq, limits->max_sample_rate),
-		"Lower --frequency, or raise the sysctl kernel.perf_event_max_sample_rate.");
-}
-
 static const struct stack_source *stack_source_of(const struct event_spec *spec,
 						  const struct session_options *options)
 {
@@ -176,7 +150,7 @@ static void add_sideband(struct event_plan *plan, const struct target *target)
 	}
 	sideband.attr.mmap = sideband.attr.mmap2 = sideband.attr.task = 1;
 	/* perf's unwinder reads a binary's tables through the mappings that hold no code. */
-	sideband.attr.mmap_data = data_mappings;
+	sideband.attr.mmap_data = data_mappings || options->data;
 	sideband.attr.comm = sideband.attr.comm_exec = 1;
 	/* A CPU's trace is divided among threads by their switches. */
 	sideband.attr.context_switch =
@@ -292,24 +266,12 @@ static void lay_out(struct event_plan *plan, const struct target *target, bool p
 	}
 }
 
-/* For :P, whose highest level only the PMU knows. */
-static void settle_precision(const struct host *host, struct event_spec *spec)
-{
-	for (; spec->most_precise && spec->attr.precise_ip; spec->attr.precise_ip--) {
-		AUTO_CLOSE int fd =
-			host->open_event(&spec->attr, 0, cpu_set_next(&spec->cpus, -1), -1, 0);
-
-		if (fd >= 0)
-			return;
-	}
-}
-
 static struct error *fit_event(struct event_plan *plan, struct planned_event *event,
 			       const struct target *target)
 {
 	struct perf_event_attr *attr = &event->spec->attr;
 
-	TRY(set_rate(event->spec, target->options, &plan->features.limits));
+	TRY(counter_plan_set_rate(plan, event->spec, target->options));
 	/* A wait's input takes its stacks in the form that the wait is to have. */
 	if (!event->spec->wait_input || event->spec->wait_input->with_stacks)
 		event->stacks =
@@ -322,7 +284,6 @@ static struct error *fit_event(struct event_plan *plan, struct planned_event *ev
 		attr->sample_type |= PERF_SAMPLE_ADDR;
 	if (samples_cgroup(plan, event->spec))
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
-	settle_precision(target->host, event->spec);
 	return NULL;
 }
 
@@ -356,6 +317,7 @@ struct error *event_plan_with_waits(const struct target *target, struct wait_inp
 	lay_out(plan, target, target->options->per_thread);
 	EVENT_PLAN_EACH(event, plan)
 		TRY(fit_event(plan, event, target));
+	TRY(counter_plan_finish(plan, target));
 	plan->aux_overwrite = target->options->mode == MODE_RING;
 	TRY(buffer_sizes_for_session(plan, target));
 	warn_of_late_threads(plan, target);
@@ -383,6 +345,7 @@ struct event_plan *event_plan_for_watch(const struct target *target,
 		if (!spec->attr.sample_period)
 			spec->attr.sample_period = 1;
 		drop_kernel_mode(plan, spec);
+		counter_fit(target->host, spec, target->kind != TARGET_TASKS);
 		finds_threads |= scope_of(spec, target, false) == SCOPE_THREAD;
 		has_uprobes |= spec->kind == EVENT_UPROBE;
 	}

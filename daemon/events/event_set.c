@@ -34,11 +34,12 @@ void event_set_destroy(struct event_set *set)
 
 /*
  * The kernel wakes every descriptor of a buffer, so one of them is enough. It must be a live one,
- * since one whose task has ended is ready for ever.
+ * since one whose task has ended is ready for ever. So is a pinned event in error on newer kernels,
+ * but its task lives on: only changes are asked for.
  */
 static void poll_next_descriptor(struct event_set *set, struct event_buffer *buffer)
 {
-	struct epoll_event interest = {.events = EPOLLIN, .data.ptr = buffer};
+	struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.ptr = buffer};
 
 	for (; buffer->polled < buffer->descriptors.count; buffer->polled++) {
 		struct descriptor *descriptor = &buffer->descriptors.items[buffer->polled];
@@ -66,7 +67,7 @@ void event_set_poll(struct event_set *set)
 	for (int i = 0; i < count; i++) {
 		struct event_buffer *buffer = ready[i].data.ptr;
 
-		if (!(ready[i].events & (EPOLLHUP | EPOLLERR)))
+		if (!(ready[i].events & EPOLLHUP))
 			continue;
 		stop_polling(set, buffer);
 		buffer->descriptors.items[buffer->polled].hung_up = true;

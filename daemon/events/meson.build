@@ -5,6 +5,8 @@ daemon_sources += files(
   'aux_ring.c',
   'buffer_sizes.c',
   'clock_watch.c',
+  'counter_plan.c',
+  'counter_times.c',
   'duplicates.c',
   'event_buffer.c',
   'event_plan.c',

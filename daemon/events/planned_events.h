@@ -18,6 +18,7 @@ struct planned_event {
 	struct event_spec *spec; /* in the plan's `specs` */
 	enum event_scope scope;
 	const struct stack_source *stacks;
+	bool takes_turns;		     /* on a hardware counter; see counter_times.h */
 	uint64_t file_id;		     /* what its records carry in a file */
 	struct probe *probe;		     /* once its place is found */
 	struct memory_reader *memory_reader; /* EVENT_SYSCALL_MEMORY, if it could be loaded */
@@ -43,11 +44,12 @@ struct event_plan {
 	size_t largest_record; /* about; 0 for a trigger's plan */
 	size_t headroom;       /* bytes that a CPU writes while the collector comes; 0: unknown */
 	bool aux_overwrite;
+	bool has_counters; /* some event takes turns, and all have READ_FORMAT_TIMES */
 	bool wake_at_once;
 	bool inherits_uprobes;
 	bool pairs_records;	      /* its reader does: the entries and exits of system calls */
 	const struct aux_driver *aux; /* NULL without an AUX event */
-	struct strings warnings;
+	struct strings warnings;      /* not yet passed on */
 };
 
 #define EVENT_PLAN_EACH(event, plan)                                                               \

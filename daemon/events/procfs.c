@@ -228,7 +228,7 @@ void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t
 		    previous.start + previous.length == mmap.start) {
 			add_likely_origin(maps, &mmap, &previous);
 			previous_is_stray = false;
-		} else if (mmap.protection & PROT_EXEC || (maps->with_data && mmap.inode)) {
+		} else if (mmap.protection & PROT_EXEC || maps->with_data) {
 			VECTOR_PUSH(&maps->records, mmap);
 		}
 		previous = mmap;

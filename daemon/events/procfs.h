@@ -27,7 +27,7 @@ char *procfs_cgroup_of(const struct host *host, int32_t pid);
 
 /* The executable mappings of a process. The records point into `text`. */
 struct procfs_maps {
-	bool with_data; /* set by the caller: also those of files that are not executable */
+	bool with_data; /* set by the caller: also those that are not executable */
 	struct buffer text;
 	VECTOR(struct mmap_record) records;
 };

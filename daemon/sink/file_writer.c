@@ -34,8 +34,9 @@ void file_writer_clear(struct file_writer *file_writer)
 void file_writer_add_fork(struct file_writer *file_writer, int32_t pid)
 {
 	struct record_origin origin = sink_plan_origin(file_writer->plan, pid, pid, 0);
+	/* hotspot names nothing in a process whose parent is -1. */
 	struct task_record task = {
-		.pid = pid, .tid = pid, .parent_pid = -1, .parent_tid = -1, .synthetic = true};
+		.pid = pid, .tid = pid, .parent_pid = pid, .parent_tid = -1, .synthetic = true};
 
 	compose_task(fresh_record(file_writer), PERF_RECORD_FORK, &task, &origin);
 	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
@@ -174,6 +175,23 @@ static void introduce_cgroup(struct file_writer *file_writer, uint64_t id)
 	perfdata_writer_add_all(file_writer->writer, &file_writer->record);
 }
 
+static void need_branches(struct file_writer *file_writer, const struct address_space *user,
+			  const struct perf_event_attr *attr,
+			  const struct perf_event_header *record)
+{
+	const struct address_space *kernel = task_table_kernel(file_writer->tasks);
+	struct perf_branch_entry branch;
+	struct sample sample;
+
+	if (!sample_parse(attr, record, &sample))
+		return;
+	while (sample.branches.left) {
+		cursor_copy(&sample.branches, &branch, sizeof(branch));
+		file_binaries_add_address(&file_writer->binaries, user, kernel, branch.from);
+		file_binaries_add_address(&file_writer->binaries, user, kernel, branch.to);
+	}
+}
+
 static void add_sample(struct file_writer *file_writer, const struct perf_event_header *record)
 {
 	const struct sample_head *head = (const struct sample_head *)record;
@@ -203,6 +221,8 @@ static void add_sample(struct file_writer *file_writer, const struct perf_event_
 	for (size_t i = length; i--;)
 		if (chain[i] < (uint64_t)PERF_CONTEXT_MAX)
 			file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
+		need_branches(file_writer, user, attr, record);
 	perfdata_writer_add(file_writer->writer, record);
 }
 

@@ -93,3 +93,15 @@ def test_every_file_that_traces_the_kernel_lists_one_copy_of_its_text(machine):
     [key] = {f"{path.parts[-3]}{path.parts[-2]}"
              for path in daemon.binaries.glob(".build-id/*/*/kcore")} & set(files[0]["binaries"])
     assert [file["binaries"].count(key) for file in files] == [1, 1]
+
+
+def test_perf_takes_the_fields_of_a_trace_from_a_file_that_happens_to_hold_none(machine):
+    daemon, sleeper = machine.daemon(), machine.spawn("sh", "-c", "echo ready; read never")
+    sleeper.stdout.readline()
+    daemon.start("idle", pid=[sleeper.pid], event=[EVENT])
+    daemon.call("Rotate", name="idle")
+    daemon.stop("idle")
+    last = daemon.files("idle")[-1]
+
+    assert "AUXTRACE size" not in perf("report", "-D", "-i", last["path"]).stdout
+    assert daemon.perf_script(last, "--itrace=b", "-F", "+addr") == []

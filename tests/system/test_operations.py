@@ -1,4 +1,4 @@
-"""Branch stacks, and data addresses with their latency and source, are read as perf reads them."""
+"""Branch stacks, and data addresses with their latency and source, as perf has them."""
 
 import re
 from collections import Counter
@@ -8,7 +8,8 @@ import pytest
 from harness import perfdata as p
 from harness.branches import assert_branches_are_perfs
 from harness.composed import BASE, Jitdump
-from harness.programs import perf, tracectl, tracectl_json
+from harness.programs import perf, run, tracectl, tracectl_json, workload
+from harness.targets import ask, ready
 
 LOADS = p.Event("mem-loads", pmu=4, fields=p.USUAL | p.ADDR | p.WEIGHT | p.DATA_SRC)
 CYCLES = p.Event("cycles", id=2, pmu=0, fields=p.USUAL | p.BRANCH_STACK, branches=8)
@@ -127,3 +128,30 @@ def test_without_the_option_the_samples_are_read(stacks):
     assert Counter(sample["event"] for sample in p.samples(stacks)) == {"cycles": 2, "mem-loads": 1}
     assert "no branch stacks in those events" in \
         tracectl("report", stacks, "-b", "-e", "mem-loads", status=1).stderr
+
+
+def test_page_faults_are_recorded_with_their_addresses(daemon, spawn):
+    program = workload("page_toucher.c", "-nostdlib", "-static", "-no-pie")
+    page = int(re.search(r"(\w+) b page", run("nm", program).stdout)[1], 16)
+    target = ready(spawn(program))
+    ask(target, "")
+    daemon.start("s", pid=[target.pid], event=["page-faults"], period=1, data=True)
+    ask(target, "")
+    daemon.stop("s")
+    [file] = daemon.files("s")
+    assert values(file["path"], "data-address") == {hex(page): 50}
+    assert values(file["path"], "data-mapping") == {"//anon": 50}
+    assert Counter(map(str.strip, daemon.perf_script(file, "-G", "-F", "addr"))) == \
+        {f"{page:x}": 50}
+
+
+@pytest.mark.parametrize("words, message", [
+    (["-b", "-e", "cpu-clock"], "Only a hardware event has branch stacks"),
+    (["-j", "any,calls"], "'calls' is no kind of branch.* takes any, any_call"),
+    (["-d"], "None of these events has data addresses"),
+    (["-W", "-e", "page-faults"], "None of these events has latencies"),
+    (["-e", "no_such_pmu/event=1/"], "The machine's PMUs: .*software")])
+def test_what_no_event_can_give_is_refused(folder, words, message):
+    result = tracectl("record", *words, "true", cwd=folder, status=None)
+    assert result.returncode and re.search(message, " ".join(result.stderr.split()))
+    assert not (folder / "perf.data").exists()

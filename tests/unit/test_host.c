@@ -146,6 +146,29 @@ TEST(a_refusal_names_its_cause_and_its_cure)
 	assert_fails(refusal(host, "cpu-clock", -1, EACCES), "without CAP_PERFMON");
 }
 
+static int open_cycles_only(const struct perf_event_attr *attr, int pid, int cpu, int group_fd,
+			    unsigned long flags)
+{
+	(void)pid, (void)cpu, (void)group_fd, (void)flags;
+	errno = ENOENT;
+	return attr->type == PERF_TYPE_HARDWARE && attr->config == PERF_COUNT_HW_CPU_CYCLES
+		       ? open("/dev/null", O_RDONLY | O_CLOEXEC)
+		       : -1;
+}
+
+TEST(an_event_that_the_machine_lacks_is_refused_with_those_that_it_has)
+{
+	MACHINE;
+
+	machine_add_x86_core(host, PMUS "cpu/");
+	MACHINE_WRITE(host, PMUS, "cpu/type=4");
+	host->open_event = open_cycles_only;
+	assert_fails(refusal(host, "LLC-stores", 0, ENOENT), "It has cycles.");
+	assert_fails(refusal(host, "cpu/mem-loads/", 0, 0), "events are cpu-cycles, instructions.");
+	assert_fails(refusal(host, "cpu/umsk=1/", 0, 0), "'umask'? Its terms are cmask, event,");
+	assert_fails(refusal(host, "intel_pt//", 0, 0), "PMUs: breakpoint, cpu, kprobe,");
+}
+
 TEST(lockable_memory_is_the_allowance_for_each_cpu_and_the_limit)
 {
 	MACHINE;
@@ -261,6 +284,7 @@ int main(void)
 		cmocka_unit_test(the_cpuid_is_written_as_perf_writes_it),
 		cmocka_unit_test(a_unit_is_found_among_the_slices),
 		cmocka_unit_test(a_refusal_names_its_cause_and_its_cure),
+		cmocka_unit_test(an_event_that_the_machine_lacks_is_refused_with_those_that_it_has),
 		cmocka_unit_test(lockable_memory_is_the_allowance_for_each_cpu_and_the_limit),
 		cmocka_unit_test(intel_pt_describes_itself_in_auxtrace_info),
 		cmocka_unit_test(only_a_whole_sync_point_is_found_wherever_the_range_ends),

@@ -37,7 +37,8 @@ TEST(the_defaults_leave_out_what_is_automatic)
 	assert_string_equal(
 		json_line(json),
 		"{\"all\":false,\"children\":false,\"per_thread\":false,\"on_exec\":false,"
-		"\"stack_size\":32768,\"waits\":false,\"mode\":\"stream\",\"ring_size\":33554432,"
+		"\"stack_size\":32768,\"branch_any\":false,\"data\":false,\"weight\":false,"
+		"\"waits\":false,\"mode\":\"stream\",\"ring_size\":33554432,"
 		"\"trigger_delay\":0,\"trigger_gap\":10,\"trigger_count\":0,\"compress\":1,"
 		"\"rotate_size\":67108864,\"rotate_every\":300,\"keep_size\":1073741824,"
 		"\"keep_for\":0,\"keep_files\":0,\"duration\":0,\"max_samples\":0,"
@@ -99,8 +100,8 @@ TEST(the_three_spellings_agree)
 
 TEST(every_option_counts_in_a_comparison_and_a_copy)
 {
-	static const char *const values[] = {"none",  "yes", "ring", "raw",
-					     "crash", "5",   "5000", "a=b"};
+	static const char *const values[] = {"none", "yes",  "ring", "raw", "crash",
+					     "5",    "5000", "a=b",  "cond"};
 	const struct option_description *option;
 
 	for (size_t i = 0; (option = session_option_at(i)); i++) {

@@ -276,6 +276,18 @@ static void add_sample(struct json_object *object, const struct perfdata_record 
 			  cursor_over(sample.user_registers, registers * sizeof(uint64_t)), 1, 1);
 }
 
+static void add_times(struct json_object *object, const struct perfdata_record *record)
+{
+	uint64_t format = record->event ? record->event->attr.read_format : 0;
+	struct cursor body = record_body(record->header);
+
+	cursor_array(&body, 2, sizeof(uint64_t)); /* the task and the value */
+	if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+		json_set_u64(object, "enabled_ns", cursor_u64(&body));
+	if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+		json_set_u64(object, "running_ns", cursor_u64(&body));
+}
+
 struct json_object *dump_describe_record(const struct perfdata_record *record)
 {
 	const struct perf_event_header *header = record->header;
@@ -294,6 +306,8 @@ struct json_object *dump_describe_record(const struct perfdata_record *record)
 	if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		json_set_text(object, "direction",
 			      header->misc & PERF_RECORD_MISC_SWITCH_OUT ? "out" : "in");
+	if (header->type == PERF_RECORD_READ)
+		add_times(object, record);
 	if (header->type == PERF_RECORD_COMM)
 		json_set_bool(object, "exec", header->misc & PERF_RECORD_MISC_COMM_EXEC);
 	return object;

@@ -1,5 +1,6 @@
 #include "client/views/timeline/timeline_notes.h"
 
+#include "client/views/overview.h"
 #include "common/base/units.h"
 
 static void mark_trigger(struct timeline *timeline, const struct trigger_note *trigger)
@@ -18,7 +19,10 @@ void timeline_add_notes(struct timeline *timeline, const struct recording_summar
 			bool traced)
 {
 	uint64_t first_time = summary->first_time, first_wall = summary->first_wall;
+	AUTO_FREE char *counters = overview_counters(summary);
 
+	if (counters)
+		timeline_mark(timeline, -1, -1, first_time, "multiplexed", counters);
 	VECTOR_EACH(trigger, &summary->triggers)
 		mark_trigger(timeline, trigger);
 	VECTOR_EACH(gap, &summary->gaps) {
