@@ -45,6 +45,8 @@ client_dependencies = [
   dependency('libarchive'),
   dependency('libdebuginfod'),
   dependency('libdeflate'),
+  dependency('libevent_core'),
+  dependency('libevent_extra'),
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('ncursesw'),

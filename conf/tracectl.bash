@@ -5,7 +5,7 @@ _tracectl_choices() {
 	case $1 in
 	--by) printf '%s\n' symbol module line comm pid tid cpu process event state cgroup unit container host ;;
 	--flow) printf '%s\n' calls branches instructions ;;
-	--format) printf '%s\n' folded svg pprof timeline ;;
+	--format) printf '%s\n' folded svg html pprof timeline ;;
 	--mode) printf '%s\n' stream ring ;;
 	--frames) printf '%s\n' all language native folded ;;
 	--runtimes) printf '%s\n' auto none preload ;;

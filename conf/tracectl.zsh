@@ -6,7 +6,7 @@ local -a daemon help choices expl match mbegin mend
 local -A values=(
 	--by 'symbol module line comm pid tid cpu process event state cgroup unit container host'
 	--flow 'calls branches instructions'
-	--format 'folded svg pprof timeline'
+	--format 'folded svg html pprof timeline'
 	--mode 'stream ring'
 	--frames 'all language native folded'
 	--runtimes 'auto none preload'

@@ -131,13 +131,22 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	itself, with no service (by default *--all*). Press *?* for the keys. In a
 	pipe, with *--json* or with *-n*, it prints one report after another.
 
+*view* _SOURCE_... [*--port* _N_] [*--no-open*]
+	Explore in a browser: choose a range on a chart or a heat map, and see its
+	flame graph, functions, callers, source and threads. The page is served on
+	127.0.0.1 until *view* is interrupted. Its address has a secret in it, and is
+	the first line of output. The filters, *--measure* and *--by* say what the
+	page starts with.
+
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded Intel PT.
 	With *--syscalls*, print system calls as *trace* does.
 
-*export* _SOURCE_... [*--format* folded|svg|pprof|timeline] [*--min-duration* _DURATION_] [*-o* _FILE_]
-	Write folded stacks, a flame graph, a pprof profile or a timeline for
-	Perfetto. The format follows _FILE_'s ending when it is not named.
+*export* _SOURCE_... [*--format* folded|svg|html|pprof|timeline] [*--min-duration* _DURATION_] [*--no-source*] [*-o* _FILE_]
+	Write folded stacks, a flame graph, the page of *view* in one file, a pprof
+	profile or a timeline for Perfetto. The format follows _FILE_'s ending when
+	it is not named. *--no-source* leaves source lines and disassembly out of
+	the page.
 
 *annotate* _SOURCE_... *-s*, *--symbol* _NAME_
 	Show a function's source lines and disassembly, with counts.
@@ -149,7 +158,7 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 *dump* _SOURCE_... [*--stats*]
 	Print the header, records and Intel PT packets, or count them.
 
-*report*, *history*, *export*, *annotate* and *diff* add up, and take:
+*report*, *history*, *view*, *export*, *annotate* and *diff* add up, and take:
 
 *--measure* _MEASURE_
 	Weigh by *cpu* (nanoseconds, less the idle loop), an event's name (the sum

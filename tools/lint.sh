@@ -56,6 +56,15 @@ lint_python_types() {
 		xargs -0 /usr/bin/python3 -m mypy --no-error-summary
 }
 
+# Debian's modules are in /usr/share/nodejs, where only Debian's own node looks by itself.
+lint_javascript() {
+	NODE_PATH=/usr/share/nodejs eslint --format unix client/views/web/page
+}
+
+lint_javascript_types() {
+	tsc --project client/views/web/page
+}
+
 lint_shell() {
 	shellcheck --external-sources dev .ci/run tools/* tests/guest/rig/init conf/*.bash
 }
@@ -65,7 +74,7 @@ dev_lint() {
 	need_to_build "${LINT_PACKAGES[@]}"
 	# clang-tidy reads the build's compiler flags and generated headers.
 	build default
-	for check in format layers python python_types shell workloads bpf project_c; do
+	for check in format layers python python_types javascript javascript_types shell workloads bpf project_c; do
 		announce "Linting: $check"
 		"lint_$check" || failed+=("$check")
 	done

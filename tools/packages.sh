@@ -14,7 +14,8 @@ build_packages() {
 }
 
 FUZZ_PACKAGES=(clang libclang-rt-dev llvm)
-LINT_PACKAGES=(clang-format clang-tidy flake8 g++ libcmocka-dev mypy openjdk-17-jdk-headless shellcheck)
+LINT_PACKAGES=(clang-format clang-tidy eslint flake8 g++ libcmocka-dev mypy node-typescript
+	openjdk-17-jdk-headless shellcheck)
 PACKAGING_PACKAGES=(build-essential debhelper libcmocka-dev lintian)
 GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 # The test runners, the programs that get traced, and the independent judges.

@@ -23,13 +23,8 @@ static struct error *run(struct invocation *invocation)
 	reading.needs.leaf_only = reading.needs.instructions = true;
 	TRY(reading_query(&reading));
 
-	const struct profile *profile = reading.profile;
-	const struct measure *count =
-		profile_count_measure(profile, measures_find(&profile->measures, "instructions"));
-	/* A trace's times are too coarse to tell its instructions apart. */
-	const struct measure *measure =
-		profile->traced && !reading.needs.measure ? count : profile->measure;
-	struct error *error = annotation_print(&(struct scale){profile, measure, count}, &options);
+	struct scale scale = annotation_scale(reading.profile, reading.needs.measure);
+	struct error *error = annotation_print(&scale, &options);
 
 	reading_print_notes(&reading);
 	reading_name_other_measures(&reading);

@@ -1,4 +1,4 @@
-#include "client/commands/reading.h"
+#include "client/commands/page_source.h"
 #include "client/terminal/terminal.h"
 #include "client/views/export/flame_graph.h"
 #include "client/views/export/folded.h"
@@ -8,6 +8,7 @@
 #include "client/views/timeline/flow_timeline.h"
 #include "client/views/timeline/sample_timeline.h"
 #include "client/views/timeline/timeline_notes.h"
+#include "client/views/web/html_export.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/unwind/unwinder.h"
@@ -132,6 +133,15 @@ static struct error *write_timeline(struct export_job *job)
 	return error;
 }
 
+static struct error *write_html(struct export_job *job)
+{
+	AUTO_CLEAR(page_source_clear) struct page_source page = {0};
+
+	TRY(page_source_init(&page, job->invocation, &job->reading));
+	return html_export_write(&page.source, !invocation_has(job->invocation, "no-source"),
+				 job->out, &job->reading.profile);
+}
+
 static const struct export_format {
 	const char *name;
 	const char *endings[4];
@@ -139,6 +149,7 @@ static const struct export_format {
 } formats[] = {
 	{"folded", {".folded", ".collapsed", ".txt"}, write_folded},
 	{"svg", {".svg"}, write_flame_graph},
+	{"html", {".html", ".htm"}, write_html},
 	{"pprof", {".pprof", ".gz", ".pb", ".prof"}, write_pprof},
 	{"timeline", {".json"}, write_timeline},
 };
@@ -163,11 +174,14 @@ static struct error *choose_format(const struct invocation *invocation,
 		names[i] = formats[i].name;
 	TRY(invocation_choice(invocation, "format", names, &chosen));
 	if (chosen < 0)
-		return error_hint(error_new(ERROR_USAGE, "The name '%s' tells no format.", path),
-				  "End it in .svg, .folded, .pb.gz or .json, or give --format.");
+		return error_hint(
+			error_new(ERROR_USAGE, "The name '%s' tells no format.", path),
+			"End it in .svg, .html, .folded, .pb.gz or .json, or give --format.");
 	*ret = &formats[chosen];
 	if (invocation_has(invocation, "min-duration") && (*ret)->write != write_timeline)
 		return error_new(ERROR_USAGE, "--min-duration is only for --format timeline.");
+	if (invocation_has(invocation, "no-source") && (*ret)->write != write_html)
+		return error_new(ERROR_USAGE, "--no-source is only for --format html.");
 	return NULL;
 }
 
@@ -190,18 +204,20 @@ static struct error *run(struct invocation *invocation)
 }
 
 static const struct verb_option export_options[] = {
-	{"format", 0, "FORMAT", "folded, svg, pprof or timeline; by default, as FILE ends"},
+	{"format", 0, "FORMAT", "folded, svg, html, pprof or timeline; by default, as FILE ends"},
 	{"output", 'o', "FILE", "Write to this file, not to standard output"},
 	{"min-duration", 0, "DURATION", "Leave shorter calls out of a timeline"},
+	{"no-source", 0, NULL, "Leave source lines and disassembly out of an HTML page"},
 	{0},
 };
 
 const struct verb verb_export = {
 	.name = "export",
 	.operands = "[SOURCE...]",
-	.summary = "Write a flame graph, folded stacks, a pprof profile or a timeline",
-	.details = "FILE's ending chooses the format: .svg, .folded, .pb.gz (pprof) or .json "
-		   "(timeline).\n\n" READING_DETAILS,
+	.summary = "Write a flame graph, a web page, folded stacks, a pprof profile or a timeline",
+	.details =
+		"FILE's ending chooses the format: .svg, .html, .folded, .pb.gz (pprof) or .json "
+		"(timeline).\n\n" READING_DETAILS,
 	.options = {export_options, aggregate_option_table, filter_option_table,
 		    reading_option_table},
 	.operands_max = OPERANDS_ANY,

@@ -16,6 +16,7 @@ client_sources += files(
   'hold.c',
   'list.c',
   'metrics.c',
+  'page_source.c',
   'pause.c',
   'reading.c',
   'record.c',
@@ -33,6 +34,7 @@ client_sources += files(
   'trace.c',
   'verb.c',
   'verbs.c',
+  'view.c',
   'wait.c',
   'watch.c',
 )

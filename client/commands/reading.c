@@ -142,14 +142,9 @@ static struct error *check_directory(const char *option, const char *path)
 
 static struct error *parse_frames(const struct invocation *invocation, struct reading_options *ret)
 {
-	static const char *const kinds[] = {[SHOW_ALL] = "all",
-					    [SHOW_LANGUAGE] = "language",
-					    [SHOW_NATIVE] = "native",
-					    [SHOW_FOLDED] = "folded",
-					    NULL};
 	int kind = SHOW_ALL;
 
-	TRY(invocation_choice(invocation, "frames", kinds, &kind));
+	TRY(invocation_choice(invocation, "frames", frames_shown_names, &kind));
 	ret->frames = (enum frames_shown)kind;
 	return NULL;
 }

@@ -51,8 +51,8 @@ struct verb {
 extern const struct verb verb_record, verb_trace, verb_start, verb_stop, verb_pause, verb_resume,
 	verb_list, verb_status, verb_rotate, verb_snapshot, verb_files, verb_remove, verb_watch,
 	verb_wait, verb_fetch, verb_hold, verb_release, verb_bundle, verb_reload, verb_metrics,
-	verb_doctor, verb_events, verb_report, verb_history, verb_top, verb_script, verb_export,
-	verb_annotate, verb_diff, verb_dump, verb_bridge;
+	verb_doctor, verb_events, verb_report, verb_history, verb_top, verb_view, verb_script,
+	verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge;
 
 bool invocation_has(const struct invocation *invocation, const char *name);
 /* The last value given, or NULL. */

@@ -13,8 +13,8 @@ static const struct verb_row rows[] = {
 	{"Keep", &verb_hold},	   {NULL, &verb_release},  {NULL, &verb_bundle},
 
 	{"Read", &verb_report},	   {NULL, &verb_history},  {NULL, &verb_top},
-	{NULL, &verb_script},	   {NULL, &verb_export},   {NULL, &verb_annotate},
-	{NULL, &verb_diff},	   {NULL, &verb_dump},
+	{NULL, &verb_view},	   {NULL, &verb_script},   {NULL, &verb_export},
+	{NULL, &verb_annotate},	   {NULL, &verb_diff},	   {NULL, &verb_dump},
 
 	{"Operate", &verb_doctor}, {NULL, &verb_events},   {NULL, &verb_metrics},
 	{NULL, &verb_reload},	   {NULL, &verb_bridge},

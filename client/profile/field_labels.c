@@ -26,7 +26,7 @@ const char *field_label_text(const char *key, const struct recorded_sample *samp
 	return fields ? tracepoint_field_text(fields, field_of(key)) : NULL;
 }
 
-void field_labels_add_names(struct recording *recording, struct buffer *out)
+void field_labels_add_names(struct recording *recording, struct strings *out)
 {
 	AUTO_CLEAR(strings_clear) struct strings shown = {0};
 
@@ -34,6 +34,6 @@ void field_labels_add_names(struct recording *recording, struct buffer *out)
 		VECTOR_EACH(field, &(*event)->fields)
 			if (shown.count < NAMES_SHOWN && !strings_contain(&shown, *field)) {
 				strings_add(&shown, *field);
-				buffer_printf(out, ", " FIELD_PREFIX "%s", *field);
+				VECTOR_PUSH(out, xasprintf(FIELD_PREFIX "%s", *field));
 			}
 }

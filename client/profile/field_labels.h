@@ -6,5 +6,5 @@
 bool field_label_exists(struct recording *recording, const char *key);
 /* NULL for a sample without that field. Valid until the next call. */
 const char *field_label_text(const char *key, const struct recorded_sample *sample);
-/* Appends ", field.NAME" for the first few of the recording's. */
-void field_labels_add_names(struct recording *recording, struct buffer *out);
+/* Appends "field.NAME" for the first few of the recording's. */
+void field_labels_add_names(struct recording *recording, struct strings *out);

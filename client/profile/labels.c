@@ -153,27 +153,40 @@ void labels_list(struct recording *recording, struct label_keys *out)
 		operation_labels_list(recording, out);
 }
 
+void labels_add_names(struct recording *recording, struct strings *out)
+{
+	struct label_keys keys = {0};
+
+	labels_list(recording, &keys);
+	VECTOR_EACH(key, &keys)
+		strings_add(out, key->name);
+	VECTOR_CLEAR(&keys);
+	if (recording)
+		field_labels_add_names(recording, out);
+}
+
 struct error *label_find(struct recording *recording, const char *name, struct label_key *ret)
 {
-	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
 	struct label_keys keys = {0};
 	bool found = false;
 
 	labels_list(recording, &keys);
-	for (size_t i = 0; i < CODE_KEYS; i++)
-		buffer_printf(&names, "%s%s", i ? ", " : "", code_keys[i]);
-	VECTOR_EACH(key, &keys) {
-		buffer_printf(&names, ", %s", key->name);
+	VECTOR_EACH(key, &keys)
 		if (!found && (found = text_equal(key->name, name)))
 			*ret = *key;
-	}
 	VECTOR_CLEAR(&keys);
 	if (!found && recording && (found = field_label_exists(recording, name)))
 		*ret = (struct label_key){name, "VALUE", .many_valued = true, .of = field_of};
-	if (recording)
-		field_labels_add_names(recording, &names);
-	return found ? NULL
-		     : error_new(ERROR_USAGE, "'%s' is not one of %s.", name, buffer_text(&names));
+	if (found)
+		return NULL;
+	for (size_t i = 0; i < CODE_KEYS; i++)
+		strings_add(&names, code_keys[i]);
+	labels_add_names(recording, &names);
+	VECTOR_EACH(each, &names)
+		buffer_printf(&text, "%s%s", text.size ? ", " : "", *each);
+	return error_new(ERROR_USAGE, "'%s' is not one of %s.", name, buffer_text(&text));
 }
 
 struct error *label_check_name(const char *name)

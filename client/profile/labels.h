@@ -6,6 +6,8 @@
 
 /* Appends those that the recording has. Without a recording, those that any has. */
 void labels_list(struct recording *recording, struct label_keys *out);
+/* Appends their names, and those of its events' fields. */
+void labels_add_names(struct recording *recording, struct strings *out);
 /* An unknown name is an ERROR_USAGE that lists the labels, after the keys of code. */
 struct error *label_find(struct recording *recording, const char *name, struct label_key *ret)
 	MUST_USE;

@@ -37,6 +37,7 @@ void profile_free(struct profile *profile)
 	summary_clear(&profile->summary);
 	measures_clear(&profile->measures);
 	strings_clear(&profile->unread_measures);
+	strings_clear(&profile->label_names);
 	free(profile);
 }
 

@@ -58,7 +58,8 @@ struct profile {
 	struct measures measures;
 	const struct measure *measure; /* the one that was asked for, or the default */
 	struct strings
-		unread_measures; /* the samples' beside a trace, or the trace's beside samples */
+		unread_measures;    /* the samples' beside a trace, or the trace's beside samples */
+	struct strings label_names; /* all that a query of the same sources could keep apart */
 
 	/* For feeding. */
 	VECTOR(uint32_t) frame_of; /* by a location's index: 1 + its frame, or 0 */

@@ -124,6 +124,7 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	else
 		sample_feeder_add_meters(profile, recording);
 	name_unread_measures(profile, recording);
+	labels_add_names(recording, &profile->label_names);
 	TRY(check_measure(profile, needs->measure));
 	TRY(traced ? read_trace(profile, &selection, needs)
 		   : sample_feeder_read(profile, recording, needs->leaf_only));

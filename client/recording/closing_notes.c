@@ -20,24 +20,12 @@ static const char *aux_title(uint32_t type)
 	}
 }
 
-static void add_count(struct buffer *text, uint64_t count, const char *one, const char *many)
-{
-	if (count)
-		buffer_printf(text, "%s%" PRIu64 " %s", text->size ? ", " : "", count,
-			      count == 1 ? one : many);
-}
-
 static void tell_losses(struct recording_summary *summary)
 {
-	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+	char *losses = summary_describe_losses(summary);
 
-	add_count(&text, summary->lost, "lost sample", "lost samples");
-	add_count(&text, summary->lost_sideband, "other lost record", "other lost records");
-	add_count(&text, summary->truncated, "truncated stack", "truncated stacks");
-	add_count(&text, summary->aux_lost, "loss of AUX data", "losses of AUX data");
-	add_count(&text, summary->gaps.count, "gap", "gaps");
-	if (text.size)
-		WARN(summary, "The recording has %s.", buffer_text(&text));
+	if (losses)
+		VECTOR_PUSH(&summary->warnings, losses);
 }
 
 static void tell_steps(struct recording_summary *summary)

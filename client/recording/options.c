@@ -4,6 +4,12 @@
 
 #define EVENT_MODIFIERS "ukhIGHpPSDWeb"
 
+const char *const frames_shown_names[] = {[SHOW_ALL] = "all",
+					  [SHOW_LANGUAGE] = "language",
+					  [SHOW_NATIVE] = "native",
+					  [SHOW_FOLDED] = "folded",
+					  NULL};
+
 void reading_options_clear(struct reading_options *options)
 {
 	VECTOR_CLEAR(&options->pids);

@@ -35,6 +35,9 @@ struct reading_options {
 	const struct progress_meter *progress; /* NULL shows none */
 };
 
+/* By enum frames_shown, as --frames takes them. It ends with NULL. */
+extern const char *const frames_shown_names[];
+
 void reading_options_clear(struct reading_options *options);
 
 /* `thread` may be NULL and `cpu` -1 when unknown, which passes no filter on them. */

@@ -86,6 +86,8 @@ struct error *recording_open(const struct reading_options *options, struct code_
 	context->summary.title = xstrdup(recording->sources.title);
 	TRY(plan_make(&recording->sources, options, &context->summary, &context->plan));
 	context->summary.knows_wall_clock = context->plan.knows_wall_clock;
+	VECTOR_EACH(source, &recording->sources)
+		context->summary.growing |= source_is_growing(source);
 	TRY(check_filters(context));
 	*ret = MOVE(recording);
 	return NULL;

@@ -2,6 +2,7 @@
 
 #include "common/base/text.h"
 
+#include <inttypes.h>
 #include <uthash.h>
 
 struct event_entry {
@@ -78,6 +79,25 @@ struct recorded_event *summary_event(struct recording_summary *summary, const ch
 
 	operation_fields_add(&entry->event.operations, &fields);
 	return &entry->event;
+}
+
+static void add_count(struct buffer *text, uint64_t count, const char *one, const char *many)
+{
+	if (count)
+		buffer_printf(text, "%s%" PRIu64 " %s", text->size ? ", " : "", count,
+			      count == 1 ? one : many);
+}
+
+char *summary_describe_losses(const struct recording_summary *summary)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
+
+	add_count(&text, summary->lost, "lost sample", "lost samples");
+	add_count(&text, summary->lost_sideband, "other lost record", "other lost records");
+	add_count(&text, summary->truncated, "truncated stack", "truncated stacks");
+	add_count(&text, summary->aux_lost, "loss of AUX data", "losses of AUX data");
+	add_count(&text, summary->gaps.count, "gap", "gaps");
+	return text.size ? xasprintf("The recording has %s.", buffer_text(&text)) : NULL;
 }
 
 void summary_warn(struct recording_summary *summary, struct error *error)

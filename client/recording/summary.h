@@ -79,6 +79,7 @@ struct recording_summary {
 	char *title; /* the sources as the user wrote them */
 	size_t files;
 	bool knows_wall_clock; /* all of them do */
+	bool growing;	       /* one of them is still being written */
 	uint64_t resolution;   /* it has only sums over times of this length; 0: single samples */
 	VECTOR(struct recorded_event *) events;
 	struct event_entry *events_by_name;
@@ -136,6 +137,8 @@ static inline uint64_t summary_length(const struct recording_summary *summary)
 	return summary->last_steady - summary->first_steady;
 }
 
+/* "The recording has 5 lost samples, 1 gap.", or NULL if it is whole. The caller frees it. */
+char *summary_describe_losses(const struct recording_summary *summary);
 /* Takes the error, as a warning. */
 void summary_warn(struct recording_summary *summary, struct error *error);
 /* Whether there is a gap between two wall-clock times. */

@@ -1,15 +1,12 @@
 """The flame graph, in headless Chromium."""
 
-import os
-import shutil
 from xml.etree import ElementTree
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
+from harness.browser import chromium
 from harness.composed import named_stacks
 from harness.programs import tracectl
 
@@ -24,15 +21,8 @@ HOSTILE = {
 
 
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ("headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync",
-                 "disable-background-networking", "disable-component-update",
-                 "window-size=1240,800", f"user-data-dir={tmp_path_factory.mktemp('browser')}",
-                 *["no-sandbox"] * (os.geteuid() == 0)):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+def browser():
+    with chromium() as driver:
         yield driver
 
 

@@ -17,11 +17,18 @@ struct function_copy {
 	const char *focus; /* the inlined function that it was selected for, or NULL */
 };
 
+struct grouped_listing {
+	struct listing listing;
+	const char *group;
+};
+
 struct annotation {
 	const struct scale *scale;
 	struct symbols *symbols;
 	VECTOR(struct function_copy) copies;
 	struct weight whole;
+	VECTOR(struct grouped_listing) listings;
+	size_t left_out; /* by the limit */
 };
 
 static void annotation_clear(struct annotation *annotation)
@@ -29,6 +36,9 @@ static void annotation_clear(struct annotation *annotation)
 	VECTOR_EACH(copy, &annotation->copies)
 		VECTOR_CLEAR(&copy->counted);
 	VECTOR_CLEAR(&annotation->copies);
+	VECTOR_EACH(each, &annotation->listings)
+		listing_clear(&each->listing);
+	VECTOR_CLEAR(&annotation->listings);
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -68,7 +78,7 @@ static void group_by_copy(struct annotation *annotation, const char *label)
 				   : label_sets_value(&profile->labels, cell->key.labels, column);
 		uint64_t key = value << 32 | entry->index;
 
-		if (!flat_map_get(&copies, key)) {
+		if (!annotation->copies.count || !flat_map_get(&copies, key)) {
 			VECTOR_PUSH(
 				&annotation->copies,
 				(struct function_copy){
@@ -146,15 +156,9 @@ static struct error *select_copies(struct annotation *annotation, const char *ty
 	return found ? NULL : explain_absence(annotation, typed);
 }
 
-struct grouped_listing {
-	struct listing listing;
-	const char *group;
-};
-
-static void print_json(const struct annotation *annotation, const struct grouped_listing *listings,
-		       size_t count, const char *label)
+static struct json_object *make_json(const struct annotation *annotation, const char *label)
 {
-	AUTO(json_object_put) struct json_object *reply = json_object_new_object();
+	struct json_object *reply = json_object_new_object();
 	struct json_object *functions = json_object_new_array();
 
 	json_set_text(reply, "unit", annotation->scale->count->name);
@@ -163,24 +167,24 @@ static void print_json(const struct annotation *annotation, const struct grouped
 	json_set_text(reply, "measure_unit", annotation->scale->measure->unit);
 	json_set_amount(reply, "value", annotation->whole.value);
 	json_set(reply, "functions", functions);
-	for (size_t i = 0; i < count; i++) {
-		struct json_object *function = listing_json(&listings[i].listing);
+	VECTOR_EACH(each, &annotation->listings) {
+		struct json_object *function = listing_json(&each->listing);
 
 		if (label)
-			json_set_text(function, "by", listings[i].group);
+			json_set_text(function, "by", each->group);
 		json_object_array_add(functions, function);
 	}
-	terminal_print_json(reply);
+	return reply;
 }
 
-static void print_text(const struct annotation *annotation, const struct grouped_listing *listings,
-		       size_t count, const char *label)
+static void print_text(const struct annotation *annotation, const char *label)
 {
+	const struct grouped_listing *listings = annotation->listings.items;
 	const struct listing_scale scale = {annotation->scale->measure, annotation->scale->count,
 					    annotation->whole.value};
 
 	terminal_page_result();
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < annotation->listings.count; i++) {
 		AUTO_FREE char *group =
 			label ? xasprintf(", %s %s", label, listings[i].group ?: "[unknown]")
 			      : NULL;
@@ -190,30 +194,61 @@ static void print_text(const struct annotation *annotation, const struct grouped
 	}
 }
 
+static struct error *build_listings(struct annotation *annotation,
+				    const struct annotation_options *options)
+{
+	group_by_copy(annotation, options->label);
+	VECTOR_EACH(name, &options->names)
+		TRY(select_copies(annotation, *name));
+	VECTOR_EACH(copy, &annotation->copies) {
+		if (!copy->selected)
+			continue;
+		if (annotation->listings.count == options->limit) {
+			annotation->left_out++;
+			continue;
+		}
+		merge_addresses(copy);
+		VECTOR_PUSH(&annotation->listings, (struct grouped_listing){.group = copy->group});
+		listing_build(annotation->symbols, copy->counted.items, copy->counted.count,
+			      copy->focus, &VECTOR_LAST(&annotation->listings)->listing);
+	}
+	return NULL;
+}
+
+struct scale annotation_scale(const struct profile *profile, bool chosen)
+{
+	const struct measure *count =
+		profile_count_measure(profile, measures_find(&profile->measures, "instructions"));
+
+	/* A trace's times are too coarse to tell its instructions apart. */
+	return (struct scale){profile, profile->traced && !chosen ? count : profile->measure,
+			      count};
+}
+
 struct error *annotation_print(const struct scale *scale, const struct annotation_options *options)
 {
 	AUTO_CLEAR(annotation_clear)
 	struct annotation annotation = {.scale = scale, .symbols = scale->profile->symbols};
-	VECTOR(struct grouped_listing) listings = {0};
-	size_t selected = 0;
+	AUTO(json_object_put) struct json_object *reply = NULL;
 
-	group_by_copy(&annotation, options->label);
-	VECTOR_EACH(name, &options->names)
-		TRY(select_copies(&annotation, *name));
 	/* All are built before the pager starts, since a download shows its progress. */
-	VECTOR_EACH(copy, &annotation.copies)
-		if (copy->selected && selected++ < options->limit) {
-			merge_addresses(copy);
-			VECTOR_PUSH(&listings, (struct grouped_listing){.group = copy->group});
-			listing_build(annotation.symbols, copy->counted.items, copy->counted.count,
-				      copy->focus, &VECTOR_LAST(&listings)->listing);
-		}
-	if (selected > options->limit)
-		log_warning("--limit leaves out %zu lighter listings.", selected - options->limit);
-	(options->json ? print_json : print_text)(&annotation, listings.items, listings.count,
-						  options->label);
-	VECTOR_EACH(each, &listings)
-		listing_clear(&each->listing);
-	VECTOR_CLEAR(&listings);
+	TRY(build_listings(&annotation, options));
+	if (annotation.left_out)
+		log_warning("--limit leaves out %zu lighter listings.", annotation.left_out);
+	if (options->json)
+		terminal_print_json(reply = make_json(&annotation, options->label));
+	else
+		print_text(&annotation, options->label);
+	return NULL;
+}
+
+struct error *annotation_json(const struct scale *scale, const struct annotation_options *options,
+			      struct json_object **ret)
+{
+	AUTO_CLEAR(annotation_clear)
+	struct annotation annotation = {.scale = scale, .symbols = scale->profile->symbols};
+
+	TRY(build_listings(&annotation, options));
+	*ret = make_json(&annotation, options->label);
 	return NULL;
 }
