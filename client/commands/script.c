@@ -16,12 +16,21 @@ static struct error *print_flow(struct selection *selection, enum flow_lines lin
 	return flow_script_print(selection->flow, lines, json);
 }
 
+/* A trace without branches has few lines, so it needs no --flow where nothing else is selected. */
+static bool has_only_values(struct recording *recording)
+{
+	VECTOR_EACH(event, &recording_summary(recording)->events)
+		if ((*event)->selected && !(*event)->is_trace && !event_is_sideband(*event))
+			return false;
+	return flow_lacks_branches(recording);
+}
+
 static struct error *run(struct invocation *invocation)
 {
 	AUTO_CLEAR(reading_clear) struct reading reading = {0};
 	const char *flow = invocation_text(invocation, "flow");
 	bool syscalls = invocation_has(invocation, "syscalls");
-	enum flow_lines lines = FLOW_CALLS;
+	enum flow_lines lines = FLOW_BRANCHES;
 
 	if (flow && syscalls)
 		return error_new(ERROR_USAGE, "--flow and --syscalls exclude each other.");
@@ -29,11 +38,14 @@ static struct error *run(struct invocation *invocation)
 		TRY(flow_lines_parse(flow, &lines));
 	TRY(reading_parse(invocation, &reading));
 	TRY(reading_open(&reading));
-	TRY(flow ? print_flow(&reading.selection, lines, invocation->json)
-		 : (syscalls ? call_lines_print : script_print)(reading.selection.recording,
-								invocation->json));
+
+	bool decodes = flow || (!syscalls && has_only_values(reading.selection.recording));
+
+	TRY(decodes ? print_flow(&reading.selection, lines, invocation->json)
+		    : (syscalls ? call_lines_print : script_print)(reading.selection.recording,
+								   invocation->json));
 	reading_print_notes(&reading);
-	if (!flow && flow_is_selected(reading.selection.recording))
+	if (!decodes && flow_is_selected(reading.selection.recording))
 		log_info("The recording also has Intel PT, which --flow calls decodes.");
 	return NULL;
 }

@@ -36,7 +36,7 @@ static void name_unread_measures(struct profile *profile, struct recording *reco
 
 	if (profile->traced)
 		sample_feeder_add_meters(other, recording);
-	else if (flow_is_selected(recording))
+	else if (flow_is_selected(recording) && !flow_lacks_branches(recording))
 		trace_feeder_add_meters(other);
 	if (!other->meters.count)
 		return;
@@ -106,7 +106,7 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	TRY(selection_open(&narrowed, code, &selection));
 
 	struct recording *recording = selection.recording;
-	bool traced = flow_is_selected(recording) &&
+	bool traced = flow_is_selected(recording) && !flow_lacks_branches(recording) &&
 		      (!needs->measure || measure_is_traced(needs->measure));
 	uint64_t step = needs->points ? series_choose_step(recording_planned_length(recording),
 							   needs->points)
@@ -115,6 +115,10 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	struct profile *profile =
 		profile_new(code->symbols, choose_detail(&selection, needs, traced), step);
 
+	if (flow_lacks_branches(recording))
+		strings_add(&recording_summary(recording)->warnings,
+			    "The trace was recorded with branch=0, so it has no calls to add up. "
+			    "'tracectl script --flow calls' shows its values.");
 	VECTOR_EACH(name, &needs->labels)
 		TRY(error_context(add_label(profile, recording, *name), "--by"));
 	if (needs->exported_labels)

@@ -7,6 +7,7 @@
 enum block_end {
 	BLOCK_CONTINUES,
 	BLOCK_PTWRITE,
+	BLOCK_WRITES_CR3, /* which may turn tracing off */
 	BLOCK_JUMP,
 	BLOCK_CALL,
 	/* Where these go, only the trace can tell. */
@@ -17,6 +18,7 @@ enum block_end {
 	BLOCK_FAR_CALL, /* system calls and software interrupts too */
 	BLOCK_FAR_RETURN,
 	BLOCK_FAR_JUMP,
+	BLOCK_VM_ENTRY,
 	/* These have no instructions. */
 	BLOCK_MISSING,
 	BLOCK_INVALID,

@@ -52,7 +52,7 @@ struct call_observer {
 	/* Only what the filters select. */
 	void (*spend)(void *context, struct call_stack *stack, const struct step *step,
 		      uint32_t instructions, uint64_t ns);
-	/* STEP_PTWRITE and STEP_ERROR. The stack may be empty. */
+	/* STEP_PTWRITE, STEP_POWER and STEP_ERROR. The stack may be empty. */
 	void (*note)(void *context, struct call_stack *stack, const struct step *step);
 	/* The stack is empty, and whatever comes next has no known tie to what came before. */
 	void (*emptied)(void *context, struct call_stack *stack);

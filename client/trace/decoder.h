@@ -49,6 +49,8 @@ struct packet_scan {
 struct trace_decoder {
 	/* Whatever the file leaves out gets the hardware's default. */
 	void (*read_setup)(const struct perfdata_info *info, struct trace_setup *out);
+	/* False for an event that traces only values and power events. NULL if there is none. */
+	bool (*has_branches)(const struct perf_event_attr *attr);
 
 	/* The first that starts at `from` or later. Its first `sync_size` bytes identify it. */
 	bool (*find_sync)(const void *bytes, size_t size, size_t from, struct sync_span *ret);

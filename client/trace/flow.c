@@ -46,6 +46,22 @@ bool flow_is_selected(const struct recording *recording)
 	return !events->count;
 }
 
+bool flow_lacks_branches(struct recording *recording)
+{
+	const struct trace_decoder *decoder =
+		flow_is_selected(recording) ? flow_format(recording)->decoder : NULL;
+	bool any = false;
+
+	if (!decoder || !decoder->has_branches)
+		return false;
+	VECTOR_EACH(event, &recording_summary(recording)->events) {
+		if ((*event)->is_trace && decoder->has_branches(&(*event)->attr))
+			return false;
+		any |= (*event)->is_trace;
+	}
+	return any;
+}
+
 struct flow *flow_new(struct recording *recording)
 {
 	struct flow *flow = NEW(struct flow);

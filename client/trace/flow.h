@@ -13,6 +13,8 @@ struct flow;
 const struct trace_format *flow_format(const struct recording *recording);
 /* Whether it has one, and --event, if given, selects that. */
 bool flow_is_selected(const struct recording *recording);
+/* Whether that trace holds only values and power events, as with branch=0. */
+bool flow_lacks_branches(struct recording *recording);
 
 /* The recording outlives the flow, and the flow outlives whatever is built from it. */
 struct flow *flow_new(struct recording *recording);

@@ -9,6 +9,7 @@ client_sources += files(
   'instruction_counts.c',
   'merge.c',
   'patches.c',
+  'power_event.c',
   'site_cache.c',
   'step.c',
   'stream.c',

@@ -96,10 +96,12 @@ void patches_apply(const struct patches *patches, uint64_t address, uint64_t tim
 	/* Undo what is still to come, latest first; then redo what has happened. */
 	for (size_t i = page->list.count; i-- > 0;) {
 		const struct patch *patch = &page->list.items[i];
+		/* A module's code is copied a moment after it may first have run. */
+		bool stands_in = !patch->old_size && !window->size;
 
 		if (patch->time > time)
 			overlay(window, known, patch->address - address, patch->bytes,
-				patch->old_size);
+				stands_in ? patch->new_size : patch->old_size);
 	}
 	VECTOR_EACH(patch, &page->list) {
 		if (patch->time <= time && patch->new_size)

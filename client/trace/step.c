@@ -6,6 +6,8 @@ static const struct {
 	[DECODE_OVERFLOW] = {"overflow", "the CPU made packets faster than it could write them"},
 	[DECODE_LOST] = {"lost data", "part of the trace was not saved"},
 	[DECODE_BLOCKED] = {"blocked", "the CPU could not trace while a virtual machine existed"},
+	[DECODE_CLOCK_RESET] = {"clock reset",
+				"the trace's clock went back, so later times are wrong"},
 	[DECODE_MISSING_CODE] = {"missing code", "the bytes that ran here are not available"},
 	[DECODE_INVALID_CODE] = {"invalid code", "the bytes here are no instruction"},
 	[DECODE_CORRUPT] = {"corrupt packet", "the trace holds bytes that are no known packet"},

@@ -3,6 +3,7 @@
 
 #include "client/trace/block.h"
 #include "client/trace/history.h"
+#include "client/trace/power_event.h"
 
 enum step_kind {
 	/* Instructions ran, and the last of them did this. */
@@ -23,6 +24,7 @@ enum step_kind {
 	/* These have a value in place of a target. */
 	STEP_TASK,
 	STEP_PTWRITE,
+	STEP_POWER,
 	STEP_ERROR,
 };
 
@@ -30,6 +32,7 @@ enum decode_error {
 	DECODE_OVERFLOW,
 	DECODE_LOST,
 	DECODE_BLOCKED,
+	DECODE_CLOCK_RESET,
 	DECODE_MISSING_CODE,
 	DECODE_INVALID_CODE,
 	DECODE_CORRUPT,
@@ -45,6 +48,7 @@ struct step {
 	union {
 		uint64_t to;
 		uint64_t value;			/* STEP_PTWRITE */
+		struct power_event power;	/* STEP_POWER */
 		enum decode_error error;	/* STEP_ERROR */
 		const struct traced_task *task; /* STEP_TASK: whose steps follow */
 	};
@@ -74,9 +78,18 @@ static inline bool step_ran_code(const struct step *step)
 /* How far into its block the instruction is that the step is about. */
 static inline unsigned step_offset(const struct step *step)
 {
-	bool last = step_ran_code(step) || step->kind == STEP_PTWRITE;
+	if (!step->block)
+		return 0;
+	return step_ran_code(step) ||
+			       (step->kind == STEP_PTWRITE && step->block->end == BLOCK_PTWRITE)
+		       ? block_last_offset(step->block)
+		       : 0;
+}
 
-	return last && step->block ? block_last_offset(step->block) : 0;
+/* What views call a step that has a value. */
+static inline const char *step_note_type(const struct step *step)
+{
+	return step->kind == STEP_ERROR ? "error" : step->kind == STEP_POWER ? "power" : "ptwrite";
 }
 
 /* "missing code": for counts and marks. */

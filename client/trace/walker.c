@@ -210,6 +210,21 @@ void walker_divert(struct walker *walker, enum step_kind kind, uint64_t to, bool
 	}
 }
 
+struct step *walker_note(struct walker *walker, enum step_kind kind, uint64_t address)
+{
+	walker_flush(walker);
+	if (walker->site)
+		return add_step_here(walker, kind);
+	walker_find_task(walker, false);
+
+	struct step *step = walker_add_step(walker, kind);
+
+	step->address = address;
+	if (address)
+		step->block = site_cache_find(walker->cache, &walker->viewpoint, address)->block;
+	return step;
+}
+
 void walker_fail(struct walker *walker, enum decode_error error)
 {
 	walker_flush(walker);

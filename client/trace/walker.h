@@ -130,5 +130,7 @@ void walker_flush(struct walker *walker);
 void walker_begin(struct walker *walker, enum step_kind kind, uint64_t address);
 /* STEP_INTERRUPT or STEP_ABORT. With `ends`, tracing goes off, and `to` may be 0. */
 void walker_divert(struct walker *walker, enum step_kind kind, uint64_t to, bool ends);
+/* Adds a step with a value, here or, while tracing is off, at `address`, which may be 0. */
+struct step *walker_note(struct walker *walker, enum step_kind kind, uint64_t address);
 /* Adds a STEP_ERROR, and forgets where it is. */
 void walker_fail(struct walker *walker, enum decode_error error);

@@ -4,7 +4,7 @@
 
 #include <Zydis/Zydis.h>
 
-enum { OPCODE_EVEX = 0x62, OPCODE_VEX3 = 0xc4, MAP_WITH_IMMEDIATE = 3 };
+enum { OPCODE_MOV_TO_CR = 0x22, OPCODE_EVEX = 0x62, OPCODE_VEX3 = 0xc4, MAP_WITH_IMMEDIATE = 3 };
 
 /* Kernels use these on recent CPUs, and Zydis 4.0 does not know them. */
 static const struct {
@@ -47,7 +47,13 @@ static enum block_end effect_of(const ZydisDecodedInstruction *instruction)
 		return BLOCK_FAR_RETURN;
 	case ZYDIS_MNEMONIC_VMLAUNCH:
 	case ZYDIS_MNEMONIC_VMRESUME:
-		return BLOCK_FAR_JUMP;
+		return BLOCK_VM_ENTRY;
+	case ZYDIS_MNEMONIC_MOV:
+		return instruction->opcode_map == ZYDIS_OPCODE_MAP_0F &&
+				       instruction->opcode == OPCODE_MOV_TO_CR &&
+				       instruction->raw.modrm.reg == 3
+			       ? BLOCK_WRITES_CR3
+			       : BLOCK_CONTINUES;
 	case ZYDIS_MNEMONIC_PTWRITE:
 		return BLOCK_PTWRITE;
 	/* Zydis counts these as conditional branches, but they have no TNT bit. */

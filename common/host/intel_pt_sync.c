@@ -58,6 +58,9 @@ static size_t packet_size(const uint8_t *at, size_t left)
 
 	if (at[0] == OPCODE_PAD)
 		return 1;
+	/* Erratum SKZ84: a TMA that has reserved bits set has a byte too many. */
+	if (at[0] == OPCODE_EXTENDED && left > 6 && at[1] == EXTENDED_TMA && at[6] > 1)
+		return 8;
 	if (at[0] == OPCODE_EXTENDED)
 		return left > 1 ? extended_size(at[1]) : 0;
 	if (at[0] == OPCODE_TSC)

@@ -1,6 +1,9 @@
 /* Copies the kernel's code from /proc/kcore. It patches itself, so no file has what it runs. */
+#include "daemon/binaries/kernel_text.h"
+
 #include "common/base/file.h"
 #include "common/base/file_range.h"
+#include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/binaries/identity.h"
 #include "common/binaries/kernel.h"
@@ -16,6 +19,9 @@
 #define KCORE_PATH "/proc/kcore"
 /* kallsyms has no sizes: a function reaches to the next symbol, but no further than this. */
 #define FUNCTION_SIZE_MAX (128 * KIB)
+#define POKE_SIZE (4 * KIB)
+/* The kernel fills the room of a BPF program that has been unloaded with INT3. */
+#define FREED_BYTE 0xcc
 
 struct point {
 	uint64_t address;
@@ -24,6 +30,7 @@ struct point {
 
 struct capture {
 	int fd;
+	const char *module; /* the only one whose text is wanted, or NULL */
 	Elf64_Ehdr header;
 	struct buffer kallsyms, modules;
 	VECTOR(Elf64_Phdr) memory; /* kcore's segments */
@@ -122,7 +129,8 @@ static void find_points(struct capture *capture)
 
 	for (char *text = copy; kallsyms_next(&text, &line);) {
 		bool is_text = strchr("tTwW", line.type) && line.address != text_end &&
-			       (line.module || line.address < freed);
+			       (line.module || line.address < freed) &&
+			       (!capture->module || text_equal(line.module, capture->module));
 
 		VECTOR_PUSH(&capture->points, (struct point){line.address, is_text});
 	}
@@ -168,6 +176,18 @@ static void find_text(struct capture *capture)
 			add_text(capture, point->address / page * page,
 				 ALIGN_UP(point->address + size, page));
 	}
+}
+
+static struct error *survey(struct capture *capture)
+{
+	TRY(open_kcore(&capture->fd));
+	TRY(read_segments(capture));
+	TRY(kallsyms_read(&capture->kallsyms));
+	/* A kernel without modules has no such file. */
+	error_free(file_read(AT_FDCWD, MODULES_PATH, 16 * MIB, &capture->modules));
+	find_points(capture);
+	find_text(capture);
+	return NULL;
 }
 
 static struct error *build_image(struct capture *capture)
@@ -218,13 +238,7 @@ struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id
 {
 	AUTO_CLEAR(capture_clear) struct capture capture = {.fd = -1};
 
-	TRY(open_kcore(&capture.fd));
-	TRY(read_segments(&capture));
-	TRY(kallsyms_read(&capture.kallsyms));
-	/* A kernel without modules has no such file. */
-	error_free(file_read(AT_FDCWD, MODULES_PATH, 16 * MIB, &capture.modules));
-	find_points(&capture);
-	find_text(&capture);
+	TRY(survey(&capture));
 	TRY(build_image(&capture));
 
 	struct build_id id = build_id_from_contents(capture.image.data, capture.image.size);
@@ -240,4 +254,58 @@ struct error *catalog_store_kernel_text(struct catalog *catalog, struct build_id
 	else
 		*ret = id;
 	return error;
+}
+
+static void compose_pokes(struct buffer *out, const struct capture *capture, const Elf64_Phdr *text,
+			  const struct record_origin *origin)
+{
+	for (uint64_t done = 0; done < text->p_filesz; done += POKE_SIZE) {
+		uint8_t code[POKE_SIZE];
+		const uint16_t sizes[] = {0, (uint16_t)MIN(text->p_filesz - done, POKE_SIZE)};
+		AUTO(error_free)
+		struct error *error = read_kcore(capture, code, sizes[1], text->p_offset + done);
+
+		if (error || (!done && !capture->module && code[0] == FREED_BYTE))
+			return;
+
+		size_t start = compose_begin(out, PERF_RECORD_TEXT_POKE, PERF_RECORD_MISC_KERNEL);
+
+		buffer_add_u64(out, text->p_vaddr + done);
+		buffer_add(out, sizes, sizeof(sizes));
+		buffer_add(out, code, sizes[1]);
+		compose_end(out, start, origin);
+	}
+}
+
+void kernel_text_compose_program(struct buffer *out, const struct perf_event_header *record,
+				 const struct record_origin *origin)
+{
+	struct cursor body = record_body(record);
+	uint64_t address = cursor_u64(&body);
+	uint32_t size = cursor_u32(&body);
+	uint16_t type = cursor_u16(&body), flags = cursor_u16(&body);
+
+	if (record->type != PERF_RECORD_KSYMBOL || type != PERF_RECORD_KSYMBOL_TYPE_BPF ||
+	    flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
+		return;
+
+	AUTO_CLEAR(capture_clear) struct capture capture = {.fd = -1};
+	AUTO(error_free) struct error *error = open_kcore(&capture.fd) ?: read_segments(&capture);
+
+	if (!error)
+		add_text(&capture, address, address + size);
+	VECTOR_EACH(text, &capture.text)
+		compose_pokes(out, &capture, text, origin);
+}
+
+void kernel_text_compose_module(struct buffer *out, const struct mmap_record *mapping,
+				const struct record_origin *origin)
+{
+	/* The path is the name in brackets. */
+	AUTO_FREE char *name = xstrndup(mapping->path + 1, strlen(mapping->path) - 2);
+	AUTO_CLEAR(capture_clear) struct capture capture = {.fd = -1, .module = name};
+
+	error_free(survey(&capture));
+	VECTOR_EACH(text, &capture.text)
+		compose_pokes(out, &capture, text, origin);
 }

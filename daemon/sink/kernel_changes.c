@@ -15,23 +15,69 @@ void kernel_changes_clear(struct kernel_changes *changes)
 	records_clear(&changes->pokes);
 }
 
-void kernel_changes_apply(struct kernel_changes *changes, const struct perf_event_header *record)
+/* Kernel addresses differ in their low 48 bits alone. */
+static uint64_t poke_key(uint64_t address, uint16_t size)
 {
-	bool is_symbol = record->type == PERF_RECORD_KSYMBOL;
+	return address << 16 | size;
+}
 
-	if (!is_symbol && record->type != PERF_RECORD_TEXT_POKE)
-		return;
+/* The code that was there has been unloaded. */
+static void forget_pokes(struct kernel_changes *changes, uint64_t start, uint64_t size)
+{
+	VECTOR(uint64_t) keys = {0};
 
-	struct flat_map *records = is_symbol ? &changes->symbols : &changes->pokes;
+	FLAT_MAP_EACH(slot, &changes->pokes)
+		if ((slot->key - poke_key(start, 0)) >> 16 < size) {
+			VECTOR_PUSH(&keys, slot->key);
+			free(slot->pointer);
+		}
+	VECTOR_EACH(key, &keys)
+		flat_map_remove(&changes->pokes, *key);
+	VECTOR_CLEAR(&keys);
+}
+
+static void keep(struct flat_map *records, uint64_t key, const struct perf_event_header *record)
+{
+	free(flat_map_get_pointer(records, key));
+	flat_map_put_pointer(records, key, xmemdup(record, record->size));
+}
+
+static void apply_symbol(struct kernel_changes *changes, const struct perf_event_header *record)
+{
 	struct cursor body = record_body(record);
 	uint64_t address = cursor_u64(&body);
+	uint32_t size = cursor_u32(&body);
 
-	cursor_bytes(&body, sizeof(uint32_t) + sizeof(uint16_t)); /* a symbol's length and type */
-	free(flat_map_get_pointer(records, address));
-	if (is_symbol && cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)
-		flat_map_remove(records, address);
-	else
-		flat_map_put_pointer(records, address, xmemdup(record, record->size));
+	cursor_u16(&body); /* its type */
+	if (!(cursor_u16(&body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER)) {
+		keep(&changes->symbols, address, record);
+		return;
+	}
+	free(flat_map_get_pointer(&changes->symbols, address));
+	flat_map_remove(&changes->symbols, address);
+	forget_pokes(changes, address, size);
+}
+
+static void apply_poke(struct kernel_changes *changes, const struct perf_event_header *record)
+{
+	struct cursor body = record_body(record);
+	uint64_t address = cursor_u64(&body);
+	uint16_t old_size = cursor_u16(&body), new_size = cursor_u16(&body);
+
+	keep(&changes->pokes, poke_key(address, MAX(old_size, new_size)), record);
+}
+
+void kernel_changes_apply(struct kernel_changes *changes, const struct perf_event_header *record)
+{
+	struct mmap_record mmap;
+
+	if (record->type == PERF_RECORD_KSYMBOL)
+		apply_symbol(changes, record);
+	else if (record->type == PERF_RECORD_TEXT_POKE)
+		apply_poke(changes, record);
+	else if (record->type == PERF_RECORD_MMAP2 && changes->pokes.count &&
+		 mmap_record_parse(record, &mmap) && mmap.pid == -1)
+		forget_pokes(changes, mmap.start, mmap.length);
 }
 
 static int compare_times(const void *left, const void *right)

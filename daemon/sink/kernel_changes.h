@@ -9,7 +9,8 @@
 
 /* All zeros is empty. */
 struct kernel_changes {
-	struct flat_map symbols, pokes; /* copies of records, by address */
+	struct flat_map symbols,
+		pokes; /* copies of records, by address, and a poke by its size too */
 };
 
 void kernel_changes_clear(struct kernel_changes *changes);

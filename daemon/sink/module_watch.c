@@ -5,6 +5,7 @@
 #include "daemon/binaries/catalog.h"
 
 #define LOOK_INTERVAL NS_PER_S
+#define TRACE_LOOK_INTERVAL (20 * NS_PER_MS)
 
 static bool is_new_module(const struct address_space *kernel,
 			  const struct perf_event_header *record)
@@ -29,7 +30,8 @@ void module_watch_look(struct module_watch *watch, const struct address_space *k
 
 	if (!address_space_count(kernel) || now->monotonic < watch->next_look)
 		return;
-	watch->next_look = now->monotonic + LOOK_INTERVAL;
+	watch->next_look =
+		now->monotonic + (watch->for_trace ? TRACE_LOOK_INTERVAL : LOOK_INTERVAL);
 	watch->digest = kernel_modules_digest();
 	if (watch->digest != before)
 		kernel_compose_mappings(&all, origin);

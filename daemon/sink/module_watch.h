@@ -5,8 +5,8 @@
 #include "common/perfdata/clock.h"
 #include "common/tasks/address_space.h"
 
-/* All zeros has not looked yet. */
 struct module_watch {
+	bool for_trace;	    /* a trace may need a module's code at any moment, so it looks often */
 	uint64_t next_look; /* CLOCK_MONOTONIC */
 	uint64_t digest;    /* of the modules at the last look */
 };

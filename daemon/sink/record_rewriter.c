@@ -2,6 +2,7 @@
 
 #include "common/binaries/jit.h"
 #include "daemon/binaries/catalog.h"
+#include "daemon/binaries/kernel_text.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/sink/jit_fork.h"
 #include "daemon/sink/module_watch.h"
@@ -22,6 +23,7 @@ struct record_rewriter {
 	uint64_t last_time; /* of the newest record */
 	struct jit_fork jit_fork;
 	struct module_watch module_watch;
+	bool traces_kernel;
 	struct buffer rewritten, made_up;
 };
 
@@ -65,8 +67,12 @@ struct record_rewriter *record_rewriter_new(const struct sink_config *config, ui
 	rewriter->tasks = task_table_new(rewriter->modules);
 	rewriter->jit_fork = (struct jit_fork){.config = config, .tasks = rewriter->tasks};
 	rewriter->attrs = xcalloc(config->event_count, sizeof(*rewriter->attrs));
-	for (size_t i = 0; i < config->event_count; i++)
+	for (size_t i = 0; i < config->event_count; i++) {
 		rewriter->attrs[i] = &config->events[i].spec->attr;
+		rewriter->traces_kernel |= config->events[i].spec->kind == EVENT_AUX &&
+					   !rewriter->attrs[i]->exclude_kernel;
+	}
+	rewriter->module_watch.for_trace = rewriter->traces_kernel;
 	rewriter->stacks = (struct stack_context){.tasks = rewriter->tasks,
 						  .attrs = rewriter->attrs,
 						  .event_count = config->event_count,
@@ -262,6 +268,12 @@ struct cursor record_rewriter_sequel(struct record_rewriter *rewriter,
 {
 	rewriter->made_up.size = 0;
 	jit_fork_follow(&rewriter->jit_fork, record, now, &rewriter->made_up);
+	if (rewriter->traces_kernel)
+		kernel_text_compose_program(&rewriter->made_up, record,
+					    &(struct record_origin){.id = rewriter->sideband_id,
+								    .time = composed_time(record),
+								    .pid = -1,
+								    .tid = -1});
 	return cursor_over(rewriter->made_up.data, rewriter->made_up.size);
 }
 
@@ -284,6 +296,8 @@ struct cursor record_rewriter_new_modules(struct record_rewriter *rewriter,
 			catalog_notice_mapping(rewriter->config->catalog, &mmap, 0));
 		if (record)
 			buffer_add(&rewriter->made_up, record, record->size);
+		if (record && rewriter->traces_kernel)
+			kernel_text_compose_module(&rewriter->made_up, &mmap, &origin);
 	}
 	return cursor_over(rewriter->made_up.data, rewriter->made_up.size);
 }

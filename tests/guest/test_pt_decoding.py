@@ -6,9 +6,12 @@ from datetime import datetime
 
 import pytest
 
+from guest.rig.kernel import kernel_modules
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
 from harness.programs import perf, run, tracectl, tracectl_json, workload
-from harness.pt_files import call_paths, flow, instructions, only, report_rows
+from harness.pt_files import addresses, call_paths, flow, instructions, only, report_rows
+from harness.pt_packets import disable, enable, psb
+from harness.targets import ask, ready
 
 EVENT = "intel_pt/psb_period=0/u"
 BUFFERS = pytest.mark.parametrize("buffers", [[], ["--per-thread"]], ids=["per-cpu", "per-thread"])
@@ -214,3 +217,57 @@ def test_a_slow_calls_snapshot_has_all_of_it_through_the_probes_on_its_entry_and
             if entry["to_symbol"] == "do_chore"] == [("call", "main")]
     assert report_rows(file["path"])["do_chore"]["total_ns"] > 20_000_000
     assert "main;do_chore;clock_gettime@plt" in "".join(call_paths(file["path"]))
+
+
+@pytest.mark.parametrize("terms", ["branch=0,ptw", "branch=0,ptw,fup_on_ptw", "ptw"])
+def test_each_ptwrite_value_is_a_line_across_rotations(machine, terms):
+    if machine.read("/sys/bus/event_source/devices/intel_pt/caps/ptwrite") != "1\n":
+        pytest.skip("needs a CPU with PTWRITE")
+    daemon = machine.daemon()
+    target = ready(machine.spawn(workload("ptwriter.c")))
+    daemon.start("s", pid=[target.pid], event=[f"intel_pt/{terms},psb_period=0/u"])
+    ask(target, "")
+    daemon.call("Rotate", name="s")
+    ask(target, "")
+    daemon.stop("s")
+    files = daemon.files("s")
+    expected = [value if value % 2 else value << 40 for value in range(300)] * 2
+
+    lines = tracectl("script", *(file["path"] for file in files),
+                     *([] if "branch=0" in terms else ["--flow", "calls"])).stdout.splitlines()
+    values = [line for line in lines if " ptwrite" in line.partition(":")[2]]
+    assert [int(line.split()[-1], 16) for line in values] == expected
+    assert {int(line.split()[1]) for line in values} == {target.pid}
+    assert {"write_values" in line for line in values} == {terms != "branch=0,ptw"}
+    assert [int(value, 16) for file in files for value in re.findall(r"payload: (\w+)", "".join(
+        daemon.perf_script(file, "--itrace=w", "-F", "synth")))] == expected
+
+
+@pytest.mark.guest
+def test_a_module_and_a_bpf_program_that_are_loaded_during_the_session_decode(machine):
+    """The stand-in has no flow in the kernel, so the test writes the packets of one call."""
+    [module] = [path for path in kernel_modules() if path.name == "overlay.ko"]
+    machine.write_bytes("/tmp/overlay.ko", module.read_bytes())
+    machine.run("busybox", "rmmod", "overlay")
+    daemon, shell = machine.daemon(), ready(machine.spawn("sh", "-c", "echo ready; exec sh"))
+    daemon.start("s", pid=[shell.pid], event=["intel_pt/tsc=0/k"], per_thread=True)
+    daemon.call("Rotate", name="s")  # A file is closed only once the kernel's text is stored.
+    machine.run("busybox", "insmod", "/tmp/overlay.ko")
+    program = int(machine.spawn(workload("bpf_answer.c"), 0x1234567).stdout.readline(), 16)
+    function = int(machine.run("busybox", "grep", "-m1", " ovl_dentry_upper\t",
+                               "/proc/kallsyms").stdout.split()[0], 16)
+    daemon.call("Rotate", name="s")
+    packets = psb() + enable(function) + disable() + enable(program) + disable()
+    shell.communicate("printf '%s' >/dev/stand-in-pt\n" % "".join(f"\\{b:o}" for b in packets))
+    daemon.wait_ended("s")
+
+    entries = flow("instructions", daemon.files("s")[-1]["path"])
+    assert only("error", entries) == []
+    listed = [int(address, 16) for address in re.findall(r"(?m)^ +(\w+):\t", run(
+        "objdump", "-w", "--disassemble=ovl_dentry_upper", module).stdout)]
+    ran = [entry for entry in entries if entry["symbol"] == "ovl_dentry_upper"]
+    assert len(ran) >= 4
+    assert [address - function for address in addresses(ran)] == [
+        address - listed[0] for address in listed[:len(ran)]]
+    ran = [entry["instruction"] for entry in entries if entry["symbol"].endswith("_answer")]
+    assert any("0x1234567" in text for text in ran) and ran[-1].startswith("ret")

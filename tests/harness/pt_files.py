@@ -13,6 +13,7 @@ WALL_AT_ZERO = 1_700_000_000  # 2023-11-14T22:13:20Z
 EVENTS = ("intel_pt//u", "dummy:u", "cpu-clock", "sched:sched_switch")
 PT_TYPE, SOFTWARE, DUMMY, CPU_CLOCK, SWITCHES = 8, 1, 9, 0, 3
 CYC, MTC, TSC, NORETCOMP, MTC_PERIOD = 1 << 1, 1 << 9, 1 << 10, 1 << 11, 15 << 14
+NO_BRANCHES, POWER_EVENTS = 1, 1 << 4  # "pt" without "branch"; "pwr_evt"
 NOMINAL_RATIO = 10
 SAMPLE_TYPE = 1 | 2 | 4 | 1 << 7 | 1 << 16  # IP, TID, TIME, CPU, IDENTIFIER
 SAMPLE_RAW, SAMPLE_AUX = 1 << 10, 1 << 20

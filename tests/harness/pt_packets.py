@@ -100,6 +100,13 @@ def ptwrite(value, size=8, address=None):
             + (b"" if address is None else fup(address)))
 
 
+def sleep(address=None):
+    """An MWAIT into C-state 2.1, where the core goes as deep as 5, and an interrupt's wake-up."""
+    return (packet("mwait", "II", 0x21, 1) + packet("pwre", "BB", 2, 1)
+            + packet("exstop", "?", address is not None)
+            + (b"" if address is None else fup(address)) + packet("pwrx", "BB?", 2, 5, True))
+
+
 def psb(time=None, address=None, timing=b"", ratio=10, bits=64):
     """PSB to PSBEND. With an address, tracing is on and the next instruction is there."""
     return (packet("psb") + (b"" if time is None else tsc(time)) + timing + cbr(ratio)

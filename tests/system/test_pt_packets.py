@@ -5,10 +5,10 @@ import re
 import pytest
 
 from harness.programs import perf, tracectl, tracectl_json
-from harness.pt_files import (CYC, MTC, NORETCOMP, PID, TSC, Code, Trace, addresses, call_paths,
-                              flow, instructions, only, report_rows)
-from harness.pt_packets import (cyc, disable, enable, fup, mode, mtc, overflow, psb, ptwrite,
-                                tip, tma, tnt, transaction, tsc)
+from harness.pt_files import (CYC, MTC, NO_BRANCHES, NORETCOMP, PID, POWER_EVENTS, TSC, Code, Trace,
+                              addresses, call_paths, flow, instructions, only, report_rows)
+from harness.pt_packets import (cbr, cyc, disable, enable, fup, mode, mtc, overflow, pip, psb,
+                                ptwrite, sleep, tip, tma, tnt, transaction, tsc)
 from harness.recordings import RECORDINGS, needs_recordings
 
 
@@ -227,10 +227,119 @@ def test_a_recording_without_pt_says_so(folder, code):
         "script", path, "--flow", "cals", status=2).stderr
 
 
-@pytest.mark.parametrize("bit, term", [(0, "branch=0"), (55, "notnt"), (31, "event")])
+@pytest.mark.parametrize("bit, term", [(55, "notnt"), (31, "event")])
 def test_a_term_that_prevents_decoding_is_named(folder, code, bit, term):
     path = write(folder, code, psb(1000), config=TSC | 1 << bit)
     assert f"recorded with {term}" in tracectl("report", path, status=1).stderr
+
+
+def outline(path):
+    """Each instruction's address, and the cause of each error."""
+    return [entry["message"].split(":")[0] if entry["type"] == "error" else int(entry["ip"], 16)
+            for entry in flow("instructions", path) if entry["type"] != "power"]
+
+
+# Raptor Lake, Meteor Lake, Lunar Lake, and a family that is newer than any list of errata.
+@pytest.mark.parametrize("cpu", ["6,183", "6,170", "6,189", "19,1"])
+def test_an_overflow_that_turns_tracing_off_is_no_corruption(folder, code, cpu):
+    """Erratum APL11."""
+    path = write(folder, code, psb(1000), enable(code.leaf[0]), tip(code.main[2]), overflow(),
+                 disable(), enable(code.main[4]), disable(), cpuid=f"GenuineIntel,{cpu},1")
+    assert outline(path) == [*code.leaf, "overflow", code.main[4]]
+
+
+@pytest.mark.parametrize("after", [
+    lambda code: overflow() + tnt("TNT") + tip(code.main[4]),
+    lambda code: overflow() + fup(code.leaf[0]) + enable(code.main[4]),
+    lambda code: overflow() + transaction(inside=True) + fup(code.main[4]),
+    lambda code: cyc(1000)[:1] + overflow() + fup(code.main[4]),
+], ids=["SKD010", "APL12", "transaction", "SKD007"])
+def test_decoding_goes_on_after_each_kind_of_overflow(folder, code, after):
+    path = write(folder, code, psb(1000), enable(code.leaf[0]), tip(code.main[2]), after(code),
+                 disable(), cpuid="GenuineIntel,6,94,3")
+    assert outline(path) == [*code.leaf, "overflow", code.main[4]]
+
+
+def test_a_guests_corrupt_tma_is_passed_over(folder, code):
+    """Erratum SKZ84, here on Granite Rapids."""
+    path = write(folder, code, psb(1000, code.main[4], timing=b"\2\x73\1\2\3\4\xf0\x6d"),
+                 disable(), cpuid="GenuineIntel,6,173,1")
+    assert outline(path) == [code.main[4]]
+
+
+def test_a_vm_entry_that_turns_tracing_off_has_run(folder):
+    """Erratum SKD022."""
+    code = Code(folder / "program", main="nop; vmlaunch; hlt")
+    path = write(folder, code, psb(1000, code.main[0]), fup(code.main[1]), disable())
+    assert outline(path) == code.main[:2]
+
+
+@pytest.mark.parametrize("packets, count", [(b"", 2), (pip(0x1000), 4)])
+def test_a_write_to_cr3_turns_tracing_off_unless_it_has_a_pip(folder, packets, count):
+    code = Code(folder / "program", main="nop; mov %rax, %cr3; nop; sysretq; hlt")
+    path = write(folder, code, psb(1000, code.main[0]), packets, disable())
+    assert outline(path) == code.main[:count]
+
+
+def test_a_sleep_while_tracing_is_off_leaves_the_next_fup_alone(folder):
+    code = Code(folder / "program", main="syscall; nop; cld; hlt")
+    path = write(folder, code, psb(1000, code.main[0]), disable(), sleep(), enable(code.main[1]),
+                 fup(code.main[2]), disable())
+    assert outline(path) == code.main[:2]
+
+
+def test_power_events_stand_at_their_instruction(folder):
+    code = Code(folder / "program", main="nop; mwait; nop; syscall")
+    path = write(folder, code, psb(1000, code.main[0]), sleep(code.main[1]), disable(),
+                 config=TSC | POWER_EVENTS)
+    assert [(entry.get("kind"), int(entry["ip"], 16)) for entry in flow("instructions", path)] == [
+        (None, code.main[0]), *((kind, code.main[1]) for kind in "mwait pwre exstop pwrx".split()),
+        *((None, address) for address in code.main[1:])]
+    judged = " ".join(perf("script", "-i", path, "--itrace=p", "-F", "synth").stdout.split())
+    for text in ("hints: 0x21 extensions: 0x1", "hw: 0 cstate: 2 sub-cstate: 1",
+                 "deepest cstate: 5 last cstate: 2 wake reason: 0x1"):
+        assert text in judged
+
+
+def test_a_trace_without_branches_gives_a_line_for_each_value_and_power_event(folder):
+    code = Code(folder / "program", main="nop; ptwrite %rax; syscall")
+    trace = Trace(code, config=TSC | NO_BRANCHES | POWER_EVENTS, per_cpu=True)
+    trace.comm("other", 200)
+    trace.switch(500, 0, (0, 0), (PID, PID))
+    trace.switch(2500, 0, (PID, PID), (200, 200))
+    trace.aux(psb(1000), ptwrite(7, address=code.main[1]), tsc(2000), sleep() * 20, cbr(31),
+              overflow(), tsc(3000), ptwrite(8, size=4), cpu=0)
+    path = trace.write(folder / "perf.data")
+
+    entries = flow("calls", path)
+    assert [(entry["time_ns"], entry["tid"], entry["symbol"], entry["value"])
+            for entry in only("ptwrite", entries)] == [(1000, PID, "main", "0x7"),
+                                                       (3000, 200, None, "0x8")]
+    assert causes(entries) == ["overflow"]
+    assert [entry["message"] for entry in only("power", entries)] == [
+        "mwait hints=33 extensions=1", "pwre cstate=2 sub_cstate=1 hardware=0", "exstop",
+        "pwrx last_cstate=2 deepest_cstate=5 wake_reason=1"] * 20 + ["cbr ratio=31"]
+    assert only("power", entries)[3]["deepest_cstate"] == 5
+
+    lines = tracectl("script", path, "--event", "intel_pt//u").stdout.splitlines()
+    assert len(lines) == len(entries) and lines[-1].endswith("0.000003000: ptwrite: 0x8")
+    assert "branch=0" in tracectl("report", path).stderr
+
+
+def test_a_cyc_after_an_mtc_does_not_count_its_cycles_twice(folder):
+    """With a threshold, the MTC has no CYC of its own. It is at 800 ns, of the CYC's 1000."""
+    code = Code(folder / "program", main="1: jz 1b; syscall")
+    path = write(folder, code, psb(1_000_000, code.main[0], timing=tma(0)), mtc(1), tnt("T"),
+                 cyc(1000), tnt("T"), config=TSC | MTC | CYC | 3 << 14)
+    assert [entry["time_ns"] for entry in flow("branches", path)] == [1_000_800, 1_001_000]
+
+
+def test_a_clock_that_goes_back_is_an_error_and_time_then_runs_again(folder, code):
+    path = write(folder, code, psb(90 * 10**9), enable(code.main[4]), disable(), psb(1000),
+                 enable(code.main[0]), tsc(3500), tnt("TN"), disable())
+    entries = flow("instructions", path)
+    assert causes(entries) == ["clock reset"]
+    assert [entries[0]["time_ns"], entries[-1]["time_ns"]] == [90 * 10**9, 3500]
 
 
 REAL = RECORDINGS and RECORDINGS / "perf_data_converter" / "perf.data.intel_pt-4.14"

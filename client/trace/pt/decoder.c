@@ -1,10 +1,14 @@
 #include "client/trace/pt/decoder.h"
 
+#include "client/trace/pt/packet_stream.h"
 #include "client/trace/pt/setup.h"
 #include "client/trace/pt/sync_point.h"
+#include "common/base/units.h"
 
 /* No real code runs this many blocks without a branch that the trace would record. */
 #define UNTRACED_BLOCKS_MAX 20000
+/* A clock that goes back by more than this has been reset. */
+#define CLOCK_SLACK NS_PER_S
 
 /* The trace from one sync point to the next. */
 struct decoder {
@@ -13,16 +17,13 @@ struct decoder {
 	const struct pt_setup *pt;
 	uint64_t reference;
 
-	struct pt_query_decoder *query;
-	int status;	     /* of the last query: pts_ flags, or an error */
+	struct packet_stream stream;
+	size_t last_branch;  /* the offset past the last packet that moved the flow */
 	uint64_t counter;    /* behind the walker's time */
 	uint64_t time_limit; /* the next sync point's time, which estimates must not pass */
 	unsigned untraced;   /* blocks since the last packet */
 	bool failed;
-
-	bool aborting; /* the next asynchronous branch rolls a transaction back */
-	enum pt_exec_mode
-		next_mode; /* of the next far branch's target; ptem_unknown for the same */
+	bool overflowed; /* and the trace has not yet said where it goes on */
 };
 
 static bool fail(struct decoder *decoder, enum decode_error error)
@@ -46,39 +47,35 @@ static bool fail_here(struct decoder *decoder)
 	}
 }
 
-static void set_mode(struct walker *walker, enum pt_exec_mode mode)
+/* A MODE.Exec holds from the address in the packet that follows it. */
+static inline void enter_next_mode(struct decoder *decoder)
 {
-	walker_set_isa(walker, mode == ptem_16bit   ? ISA_X86_16
-			       : mode == ptem_32bit ? ISA_X86_32
-						    : ISA_X86_64);
+	enum pt_exec_mode mode = decoder->stream.next_mode;
+
+	if (mode == ptem_unknown)
+		return;
+	decoder->stream.next_mode = ptem_unknown;
+	walker_set_isa(&decoder->walker, mode == ptem_16bit   ? ISA_X86_16
+					 : mode == ptem_32bit ? ISA_X86_32
+							      : ISA_X86_64);
 }
 
 static void set_counter(struct decoder *decoder, uint64_t counter)
 {
+	decoder->counter = counter;
 	if (!counter || !decoder->setup->timed)
 		return;
 
 	uint64_t time = pt_setup_time(decoder->setup, counter, decoder->reference);
 
-	decoder->counter = counter;
 	time = MIN(time, decoder->time_limit);
 	walker_set_time(&decoder->walker, MAX(time, decoder->walker.time));
 }
 
 static inline void read_time(struct decoder *decoder)
 {
-	uint64_t counter;
-
-	if (pt_qry_time(decoder->query, &counter, NULL, NULL) >= 0 && counter != decoder->counter)
-		set_counter(decoder, counter);
-}
-
-/* Takes the result of a query. */
-static inline bool answered(struct decoder *decoder, int status)
-{
-	decoder->status = status;
-	decoder->untraced = 0;
-	return status >= 0;
+	if (decoder->stream.clock.counter != decoder->counter)
+		set_counter(decoder, decoder->stream.clock.counter);
 }
 
 /* Runs a block that needs no packet. False, with no effect, for any other. */
@@ -114,98 +111,128 @@ static enum step_kind step_kind_of(const struct block *block)
 		[BLOCK_FAR_CALL] = STEP_FAR_CALL,
 		[BLOCK_FAR_RETURN] = STEP_FAR_RETURN,
 		[BLOCK_FAR_JUMP] = STEP_INDIRECT_JUMP,
+		[BLOCK_VM_ENTRY] = STEP_INDIRECT_JUMP,
 	};
 
 	return kinds[block->end];
 }
 
-static void run_indirect(struct decoder *decoder)
+static void begin(struct decoder *decoder, enum step_kind kind, uint64_t address)
 {
-	struct walker *walker = &decoder->walker;
-	const struct block *block = walker->site->block;
-	uint64_t to;
-
-	if (!answered(decoder, pt_qry_indirect_branch(decoder->query, &to)))
-		return;
-	if (decoder->status & pts_ip_suppressed) {
-		fail(decoder, DECODE_MISMATCH);
-		return;
-	}
+	decoder->overflowed = false;
 	read_time(decoder);
-	if (block->end == BLOCK_INDIRECT_CALL)
-		walker_push_return(walker, site_end(walker->site));
-	if (block->end < BLOCK_FAR_CALL) {
-		walker_run(walker, step_kind_of(block), to);
-		return;
-	}
-	walker_run_far(walker, step_kind_of(block), to);
-	if (decoder->next_mode != ptem_unknown)
-		set_mode(walker, decoder->next_mode);
-	decoder->next_mode = ptem_unknown;
-}
-
-/*
- * With compression, a return that needs a TIP first flushes the TNT bits before it. Without, its
- * TIP may be deferred, and a waiting bit belongs to a later branch.
- */
-static void run_return(struct decoder *decoder)
-{
-	struct walker *walker = &decoder->walker;
-	uint64_t expected = walker_peek_return(walker);
-	int taken = 0, status = -pte_bad_query;
-
-	walker_pop_return(walker);
-	if (decoder->pt->compresses_returns)
-		status = pt_qry_cond_branch(decoder->query, &taken);
-	if (status == -pte_bad_query) {
-		run_indirect(decoder);
-	} else if (answered(decoder, status) && taken && expected) {
-		read_time(decoder);
-		walker_run(walker, STEP_RETURN, expected);
-	} else if (status >= 0) {
-		fail(decoder, DECODE_MISMATCH);
-	}
+	enter_next_mode(decoder);
+	walker_begin(&decoder->walker, kind, address);
 }
 
 /* What runs in the page of uprobes is not always known. It is short, and has at most one branch. */
-static void leave_probe_slot(struct decoder *decoder)
+static bool takes_target(const struct site *site)
 {
-	uint64_t to;
+	uint8_t end = site->block->end;
 
-	if (!answered(decoder, pt_qry_indirect_branch(decoder->query, &to)))
-		return;
-	read_time(decoder);
-	if (decoder->status & pts_ip_suppressed)
-		fail(decoder, DECODE_MISMATCH);
-	else
-		walker_begin(&decoder->walker, STEP_BEGIN, to);
+	return (end > BLOCK_CONDITIONAL && end < BLOCK_MISSING) ||
+	       (site->probe_slot && end != BLOCK_CONDITIONAL);
 }
 
-/* The hot loop: runs for as long as the next packet is a branch's. */
-static void run_branches(struct decoder *decoder)
+/* Runs the current block, whose branch a TIP describes. */
+static void run_indirect(struct decoder *decoder, const struct pt_packet_ip *tip)
 {
 	struct walker *walker = &decoder->walker;
+	const struct block *block = walker->site->block;
+	uint64_t to = tip->ip;
 
-	while (decoder->status == 0 && !decoder->failed) {
+	read_time(decoder);
+	if (tip->ipc == pt_ipc_suppressed) {
+		fail(decoder, DECODE_MISMATCH);
+	} else if (block->end < BLOCK_CONDITIONAL || block->end >= BLOCK_MISSING) {
+		walker_begin(walker, STEP_BEGIN, to);
+	} else if (block->end >= BLOCK_FAR_CALL) {
+		walker_run_far(walker, step_kind_of(block), to);
+		enter_next_mode(decoder);
+	} else {
+		if (block->end == BLOCK_INDIRECT_CALL)
+			walker_push_return(walker, site_end(walker->site));
+		else if (block->end == BLOCK_RETURN)
+			walker_pop_return(walker);
+		walker_run(walker, step_kind_of(block), to);
+	}
+}
+
+static void take_target(struct decoder *decoder, const struct pt_packet_ip *tip)
+{
+	while (!takes_target(decoder->walker.site))
+		if (!run_untraced(decoder)) {
+			fail_here(decoder);
+			return;
+		}
+	run_indirect(decoder, tip);
+}
+
+/* For a packet that is due and missing. The trace may have ended, or an overflow taken it. */
+static void fail_unless_cut_off(struct decoder *decoder, enum decode_error error)
+{
+	struct packet_stream ahead = decoder->stream;
+	struct pt_packet packet;
+
+	if (packet_stream_next(&ahead, &packet) && packet.type != ppt_ovf)
+		fail(decoder, packet.type == ppt_invalid ? DECODE_CORRUPT : error);
+}
+
+/* A TIP may wait for the TNT packet that was being filled. False if it does not follow. */
+static bool run_deferred(struct decoder *decoder)
+{
+	struct pt_packet packet;
+
+	if (packet_stream_take(&decoder->stream, ppt_tip, &packet)) {
+		run_indirect(decoder, &packet.payload.ip);
+		return !decoder->failed;
+	}
+	fail_unless_cut_off(decoder, DECODE_MISMATCH);
+	return false;
+}
+
+/*
+ * The hot loop. `outcomes` are those of a TNT packet, oldest first, below a 1. With compression, a
+ * return that needs a TIP first flushes the bits before it, so a waiting bit is the return's own.
+ */
+static inline void take_outcomes(struct decoder *decoder, uint64_t outcomes)
+{
+	struct walker *walker = &decoder->walker;
+	int left = 63 - __builtin_clzll(outcomes);
+
+	if (decoder->stream.clock.counter != decoder->counter) {
+		while (!walker->site->probe_slot && run_untraced(decoder))
+			continue;
+		read_time(decoder);
+	}
+	while (left) {
 		const struct site *site = walker->site;
 		uint8_t end = site->block->end;
-		int taken;
 
 		if (end == BLOCK_CONDITIONAL) {
-			if (!answered(decoder, pt_qry_cond_branch(decoder->query, &taken)))
-				return;
-			read_time(decoder);
+			bool taken = outcomes >> --left & 1;
+
 			walker_run(walker, taken ? STEP_CONDITIONAL : STEP_ONWARD,
 				   taken ? site_target(site) : site_end(site));
-		} else if (end == BLOCK_RETURN) {
-			run_return(decoder);
-		} else if (end > BLOCK_CONDITIONAL && end < BLOCK_MISSING) {
-			run_indirect(decoder);
-		} else if (site->probe_slot) {
-			leave_probe_slot(decoder);
-		} else if (!run_untraced(decoder)) {
+		} else if (end == BLOCK_RETURN && decoder->pt->compresses_returns) {
+			uint64_t expected = walker_peek_return(walker);
+
+			if (!(outcomes >> --left & 1) || !expected) {
+				fail(decoder, DECODE_MISMATCH);
+				return;
+			}
+			walker_pop_return(walker);
+			walker_run(walker, STEP_RETURN, expected);
+		} else if (takes_target(site)) {
+			if (!run_deferred(decoder))
+				return;
+		} else if (run_untraced(decoder)) {
+			continue;
+		} else {
 			fail_here(decoder);
+			return;
 		}
+		decoder->untraced = 0;
 	}
 }
 
@@ -229,6 +256,8 @@ static bool reach(struct decoder *decoder, uint64_t address)
 static void take_disable(struct decoder *decoder, uint64_t to)
 {
 	struct walker *walker = &decoder->walker;
+	/* A write to CR3 that left tracing on has been reported with a PIP. */
+	bool by_cr3 = !to && decoder->stream.last_pip <= decoder->last_branch;
 	const struct site *site;
 
 	for (;;) {
@@ -242,6 +271,8 @@ static void take_disable(struct decoder *decoder, uint64_t to)
 		if (!to && (end == BLOCK_JUMP || end == BLOCK_CALL) && !walker_traces(walker, next))
 			to = next;
 		if (end > BLOCK_CALL ? end < BLOCK_MISSING : next == to)
+			break;
+		if (end == BLOCK_WRITES_CR3 && by_cr3)
 			break;
 		if (site->probe_slot) {
 			read_time(decoder);
@@ -274,30 +305,79 @@ static void take_enable(struct decoder *decoder, uint64_t address)
 	if (decoder->setup->ranges.count && address == walker_peek_return(walker) &&
 	    address != walker->last_address)
 		walker_pop_return(walker);
-	read_time(decoder);
-	walker_begin(walker, STEP_BEGIN, address);
+	begin(decoder, STEP_BEGIN, address);
 }
 
-static void take_interrupt(struct decoder *decoder, uint64_t from, uint64_t to, bool ends)
+static bool is_at_vm_entry(const struct walker *walker)
 {
-	enum step_kind kind = decoder->aborting ? STEP_ABORT : STEP_INTERRUPT;
-	/* Erratum BDM64: the branch before an abort may be reported with a wrong target. */
-	bool anywhere = decoder->aborting && decoder->pt->config.errata.bdm64;
+	return walker->site->block->end == BLOCK_VM_ENTRY && walker->site->block->count == 1;
+}
 
-	decoder->aborting = false;
-	if (anywhere && decoder->walker.site)
+/* After the FUP that gives `from`. STEP_INTERRUPT or STEP_ABORT. */
+static void take_diversion(struct decoder *decoder, enum step_kind kind, uint64_t from)
+{
+	struct pt_packet packet;
+	bool ends = packet_stream_take(&decoder->stream, ppt_tip_pgd, &packet);
+
+	if (!ends && !packet_stream_take(&decoder->stream, ppt_tip, &packet)) {
+		fail_unless_cut_off(decoder, DECODE_CORRUPT);
+		return;
+	}
+	/* Erratum BDM64: the branch before an abort may be reported with a wrong target. */
+	if (kind == STEP_ABORT && decoder->pt->errata.bdm64)
 		try_reach(decoder, from);
 	else if (!reach(decoder, from))
 		return;
+	/* Erratum SKD022: a VM entry that turns tracing off has a FUP, although it has run. */
+	if (ends && is_at_vm_entry(&decoder->walker)) {
+		take_disable(decoder, packet.payload.ip.ip);
+		return;
+	}
 	read_time(decoder);
-	walker_divert(&decoder->walker, kind, to, ends);
+	walker_divert(&decoder->walker, kind, packet.payload.ip.ip, ends);
+	enter_next_mode(decoder);
+}
+
+/* The address in the FUP that belongs to the last packet, or 0. */
+static uint64_t take_own_address(struct decoder *decoder)
+{
+	struct pt_packet packet;
+
+	return packet_stream_take(&decoder->stream, ppt_fup, &packet) ? packet.payload.ip.ip : 0;
+}
+
+/* Errata BDM70 and APL12: a FUP at a PSB or after an OVF may come while tracing is still off. */
+static void synchronize(struct decoder *decoder, uint64_t address)
+{
+	struct packet_stream ahead = decoder->stream;
+	struct pt_packet packet;
+
+	if (address && decoder->pt->has_branches &&
+	    !packet_stream_take(&ahead, ppt_tip_pge, &packet))
+		begin(decoder, STEP_SYNC, address);
+}
+
+static void take_transaction(struct decoder *decoder, bool aborted)
+{
+	uint64_t address = take_own_address(decoder);
+
+	if (decoder->overflowed)
+		synchronize(decoder, address);
+	if (aborted && address && decoder->walker.site)
+		take_diversion(decoder, STEP_ABORT, address);
 }
 
 /* Without an address, the packet belongs to the next PTWRITE instruction. */
-static void take_ptwrite(struct decoder *decoder, uint64_t address, uint64_t value)
+static void take_ptwrite(struct decoder *decoder, const struct pt_packet_ptw *packet)
 {
 	struct walker *walker = &decoder->walker;
+	uint64_t address = packet->ip ? take_own_address(decoder) : 0;
 
+	if (!walker->site) {
+		read_time(decoder);
+		walker_note(walker, STEP_PTWRITE, address)->value = packet->payload;
+		return;
+	}
 	while (walker->site->block->end != BLOCK_PTWRITE ||
 	       (address &&
 		walker->site->address + block_last_offset(walker->site->block) != address)) {
@@ -309,7 +389,7 @@ static void take_ptwrite(struct decoder *decoder, uint64_t address, uint64_t val
 
 	struct step step = {.address = walker->site->address,
 			    .block = walker->site->block,
-			    .value = value,
+			    .value = packet->payload,
 			    .kind = STEP_PTWRITE};
 
 	read_time(decoder);
@@ -319,124 +399,196 @@ static void take_ptwrite(struct decoder *decoder, uint64_t address, uint64_t val
 	VECTOR_PUSH(walker->steps, step);
 }
 
-/* The CPU says where it goes on, so an overflow costs only what it dropped. */
-static void take_overflow(struct decoder *decoder, uint64_t address)
+static struct power_event power_event_in(const struct pt_packet *packet)
 {
-	walker_fail(&decoder->walker, DECODE_OVERFLOW);
-	read_time(decoder);
-	if (address)
-		walker_begin(&decoder->walker, STEP_SYNC, address);
+	const __typeof__(packet->payload) *it = &packet->payload;
+
+	switch (packet->type) {
+	case ppt_mwait:
+		return (struct power_event){POWER_MWAIT,
+					    {(uint8_t)it->mwait.hints, (uint8_t)it->mwait.ext}};
+	case ppt_pwre:
+		return (struct power_event){POWER_ENTRY,
+					    {it->pwre.state, it->pwre.sub_state, it->pwre.hw}};
+	case ppt_pwrx:
+		return (struct power_event){POWER_EXIT,
+					    {it->pwrx.last, it->pwrx.deepest,
+					     (uint8_t)(it->pwrx.interrupt | it->pwrx.store << 2 |
+						       it->pwrx.autonomous << 3)}};
+	case ppt_cbr:
+		return (struct power_event){POWER_FREQUENCY, {it->cbr.ratio}};
+	default:
+		return (struct power_event){.kind = POWER_STOP};
+	}
 }
 
-static void take_mode(struct decoder *decoder, const struct pt_event *event)
+/* MWAIT and PWRE happen where the EXSTOP that follows them says. */
+static uint64_t find_stop_address(struct packet_stream ahead, struct pt_packet packet)
 {
-	const struct site *site = decoder->walker.site;
-
-	if (!site || event->status_update || site->address == event->variant.exec_mode.ip)
-		set_mode(&decoder->walker, event->variant.exec_mode.mode);
-	else
-		decoder->next_mode = event->variant.exec_mode.mode;
+	for (int passed = 0; passed < 2 && (packet.type == ppt_mwait || packet.type == ppt_pwre);
+	     passed++)
+		if (!packet_stream_next(&ahead, &packet))
+			return 0;
+	return packet.type == ppt_exstop && packet.payload.exstop.ip &&
+			       packet_stream_take(&ahead, ppt_fup, &packet)
+		       ? packet.payload.ip.ip
+		       : 0;
 }
 
-static void take_event(struct decoder *decoder)
+static void take_power_event(struct decoder *decoder, const struct pt_packet *packet)
 {
-	struct pt_event event;
+	uint64_t address = find_stop_address(decoder->stream, *packet);
 
-	if (!answered(decoder, pt_qry_event(decoder->query, &event, sizeof(event))))
+	if (address && packet->type == ppt_exstop)
+		take_own_address(decoder);
+	if (!decoder->pt->has_power_events ||
+	    (address && decoder->walker.site && !reach(decoder, address)))
 		return;
+	read_time(decoder);
+	walker_note(&decoder->walker, STEP_POWER, address)->power = power_event_in(packet);
+}
 
-	const __typeof__(event.variant) *detail = &event.variant;
-	uint64_t known = event.ip_suppressed ? 0 : UINT64_MAX;
+/*
+ * The CPU says where it goes on, so an overflow costs only what it dropped. By erratum SKD010 the
+ * FUP may be missing, and by APL11 a TIP.PGD may follow.
+ */
+static void take_branch_unplaced(struct decoder *decoder, const struct pt_packet *packet)
+{
+	if (packet->type == ppt_tip_pgd)
+		decoder->overflowed = false;
+	else if (!decoder->overflowed)
+		fail(decoder, DECODE_CORRUPT);
+	else if (packet->type == ppt_fup || packet->type == ppt_tip)
+		synchronize(decoder, packet->payload.ip.ip);
+}
 
-	switch (event.type) {
-	case ptev_enabled:
-		take_enable(decoder, detail->enabled.ip);
+static void take_branch(struct decoder *decoder, const struct pt_packet *packet)
+{
+	const struct pt_packet_tnt *tnt = &packet->payload.tnt;
+
+	if (!decoder->walker.site)
+		take_branch_unplaced(decoder, packet);
+	else if (packet->type == ppt_tip)
+		take_target(decoder, &packet->payload.ip);
+	else if (packet->type == ppt_tip_pgd)
+		take_disable(decoder, packet->payload.ip.ip);
+	else if (packet->type == ppt_fup)
+		take_diversion(decoder, STEP_INTERRUPT, packet->payload.ip.ip);
+	else
+		take_outcomes(decoder, 1ULL << tnt->bit_size | tnt->payload);
+}
+
+static void take_packet(struct decoder *decoder, const struct pt_packet *packet)
+{
+	decoder->untraced = 0;
+	switch (packet->type) {
+	case ppt_tnt_8:
+	case ppt_tnt_64:
+	case ppt_tip:
+	case ppt_tip_pgd:
+	case ppt_fup:
+		take_branch(decoder, packet);
+		decoder->last_branch = decoder->stream.reader.at;
 		break;
-	case ptev_disabled:
-		if (decoder->walker.site)
-			take_disable(decoder, detail->disabled.ip & known);
+	case ppt_tip_pge:
+		if (packet->payload.ip.ipc != pt_ipc_suppressed)
+			take_enable(decoder, packet->payload.ip.ip);
+		else
+			fail(decoder, DECODE_CORRUPT);
+		decoder->last_branch = decoder->stream.reader.at;
 		break;
-	case ptev_async_disabled:
-		take_interrupt(decoder, detail->async_disabled.at,
-			       detail->async_disabled.ip & known, true);
+	case ppt_ovf:
+		walker_fail(&decoder->walker, DECODE_OVERFLOW);
+		decoder->overflowed = true;
 		break;
-	case ptev_async_branch:
-		take_interrupt(decoder, detail->async_branch.from, detail->async_branch.to & known,
-			       false);
+	case ppt_mode:
+		take_transaction(decoder, packet->payload.mode.bits.tsx.abrt);
 		break;
-	case ptev_overflow:
-		take_overflow(decoder, detail->overflow.ip & known);
+	case ppt_ptw:
+		take_ptwrite(decoder, &packet->payload.ptw);
 		break;
-	case ptev_exec_mode:
-		take_mode(decoder, &event);
+	case ppt_mwait:
+	case ppt_pwre:
+	case ppt_exstop:
+	case ppt_pwrx:
+	case ppt_cbr:
+		take_power_event(decoder, packet);
 		break;
-	case ptev_tsx:
-		decoder->aborting =
-			detail->tsx.aborted && !event.status_update && decoder->walker.site;
-		break;
-	case ptev_ptwrite:
-		if (decoder->walker.site)
-			take_ptwrite(decoder, detail->ptwrite.ip & known, detail->ptwrite.payload);
-		break;
-	default: /* Paging, power and frequency don't change the flow. */
-		break;
+	default:
+		fail(decoder, DECODE_CORRUPT);
 	}
 }
 
 static void follow_packets(struct decoder *decoder)
 {
-	while (decoder->status >= 0 && !decoder->failed) {
-		if (decoder->status & pts_event_pending) {
-			take_event(decoder);
-		} else if (decoder->status & pts_eos) {
-			return;
-		} else if (decoder->walker.site) {
-			decoder->status = 0;
-			run_branches(decoder);
+	struct packet_reader *reader = &decoder->stream.reader;
+	struct pt_packet packet;
+
+	while (!decoder->failed) {
+		unsigned outcomes = decoder->walker.site ? packet_reader_take_short_tnt(reader) : 0;
+
+		if (outcomes) {
+			take_outcomes(decoder, outcomes);
+			decoder->last_branch = reader->at;
+		} else if (packet_stream_next(&decoder->stream, &packet)) {
+			take_packet(decoder, &packet);
 		} else {
-			/* A branch while tracing is off, or bytes that are no packet. */
-			fail(decoder, DECODE_CORRUPT);
+			return;
 		}
 	}
 }
 
+/* Takes in the CPU's state from the sync point, and leaves the stream to end at `end`. */
+static void start_stream(struct decoder *decoder, const struct sync_point *start, size_t end)
+{
+	struct packet_stream *stream = &decoder->stream;
+	struct pt_packet packet;
+
+	*stream =
+		(struct packet_stream){.reader = stream->reader, .clock.rates = decoder->pt->rates};
+	stream->reader.at = start->start + PSB_SIZE;
+	stream->reader.end = start->end;
+	stream->next_mode = ptem_64bit;
+	while (packet_stream_next(stream, &packet))
+		continue;
+	stream->reader.end = MAX(end, stream->reader.at);
+	decoder->last_branch = stream->reader.at;
+}
+
 /* `next` is NULL at the end of the trace: nothing is known to have run after its last packet. */
-static void decode_segment(struct decoder *decoder, const char *bytes, size_t end,
-			   const struct sync_point *start, const struct sync_point *next)
+static void decode_segment(struct decoder *decoder, size_t end, const struct sync_point *start,
+			   const struct sync_point *next)
 {
 	struct walker *walker = &decoder->walker;
-	struct pt_config config =
-		pt_setup_config(decoder->pt, bytes + start->start, end - start->start);
-	uint64_t address;
+	bool timed = decoder->setup->timed && next && next->counter;
+	uint64_t next_time =
+		timed ? pt_setup_time(decoder->setup, next->counter, decoder->reference)
+		      : UINT64_MAX;
 
-	decoder->query = pt_qry_alloc_decoder(&config);
-	if (!decoder->query)
-		abort();
 	walker->site = NULL;
 	walker->return_count = 0;
-	decoder->failed = decoder->aborting = false;
-	decoder->next_mode = ptem_unknown;
+	decoder->failed = decoder->overflowed = false;
+	decoder->untraced = 0;
 	decoder->time_limit = UINT64_MAX;
 	set_counter(decoder, start->counter);
-	if (next && next->counter > start->counter)
-		decoder->time_limit =
-			pt_setup_time(decoder->setup, next->counter, decoder->reference);
-	set_mode(walker, start->mode);
 
-	answered(decoder, pt_qry_sync_set(decoder->query, &address, 0));
-	if (start->tracing && (decoder->status < 0 || !(decoder->status & pts_ip_suppressed)))
-		walker_begin(walker, STEP_SYNC, start->address);
+	uint64_t start_time = walker->time;
+
+	if (next_time > start_time)
+		decoder->time_limit = next_time;
+	start_stream(decoder, start, end);
+	enter_next_mode(decoder);
+	synchronize(decoder, start->tracing ? start->address : 0);
 	follow_packets(decoder);
-
-	bool at_end = decoder->status >= 0 || decoder->status == -pte_eos;
-
-	if (!decoder->failed && !at_end)
-		fail(decoder, decoder->status == -pte_bad_query ? DECODE_MISMATCH : DECODE_CORRUPT);
 	/* A PSB can fall anywhere in a block. The instructions before it are this segment's. */
+	decoder->untraced = 0;
 	if (walker->site && next && next->tracing)
 		reach(decoder, next->address);
 	walker_flush(walker);
-	pt_qry_free_decoder(decoder->query);
+	if (timed && start_time - MIN(next_time, start_time) > CLOCK_SLACK) {
+		walker_fail(walker, DECODE_CLOCK_RESET);
+		walker_set_time(walker, next_time);
+	}
 }
 
 uint64_t pt_piece_start_time(const struct trace_file *file, const struct piece *piece)
@@ -467,10 +619,12 @@ void pt_decode_piece(const struct decode_request *request, struct site_cache *ca
 		.setup = &request->file->setup,
 		.pt = request->file->setup.own,
 		.reference = piece->source.reference,
+		.stream.reader = packet_reader_over(bytes, piece->bytes.size),
 	};
 	struct sync_point start, next;
 	bool more = sync_point_find(bytes, piece->bytes.size, 0, &start) && start.complete;
 
+	decoder.stream.reader.splits_cyc = decoder.pt->errata.skd007;
 	walker_set_time(&decoder.walker, pt_piece_start_time(request->file, piece));
 	walker_find_task(&decoder.walker, true);
 	/* Snapshots start in mid-packet, and so may what follows a loss that has been reported. */
@@ -482,9 +636,10 @@ void pt_decode_piece(const struct decode_request *request, struct site_cache *ca
 		bool found = sync_point_find(bytes, piece->bytes.size, start.end, &next);
 
 		more = found && next.complete;
-		decode_segment(&decoder, bytes, found ? next.start : piece->size, &start,
+		decode_segment(&decoder, found ? next.start : piece->size, &start,
 			       more ? &next : NULL);
 	}
 	if (piece->last && piece->source.lost_after)
 		walker_fail(&decoder.walker, piece->source.blocked ? DECODE_BLOCKED : DECODE_LOST);
+	packet_reader_clear(&decoder.stream.reader);
 }

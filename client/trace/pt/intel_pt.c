@@ -17,6 +17,7 @@ static bool find_sync(const void *bytes, size_t size, size_t from, struct sync_s
 
 const struct trace_decoder intel_pt_decoder = {
 	.read_setup = pt_setup_read,
+	.has_branches = pt_event_has_branches,
 	.find_sync = find_sync,
 	.sync_size = PSB_SIZE,
 	.start_time = pt_piece_start_time,

@@ -1,6 +1,9 @@
 client_sources += files(
+  'clock.c',
   'decoder.c',
   'intel_pt.c',
+  'packet_reader.c',
+  'packet_stream.c',
   'packets.c',
   'setup.c',
   'sync_point.c',

@@ -1,5 +1,6 @@
 #include "client/trace/pt/packets.h"
 
+#include "client/trace/pt/packet_reader.h"
 #include "client/trace/pt/sync_point.h"
 
 #include <inttypes.h>
@@ -109,33 +110,24 @@ static void describe(const struct pt_packet *packet, struct packet_scan *scan)
 
 size_t pt_scan_packets(struct packet_scan *scan)
 {
-	struct pt_packet_decoder *decoder = packet_decoder_new(scan->bytes, scan->size);
-	size_t at = 0;
+	AUTO_CLEAR(packet_reader_clear)
+	struct packet_reader reader = packet_reader_over(scan->bytes, scan->size);
 
 	for (;;) {
 		struct sync_point point;
 		struct pt_packet packet;
 
 		if (!scan->in_sync) {
-			scan->in_sync = sync_point_find(scan->bytes, scan->size, at, &point);
-			at = scan->in_sync ? point.start
-					   : MAX(at + PSB_SIZE, scan->size) - PSB_SIZE;
-			if (!scan->in_sync || pt_pkt_sync_set(decoder, at) < 0)
-				break;
+			scan->in_sync = sync_point_find(scan->bytes, scan->size, reader.at, &point);
+			if (!scan->in_sync)
+				return MAX(reader.at + PSB_SIZE, scan->size) - PSB_SIZE;
+			reader.at = point.start;
 		}
-
-		int size = pt_pkt_next(decoder, &packet, sizeof(packet));
-
-		if (size == -pte_eos)
-			break;
-		scan->in_sync = size > 0;
-		if (size <= 0)
-			packet.type = ppt_invalid;
+		if (!packet_reader_next(&reader, &packet))
+			return reader.at;
+		scan->in_sync = packet.type != ppt_invalid;
 		if (scan->detail)
 			describe(&packet, scan);
-		scan->take(scan, at, kind_of(&packet));
-		at += size > 0 ? (size_t)size : 1;
+		scan->take(scan, reader.at - packet.size, kind_of(&packet));
 	}
-	pt_pkt_free_decoder(decoder);
-	return at;
 }

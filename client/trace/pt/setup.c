@@ -26,6 +26,7 @@ enum {
 
 /* The driver takes the "branch" bit as given only when the "pt" bit is set. */
 #define CONFIG_PASS_THROUGH (1ULL << 0)
+#define CONFIG_POWER_EVENTS (1ULL << 4)
 #define CONFIG_BRANCH (1ULL << 13)
 #define CONFIG_EVENT (1ULL << 31)
 #define CONFIG_NO_TNT (1ULL << 55)
@@ -39,10 +40,18 @@ static uint64_t config_of(const struct perfdata_info *info, uint64_t pmu_type)
 	return 0;
 }
 
+static bool has_branches(uint64_t config)
+{
+	return !(config & CONFIG_PASS_THROUGH) || config & CONFIG_BRANCH;
+}
+
+bool pt_event_has_branches(const struct perf_event_attr *attr)
+{
+	return has_branches(attr->config);
+}
+
 static const char *obstacle_in(uint64_t config)
 {
-	if (config & CONFIG_PASS_THROUGH && !(config & CONFIG_BRANCH))
-		return "branch=0, so it has no branches";
 	if (config & CONFIG_NO_TNT)
 		return "notnt, so it has no conditional branches";
 	return config & CONFIG_EVENT ? "event, whose packets libipt does not know" : NULL;
@@ -76,14 +85,15 @@ void pt_setup_read(const struct perfdata_info *info, struct trace_setup *out)
 
 	uint64_t config = config_of(info, words[INFO_PMU_TYPE]);
 	uint64_t period_mask = words[INFO_MTC_PERIOD_MASK];
+	struct pt_cpu cpu = cpu_of(info->cpuid);
 	struct pt_setup *own = NEW(struct pt_setup);
 
 	*own = (struct pt_setup){
-		.config.size = sizeof(own->config),
-		.config.cpu = cpu_of(info->cpuid),
-		.config.cpuid_0x15_eax = (uint32_t)words[INFO_CPUID_15_EAX],
-		.config.cpuid_0x15_ebx = (uint32_t)words[INFO_CPUID_15_EBX],
-		.config.nom_freq = (uint8_t)words[INFO_NOMINAL_RATIO],
+		.rates.crystal_ticks = (uint32_t)words[INFO_CPUID_15_EAX],
+		.rates.tsc_ticks = (uint32_t)words[INFO_CPUID_15_EBX],
+		.rates.tsc_ratio = (uint8_t)words[INFO_NOMINAL_RATIO],
+		.has_branches = has_branches(config),
+		.has_power_events = config & CONFIG_POWER_EVENTS,
 		.compresses_returns = !(config & words[INFO_NORETCOMP_MASK]),
 	};
 	*out = (struct trace_setup){
@@ -101,20 +111,9 @@ void pt_setup_read(const struct perfdata_info *info, struct trace_setup *out)
 		out->conversion = info->conversion;
 	out->timed = out->conversion.valid && config & words[INFO_TSC_MASK];
 	if (period_mask)
-		own->config.mtc_freq = (config & period_mask) >> __builtin_ctzll(period_mask) & 15;
-	/* A model that libipt does not know gets none of its workarounds. */
-	(void)pt_cpu_errata(&own->config.errata, &own->config.cpu);
-	/* This one is harmless anywhere: it drops the FUP of a PSB that precedes a TIP.PGE. */
-	own->config.errata.bdm70 = 1;
-}
-
-struct pt_config pt_setup_config(const struct pt_setup *setup, const void *bytes, size_t size)
-{
-	struct pt_config config = setup->config;
-
-	config.begin = (uint8_t *)bytes;
-	config.end = config.begin + size;
-	return config;
+		own->rates.mtc_shift = (config & period_mask) >> __builtin_ctzll(period_mask) & 15;
+	/* This fails for a model that is newer than libipt, and has none of those errata. */
+	(void)pt_cpu_errata(&own->errata, &cpu);
 }
 
 uint64_t pt_setup_time(const struct trace_setup *setup, uint64_t counter, uint64_t reference)

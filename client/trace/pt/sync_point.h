@@ -1,8 +1,9 @@
 /* PSB to PSBEND: a place in a trace where decoding can begin, and the state that it gives. */
 #pragma once
 
-#include <intel-pt.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 #define PSB_SIZE 16
 
@@ -12,13 +13,7 @@ struct sync_point {
 	bool tracing;	   /* it has an address */
 	uint64_t address;  /* of the next instruction to run */
 	uint64_t counter;  /* the TSC; 0 when it has none */
-	enum pt_exec_mode mode;
 };
 
 /* The first that starts at `from` or later. */
 bool sync_point_find(const void *bytes, size_t size, size_t from, struct sync_point *ret);
-
-/* The address that an IP packet gives, when the previous one gave `last`. */
-uint64_t packet_address(const struct pt_packet_ip *packet, uint64_t last);
-/* Release it with pt_pkt_free_decoder. It stands at the first byte. */
-struct pt_packet_decoder *packet_decoder_new(const void *bytes, size_t size);

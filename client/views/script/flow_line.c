@@ -310,16 +310,27 @@ static void add_frame_json(struct line_renderer *renderer, const struct flow_lin
 	}
 }
 
+static void add_power_json(const struct power_event *event, struct buffer *out)
+{
+	const struct power_format *format = power_format_of(event);
+
+	buffer_printf(out, ",\"kind\":\"%s\"", format->name);
+	for (size_t i = 0; i < POWER_FIELDS_MAX && format->fields[i]; i++)
+		buffer_printf(out, ",\"%s\":%u", format->fields[i], event->values[i]);
+}
+
 static void add_note(struct line_renderer *renderer, const struct line_label *label,
 		     const struct flow_line *line)
 {
 	const struct step *step = &line->step;
-	const char *type = step->kind == STEP_ERROR ? "error" : "ptwrite";
+	const char *type = step_note_type(step);
 	AUTO_CLEAR(buffer_clear) struct buffer message = {0};
 	struct buffer *out = renderer->out;
 
 	if (step->kind == STEP_ERROR)
 		step_describe_error(step, &message);
+	else if (step->kind == STEP_POWER)
+		power_event_describe(&step->power, &message);
 	else
 		buffer_printf(&message, "0x%" PRIx64, step->value);
 	begin_line(renderer, label, step->time, type);
@@ -329,13 +340,17 @@ static void add_note(struct line_renderer *renderer, const struct line_label *la
 		flow_words_escape(&renderer->words, buffer_text(&message), out);
 		if (step->kind == STEP_PTWRITE)
 			buffer_printf(out, ",\"value\":\"0x%" PRIx64 "\"", step->value);
+		else if (step->kind == STEP_POWER)
+			add_power_json(&step->power, out);
 	} else {
 		if (renderer->durations)
 			add_indent(renderer, line);
-		buffer_printf(out, "%s ", type);
+		buffer_add_text(out, type);
+		if (step->block || step->kind == STEP_ERROR)
+			buffer_add_char(out, ' ');
 		if (step->block)
 			add_place(renderer, step->block, step->address, step_offset(step));
-		else
+		else if (step->kind == STEP_ERROR)
 			output_add_hex(out, step->address, 16);
 		ADD(out, ": ");
 		flow_words_escape(&renderer->words, buffer_text(&message), out);

@@ -9,7 +9,7 @@ enum line_kind {
 	LINE_ENTER,
 	LINE_LEAVE,
 	LINE_LEAF, /* entered and left with nothing between; for text alone */
-	LINE_NOTE, /* PTWRITE or an error */
+	LINE_NOTE, /* PTWRITE, a power event or an error */
 };
 
 /* Whose lines they are. */

@@ -98,7 +98,7 @@ static inline struct flow_line *add_line(struct script *script, enum line_kind k
 /* An error is shown whatever the filters: it may hide the very steps that they would select. */
 static bool shows_note(const struct run *run, const struct step *step)
 {
-	return step->kind == STEP_ERROR || (step->kind == STEP_PTWRITE && run_is_selected(run));
+	return step->kind == STEP_ERROR || (step->kind >= STEP_PTWRITE && run_is_selected(run));
 }
 
 static void note(void *context, struct call_stack *stack, const struct step *step)

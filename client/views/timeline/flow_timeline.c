@@ -98,17 +98,18 @@ static void mark(void *context, struct call_stack *stack, const struct step *ste
 {
 	struct span_writer *writer = context;
 	AUTO_CLEAR(buffer_clear) struct buffer text = {0};
-	bool error = step->kind == STEP_ERROR;
 
-	if (error)
+	if (step->kind == STEP_ERROR)
 		step_describe_error(step, &text);
-	else if (run_is_selected(writer->stacks.run))
-		buffer_printf(&text, "ptwrite %#llx", (unsigned long long)step->value);
-	else
+	else if (!run_is_selected(writer->stacks.run))
 		return;
+	else if (step->kind == STEP_POWER)
+		power_event_describe(&step->power, &text);
+	else
+		buffer_printf(&text, "ptwrite %#llx", (unsigned long long)step->value);
 	timeline_mark(writer->timeline, stack->task.pid, stack->task.tid,
-		      writer->untimed ? writer->instructions : step->time,
-		      error ? "error" : "ptwrite", buffer_text(&text));
+		      writer->untimed ? writer->instructions : step->time, step_note_type(step),
+		      buffer_text(&text));
 }
 
 static void write_spans(void *context, const struct run *run)
