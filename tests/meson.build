@@ -1,3 +1,5 @@
+executable('replay', 'support/replay.c', dependencies: daemon)
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   subdir_done()

@@ -132,7 +132,7 @@ dev_test() {
 
 dev_bench() {
 	need_to_test
-	build default tracerd tracectl
+	build default
 	in_tests default bench "$@"
 }
 

@@ -58,7 +58,8 @@ static const struct unwind_rule *find_rule(void *context, struct module *module,
 	struct module_rules *binding = module->binding;
 
 	if (!binding) {
-		module->binding = binding = NEW(struct module_rules);
+		binding = NEW(struct module_rules);
+		module->binding = binding;
 		VECTOR_PUSH(&finder->bindings, binding);
 		binding->elf = symbols_open_elf(finder->symbols, module);
 		binding->rules = binding->elf ? elf_rules_new(binding->elf, NULL) : NULL;

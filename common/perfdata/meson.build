@@ -1,5 +1,6 @@
 common_sources += files(
   'compose.c',
+  'compressor.c',
   'event_names.c',
   'notes.c',
   'reader.c',

@@ -3,27 +3,18 @@
 #include "common/base/file.h"
 #include "common/base/units.h"
 #include "common/perfdata/compose.h"
+#include "common/perfdata/compressor.h"
 #include "common/perfdata/writer_outline.h"
 
-#include <zstd.h>
-
 #define WRITE_SIZE (64 * KIB)
-/* Records repeat their neighbours, so the fast levels gain little from a larger window. */
-#define SMALL_WINDOW_LOG 17
-#define LARGE_WINDOW_LOG 21
-#define FAST_LEVELS 4
-/* A larger table of matches costs more in cache misses than it saves in bytes. */
-#define CACHED_HASH_LOG 16
-#define HIGH_RATE 500 /* Hz */
-#define EMPTY_ZSTD_BLOCK_SIZE 3
 
 struct perfdata_writer {
 	int fd;
 	char *name;
 	struct outline outline;
-	ZSTD_CCtx *compressor; /* NULL when compression is off */
-	struct buffer block;   /* records that wait to be compressed */
-	struct buffer output;  /* bytes that wait to be written */
+	struct compressor *compressor; /* NULL when compression is off */
+	struct packed_records packed;
+	struct buffer output; /* bytes that wait to be written */
 	uint64_t written;
 	bool round_open;
 	struct error *failure;
@@ -45,32 +36,28 @@ static void write_output(struct perfdata_writer *writer)
 	writer->output.size = 0;
 }
 
-static void compress_block(struct perfdata_writer *writer)
+static void take_packed(struct perfdata_writer *writer)
 {
-	struct buffer *output = &writer->output;
+	struct packed_records *packed = &writer->packed;
 
-	if (!writer->block.size)
+	if (!packed->bytes.size)
 		return;
-
-	size_t start = compose_begin(output, RECORD_COMPRESSED, 0);
-	size_t room = ZSTD_compressBound(writer->block.size);
-	ZSTD_inBuffer from = {.src = writer->block.data, .size = writer->block.size};
-	ZSTD_outBuffer to = {.dst = buffer_reserve(output, room), .size = room};
-	size_t left = ZSTD_compressStream2(writer->compressor, &to, &from, ZSTD_e_flush);
-
-	if (left && !writer->failure)
+	if (packed->failure && !writer->failure)
 		writer->failure = error_new(ERROR_FAILED, "Can't compress %s: %s.", writer->name,
-					    ZSTD_getErrorName(left));
-	output->size += to.pos;
-	/* This record has no field for padding, but three zero bytes are an empty zstd block. */
-	while ((output->size - start) % 8)
-		buffer_add_zeros(output, EMPTY_ZSTD_BLOCK_SIZE);
-	compose_end(output, start, NULL);
-	writer->outline.packed_bytes += output->size - start;
-	writer->outline.unpacked_bytes += writer->block.size;
-	writer->block.size = 0;
-	if (output->size >= WRITE_SIZE)
+					    packed->failure);
+	writer->outline.packed_bytes += packed->bytes.size;
+	writer->outline.unpacked_bytes += packed->unpacked_size;
+	buffer_add(&writer->output, packed->bytes.data, packed->bytes.size);
+	packed->bytes.size = packed->unpacked_size = 0;
+	if (writer->output.size >= WRITE_SIZE)
 		write_output(writer);
+}
+
+static void finish_compressing(struct perfdata_writer *writer)
+{
+	if (writer->compressor)
+		compressor_flush(writer->compressor, &writer->packed);
+	take_packed(writer);
 }
 
 static void add_notes(struct perfdata_writer *writer, const struct notes *notes)
@@ -81,59 +68,6 @@ static void add_notes(struct perfdata_writer *writer, const struct notes *notes)
 	notes_encode_addition(notes, &record);
 	compose_end(&record, start, NULL);
 	perfdata_writer_add_all(writer, &record);
-}
-
-/*
- * The samples a second and CPU that have call chains. 0 also where a fixed period, or stack
- * memory, may bring bytes too fast for anything but speed.
- */
-static uint64_t call_chain_rate(const struct writer_config *config)
-{
-	uint64_t rate = 0;
-
-	for (size_t i = 0; i < config->event_count; i++) {
-		const struct perf_event_attr *attr = &config->events[i].attr;
-		bool is_dummy =
-			attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
-
-		if ((!attr->freq && !is_dummy) || attr->sample_type & PERF_SAMPLE_STACK_USER)
-			return 0;
-		if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
-			rate += attr->sample_freq;
-	}
-	return rate;
-}
-
-/*
- * The fast levels try only the latest place that starts alike. Many chains start alike, and
- * trying several finds the one that goes on alike. Only a high rate is worth the memory for more.
- */
-static void search_for_call_chains(ZSTD_CCtx *compressor, uint64_t rate)
-{
-	int window_log = rate < HIGH_RATE ? SMALL_WINDOW_LOG : LARGE_WINDOW_LOG;
-
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_strategy, ZSTD_greedy);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_windowLog, window_log);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, MIN(window_log - 3, CACHED_HASH_LOG));
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_searchLog, 2);
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 5);
-}
-
-static struct error *start_compressor(struct perfdata_writer *writer,
-				      const struct writer_config *config)
-{
-	int level = config->compression;
-	uint64_t rate = call_chain_rate(config);
-
-	writer->compressor = ZSTD_createCCtx();
-	if (!writer->compressor)
-		return error_new(ERROR_FAILED, "Can't compress %s: out of memory.", writer->name);
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, level);
-	if (level <= FAST_LEVELS && rate)
-		search_for_call_chains(writer->compressor, rate);
-	else if (level <= FAST_LEVELS)
-		ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_windowLog, SMALL_WINDOW_LOG);
-	return NULL;
 }
 
 struct error *perfdata_writer_open(int fd, const char *name, const struct writer_config *config,
@@ -152,8 +86,8 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 	first.clocks.items = (struct clock_pair[]){config->start};
 	first.clocks.count = 1;
 	add_notes(writer, &first);
-	if (config->compression)
-		TRY(start_compressor(writer, config));
+	if (config->compression && !(writer->compressor = compressor_new(config)))
+		return error_new(ERROR_FAILED, "Can't compress %s: out of memory.", name);
 	TRY(perfdata_writer_flush(writer));
 	*ret = MOVE(writer);
 	return NULL;
@@ -161,13 +95,19 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 
 void perfdata_writer_free(struct perfdata_writer *writer)
 {
-	ZSTD_freeCCtx(writer->compressor);
+	compressor_free(writer->compressor);
 	outline_clear(&writer->outline);
-	buffer_clear(&writer->block);
+	buffer_clear(&writer->packed.bytes);
 	buffer_clear(&writer->output);
 	error_free(writer->failure);
 	free(writer->name);
 	free(writer);
+}
+
+void perfdata_writer_use_pool(struct perfdata_writer *writer, struct pool *pool)
+{
+	if (writer->compressor)
+		compressor_use_pool(writer->compressor, pool);
 }
 
 /* perf reads the records that describe a trace only from the file itself. */
@@ -183,12 +123,11 @@ void perfdata_writer_add(struct perfdata_writer *writer, const struct perf_event
 	outline_add(&writer->outline, record);
 	writer->round_open = true;
 	if (writer->compressor && may_compress(record)) {
-		if (writer->block.size + record->size > OUTLINE_BLOCK_SIZE)
-			compress_block(writer);
-		buffer_add(&writer->block, record, record->size);
+		compressor_add(writer->compressor, record, &writer->packed);
+		take_packed(writer);
 		return;
 	}
-	compress_block(writer);
+	finish_compressing(writer);
 	buffer_add(&writer->output, record, record->size);
 	if (writer->output.size >= WRITE_SIZE)
 		write_output(writer);
@@ -220,7 +159,7 @@ void perfdata_writer_add_aux(struct perfdata_writer *writer, const struct writer
 
 	if (!size)
 		return;
-	compress_block(writer);
+	finish_compressing(writer);
 	outline_add_aux(&writer->outline, &record, perfdata_writer_size(writer));
 	buffer_add(&writer->output, &record, sizeof(record));
 	for (size_t i = 0; i < ARRAY_SIZE(aux->size); i++) {
@@ -267,7 +206,7 @@ void perfdata_writer_note_kernel_text(struct perfdata_writer *writer, const stru
 
 struct error *perfdata_writer_flush(struct perfdata_writer *writer)
 {
-	compress_block(writer);
+	finish_compressing(writer);
 	write_output(writer);
 	return writer->failure ? error_copy(writer->failure) : NULL;
 }

@@ -10,6 +10,7 @@
 #include "common/perfdata/writer_config.h"
 
 struct perfdata_writer;
+struct pool;
 
 /* Bytes of one AUX buffer, in up to two pieces. They end between two packets. */
 struct writer_aux {
@@ -25,6 +26,10 @@ struct error *perfdata_writer_open(int fd, const char *name, const struct writer
 				   struct perfdata_writer **ret) MUST_USE;
 void perfdata_writer_free(struct perfdata_writer *writer);
 DEFINE_CLEANUP(struct perfdata_writer, perfdata_writer_free)
+
+/* Until the next flush, it compresses on another thread. The caller owns the pool, or gives NULL.
+ */
+void perfdata_writer_use_pool(struct perfdata_writer *writer, struct pool *pool);
 
 /* Any record but AUXTRACE. Its size is a multiple of 8. */
 void perfdata_writer_add(struct perfdata_writer *writer, const struct perf_event_header *record);

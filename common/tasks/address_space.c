@@ -118,7 +118,7 @@ struct address_space *address_space_new(uint64_t version)
 {
 	struct address_space *space = NEW(struct address_space);
 
-	space->version = version;
+	space->version = space->code_version = version;
 	space->references = 1;
 	return space;
 }
@@ -144,6 +144,7 @@ static struct address_space *unshare_space(struct address_space *shared)
 
 	struct address_space *copy = address_space_new(shared->version);
 
+	copy->code_version = shared->code_version;
 	copy->root = node_ref(shared->root);
 	shared->references--;
 	return copy;
@@ -171,6 +172,16 @@ static struct mapping_node *part_of(const struct mapping *mapping, uint64_t star
 	return node_new(&part);
 }
 
+static bool changes_code(const struct address_space *space, const struct mapping *mapping)
+{
+	if (mapping_may_run(mapping))
+		return true;
+	ADDRESS_SPACE_EACH_FROM(covered, space, mapping->start)
+		if (covered->start >= mapping->end || mapping_may_run(covered))
+			return covered->start < mapping->end;
+	return false;
+}
+
 void address_space_map(struct address_space **space, const struct mapping *mapping,
 		       uint64_t version)
 {
@@ -184,6 +195,8 @@ void address_space_map(struct address_space **space, const struct mapping *mappi
 			     *last = address_space_find(own, mapping->end - 1);
 	struct mapping_node *head = NULL, *tail = NULL, *lower[2], *upper[2];
 
+	if (changes_code(own, mapping))
+		own->code_version = version;
 	if (first && first->start < mapping->start)
 		head = part_of(first, first->start, mapping->start);
 	if (last && last->end > mapping->end)

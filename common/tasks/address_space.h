@@ -8,6 +8,8 @@
 
 #include "common/tasks/module.h"
 
+#include <sys/mman.h>
+
 struct mapping {
 	uint64_t start, end;
 	uint64_t offset; /* in the file, of `start` */
@@ -15,6 +17,12 @@ struct mapping {
 	uint32_t protection, flags;
 	struct module *module;
 };
+
+/* A protection of 0 is unknown. */
+static inline bool mapping_may_run(const struct mapping *mapping)
+{
+	return !mapping->protection || mapping->protection & PROT_EXEC;
+}
 
 struct mapping_node {
 	struct mapping mapping;
@@ -25,6 +33,7 @@ struct mapping_node {
 
 struct address_space {
 	uint64_t version;	   /* never 0; differs between any two contents in one table */
+	uint64_t code_version;	   /* the same, but mappings that can't hold code don't count */
 	struct mapping_node *root; /* no mapping overlaps another */
 	size_t references;
 };

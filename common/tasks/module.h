@@ -18,7 +18,8 @@ struct module {
 	struct build_id build_id;
 	uint32_t device_major, device_minor;
 	uint64_t inode, inode_generation;
-	void *binding; /* for the table's owner: what it has found out about the module */
+	/* For the table's owner: what it has found out about the module. Any thread may read it. */
+	void *_Atomic binding;
 };
 
 /* Finds each module again by its path, build id and inode. One thread uses it at a time. */

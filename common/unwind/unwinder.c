@@ -3,8 +3,6 @@
 #include "common/base/flat_map.h"
 #include "common/unwind/walk.h"
 
-#include <sys/mman.h>
-
 #define CACHE_SLOTS 8192
 #define KERNEL_ENTRIES_MAX (STACK_DEPTH_MAX - 1)
 #define DEFAULT_MAX_STACK 127
@@ -18,7 +16,8 @@
 /* Saves finding the mapping and asking the source. */
 struct cache_slot {
 	uint64_t key;	  /* rule_key of an address */
-	uint64_t version; /* of the address space, which keeps the module and so the rule alive */
+	uint64_t version; /* of the address space's code, which keeps the module and so the rule
+			     alive */
 	const struct unwind_rule *rule;
 };
 
@@ -70,17 +69,18 @@ static inline const struct unwind_rule *find_rule(struct unwinder *unwinder, uin
 	uint64_t address = ip - !exact,
 		 checked = arrival == ARRIVAL_INFERRED ? RULE_KEY_CHECKED : 0;
 	uint64_t key = rule_key(address, exact) | checked;
-	struct cache_slot *slot = &unwinder->cache[hash_u64(key + space->version) % CACHE_SLOTS];
+	struct cache_slot *slot =
+		&unwinder->cache[hash_u64(key + space->code_version) % CACHE_SLOTS];
 
 	if (address >= RULE_KEY_CHECKED / 2 || ip == STACK_TRUNCATED_FRAME)
 		return NULL;
-	if (slot->key == key && slot->version == space->version)
+	if (slot->key == key && slot->version == space->code_version)
 		return slot->rule;
 
 	const struct mapping *mapping = address_space_find(space, address);
 	const struct unwind_rule *rule = NULL;
 
-	if (!mapping || (mapping->protection && !(mapping->protection & PROT_EXEC)))
+	if (!mapping || !mapping_may_run(mapping))
 		return NULL;
 	if (mapping->module->kind == MODULE_ANONYMOUS)
 		rule = &jit_rule;
@@ -90,7 +90,7 @@ static inline const struct unwind_rule *find_rule(struct unwinder *unwinder, uin
 			rule_key(mapping_file_offset(mapping, address), exact) | checked);
 	if (!rule)
 		return &unknown_rule;
-	*slot = (struct cache_slot){key, space->version, rule};
+	*slot = (struct cache_slot){key, space->code_version, rule};
 	return rule;
 }
 
@@ -451,6 +451,58 @@ const struct call_chain *unwinder_walk(struct unwinder *unwinder,
 	chain->truncated = chain->cut_reason != CUT_NONE;
 	if (chain->truncated)
 		chain->entries[chain->length++] = STACK_TRUNCATED_FRAME;
+	return chain;
+}
+
+/* The start of a saved walk. The chain's entries follow, and then the walk if it has frames. */
+struct saved_walk {
+	uint32_t length, depth;
+	_Alignas(uint64_t) enum cut_reason cut_reason;
+	const struct unwind_rule *frame_pointer_rule; /* only to be compared with */
+};
+
+static size_t size_of_walk(size_t depth)
+{
+	return depth ? offsetof(struct walk, frames) + depth * sizeof(struct walk_frame) : 0;
+}
+
+void unwinder_save(const struct unwinder *unwinder, bool with_frames, struct buffer *out)
+{
+	const struct call_chain *chain = &unwinder->chain;
+	struct saved_walk saved = {(uint32_t)chain->length,
+				   with_frames ? (uint32_t)unwinder->walk.depth : 0,
+				   chain->cut_reason, &unwinder->frame_pointer_rule};
+
+	buffer_add(out, &saved, sizeof(saved));
+	buffer_add(out, chain->entries, chain->length * sizeof(*chain->entries));
+	buffer_add(out, &unwinder->walk, size_of_walk(saved.depth));
+}
+
+const struct call_chain *unwinder_restore(struct unwinder *unwinder, const struct sample *sample,
+					  const void *bytes)
+{
+	const struct saved_walk *saved = bytes;
+	const uint64_t *entries = (const uint64_t *)(saved + 1);
+	struct call_chain *chain = &unwinder->chain;
+	struct walk *walk = &unwinder->walk;
+	const struct architecture *earlier = walk->architecture;
+	struct unwinder_hooks hooks = walk->hooks;
+
+	chain->length = saved->length;
+	chain->cut_reason = saved->cut_reason;
+	chain->truncated = saved->cut_reason != CUT_NONE;
+	memcpy(chain->entries, entries, saved->length * sizeof(*entries));
+	memcpy(walk, entries + saved->length, size_of_walk(saved->depth));
+	walk->depth = saved->depth;
+	walk->hooks = hooks;
+	walk->sample = sample;
+	walk->asked_for_extras = false;
+	walk->extras = NULL;
+	if (walk->architecture != earlier)
+		unwinder->frame_pointer_rule = rule_for_frame_record(walk->architecture);
+	for (size_t i = 0; i < walk->depth; i++)
+		if (walk->frames[i].rule == saved->frame_pointer_rule)
+			walk->frames[i].rule = &unwinder->frame_pointer_rule;
 	return chain;
 }
 

@@ -1,7 +1,7 @@
 /* The stack walk: from a sample's registers and stack memory to an ordinary call chain. */
 #pragma once
 
-#include "common/base/memory.h"
+#include "common/base/buffer.h"
 #include "common/tasks/address_space.h"
 #include "common/unwind/cut_reason.h"
 #include "common/unwind/rule.h"
@@ -49,6 +49,12 @@ const struct call_chain *unwinder_walk(struct unwinder *unwinder,
 				       const struct perf_event_attr *attr,
 				       const struct sample *sample,
 				       const struct address_space *space);
+
+/* Appends the last walk, in a multiple of 8 bytes. Without its frames, only its chain is kept. */
+void unwinder_save(const struct unwinder *unwinder, bool with_frames, struct buffer *out);
+/* As unwinder_walk, from what any unwinder saved of the same sample and address space. */
+const struct call_chain *unwinder_restore(struct unwinder *unwinder, const struct sample *sample,
+					  const void *saved);
 
 /* One of the user's frames in the last walk, or in the one that is calling `find_generated`. */
 struct unwound_frame {

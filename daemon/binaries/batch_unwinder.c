@@ -5,7 +5,6 @@
 #include "daemon/binaries/catalog_private.h"
 
 #define LOOKAHEAD_SAMPLES (RULES_PER_REQUEST - 1)
-#define PREFETCH_BYTES 1024
 
 struct wanted_rule {
 	struct binary *binary;
@@ -137,19 +136,6 @@ static void fetch_wanted(struct batch_unwinder *unwinder)
 	unwinder->wanted.count = 0;
 }
 
-/* The collector wrote it on another CPU. Its two ends are read first: registers, and a size. */
-static void prefetch_record(struct cursor records)
-{
-	if (records.left < sizeof(struct perf_event_header))
-		return;
-
-	size_t size = ((const struct perf_event_header *)records.at)->size;
-
-	__builtin_prefetch(records.at + size);
-	for (size_t i = CACHE_LINE; i < MIN(size, PREFETCH_BYTES); i += CACHE_LINE)
-		__builtin_prefetch(records.at + i);
-}
-
 const struct call_chain *batch_unwinder_walk(struct batch_unwinder *unwinder,
 					     const struct sample *sample,
 					     const struct address_space *space,
@@ -158,7 +144,6 @@ const struct call_chain *batch_unwinder_walk(struct batch_unwinder *unwinder,
 	const struct perf_event_attr *attr = unwinder->attrs[sample->origin.id - 1];
 	const struct call_chain *chain = unwinder_walk(unwinder->unwinder, attr, sample, space);
 
-	prefetch_record(upcoming);
 	if (!unwinder->wanted.count)
 		return chain;
 	VECTOR_PUSH(&unwinder->stalled, (struct stalled_walk){attr, space, *sample});

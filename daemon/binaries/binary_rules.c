@@ -32,6 +32,11 @@ const struct unwind_rule *binary_find_rule(struct binary *binary, uint64_t key, 
 	return NULL;
 }
 
+uint64_t binary_rules_serial(const struct binary *binary)
+{
+	return binary->serial;
+}
+
 /* Returns whether the failure is news. */
 static bool put_off_retry(struct binary *binary, const struct error *error)
 {

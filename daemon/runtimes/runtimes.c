@@ -251,6 +251,17 @@ void runtimes_notice_mapping(struct runtimes *runtimes, const struct mmap_record
 		add_runtime(find_host(runtimes, process), mapping);
 }
 
+bool runtimes_are_in(struct runtimes *runtimes, const struct process *process)
+{
+	struct host_process *host =
+		runtimes->builds.known.count ? find_host(runtimes, process) : NULL;
+
+	for (size_t i = 0; host && i < RUNTIME_COUNT; i++)
+		if (host->hosted[i].process.build)
+			return true;
+	return false;
+}
+
 /* NULL for a process that can't have a runtime. */
 static struct host_process *begin_sample(struct runtimes *runtimes, const struct sample *sample,
 					 const struct unwinder *walk, struct runtime_sample *ret)

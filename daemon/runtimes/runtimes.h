@@ -31,6 +31,9 @@ void runtimes_begin_batch(struct runtimes *runtimes, const struct clock_pair *no
 /* After the task table has taken in the mapping. */
 void runtimes_notice_mapping(struct runtimes *runtimes, const struct mmap_record *mmap);
 
+/* Whether the process has any. */
+bool runtimes_are_in(struct runtimes *runtimes, const struct process *process);
+
 /* For struct unwinder_hooks. */
 const struct unwind_rule *runtimes_find_rule(struct runtimes *runtimes, const struct unwinder *walk,
 					     const struct sample *sample, size_t depth);

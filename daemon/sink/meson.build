@@ -22,5 +22,6 @@ daemon_sources += files(
   'trace_replay.c',
   'trace_snapshots.c',
   'trace_sync.c',
+  'unwind_ahead.c',
   'wait_stacks.c',
 )

@@ -6,6 +6,7 @@
 #include <pthread.h>
 
 struct module_set;
+struct pool;
 
 /* What an output shows to other threads. */
 struct output_status {
@@ -28,6 +29,8 @@ struct output_setup {
 
 /* The first member of each kind of output. Only the sink's thread calls these. */
 struct sink_output {
+	struct pool *pool; /* threads that it may use for now, or NULL */
+
 	void (*add)(struct sink_output *output, const struct perf_event_header *record);
 	/* Just before end_round for `now`. `data` stands for the chunk's own pieces. */
 	void (*add_trace)(struct sink_output *output, const struct aux_chunk *chunk,

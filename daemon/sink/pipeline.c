@@ -1,5 +1,12 @@
 #include "daemon/sink/pipeline.h"
 
+#include "common/base/pool.h"
+#include "common/base/units.h"
+
+/* The pool is called in when this much waits. It costs more in all, so it is not kept for long. */
+#define BACKLOG (8 * MIB)
+#define HURRY_FOR (2 * NS_PER_S)
+
 /* How far a batch has been worked through. */
 struct progress {
 	struct batch *batch;
@@ -114,7 +121,8 @@ static void process_command(struct pipeline *pipeline, struct progress *progress
 	}
 }
 
-void pipeline_process(struct pipeline *pipeline, struct batch *batch)
+/* Takes the batch's binaries. */
+static void process_batch(struct pipeline *pipeline, struct batch *batch)
 {
 	struct progress progress = {.batch = batch};
 
@@ -125,4 +133,59 @@ void pipeline_process(struct pipeline *pipeline, struct batch *batch)
 	process_traces(pipeline, &progress, batch->commands.count);
 	if (batch->flush && pipeline->output->flush)
 		pipeline->output->flush(pipeline->output);
+}
+
+struct error *pipeline_open(struct pipeline *pipeline, struct output_setup setup, unsigned threads)
+{
+	const struct sink_config *config = &setup.plan->config;
+
+	*pipeline = (struct pipeline){
+		.rewriter = record_rewriter_new(config, setup.plan->sideband_id),
+		.heartbeat = &config->notifier.heartbeats->sink,
+		.pool = pool_new(threads),
+		.now = config->start,
+	};
+	setup.modules = record_rewriter_modules(pipeline->rewriter);
+	return (config->options->mode == MODE_RING ? ring_output_open
+						   : stream_output_open)(&setup, &pipeline->output);
+}
+
+void pipeline_clear(struct pipeline *pipeline)
+{
+	if (pipeline->output)
+		pipeline->output->destroy(pipeline->output);
+	if (pipeline->rewriter)
+		record_rewriter_free(pipeline->rewriter);
+	if (pipeline->pool)
+		pool_free(pipeline->pool);
+	*pipeline = (struct pipeline){0};
+}
+
+static void share_out(struct pipeline *pipeline, struct queue *queue, struct batch *taken)
+{
+	uint64_t now = clock_now(CLOCK_MONOTONIC);
+
+	if (queue->bytes >= BACKLOG && pool_size(pipeline->pool) > 1)
+		pipeline->hurried_until = now + HURRY_FOR;
+	pipeline->output->pool = now < pipeline->hurried_until ? pipeline->pool : NULL;
+	if (!pipeline->output->pool)
+		return;
+	for (struct batch *batch = taken->offered ? queue_next_unoffered(queue) : taken; batch;
+	     batch = queue_next_unoffered(queue)) {
+		batch->offered = true;
+		record_rewriter_offer(pipeline->rewriter,
+				      cursor_over(batch->records.data, batch->records.size),
+				      pipeline->pool);
+	}
+}
+
+void pipeline_run(struct pipeline *pipeline, struct queue *queue)
+{
+	for (struct batch *batch; (batch = queue_take(queue));) {
+		heartbeat_beat(pipeline->heartbeat);
+		share_out(pipeline, queue, batch);
+		process_batch(pipeline, batch);
+		heartbeat_rest(pipeline->heartbeat);
+		queue_recycle(queue, batch);
+	}
 }

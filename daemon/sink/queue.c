@@ -66,6 +66,7 @@ struct batch *queue_exchange(struct queue *queue, struct batch *full)
 	queue->bytes += batch_size(full);
 	pthread_mutex_lock(&queue->lock);
 	DL_APPEND(queue->waiting, full);
+	queue->unoffered = queue->unoffered ?: full;
 
 	struct batch *empty = queue->spare;
 
@@ -111,8 +112,22 @@ struct batch *queue_take(struct queue *queue)
 
 	struct batch *batch = queue->waiting;
 
+	if (batch && batch == queue->unoffered)
+		queue->unoffered = batch->next;
 	if (batch)
 		DL_DELETE(queue->waiting, batch);
+	pthread_mutex_unlock(&queue->lock);
+	return batch;
+}
+
+struct batch *queue_next_unoffered(struct queue *queue)
+{
+	pthread_mutex_lock(&queue->lock);
+
+	struct batch *batch = queue->unoffered;
+
+	if (batch)
+		queue->unoffered = batch->next;
 	pthread_mutex_unlock(&queue->lock);
 	return batch;
 }
@@ -137,6 +152,7 @@ void queue_recycle(struct queue *queue, struct batch *batch)
 	queue->bytes -= batch_size(batch);
 	batch->records.size = batch->trace.size = 0;
 	batch->commands.count = 0;
+	batch->offered = false;
 	if (!queue->busy_until && batch->records.capacity + batch->trace.capacity > 4 * BUSY_SIZE) {
 		buffer_clear(&batch->records);
 		buffer_clear(&batch->trace);

@@ -46,6 +46,7 @@ struct batch {
 	struct buffer records, trace;
 	VECTOR(struct sink_command) commands;
 	bool flush;	      /* all that has come so far is then due in the file */
+	bool offered;	      /* its samples are being unwound ahead of their turn */
 	uint64_t spare_until; /* CLOCK_MONOTONIC */
 	struct batch *prev, *next;
 };
@@ -53,8 +54,9 @@ struct batch {
 struct queue {
 	pthread_mutex_t lock;
 	pthread_cond_t filled;
-	struct batch *waiting; /* oldest first */
-	struct batch *spare;   /* kept for their memory, newest first */
+	struct batch *waiting;	 /* oldest first */
+	struct batch *unoffered; /* the first of those that is not `offered` */
+	struct batch *spare;	 /* kept for their memory, newest first */
 	bool closed;
 	uint64_t busy_until;  /* CLOCK_MONOTONIC, or 0 while quiet; the taker's alone */
 	_Atomic size_t bytes; /* in the batches that are waiting or being worked on */
@@ -80,5 +82,7 @@ void queue_close(struct queue *queue);
 
 /* Waits for a batch. NULL once the queue is closed and empty. */
 struct batch *queue_take(struct queue *queue);
+/* For the taker: each waiting batch once, oldest first, or NULL. It stays in the queue. */
+struct batch *queue_next_unoffered(struct queue *queue);
 /* Gives back a batch whose binaries have all been taken. */
 void queue_recycle(struct queue *queue, struct batch *batch);

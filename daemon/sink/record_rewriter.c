@@ -180,6 +180,7 @@ const struct perf_event_header *record_rewriter_sample(struct record_rewriter *r
 	const struct sample_head *head = (const struct sample_head *)record;
 
 	rewriter->stacks.preceding.size = 0;
+	rewriter->stacks.early = unwind_ahead_take(rewriter->stacks.ahead, record);
 	if (record->size < sizeof(*head) || head->id - 1 >= rewriter->config->event_count)
 		return report_malformed(rewriter, true, rewriter->sideband_id);
 	note_time(rewriter, head->time);
@@ -249,6 +250,22 @@ const struct perf_event_header *record_rewriter_sideband(struct record_rewriter 
 	if (record->type == PERF_RECORD_EXIT)
 		wait_stacks_forget(&rewriter->wait_stacks, composed_trailer(record)->tid);
 	return record;
+}
+
+void record_rewriter_offer(struct record_rewriter *rewriter, struct cursor records,
+			   struct pool *pool)
+{
+	const struct sink_config *config = rewriter->config;
+	struct stack_context *stacks = &rewriter->stacks;
+
+	if (!stacks->ahead) {
+		stacks->ahead = unwind_ahead_new(pool, stacks->tasks, stacks->stack_reader,
+						 stacks->runtimes);
+		for (size_t i = 0; i < config->event_count; i++)
+			if (config->events[i].stacks->unwound_by_sink)
+				unwind_ahead_add_event(stacks->ahead, i + 1, rewriter->attrs[i]);
+	}
+	unwind_ahead_offer(stacks->ahead, records);
 }
 
 void record_rewriter_begin_batch(struct record_rewriter *rewriter, const struct clock_pair *now)

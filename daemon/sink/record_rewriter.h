@@ -8,6 +8,7 @@
 #include "daemon/sink/sink_config.h"
 
 struct binary;
+struct pool;
 struct record_rewriter;
 
 /* `sideband_id` is the event that the records which it makes up belong to. */
@@ -34,6 +35,12 @@ const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *
 const struct perf_event_header *record_rewriter_sideband(struct record_rewriter *rewriter,
 							 const struct perf_event_header *record);
 
+/*
+ * Has the pool's threads unwind the samples among records that are yet to come. Records are offered
+ * in the order in which they will come, and always with the same pool, which outlives the rewriter.
+ */
+void record_rewriter_offer(struct record_rewriter *rewriter, struct cursor records,
+			   struct pool *pool);
 /* Before each batch of records. */
 void record_rewriter_begin_batch(struct record_rewriter *rewriter, const struct clock_pair *now);
 /* The records that are to go before the sample that has just been rewritten. */

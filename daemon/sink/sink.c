@@ -8,9 +8,11 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/sysinfo.h>
 
 /* A storm fills this in a fifth of a second. Memory is taken only as it is needed. */
 #define QUEUE_SIZE (64 * MIB)
+#define QUEUE_SIZE_PER_CPU (2 * MIB)
 /* The sink's thread is woken for this many bytes. */
 #define BATCH_SIZE MIB
 /* Each flush ends a compressed block, which costs bytes and a write, so they are this far apart. */
@@ -21,6 +23,7 @@
 struct sink {
 	struct sink_plan plan;
 	struct queue queue;
+	size_t queue_size;
 	struct output_status status;
 	struct publisher *publisher;
 	struct pipeline pipeline;
@@ -42,12 +45,7 @@ static void *sink_run(void *argument)
 	/* New programs come and go there all the time. */
 	if (sink->plan.config.frame_reader && sink->plan.config.cpu_wide)
 		frame_reader_load(sink->plan.config.frame_reader);
-	for (struct batch *batch; (batch = queue_take(&sink->queue));) {
-		heartbeat_beat(sink->pipeline.heartbeat);
-		pipeline_process(&sink->pipeline, batch);
-		heartbeat_rest(sink->pipeline.heartbeat);
-		queue_recycle(&sink->queue, batch);
-	}
+	pipeline_run(&sink->pipeline, &sink->queue);
 	return NULL;
 }
 
@@ -62,21 +60,18 @@ struct error *sink_start(const struct sink_config *config, struct sink **ret)
 	sink->status.deadline = UINT64_MAX;
 	sink->status.next_sequence = config->first_sequence;
 	sink->batch = NEW(struct batch);
-	sink->now = sink->pipeline.now = config->start;
-	sink->pipeline.heartbeat = &config->notifier.heartbeats->sink;
+	sink->now = config->start;
+	sink->queue_size = MAX(QUEUE_SIZE, QUEUE_SIZE_PER_CPU * (unsigned)get_nprocs());
+	/* Records wait while a snapshot is written, which takes longer for a larger ring. */
+	if (config->options->mode == MODE_RING)
+		sink->queue_size = MAX(sink->queue_size, config->options->ring_size);
 	TRY(sink_plan_make(config, &sink->plan));
 	TRY(publisher_start(&sink->plan, &sink->publisher));
-	sink->pipeline.rewriter = record_rewriter_new(&sink->plan.config, sink->plan.sideband_id);
-
-	struct output_setup setup = {
-		.plan = &sink->plan,
-		.modules = record_rewriter_modules(sink->pipeline.rewriter),
-		.publisher = sink->publisher,
-		.status = &sink->status,
-	};
-
-	TRY((config->options->mode == MODE_RING ? ring_output_open : stream_output_open)(
-		&setup, &sink->pipeline.output));
+	TRY(pipeline_open(&sink->pipeline,
+			  (struct output_setup){.plan = &sink->plan,
+						.publisher = sink->publisher,
+						.status = &sink->status},
+			  0));
 	errno = pthread_create(&sink->thread, NULL, sink_run, sink);
 	if (errno)
 		return error_errno("Can't start a thread");
@@ -94,11 +89,7 @@ static void sink_stop(struct sink *sink)
 	sink->running = false;
 	if (sink->publisher)
 		publisher_stop(MOVE(sink->publisher));
-	if (sink->pipeline.output)
-		sink->pipeline.output->destroy(sink->pipeline.output);
-	if (sink->pipeline.rewriter)
-		record_rewriter_free(sink->pipeline.rewriter);
-	sink->pipeline = (struct pipeline){0};
+	pipeline_clear(&sink->pipeline);
 }
 
 void sink_free(struct sink *sink)
@@ -147,13 +138,9 @@ uint64_t sink_next_sequence(const struct sink *sink)
 
 size_t sink_room(struct sink *sink)
 {
-	const struct session_options *options = sink->plan.config.options;
-	/* Records wait while a snapshot is written, which takes longer for a larger ring. */
-	size_t limit =
-		options->mode == MODE_RING ? MAX(QUEUE_SIZE, options->ring_size) : QUEUE_SIZE;
 	size_t used = sink->queue.bytes + batch_size(sink->batch);
 
-	return limit - MIN(limit, used);
+	return sink->queue_size - MIN(sink->queue_size, used);
 }
 
 struct buffer *sink_batch(struct sink *sink)

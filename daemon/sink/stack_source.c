@@ -12,6 +12,8 @@
 
 void stack_context_clear(struct stack_context *context)
 {
+	unwind_ahead_free(context->ahead);
+	VECTOR_CLEAR(&context->pieces.windows);
 	batch_unwinder_free(context->unwinder);
 	address_space_unref(context->no_space);
 	jit_stubs_free(context->jit_stubs);
@@ -104,7 +106,18 @@ static const struct stack_extras *find_extras(void *argument, const struct sampl
 	if (!context->stack_reader)
 		return NULL;
 	return stack_reader_find(context->stack_reader, &sample->origin,
-				 unwinder_frame(batch_unwinder_walker(context->unwinder), 0).sp);
+				 unwinder_frame(batch_unwinder_walker(context->unwinder), 0).sp,
+				 &context->pieces);
+}
+
+/* Whether another thread has already made the very walk that this one would. */
+static bool has_early_walk(const struct stack_context *context, const struct process *process)
+{
+	const struct early_walk *early = context->early;
+
+	return early && process && early->code_version == process->space->code_version &&
+	       (early->has_frames || !context->runtimes ||
+		!runtimes_are_in(context->runtimes, process));
 }
 
 static bool unwind(struct stack_context *context, const struct sample *sample,
@@ -121,11 +134,20 @@ static bool unwind(struct stack_context *context, const struct sample *sample,
 							    .find_extras = find_extras,
 							    .context = context});
 	}
+	if (upcoming.left)
+		sample_prefetch((const void *)upcoming.at);
 	if (context->stack_reader)
-		stack_reader_advance(context->stack_reader, sample->origin.time);
+		stack_reader_advance(
+			context->stack_reader,
+			MIN(sample->origin.time, unwind_ahead_earliest(context->ahead)));
 
-	const struct call_chain *chain = batch_unwinder_walk(
-		context->unwinder, sample, process ? process->space : context->no_space, upcoming);
+	const struct call_chain *chain =
+		has_early_walk(context, process)
+			? unwinder_restore(batch_unwinder_walker(context->unwinder), sample,
+					   context->early->saved)
+			: batch_unwinder_walk(context->unwinder, sample,
+					      process ? process->space : context->no_space,
+					      upcoming);
 	struct cursor entries = cursor_over(chain->entries, chain->length * sizeof(uint64_t));
 
 	if (context->runtimes)
@@ -154,6 +176,7 @@ static const struct stack_source sources[] = {
 		       .rewrite = mark_if_truncated},
 	[STACKS_DWARF] = {.request = request_unwind_state,
 			  .record_bytes = 512,
+			  .unwound_by_sink = true,
 			  .has_language_frames = true,
 			  .trims_arguments = true,
 			  .rewrite = unwind,

@@ -8,6 +8,8 @@
 #include "common/protocol/options.h"
 #include "common/tasks/task_table.h"
 #include "daemon/sink/notice.h"
+#include "daemon/sink/unwind_ahead.h"
+#include "daemon/stacks/stack_queue.h"
 
 /* What the sources of one sink share. Only the sink's thread uses it. */
 struct stack_context {
@@ -17,6 +19,8 @@ struct stack_context {
 	struct session_totals *totals;
 	struct stack_reader *stack_reader; /* may be NULL */
 	struct runtimes *runtimes;	   /* NULL where the session names no language's frames */
+	struct unwind_ahead *ahead;	   /* NULL until the sink first falls behind */
+	const struct early_walk *early;	   /* the sample's, or NULL */
 	bool captured;			   /* the frame reader runs at the sample's event */
 	struct buffer preceding;  /* records that the sample needs, and that go before it */
 	enum cut_reason last_cut; /* as last counted */
@@ -25,6 +29,7 @@ struct stack_context {
 	struct batch_unwinder *unwinder;
 	struct jit_stubs *jit_stubs;
 	struct address_space *no_space; /* for a task that the table does not know */
+	struct found_pieces pieces;
 	struct buffer callchain;
 };
 
@@ -38,6 +43,7 @@ struct stack_source {
 	size_t record_bytes; /* about what a sample takes in a ring, without its stack memory */
 	/* Stack memory reaches the file, so its reader needs every mapping and every binary. */
 	bool unwound_by_reader;
+	bool unwound_by_sink;
 	bool has_language_frames;
 
 	/* When collecting: the memory above a main thread's first frame is left out. */

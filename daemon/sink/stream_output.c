@@ -4,6 +4,9 @@
 #include "daemon/sink/output.h"
 #include "daemon/sink/trace_cutter.h"
 
+/* What another thread is compressing is not counted yet, so a small file would overshoot. */
+#define POOLED_SIZE_MIN (16 * MIB)
+
 struct stream {
 	struct sink_output output;
 	struct output_setup setup;
@@ -216,6 +219,8 @@ static void stream_end_round(struct sink_output *output, const struct clock_pair
 
 	struct perfdata_writer *writer = stream->segment->writer;
 
+	if (stream->size_limit >= POOLED_SIZE_MIN)
+		perfdata_writer_use_pool(writer, output->pool);
 	publisher_note_kernel_text(stream->setup.publisher, writer);
 	if (clock_pair_drifted(VECTOR_LAST(&perfdata_writer_notes(writer)->clocks), now))
 		perfdata_writer_note_clock(writer, now);

@@ -7,9 +7,10 @@ void stack_queue_clear(struct stack_queue *queue)
 {
 	stack_queue_expire(queue, UINT64_MAX);
 	VECTOR_CLEAR(&queue->pages.pieces);
-	VECTOR_CLEAR(&queue->samples.pieces);
+	VECTOR_EACH(list, &queue->samples)
+		VECTOR_CLEAR(&list->pieces);
+	VECTOR_CLEAR(&queue->samples);
 	flat_map_clear(&queue->by_checksum);
-	VECTOR_CLEAR(&queue->windows);
 }
 
 void stack_queue_add(struct stack_queue *queue, const void *piece, size_t size)
@@ -18,11 +19,20 @@ void stack_queue_add(struct stack_queue *queue, const void *piece, size_t size)
 
 	queue->newest = MAX(queue->newest, copy->time);
 	if (copy->kind == STACK_PIECE_SAMPLE) {
-		VECTOR_PUSH(&queue->samples.pieces, copy);
+		uint32_t cpu = ((struct stack_sample *)copy)->cpu;
+
+		while (queue->samples.count <= cpu)
+			VECTOR_PUSH(&queue->samples, (struct piece_list){0});
+		VECTOR_PUSH(&queue->samples.items[cpu].pieces, copy);
 		return;
 	}
 	VECTOR_PUSH(&queue->pages.pieces, copy);
 	flat_map_put_pointer(&queue->by_checksum, ((struct stack_page *)copy)->checksum, copy);
+}
+
+static bool is_expired(const struct stack_piece_header *piece, uint64_t lifetime, uint64_t time)
+{
+	return piece->time + lifetime + STACK_QUEUE_DISORDER < time;
 }
 
 /* The oldest piece, for the caller to free, if it is more than `lifetime` before `time`. */
@@ -30,8 +40,7 @@ static void *take_expired(struct piece_list *list, uint64_t lifetime, uint64_t t
 {
 	struct stack_piece_header **pieces = list->pieces.items;
 
-	if (list->first < list->pieces.count &&
-	    pieces[list->first]->time + lifetime + STACK_QUEUE_DISORDER < time)
+	if (list->first < list->pieces.count && is_expired(pieces[list->first], lifetime, time))
 		return pieces[list->first++];
 	if (list->first > list->pieces.count / 2) {
 		list->pieces.count -= list->first;
@@ -43,8 +52,9 @@ static void *take_expired(struct piece_list *list, uint64_t lifetime, uint64_t t
 
 void stack_queue_expire(struct stack_queue *queue, uint64_t time)
 {
-	for (void *sample; (sample = take_expired(&queue->samples, 0, time));)
-		free(sample);
+	VECTOR_EACH(list, &queue->samples)
+		for (void *sample; (sample = take_expired(list, 0, time));)
+			free(sample);
 	for (struct stack_page *page;
 	     (page = take_expired(&queue->pages, STACK_PAGE_LIFETIME, time));) {
 		if (flat_map_get_pointer(&queue->by_checksum, page->checksum) == page)
@@ -65,7 +75,8 @@ static const struct stack_sample *find_sample(const struct piece_list *samples,
 					    ? origin->time - sample->end_time
 					    : MAX(sample->header.time, origin->time) - origin->time;
 
-		if (sample->sp == sp && sample->cpu == (uint32_t)origin->cpu && distance < least) {
+		if (sample->sp == sp && distance < least &&
+		    !is_expired(&sample->header, 0, origin->time)) {
 			least = distance;
 			best = sample;
 		}
@@ -73,32 +84,36 @@ static const struct stack_sample *find_sample(const struct piece_list *samples,
 	return best;
 }
 
-const struct stack_extras *stack_queue_find(struct stack_queue *queue,
-					    const struct record_origin *origin, uint64_t sp)
+const struct stack_extras *stack_queue_find(const struct stack_queue *queue,
+					    const struct record_origin *origin, uint64_t sp,
+					    struct found_pieces *found)
 {
-	const struct stack_sample *sample = find_sample(&queue->samples, origin, sp);
+	const struct stack_sample *sample =
+		(uint32_t)origin->cpu < queue->samples.count
+			? find_sample(&queue->samples.items[origin->cpu], origin, sp)
+			: NULL;
 
 	if (!sample)
 		return NULL;
-	queue->windows.count = 0;
+	found->windows.count = 0;
 	for (size_t i = 0; i < sample->page_count; i++) {
 		const struct stack_page *page =
 			flat_map_get_pointer(&queue->by_checksum, sample->pages[i].checksum);
 
-		if (page)
+		if (page && !is_expired(&page->header, STACK_PAGE_LIFETIME, origin->time))
 			VECTOR_PUSH(
-				&queue->windows,
+				&found->windows,
 				(struct stack_window){sample->pages[i].address,
 						      cursor_over(page->words, STACK_PAGE_SIZE)});
 	}
-	VECTOR_PUSH(&queue->windows,
+	VECTOR_PUSH(&found->windows,
 		    (struct stack_window){sp - RED_ZONE_SIZE,
 					  cursor_over(sample->red_zone, sample->red_zone_size)});
-	queue->extras = (struct stack_extras){
-		queue->windows.items,
-		queue->windows.count,
+	found->extras = (struct stack_extras){
+		found->windows.items,
+		found->windows.count,
 		{sample->goroutine_ip, sample->goroutine_sp, sample->goroutine_link,
 		 sample->goroutine_stack_end},
 	};
-	return &queue->extras;
+	return &found->extras;
 }

@@ -18,11 +18,14 @@ struct piece_list {
 
 /* All zeros is empty. */
 struct stack_queue {
-	struct piece_list pages, samples;
-	struct flat_map by_checksum; /* the latest page with each */
+	struct piece_list pages;
+	VECTOR(struct piece_list) samples; /* by CPU */
+	struct flat_map by_checksum;	   /* the latest page with each */
 	uint64_t newest;
+};
 
-	/* The last answer. */
+/* What was sent for one sample. All zeros is empty, and it can be used again and again. */
+struct found_pieces {
 	VECTOR(struct stack_window) windows;
 	struct stack_extras extras;
 };
@@ -32,6 +35,10 @@ void stack_queue_clear(struct stack_queue *queue);
 void stack_queue_add(struct stack_queue *queue, const void *piece, size_t size);
 /* Drops what no sample from this time on can need. */
 void stack_queue_expire(struct stack_queue *queue, uint64_t time);
-/* NULL if nothing was sent for the sample. It is valid until the next call of any of these. */
-const struct stack_extras *stack_queue_find(struct stack_queue *queue,
-					    const struct record_origin *origin, uint64_t sp);
+/*
+ * NULL if nothing was sent for the sample. The result is within `found`, and is valid until the
+ * queue expires a time later than the sample's.
+ */
+const struct stack_extras *stack_queue_find(const struct stack_queue *queue,
+					    const struct record_origin *origin, uint64_t sp,
+					    struct found_pieces *found);

@@ -5,7 +5,6 @@
 #include "daemon/bpf/gate.h"
 #include "daemon/bpf/object.h"
 #include "daemon/stacks/kernel_layout.h"
-#include "daemon/stacks/stack_queue.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -15,6 +14,7 @@
 
 /* The session's start, and a command that ends at once, are not kept waiting. */
 #define LOAD_DELAY_MS 20
+#define ADVANCE_STEP NS_PER_MS
 #define COPIED_SIZE_MIN (32 * KIB)
 
 static const uint32_t ring_sizes[] = {256 * KIB, 4 * MIB, 16 * MIB};
@@ -34,7 +34,8 @@ struct stack_reader {
 	struct bpf_object *objects[ARRAY_SIZE(ring_sizes)];
 	atomic_size_t loaded;
 
-	/* The sink's. */
+	uint64_t advanced_to; /* the sink's */
+	pthread_mutex_t lock; /* for the rest */
 	struct ring_buffer *rings[ARRAY_SIZE(ring_sizes)];
 	struct stack_queue queue;
 	uint64_t horizon; /* later pieces stay in their ring */
@@ -92,6 +93,7 @@ struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied)
 
 	struct stack_reader *reader = NEW(struct stack_reader);
 
+	pthread_mutex_init(&reader->lock, NULL);
 	reader->gate = gate;
 	reader->settings.copied = copied;
 	reader->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -118,6 +120,7 @@ void stack_reader_free(struct stack_reader *reader)
 		bpf_object__close(reader->objects[i]);
 	}
 	stack_queue_clear(&reader->queue);
+	pthread_mutex_destroy(&reader->lock);
 	fd_close(&reader->stop_fd);
 	free(reader);
 }
@@ -128,14 +131,13 @@ static int take_piece(void *context, void *piece, size_t size)
 	struct stack_reader *reader = context;
 
 	stack_queue_add(&reader->queue, piece, size);
-	stack_queue_expire(&reader->queue, reader->horizon - STACK_QUEUE_DISORDER);
 	return reader->queue.newest > reader->horizon ? -EAGAIN : 0;
 }
 
-void stack_reader_advance(struct stack_reader *reader, uint64_t time)
+/* With the lock held. */
+static void take_pieces(struct stack_reader *reader, uint64_t time)
 {
 	reader->horizon = time + STACK_QUEUE_DISORDER;
-	stack_queue_expire(&reader->queue, time);
 	for (size_t i = 0; i < reader->loaded && reader->queue.newest <= reader->horizon; i++) {
 		if (!reader->rings[i])
 			reader->rings[i] = ring_buffer__new(
@@ -146,8 +148,26 @@ void stack_reader_advance(struct stack_reader *reader, uint64_t time)
 	}
 }
 
-const struct stack_extras *stack_reader_find(struct stack_reader *reader,
-					     const struct record_origin *origin, uint64_t sp)
+void stack_reader_advance(struct stack_reader *reader, uint64_t time)
 {
-	return stack_queue_find(&reader->queue, origin, sp);
+	if (time < reader->advanced_to + ADVANCE_STEP)
+		return;
+	reader->advanced_to = time;
+	pthread_mutex_lock(&reader->lock);
+	take_pieces(reader, time);
+	stack_queue_expire(&reader->queue, time);
+	pthread_mutex_unlock(&reader->lock);
+}
+
+const struct stack_extras *stack_reader_find(struct stack_reader *reader,
+					     const struct record_origin *origin, uint64_t sp,
+					     struct found_pieces *found)
+{
+	pthread_mutex_lock(&reader->lock);
+	take_pieces(reader, origin->time);
+
+	const struct stack_extras *extras = stack_queue_find(&reader->queue, origin, sp, found);
+
+	pthread_mutex_unlock(&reader->lock);
+	return extras;
 }

@@ -8,8 +8,7 @@
  */
 #pragma once
 
-#include "common/perfdata/record.h"
-#include "common/unwind/stack_extras.h"
+#include "daemon/stacks/stack_queue.h"
 
 struct gate;
 struct stack_reader;
@@ -23,8 +22,9 @@ struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied);
 void stack_reader_stop(struct stack_reader *reader);
 void stack_reader_free(struct stack_reader *reader);
 
-/* These two are for the sink's thread. The first comes before each sample is unwound. */
+/* For the sink's thread, before each sample is unwound: none before `time` is or will be. */
 void stack_reader_advance(struct stack_reader *reader, uint64_t time);
-/* NULL if nothing was copied for the sample. It is valid until the next call. */
+/* As stack_queue_find, from any thread. */
 const struct stack_extras *stack_reader_find(struct stack_reader *reader,
-					     const struct record_origin *origin, uint64_t sp);
+					     const struct record_origin *origin, uint64_t sp,
+					     struct found_pieces *found);
