@@ -181,6 +181,8 @@ static size_t add_sideband(struct record_copier *copier, const struct planned_ev
 	if (event->scope != SCOPE_MACHINE)
 		synthesizer_require(&copier->synthesizer, trailer->pid, trailer->tid,
 				    trailer->time);
+	if (record->type == PERF_RECORD_FORK)
+		synthesizer_prepare_fork(&copier->synthesizer, record);
 
 	uint64_t *words = record->type == PERF_RECORD_MMAP2
 				  ? (void *)sink_add_mapping(copier->sink, record)
@@ -241,7 +243,11 @@ static void take_loss(void *context, const struct planned_event *event,
 
 	compose_loss(sink_batch(copier->sink), !sideband, count, &origin);
 	*(sideband ? &copier->totals->lost_sideband : &copier->totals->lost) += count;
-	copier->sideband_lost |= sideband || !copier->set->plan->features.counts_lost;
+	if (sideband || !copier->set->plan->features.counts_lost) {
+		copier->sideband_lost = true;
+		synthesizer_note_loss(&copier->synthesizer,
+				      kernel_features_now(&copier->set->plan->features));
+	}
 	if (copier->sideband_lost)
 		copier->stack_tops = (struct stack_tops){0};
 }
@@ -332,7 +338,7 @@ static void distrust_tasks_after_loss(struct record_copier *copier)
 {
 	if (!copier->sideband_lost || copier->now.monotonic - copier->last_distrust < NS_PER_S)
 		return;
-	synthesizer_distrust(&copier->synthesizer);
+	synthesizer_recover(&copier->synthesizer);
 	copier->sideband_lost = false;
 	copier->last_distrust = copier->now.monotonic;
 }

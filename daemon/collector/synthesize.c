@@ -11,23 +11,44 @@
 #define EXITED (UINT64_C(1) << 33)
 #define UNSEEN (UINT64_C(1) << 34) /* it ended before it could be described */
 
+/* A large process is current if it, or the parent that it was forked from, was read since a loss.
+ */
+enum { LARGE_STALE = 1, LARGE_CURRENT };
+
 void synthesizer_clear(struct synthesizer *synthesizer)
 {
 	flat_map_clear(&synthesizer->threads);
 	flat_map_clear(&synthesizer->processes);
+	flat_map_clear(&synthesizer->large);
 	for (size_t i = 0; i < 2; i++) {
 		VECTOR_CLEAR(&synthesizer->leaving[i]);
 		VECTOR_CLEAR(&synthesizer->missing[i]);
 	}
 }
 
-void synthesizer_distrust(struct synthesizer *synthesizer)
+void synthesizer_note_loss(struct synthesizer *synthesizer, uint64_t time)
+{
+	FLAT_MAP_EACH(slot, &synthesizer->large)
+		slot->value = LARGE_STALE;
+	synthesizer->last_loss = time;
+}
+
+void synthesizer_recover(struct synthesizer *synthesizer)
 {
 	FLAT_MAP_EACH(slot, &synthesizer->threads)
 		slot->value |= DOUBTED;
 	flat_map_clear(&synthesizer->processes);
+	FLAT_MAP_EACH(slot, &synthesizer->large)
+		if (slot->value == LARGE_CURRENT)
+			flat_map_put(&synthesizer->processes, slot->key, 1);
 	synthesizer->last_tid = 0;
 	synthesizer->next_audit = 0;
+}
+
+void synthesizer_distrust(struct synthesizer *synthesizer)
+{
+	flat_map_clear(&synthesizer->large);
+	synthesizer_recover(synthesizer);
 }
 
 static struct record_origin origin_of(const struct synthesizer *synthesizer, int32_t pid,
@@ -66,6 +87,10 @@ static void describe_mappings(struct synthesizer *synthesizer, int32_t pid, int3
 		hash = hash_u64(hash_u64(hash_u64(hash + mmap->start) + mmap->length) +
 				mmap->inode);
 	hash |= 1;
+	if (maps.is_large)
+		flat_map_put(&synthesizer->large, (uint64_t)pid, LARGE_CURRENT);
+	else
+		flat_map_remove(&synthesizer->large, (uint64_t)pid);
 	if (!maps.records.count || flat_map_get(&synthesizer->processes, (uint64_t)pid) == hash)
 		return;
 	flat_map_put(&synthesizer->processes, (uint64_t)pid, hash);
@@ -130,6 +155,29 @@ static void note_exit(struct synthesizer *synthesizer, int32_t tid)
 	VECTOR_PUSH(&synthesizer->leaving[0], tid);
 }
 
+void synthesizer_prepare_fork(struct synthesizer *synthesizer,
+			      const struct perf_event_header *record)
+{
+	struct task_record task;
+
+	if (!task_record_parse(record, &task) || task.pid != task.tid)
+		return;
+
+	uint64_t parent = (uint64_t)task.parent_pid, time = composed_time(record);
+	/* The records of a child that is older than the loss may be among those lost. */
+	bool after_loss = time > synthesizer->last_loss;
+
+	if (after_loss && flat_map_get(&synthesizer->large, parent) == LARGE_STALE) {
+		flat_map_remove(&synthesizer->processes, parent);
+		describe_mappings(synthesizer, task.parent_pid, task.parent_tid, time);
+	}
+	if (flat_map_get(&synthesizer->large, parent))
+		flat_map_put(&synthesizer->large, (uint64_t)task.pid,
+			     after_loss ? LARGE_CURRENT : LARGE_STALE);
+	else
+		flat_map_remove(&synthesizer->large, (uint64_t)task.pid);
+}
+
 void synthesizer_note_task(struct synthesizer *synthesizer, const struct perf_event_header *record)
 {
 	struct task_record task;
@@ -170,6 +218,7 @@ static void forget_ended(struct synthesizer *synthesizer)
 			continue;
 		flat_map_remove(&synthesizer->threads, (uint64_t)*tid);
 		flat_map_remove(&synthesizer->processes, (uint64_t)*tid);
+		flat_map_remove(&synthesizer->large, (uint64_t)*tid);
 	}
 	age(synthesizer->leaving);
 	synthesizer->last_tid = 0;

@@ -2,12 +2,18 @@
 
 #include "common/base/file.h"
 #include "common/base/text.h"
+#include "common/base/units.h"
 #include "common/tasks/module.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+
+/* Several times what a large program with its libraries has. */
+#define MANY_MAPPINGS 1024
+/* Guard pages, and code that is writable for the moment, lie between a JIT's mappings. */
+#define JOINED_GAP_MAX (64 * KIB)
 
 static void add_numbered_entries(const struct host *host, const char *path, struct task_ids *out)
 {
@@ -205,6 +211,30 @@ static void add_likely_origin(struct procfs_maps *maps, const struct mmap_record
 	VECTOR_PUSH(&maps->records, *code);
 }
 
+/* JIT code is named by its address alone, so nothing is lost. */
+static void join_anonymous_code(struct procfs_maps *maps)
+{
+	struct mmap_record *last = maps->records.items;
+	bool may_grow = false;
+
+	VECTOR_EACH(mmap, &maps->records) {
+		bool first = mmap == maps->records.items;
+		/* One that replaces its likely origin must stay as it is. */
+		bool joins = is_anonymous_code(mmap) && (first || mmap->start != last->start);
+
+		if (joins && may_grow && text_equal(mmap->path, last->path) &&
+		    mmap->start - (last->start + last->length) <= JOINED_GAP_MAX) {
+			last->length = mmap->start + mmap->length - last->start;
+			last->protection |= mmap->protection;
+			continue;
+		}
+		last += !first;
+		*last = *mmap;
+		may_grow = joins;
+	}
+	maps->records.count = (size_t)(last - maps->records.items) + 1;
+}
+
 void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t pid, int32_t tid)
 {
 	AUTO_FREE char *path = xasprintf("/proc/%d/task/%d/maps", pid, tid);
@@ -233,6 +263,9 @@ void procfs_maps_read(const struct host *host, struct procfs_maps *maps, int32_t
 		}
 		previous = mmap;
 	}
+	maps->is_large = maps->records.count > MANY_MAPPINGS;
+	if (maps->is_large)
+		join_anonymous_code(maps);
 }
 
 void procfs_maps_clear(struct procfs_maps *maps)

@@ -28,6 +28,8 @@ char *procfs_cgroup_of(const struct host *host, int32_t pid);
 /* The executable mappings of a process. The records point into `text`. */
 struct procfs_maps {
 	bool with_data; /* set by the caller: also those that are not executable */
+	/* It has very many, so neighbouring ones of anonymous code are given as one. */
+	bool is_large;
 	struct buffer text;
 	VECTOR(struct mmap_record) records;
 };

@@ -23,6 +23,11 @@ def children(daemon, name):
     return sorted(found)
 
 
+def peak_memory(daemon):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10
+
+
 def holdings(daemon):
     process = Path(f"/proc/{daemon.process.pid}")
     links = list(open_files(daemon))

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import signal
 import socket
 import subprocess
@@ -14,6 +13,7 @@ import pytest
 from harness.history import make_history, record_template, made_up_binaries, stand_in_for_ssh
 from harness.numbered import NumberedCalls
 from harness.programs import PATIENCE, tracectl_json, wait_until
+from harness.resources import peak_memory
 
 # Passes requests on to the socket and notes them. With "old", it refuses what 1.0.0 refuses.
 RELAY = """if True:
@@ -33,11 +33,6 @@ RELAY = """if True:
             sys.stdout.buffer.write(reply)
             sys.stdout.flush()
 """
-
-
-def peak_memory(daemon):
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) << 10
 
 
 def sequences(files):

@@ -1,5 +1,7 @@
 """A process with very many mappings, and its forks."""
 
+import os
+import signal
 from collections import Counter
 
 import pytest
@@ -14,7 +16,7 @@ MAPPINGS, FORKS = 5000, 4
 @pytest.mark.parametrize("mode", ["stream", "ring"])
 def test_each_file_names_the_forks_without_repeating_their_mappings(daemon, spawn, mode):
     target = ready(spawn(workload("many_mappings.c")))
-    ask(target, f"map {MAPPINGS}")
+    ask(target, f"spread {MAPPINGS}")
     daemon.start("s", pid=[target.pid], event=["cpu-clock:u"], frequency=1000, mode=mode)
     for commands in ([f"fork {FORKS}", "run 50"], ["run 50"]):
         ask(target, *commands)
@@ -31,3 +33,43 @@ def test_each_file_names_the_forks_without_repeating_their_mappings(daemon, spaw
         assert not any("[unknown]" in line for line in daemon.perf_script(file, "-F", "ip,dso"))
         records = daemon.perf_script(file, "--show-mmap-events", "-G", "-F", "pid")
         assert mode == "ring" or sum("MMAP2" in line for line in records) < 100
+
+
+def test_lost_records_do_not_make_each_child_repeat_its_parents_mappings(daemon, spawn):
+    target = ready(spawn(workload("many_mappings.c")))
+    daemon.start("s", pid=[target.pid], event=["cpu-clock:u"], frequency=1000, stacks="none",
+                 buffer_size=64 << 10)
+
+    def overflow(*commands):
+        lost = daemon.status("s")["lost_sideband"]
+        daemon.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        ask(target, *commands)
+        daemon.process.send_signal(signal.SIGCONT)
+        daemon.wait_for("s", lambda status: status["lost_sideband"] > lost)
+        return daemon.call("Rotate", name="s")["file"]
+
+    def most_mappings(file, pids):
+        counts = Counter(line.split()[0] for line in daemon.perf_script(
+            file, "--show-mmap-events", "-G", "-F", "pid") if "MMAP2" in line and "//anon" in line)
+        return max(counts[pid] for pid in pids)
+
+    def named(file):
+        return {line.split()[0] for line in daemon.perf_script(file, "-G", "-F", "pid,ip,sym")
+                if line.endswith(" work_in_child")}
+
+    # These children's own records are lost, or are older than the loss, so each one is read.
+    overflow(f"map {MAPPINGS}", f"fork {FORKS}")
+    ask(target, "run 20")
+    file = daemon.call("Rotate", name="s")["file"]
+    early = named(file)
+    assert len(early) == FORKS and most_mappings(file, early) < 10
+
+    overflow(f"spread {MAPPINGS}")
+    ask(target, f"fork {FORKS}", "run 20")
+    # A loss is acted on within a second.
+    ask(target, f"run {1200 // (2 * FORKS)}", "run 20")
+    daemon.stop("s")
+    file = daemon.files("s")[-1]
+    late = named(file) - early
+    assert len(late) == FORKS and most_mappings(file, late) < 10

@@ -1,6 +1,7 @@
 /*
  * Makes executable mappings as a JIT does, and forks. Each line of input is a command:
  *   map N    makes N mappings that the kernel can't merge
+ *   spread N the same, but far apart
  *   fork N   starts N children, each of which maps one more page and stays
  *   run MS   has every child use that much CPU time in `work_in_child`
  */
@@ -21,6 +22,17 @@ static void map_pages(long count)
 	for (long i = 0; i < count; i++)
 		if (mmap(NULL, 4096, PROT_READ | PROT_EXEC | (i % 2 ? PROT_WRITE : 0),
 			 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+			exit(1);
+}
+
+static void spread_pages(long count)
+{
+	char *room = mmap(NULL, (size_t)count << 20, PROT_NONE,
+			  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	for (long i = 0; i < count; i++)
+		if (room == MAP_FAILED ||
+		    mprotect(room + (i << 20), 4096, PROT_READ | PROT_EXEC) < 0)
 			exit(1);
 }
 
@@ -69,6 +81,8 @@ int main(void)
 
 		if (line[0] == 'm')
 			map_pages(number);
+		else if (line[0] == 's')
+			spread_pages(number);
 		else if (line[0] == 'r')
 			run_children(number);
 		else
