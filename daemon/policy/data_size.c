@@ -11,7 +11,7 @@ uint64_t recordings_size(const struct session_table *sessions)
 	SESSIONS_EACH(session, sessions) {
 		struct file_info open;
 
-		bytes += session->archive.bytes + STATE_ALLOWANCE;
+		bytes += session->archive.bytes + session->archive.cache_bytes + STATE_ALLOWANCE;
 		if (session_open_file(session, &open))
 			bytes += open.bytes;
 	}

@@ -1,4 +1,5 @@
 daemon_sources += files(
+  'archive_saver.c',
   'data_size.c',
   'deletions.c',
   'disk_monitor.c',

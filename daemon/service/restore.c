@@ -67,12 +67,14 @@ static void resume_if_wanted(struct session *session)
 static struct error *load_files(struct session *session, struct strings *problems,
 				void (*progress)(const char *session))
 {
+	AUTO_CLEAR(buffer_clear) struct buffer cache = {0};
 	AUTO_CLOSE int dir_fd = -1;
 
 	TRY(storage_open_session(session->table->storage, session->name, &dir_fd));
+	error_free(storage_read_archive_cache(session->table->storage, session->name, &cache));
 	session_announce(session, (struct session_event){.kind = SESSION_DIRECTORY_OPENED,
 							 .dir_fd = dir_fd});
-	return archive_load(&session->archive, dir_fd, problems, progress, session->name);
+	return archive_load(&session->archive, dir_fd, &cache, problems, progress, session->name);
 }
 
 static void restore_session(struct session *session, void (*progress)(const char *session))

@@ -1,6 +1,7 @@
 #include "daemon/service/service.h"
 
 #include "daemon/binaries/catalog.h"
+#include "daemon/policy/archive_saver.h"
 #include "daemon/policy/deletions.h"
 #include "daemon/policy/disk_monitor.h"
 #include "daemon/policy/metrics_file.h"
@@ -19,11 +20,17 @@
 
 /* In the order in which they hear events. Those that await files come before retention. */
 static const struct policy_type *const policy_types[] = {
-	&on_file_policy,      &store_sweep_policy,
-	&retention_policy,    &store_limits_policy,
-	&repair_policy,	      &deletions_policy,
-	&disk_monitor_policy, &retry_policy,
-	&metrics_file_policy, NULL,
+	&on_file_policy,
+	&store_sweep_policy,
+	&retention_policy,
+	&store_limits_policy,
+	&repair_policy,
+	&deletions_policy,
+	&disk_monitor_policy,
+	&retry_policy,
+	&metrics_file_policy,
+	&archive_saver_policy,
+	NULL,
 };
 
 static const struct policy_type *const private_policy_types[] = {

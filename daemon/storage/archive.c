@@ -120,7 +120,9 @@ static void set_last_use(struct binary_use *use, struct archived_file *file)
 	DL_APPEND(file->last_uses, use);
 }
 
-static void add_use(struct archive *archive, struct archived_file *file, const struct build_id *id)
+/* The binary is needed from that sequence number up to the file. */
+static void add_use(struct archive *archive, uint64_t first, struct archived_file *file,
+		    const struct build_id *id)
 {
 	struct binary_use *use;
 
@@ -128,20 +130,42 @@ static void add_use(struct archive *archive, struct archived_file *file, const s
 	if (!use) {
 		use = NEW(struct binary_use);
 		use->id = *id;
-		use->first_sequence = file->sequence;
+		use->first_sequence = first;
 		HASH_ADD(hh, archive->binaries, id, sizeof(use->id), use);
 	}
-	use->first_sequence = MIN(use->first_sequence, file->sequence);
+	use->first_sequence = MIN(use->first_sequence, first);
 	if (!use->last || use->last->sequence <= file->sequence)
 		set_last_use(use, file);
 }
 
-void archive_add(struct archive *archive, const struct file_info *info)
+void archive_add_span(struct archive *archive, const struct binary_span *span)
 {
-	struct archived_file *file = NEW(struct archived_file);
-	size_t index = archive_index_after(archive, info->sequence);
+	size_t past = archive_index_after(archive, span->last);
 
-	*file = (struct archived_file){
+	if (past && archive->files.items[past - 1]->sequence >= span->first)
+		add_use(archive, span->first, archive->files.items[past - 1], &span->id);
+}
+
+struct archived_file *archive_insert(struct archive *archive, const struct archived_file *entry)
+{
+	struct archived_file *file = xmemdup(entry, sizeof(*entry));
+	size_t index = archive_index_after(archive, file->sequence);
+
+	make_room(archive);
+
+	struct archived_file **slot = &archive->files.items[index];
+
+	memmove(slot + 1, slot, (archive->files.count++ - index) * sizeof(*slot));
+	*slot = file;
+	join_rank(archive, file);
+	archive->bytes += file->bytes;
+	archive->last_sequence = MAX(archive->last_sequence, file->sequence);
+	return file;
+}
+
+struct archived_file *archive_add(struct archive *archive, const struct file_info *info)
+{
+	struct archived_file entry = {
 		.sequence = info->sequence,
 		.bytes = info->bytes,
 		.start = info->start,
@@ -154,22 +178,19 @@ void archive_add(struct archive *archive, const struct file_info *info)
 		.has_trigger = info->trigger.text[0] != '\0',
 		.binary_count = info->binaries.count,
 	};
-	memcpy(file->name, info->name, sizeof(file->name));
+
+	memcpy(entry.name, info->name, sizeof(entry.name));
+
+	struct archived_file *file = archive_insert(archive, &entry);
+
 	VECTOR_EACH(text, &info->binaries) {
 		struct build_id id = {0};
 
 		if (build_id_parse(*text, &id))
-			add_use(archive, file, &id);
+			add_use(archive, file->sequence, file, &id);
 	}
-	make_room(archive);
-
-	struct archived_file **slot = &archive->files.items[index];
-
-	memmove(slot + 1, slot, (archive->files.count++ - index) * sizeof(*slot));
-	*slot = file;
-	join_rank(archive, file);
-	archive->bytes += file->bytes;
-	archive->last_sequence = MAX(archive->last_sequence, file->sequence);
+	archive->uncached++;
+	return file;
 }
 
 /* `earlier` is the file before it, or NULL. True if some binary is no longer needed. */
@@ -213,6 +234,13 @@ void archive_list_binaries(const struct archive *archive, struct build_ids *out)
 {
 	for (const struct binary_use *use = archive->binaries; use; use = use->hh.next)
 		VECTOR_PUSH(out, use->id);
+}
+
+void archive_list_spans(const struct archive *archive, struct binary_spans *out)
+{
+	for (const struct binary_use *use = archive->binaries; use; use = use->hh.next)
+		VECTOR_PUSH(out, (struct binary_span){use->first_sequence, use->last->sequence,
+						      use->id});
 }
 
 void archived_file_describe(const struct archived_file *file, struct file_info *ret)

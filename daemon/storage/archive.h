@@ -25,6 +25,7 @@ struct archived_file {
 	uint64_t samples, lost;
 	enum file_reason reason;
 	bool has_trigger;
+	bool unreadable; /* only its size and its time of modification are known */
 	size_t binary_count;
 	struct binary_use *last_uses; /* a list of the binaries that no later file needs */
 	enum file_rank rank;
@@ -57,6 +58,8 @@ struct archive {
 	uint64_t bytes;
 	uint64_t last_sequence; /* the highest ever used, whether or not its file is still there */
 	bool unrecovered;	/* an open file is left that could not be repaired */
+	uint64_t uncached;	/* files that were added since the archive cache was written */
+	uint64_t cache_bytes;
 };
 
 struct build_ids {
@@ -64,9 +67,23 @@ struct build_ids {
 	size_t count, capacity;
 };
 
+/* The files that may need a binary, by sequence number. */
+struct binary_span {
+	uint64_t first, last;
+	struct build_id id;
+};
+
+struct binary_spans {
+	struct binary_span *items;
+	size_t count, capacity;
+};
+
 void archive_clear(struct archive *archive);
 
-void archive_add(struct archive *archive, const struct file_info *file);
+struct archived_file *archive_add(struct archive *archive, const struct file_info *file);
+/* In the place of that: a copy of a file's entry and, once all are there, the binaries' spans. */
+struct archived_file *archive_insert(struct archive *archive, const struct archived_file *entry);
+void archive_add_span(struct archive *archive, const struct binary_span *span);
 /* True if some binary is no longer needed. */
 bool archive_remove(struct archive *archive, size_t index);
 /* The index of the first file after that sequence number; the count if there is none. */
@@ -81,6 +98,7 @@ void archive_set_holds(struct archive *archive, struct holds *holds);
  * the first that named it to the last, which is exact as long as the oldest files go first.
  */
 void archive_list_binaries(const struct archive *archive, struct build_ids *out);
+void archive_list_spans(const struct archive *archive, struct binary_spans *out);
 
 /* All that is known without reading the file: `ret` has no binaries and no trigger. */
 void archived_file_describe(const struct archived_file *file, struct file_info *ret);

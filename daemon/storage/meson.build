@@ -1,5 +1,6 @@
 daemon_sources += files(
   'archive.c',
+  'archive_cache.c',
   'file_info.c',
   'holds.c',
   'recovery.c',

@@ -2,11 +2,30 @@
 
 #include "common/base/file.h"
 #include "common/base/units.h"
+#include "daemon/storage/archive_cache.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
-#define FILES_A_PROGRESS_CALL 1000
+#define BATCH_FILES 1000
+/* The time goes in waiting for the disk, which can serve several reads at once. */
+#define READERS 8
+#define FILES_A_READER 50
+
+struct unread_file {
+	const char *name;
+	uint64_t sequence;
+	struct file_info info;
+	struct error *error;
+};
+
+struct batch {
+	int dir_fd;
+	VECTOR(struct unread_file) files;
+	atomic_size_t taken;
+};
 
 void recovery_clear(struct recovery *recovery)
 {
@@ -62,26 +81,52 @@ static void describe_by_status(int dir_fd, const char *name, uint64_t sequence,
 	ret->reason = FILE_REASON_RECOVERED;
 }
 
-static void load_file(struct archive *archive, int dir_fd, const char *name, uint64_t sequence,
-		      struct strings *problems)
+static void *read_files(void *context)
 {
-	AUTO_CLEAR(file_info_clear) struct file_info file = {0};
-	AUTO(error_free) struct error *error = file_info_read(dir_fd, name, &file);
+	struct batch *batch = context;
 
-	if (error) {
-		strings_add(problems, error->message);
-		describe_by_status(dir_fd, name, sequence, &file);
+	for (size_t i; (i = batch->taken++) < batch->files.count;) {
+		struct unread_file *file = &batch->files.items[i];
+
+		file->error = file_info_read(batch->dir_fd, file->name, &file->info);
+		if (file->error)
+			describe_by_status(batch->dir_fd, file->name, file->sequence, &file->info);
 	}
-	if (file.name[0])
-		archive_add(archive, &file);
-	archive->last_sequence = MAX(archive->last_sequence, sequence);
+	return NULL;
 }
 
-struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems,
-			   void (*progress)(const char *name), const char *name)
+/* Empties the batch. */
+static void load_batch(struct archive *archive, struct batch *batch, struct strings *problems)
+{
+	pthread_t helpers[READERS - 1];
+	size_t count = 0, wanted = MIN(batch->files.count / FILES_A_READER, ARRAY_SIZE(helpers));
+
+	batch->taken = 0;
+	while (count < wanted && pthread_create(&helpers[count], NULL, read_files, batch) == 0)
+		count++;
+	read_files(batch);
+	while (count)
+		pthread_join(helpers[--count], NULL);
+	VECTOR_EACH(file, &batch->files) {
+		if (file->error)
+			strings_add(problems, file->error->message);
+		if (file->info.name[0])
+			archive_add(archive, &file->info)->unreadable = file->error;
+		archive->last_sequence = MAX(archive->last_sequence, file->sequence);
+		file_info_clear(&file->info);
+		error_free(file->error);
+	}
+	VECTOR_CLEAR(&batch->files);
+}
+
+struct error *archive_load(struct archive *archive, int dir_fd, const struct buffer *cache,
+			   struct strings *problems, void (*progress)(const char *name),
+			   const char *name)
 {
 	AUTO_CLEAR(recovery_clear) struct recovery recovery = {0};
 	AUTO_CLEAR(strings_clear) struct strings files = {0};
+	struct archive_cache known = archive_cache_decode(cache);
+	struct batch batch = {.dir_fd = dir_fd};
 
 	progress(name);
 	TRY(recover_files(dir_fd, UINT64_MAX, &recovery));
@@ -95,10 +140,17 @@ struct error *archive_load(struct archive *archive, int dir_fd, struct strings *
 		uint64_t sequence;
 		bool is_open;
 
-		if (file_name_parse(files.items[i], &sequence, &is_open) && !is_open)
-			load_file(archive, dir_fd, files.items[i], sequence, problems);
-		if ((i + 1) % FILES_A_PROGRESS_CALL == 0)
+		if (file_name_parse(files.items[i], &sequence, &is_open) && !is_open &&
+		    !archive_cache_add_file(&known, dir_fd, files.items[i], sequence, archive))
+			VECTOR_PUSH(&batch.files, (struct unread_file){.name = files.items[i],
+								       .sequence = sequence});
+		if ((i + 1) % BATCH_FILES == 0) {
+			load_batch(archive, &batch, problems);
 			progress(name);
+		}
 	}
+	load_batch(archive, &batch, problems);
+	archive_cache_add_binaries(&known, archive);
+	archive->cache_bytes = cache->size;
 	return NULL;
 }

@@ -18,7 +18,9 @@ struct error *recover_files(int dir_fd, uint64_t below, struct recovery *out) MU
 
 /*
  * Adds every file of a directory that nobody is writing in, repaired if need be. A long history
- * takes a while, so `progress` is called with `name` at the start and then now and then.
+ * takes a while, so `progress` is called with `name` at the start and then now and then. `cache`
+ * holds the bytes of an archive cache, and may be empty.
  */
-struct error *archive_load(struct archive *archive, int dir_fd, struct strings *problems,
-			   void (*progress)(const char *name), const char *name) MUST_USE;
+struct error *archive_load(struct archive *archive, int dir_fd, const struct buffer *cache,
+			   struct strings *problems, void (*progress)(const char *name),
+			   const char *name) MUST_USE;

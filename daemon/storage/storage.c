@@ -15,6 +15,8 @@
 
 #define STATE_SUFFIX ".json"
 #define STATE_LIMIT (16 * MIB)
+#define CACHE_SUFFIX ".files"
+#define CACHE_LIMIT GIB
 #define TRIAL_NAME ".trial"
 #define TRIAL_SIZE (256 * KIB)
 #define DIRECTORY_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
@@ -158,7 +160,9 @@ struct error *storage_open_session(const struct storage *storage, const char *se
 struct error *storage_remove_session(const struct storage *storage, const char *session)
 {
 	AUTO_FREE char *state = xasprintf("%s" STATE_SUFFIX, session);
+	AUTO_FREE char *cache = xasprintf("%s" CACHE_SUFFIX, session);
 
+	TRY(directory_remove(storage->state_fd, cache));
 	TRY(directory_remove(storage->sessions_fd, session));
 	return directory_remove(storage->state_fd, state);
 }
@@ -228,6 +232,22 @@ struct error *storage_write_state(const struct storage *storage, const char *ses
 	AUTO_FREE char *name = xasprintf("%s" STATE_SUFFIX, session);
 
 	return file_replace(storage->state_fd, name, text, strlen(text), 0640);
+}
+
+struct error *storage_read_archive_cache(const struct storage *storage, const char *session,
+					 struct buffer *out)
+{
+	AUTO_FREE char *name = xasprintf("%s" CACHE_SUFFIX, session);
+
+	return file_read(storage->state_fd, name, CACHE_LIMIT, out);
+}
+
+struct error *storage_write_archive_cache(const struct storage *storage, const char *session,
+					  const struct buffer *bytes)
+{
+	AUTO_FREE char *name = xasprintf("%s" CACHE_SUFFIX, session);
+
+	return file_replace(storage->state_fd, name, bytes->data, bytes->size, 0640);
 }
 
 uint64_t storage_free_space(const struct storage *storage)

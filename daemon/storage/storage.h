@@ -56,6 +56,11 @@ struct error *storage_read_state(const struct storage *storage, const char *sess
 				 struct buffer *out) MUST_USE;
 struct error *storage_write_state(const struct storage *storage, const char *session,
 				  const char *text) MUST_USE;
+/* See archive_cache.h. */
+struct error *storage_read_archive_cache(const struct storage *storage, const char *session,
+					 struct buffer *out) MUST_USE;
+struct error *storage_write_archive_cache(const struct storage *storage, const char *session,
+					  const struct buffer *bytes) MUST_USE;
 
 /* Bytes that a user without privileges can still write. UINT64_MAX where there is no telling. */
 uint64_t storage_free_space(const struct storage *storage);

@@ -1,17 +1,16 @@
 """A session with a year of five-minute files."""
 
 import os
-import re
 import subprocess
 import time
-from pathlib import Path
 
 from harness.history import make_history, stand_in_for_ssh
 from harness.programs import TRACECTL
+from harness.resources import peak_memory
 
 from .bench import Bench
 from .case import AtMost, Figure, Sides, case
-from .usage import measure
+from .usage import family_cpu, measure
 
 
 @case(Figure("The daemon's peak memory with 100,000 files, all listed", "MB", AtMost(100)),
@@ -45,8 +44,27 @@ def long(bench: Bench) -> Sides:
 
     def ours() -> list[float]:
         times = [slowest_list(), report("--socket", daemon.socket), report("-H", "far")]
-        status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-        peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) / 1024
-        return [peak, *(1000 * seconds for seconds in times)]
+        return [peak_memory(daemon) / 2**20, *(1000 * seconds for seconds in times)]
+
+    return Sides(ours)
+
+
+@case(Figure("The daemon's start with 100,000 files that it has never seen", "s"),
+      Figure("Its next start", "s", AtMost(2)),
+      Figure("The same", "CPU s", AtMost(1)))
+def start(bench: Bench) -> Sides:
+    daemon = bench.daemon()
+    make_history(daemon, bench.spawn, "year", bench.scaled(100_000), binaries=20)
+
+    def launch() -> tuple[float, float]:
+        began = time.perf_counter()
+        daemon.launch()
+        figures = time.perf_counter() - began, family_cpu(daemon.process.pid)
+        daemon.terminate()
+        return figures
+
+    def ours() -> list[float]:
+        (daemon.data / "state/year.files").unlink(missing_ok=True)
+        return [launch()[0], *launch()]
 
     return Sides(ours)

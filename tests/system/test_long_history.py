@@ -195,6 +195,43 @@ def test_deletions_that_overflow_the_inotify_queue_are_noticed(daemon, spawn):
     daemon.wait_for("b", lambda status: status["gaps"] == 1 and status["state"] == "running")
 
 
+@pytest.mark.races
+def test_a_restart_opens_only_the_files_that_have_changed_and_lists_the_same(daemon, spawn):
+    paths = make_history(daemon, spawn, "a", 1100, binaries=1)
+    cache = daemon.data / "state/a.files"
+    entries = [daemon.binaries / ".build-id/00" / made_up_binaries(sequence, 1)[0][2:]
+               for sequence in (1, 300)]
+    for entry in entries:
+        entry.mkdir(parents=True)
+    daemon.launch()
+    wait_until(cache.exists, "the cache")
+
+    def restart():
+        """Gives the listing, and the number of reads that the start took."""
+        daemon.terminate()
+        daemon.launch()
+        reads = Path(f"/proc/{daemon.process.pid}/io").read_text().split()[5]
+        return daemon.call("Files", name="a", binaries=False)["files"], int(reads)
+
+    daemon.terminate()
+    paths[0].unlink()
+    paths[500].write_bytes(paths[500].read_bytes().replace(b'"stop"', b'"time"'))
+    os.truncate(paths[600], 100)
+    cached, few = restart()
+    assert (len(cached), cached[499]["reason"], cached[599]["bytes"]) == (1099, "time", 100)
+    wait_until(lambda: not entries[0].exists(), "the deleted file's binary to go")
+    daemon.terminate()
+    assert entries[1].exists()
+
+    damaged = bytearray(cache.read_bytes())
+    damaged[len(damaged) // 2] ^= 1
+    cache.write_bytes(damaged)
+    uncached, many = restart()
+    assert uncached == cached and few < 1000 < many
+    daemon.call("Remove", name="a")
+    assert not cache.exists()
+
+
 def test_sigterm_does_not_wait_until_the_history_is_loaded(daemon, spawn):
     make_history(daemon, spawn, "a", 3)
 
