@@ -16,6 +16,7 @@ struct perfdata_writer {
 	struct packed_records packed;
 	struct buffer output; /* bytes that wait to be written */
 	uint64_t written;
+	uint64_t aux_end; /* the offset past the last trace bytes */
 	bool round_open;
 	struct error *failure;
 };
@@ -170,7 +171,15 @@ void perfdata_writer_add_aux(struct perfdata_writer *writer, const struct writer
 		write_output(writer);
 		write_bytes(writer, aux->data[i], aux->size[i]);
 	}
+	writer->aux_end = writer->written + writer->output.size;
 	buffer_add_zeros(&writer->output, record.padding);
+}
+
+void perfdata_writer_correct_aux(struct perfdata_writer *writer, const void *data, size_t size)
+{
+	write_output(writer);
+	if (!writer->failure && !file_write_at(writer->fd, data, size, writer->aux_end - size))
+		writer->failure = error_errno("Can't write %s", writer->name);
 }
 
 void perfdata_writer_end_round(struct perfdata_writer *writer)

@@ -35,6 +35,8 @@ void perfdata_writer_use_pool(struct perfdata_writer *writer, struct pool *pool)
 void perfdata_writer_add(struct perfdata_writer *writer, const struct perf_event_header *record);
 void perfdata_writer_add_all(struct perfdata_writer *writer, const struct buffer *records);
 void perfdata_writer_add_aux(struct perfdata_writer *writer, const struct writer_aux *aux);
+/* Replaces the last `size` bytes of the trace that was last added. */
+void perfdata_writer_correct_aux(struct perfdata_writer *writer, const void *data, size_t size);
 /* FINISHED_ROUND, unless nothing was added since the last one. */
 void perfdata_writer_end_round(struct perfdata_writer *writer);
 

@@ -1,7 +1,13 @@
 #include "daemon/events/aux_ring.h"
 
+#include "common/base/units.h"
+#include "daemon/sink/trace_loan.h"
+
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* Fewer bytes are cheaper to copy. */
+#define LOAN_LEAST (64 * KIB)
 
 bool aux_ring_map(struct aux_ring *aux, const struct ring *ring, int fd, size_t size,
 		  bool overwrite)
@@ -24,8 +30,17 @@ bool aux_ring_map(struct aux_ring *aux, const struct ring *ring, int fd, size_t 
 
 void aux_ring_unmap(struct aux_ring *aux)
 {
-	if (aux->data)
+	bool mapped = aux->data;
+
+	VECTOR_EACH(entry, &aux->loans)
+		trace_loan_recall(entry->loan);
+	VECTOR_EACH(entry, &aux->loans) {
+		mapped = mapped && !trace_loan_keep_mapping(entry->loan, aux->data, aux->size);
+		trace_loan_drop(entry->loan);
+	}
+	if (mapped)
 		munmap(aux->data, aux->size);
+	VECTOR_CLEAR(&aux->loans);
 	VECTOR_CLEAR(&aux->gaps);
 	*aux = (struct aux_ring){0};
 }
@@ -34,7 +49,7 @@ void aux_ring_fetch(struct aux_ring *aux)
 {
 	aux->head = __atomic_load_n(&aux->control->aux_head, __ATOMIC_ACQUIRE);
 	/* When a buffer is full as a task is switched in, the event stops and no record says so. */
-	if (aux->head - aux->tail >= aux->size - 1)
+	if (aux->head - aux->control->aux_tail >= aux->size - 1)
 		aux_ring_note_stop(aux);
 }
 
@@ -65,11 +80,11 @@ static void point_at(const struct aux_ring *aux, uint64_t start, size_t size,
 
 bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
 {
-	uint64_t end = aux->head;
+	uint64_t end = MIN(aux->head, (aux->tail | (aux->size - 1)) + 1);
 
 	if (aux->state == AUX_HALTED)
 		aux_ring_note_gap(aux, (struct aux_gap){.offset = aux->head});
-	chunk->gap_after = aux->gaps.count && aux->gaps.items[0].offset <= aux->head;
+	chunk->gap_after = aux->gaps.count && aux->gaps.items[0].offset <= end;
 	chunk->blocked = chunk->gap_after && aux->gaps.items[0].blocked;
 	if (chunk->gap_after) {
 		end = MAX(aux->gaps.items[0].offset, aux->tail);
@@ -80,13 +95,37 @@ bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
 	}
 	chunk->offset = aux->tail;
 	point_at(aux, aux->tail, end - aux->tail, chunk);
+	chunk->loan = NULL;
+	if (chunk->size[0] >= LOAN_LEAST) {
+		chunk->loan = trace_loan_new(chunk->data[0], chunk->size[0]);
+		VECTOR_PUSH(&aux->loans,
+			    (struct aux_loan){.offset = aux->tail, .loan = chunk->loan});
+	}
 	aux->tail = end;
 	return true;
 }
 
+/* The kernel is always left half of the buffer, and all of it for a new start. */
 void aux_ring_release(struct aux_ring *aux)
 {
-	__atomic_store_n(&aux->control->aux_tail, aux->tail, __ATOMIC_RELEASE);
+	uint64_t free_until = aux->tail;
+	size_t kept = 0;
+
+	VECTOR_EACH(entry, &aux->loans) {
+		if (trace_loan_is_returned(entry->loan)) {
+			trace_loan_drop(entry->loan);
+			continue;
+		}
+		entry->recalled |=
+			aux->state == AUX_HALTED || aux->head - entry->offset > aux->size / 2;
+		if (entry->recalled)
+			trace_loan_recall(entry->loan);
+		else
+			free_until = MIN(free_until, entry->offset);
+		aux->loans.items[kept++] = *entry;
+	}
+	aux->loans.count = kept;
+	__atomic_store_n(&aux->control->aux_tail, free_until, __ATOMIC_RELEASE);
 }
 
 /* The head says nothing of wraps, but the kernel's pages start out as zeros. */

@@ -10,6 +10,13 @@ struct aux_gap {
 	bool blocked; /* there was room, but the CPU could not trace */
 };
 
+/* Bytes from this offset on are with the sink. */
+struct aux_loan {
+	uint64_t offset;
+	struct trace_loan *loan;
+	bool recalled;
+};
+
 enum aux_state {
 	AUX_RUNNING,
 	AUX_STOPPED, /* by the kernel, for lack of room */
@@ -22,8 +29,9 @@ struct aux_ring {
 	size_t size;	     /* bytes; a power of two */
 	bool overwrite;	     /* the PMU never stops, and the head is only a place in the buffer */
 	uint64_t head, tail; /* as last fetched, and as far as taken */
-	VECTOR(struct aux_gap) gaps; /* by offset */
-	uint64_t last_gap;	     /* the last offset that was noted, plus 1 */
+	VECTOR(struct aux_gap) gaps;   /* by offset */
+	uint64_t last_gap;	       /* the last offset that was noted, plus 1 */
+	VECTOR(struct aux_loan) loans; /* by offset, until they are returned */
 	enum aux_state state;
 	bool restarted; /* it has been halted at some time */
 };
@@ -40,9 +48,12 @@ void aux_ring_note_gap(struct aux_ring *aux, struct aux_gap gap);
 /* The PMU has stopped for lack of room, or may have. */
 void aux_ring_note_stop(struct aux_ring *aux);
 
-/* Points the chunk at the bytes up to the next gap or the head. False when there is neither. */
+/*
+ * Points the chunk at the bytes up to the next gap, the wrap or the head, and lends them if they
+ * are many. False when there is nothing to take.
+ */
 bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk);
-/* Gives the kernel back the room of what has been taken. */
+/* Gives the kernel back the room of what has been taken, bar what the sink can still keep. */
 void aux_ring_release(struct aux_ring *aux);
 /* Points the chunk at all of an overwritten buffer, whose events are off. False when empty. */
 bool aux_ring_snapshot(struct aux_ring *aux, struct aux_chunk *chunk);

@@ -19,6 +19,7 @@ daemon_sources += files(
   'stream_output.c',
   'trace_context.c',
   'trace_cutter.c',
+  'trace_loan.c',
   'trace_replay.c',
   'trace_snapshots.c',
   'trace_sync.c',

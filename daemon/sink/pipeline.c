@@ -2,6 +2,7 @@
 
 #include "common/base/pool.h"
 #include "common/base/units.h"
+#include "daemon/sink/trace_loan.h"
 
 /* The pool is called in when this much waits. It costs more in all, so it is not kept for long. */
 #define BACKLOG (8 * MIB)
@@ -75,7 +76,7 @@ static void process_traces(struct pipeline *pipeline, struct progress *progress,
 	const struct batch *batch = progress->batch;
 
 	for (; progress->traces < end; progress->traces++) {
-		const struct sink_command *command = &batch->commands.items[progress->traces];
+		struct sink_command *command = &batch->commands.items[progress->traces];
 
 		if (command->kind != COMMAND_AUX)
 			continue;
@@ -85,6 +86,8 @@ static void process_traces(struct pipeline *pipeline, struct progress *progress,
 		cursor_bytes(&all, command->aux.position);
 		pipeline->output->add_trace(pipeline->output, &command->aux.chunk,
 					    cursor_slice(&all, command->aux.size), &pipeline->now);
+		if (command->aux.chunk.loan)
+			trace_loan_drop(MOVE(command->aux.chunk.loan));
 	}
 }
 

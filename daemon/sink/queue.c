@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "daemon/binaries/catalog.h"
+#include "daemon/sink/trace_loan.h"
 
 #include <utlist.h>
 
@@ -19,6 +20,9 @@ void batch_free(struct batch *batch)
 		if (record->type == RECORD_QUEUED_MAPPING)
 			binary_unref(((const struct queued_mapping *)record)->binary);
 	}
+	VECTOR_EACH(command, &batch->commands)
+		if (command->kind == COMMAND_AUX && command->aux.chunk.loan)
+			trace_loan_drop(command->aux.chunk.loan);
 	VECTOR_CLEAR(&batch->commands);
 	buffer_clear(&batch->records);
 	buffer_clear(&batch->trace);
@@ -150,7 +154,7 @@ void queue_recycle(struct queue *queue, struct batch *batch)
 	if (batch_size(batch) >= BUSY_SIZE)
 		queue->busy_until = batch->spare_until;
 	queue->bytes -= batch_size(batch);
-	batch->records.size = batch->trace.size = 0;
+	batch->records.size = batch->trace.size = batch->lent = 0;
 	batch->commands.count = 0;
 	batch->offered = false;
 	if (!queue->busy_until && batch->records.capacity + batch->trace.capacity > 4 * BUSY_SIZE) {

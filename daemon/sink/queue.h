@@ -44,6 +44,7 @@ struct queued_mapping {
 
 struct batch {
 	struct buffer records, trace;
+	size_t lent; /* bytes of trace that are still in the kernel's buffers */
 	VECTOR(struct sink_command) commands;
 	bool flush;	      /* all that has come so far is then due in the file */
 	bool offered;	      /* its samples are being unwound ahead of their turn */
@@ -64,7 +65,7 @@ struct queue {
 
 static inline size_t batch_size(const struct batch *batch)
 {
-	return batch->records.size + batch->trace.size;
+	return batch->records.size + batch->trace.size + batch->lent;
 }
 
 void batch_free(struct batch *batch);

@@ -173,6 +173,11 @@ void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk)
 
 	*piece = (struct trace_piece){
 		.chunk = *chunk, .position = trace->size, .size = chunk->size[0] + chunk->size[1]};
+	if (chunk->loan) {
+		sink->batch->lent += piece->size;
+		piece->size = 0;
+		return;
+	}
 	buffer_reserve(trace, piece->size);
 	buffer_add(trace, chunk->data[0], chunk->size[0]);
 	buffer_add(trace, chunk->data[1], chunk->size[1]);

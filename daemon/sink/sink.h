@@ -33,7 +33,7 @@ struct buffer *sink_batch(struct sink *sink);
  */
 struct perf_event_header *sink_add_mapping(struct sink *sink,
 					   const struct perf_event_header *record);
-/* Copies the bytes. It comes before the sink_end_round of the same pass. */
+/* Takes the loan, or else copies the bytes. It comes before the sink_end_round of the same pass. */
 void sink_add_aux(struct sink *sink, const struct aux_chunk *chunk);
 /* Nothing was recorded between these wall-clock times. `cause` is static: "pause", "restart". */
 void sink_add_gap(struct sink *sink, const char *cause, uint64_t start, uint64_t end);

@@ -11,6 +11,7 @@ struct catalog;
 struct frame_reader;
 struct sink;
 struct stack_source;
+struct trace_loan;
 
 struct sink_event {
 	const struct event_spec *spec; /* whose attr is as opened; outlives the sink */
@@ -53,6 +54,7 @@ struct aux_chunk {
 	bool last;	    /* the buffer is gone; there may be no bytes */
 	const void *data[2];
 	size_t size[2];
+	struct trace_loan *loan; /* of the first piece, when there is no second; or NULL */
 };
 
 struct output_switch {

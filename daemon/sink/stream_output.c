@@ -180,7 +180,12 @@ static void stream_add_trace(struct sink_output *output, const struct aux_chunk 
 {
 	struct stream *stream = (struct stream *)output;
 
-	trace_cutter_add(stream->cutter, current_file_writer(stream), chunk, data, now->time);
+	if (chunk->loan)
+		trace_cutter_add_lent(stream->cutter, current_file_writer(stream), chunk,
+				      now->time);
+	else
+		trace_cutter_add(stream->cutter, current_file_writer(stream), chunk, data,
+				 now->time);
 }
 
 static void stream_add_gap(struct sink_output *output, const struct gap_note *gap)

@@ -1,6 +1,7 @@
 #include "daemon/sink/trace_cutter.h"
 
 #include "common/base/units.h"
+#include "daemon/sink/trace_loan.h"
 #include "daemon/sink/trace_sync.h"
 
 /* No sync point is longer, so no more is kept while looking for one. */
@@ -178,6 +179,35 @@ void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writ
 	buffer->blocked |= chunk->blocked;
 	buffer->last |= chunk->last;
 	buffer->unsettled = true;
+}
+
+void trace_cutter_add_lent(struct trace_cutter *cutter, struct file_writer *file_writer,
+			   const struct aux_chunk *chunk, uint64_t now)
+{
+	struct trace_buffer *buffer = buffer_for(cutter, chunk);
+	AUTO_CLEAR(buffer_clear) struct buffer copy = {0};
+	struct cursor data = trace_loan_lock(chunk->loan);
+	struct trace_bytes bytes = {(const char *)data.at, data.left, chunk->reference};
+	struct trace_sync sync;
+	bool continues = buffer->sync_size && !buffer->gap_after &&
+			 trace_last_sync_until(cutter->plan, bytes, now, &sync);
+	struct cursor ready = cursor_slice(&data, continues ? sync.start : 0);
+	struct aux_chunk rest = *chunk;
+
+	buffer_add(&copy, data.at, data.left);
+	trace_loan_unlock(chunk->loan);
+	if (ready.left) {
+		buffer->place.reference = MAX(buffer->place.reference, chunk->reference);
+		write_trace(cutter, file_writer, buffer, buffer->tail.size, ready, now);
+		tail_drop(buffer, buffer->tail.size);
+
+		const void *correction = trace_loan_correction(chunk->loan);
+
+		if (correction && file_writer)
+			perfdata_writer_correct_aux(file_writer->writer, correction, ready.left);
+	}
+	rest.offset += ready.left;
+	trace_cutter_add(cutter, file_writer, &rest, cursor_over(copy.data, copy.size), now);
 }
 
 static void advance_buffer(struct trace_cutter *cutter, struct file_writer *file_writer,

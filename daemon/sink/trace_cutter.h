@@ -20,6 +20,9 @@ struct trace_context *trace_cutter_context(struct trace_cutter *cutter);
 /* `data` stands for the chunk's own pieces. Records are complete up to `now`. */
 void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writer,
 		      const struct aux_chunk *chunk, struct cursor data, uint64_t now);
+/* The same for a chunk with a loan. */
+void trace_cutter_add_lent(struct trace_cutter *cutter, struct file_writer *file_writer,
+			   const struct aux_chunk *chunk, uint64_t now);
 /* Writes what was waiting for the records to get this far. */
 void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer,
 			  uint64_t now);

@@ -1,15 +1,19 @@
-"""Moving Intel PT bytes from the kernel's buffers to a file, in the guest."""
+"""Moving Intel PT bytes from the kernel's buffers to a file, and freezing them, in the guest."""
 
 import itertools
 
 from guest.rig.machine import GuestMachine
+from harness.programs import tracectl_json, wait_until, workload
+from harness.pt_files import flow
+from harness.targets import descriptors, ready, tell
 
 from .bench import Bench
-from .case import Figure, Ratio, Sides, case
+from .case import AtMost, Figure, Ratio, Sides, case
 
 # PSB, PSBEND and TNT packets, at the default PSB period.
 PERIOD = (b"\x02\x82" * 8 + b"\x02\x23").ljust(16 * 1024, b"\xfe")
 AUX_SIZE = 16 << 20
+DESCRIPTORS = 12_800
 
 
 def cpu_nanoseconds(machine: GuestMachine, pid: int) -> int:
@@ -54,3 +58,29 @@ def aux_to_file(bench: Bench) -> Sides:
         return spent / written
 
     return Sides(ours, reference)
+
+
+@case(Figure("PT trigger until its CPU's trace ends, with 12,800 descriptors, in the guest", "ms",
+             AtMost(1)),
+      Figure("PT trigger until every descriptor is frozen, in the guest", "ms"))
+def freeze(bench: Bench) -> Sides:
+    """The thread that fires stays busy, so the last time in its trace is when that was stopped."""
+    machine = bench.machine()
+    daemon = machine.daemon(prefix=["prlimit", f"--nofile={2 * DESCRIPTORS}", "taskset", "1"])
+    # Each thread has the trace, its sideband and the trigger, on each of two CPUs.
+    idle = ready(machine.spawn("taskset", 1, workload("caller.c"), bench.scaled(DESCRIPTORS // 6)))
+    busy = ready(machine.spawn("taskset", 2, workload("signal_and_spin.c")))
+    daemon.start("ring", pid=[idle.pid, busy.pid], event=["intel_pt//u"], mode="ring",
+                 aux_size=1 << 20, trigger=["event:syscalls:sys_enter_getppid"], trigger_gap=0.1)
+    if len(descriptors(daemon, "ring")) < bench.scaled(DESCRIPTORS):
+        raise RuntimeError("The session has too few descriptors")
+
+    def delays() -> tuple[float, float]:
+        count = len(daemon.files("ring"))
+        tell(busy)
+        [file] = wait_until(lambda: daemon.files("ring")[count:], "a snapshot")
+        fired = tracectl_json("report", file["path"])["triggers"][0]["time_ns"]
+        last = max(entry["time_ns"] for entry in flow("branches", file["path"]))
+        return (last - fired) / 1e6, file["trigger"]["freeze_delay"] * 1e3
+
+    return Sides(delays)

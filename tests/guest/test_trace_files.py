@@ -1,11 +1,14 @@
 """Intel PT in files: rotation and snapshots, judged by stock perf and a ptrace log."""
 
 import re
+import struct
+from pathlib import Path
 
 import pytest
 
 from guest.rig.steps import branches_program, perf_instructions, single_step_log
 from harness.programs import perf, workload
+from harness.pt_packets import psb
 
 EVENT = "intel_pt/psb_period=0/u"
 MARKER_CALLS = 200
@@ -44,6 +47,27 @@ def test_rotation_loses_no_call_and_repeats_none(machine, per_thread):
     counts = [instructions(daemon, [file]).count(marker) for file in daemon.files("calls")]
     assert sum(counts) == (3 * rounds + 2) * MARKER_CALLS
     assert sum(count > 0 for count in counts) > 5
+
+
+@pytest.mark.guest
+def test_a_fast_trace_reaches_the_file_unchanged(machine):
+    """Enough to be written straight from the kernel's buffer, and to wrap it."""
+    periods = [psb() + bytes([4 + 2 * (number % 125)]) * 5000 for number in range(40)]
+    (machine.folder / "trace").write_bytes(b"".join(periods))
+    daemon = machine.daemon()
+    daemon.start("s", cpu="1", event=["intel_pt//u"], aux_size=512 << 10)
+    for _ in range(3):
+        machine.shell(f"taskset 2 cat {machine.folder}/trace >/dev/stand-in-pt")
+        daemon.call("Pause", name="s")
+        daemon.call("Resume", name="s")
+    assert daemon.stop("s")["aux_lost"] == 0
+
+    [file] = daemon.files("s")
+    data, written = Path(file["path"]).read_bytes(), b""
+    for found in re.finditer(rb"(?s)G\0\0\0\0\0000\0(.{40})", data):
+        size, padding = struct.unpack("Q28xI", found[1])
+        written += data[found.end():found.end() + size - padding]
+    assert written == b"".join(periods) * 3
 
 
 @pytest.mark.guest

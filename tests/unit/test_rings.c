@@ -1,8 +1,10 @@
 #include "common/base/units.h"
 #include "daemon/events/aux_ring.h"
 #include "daemon/events/ring_merge.h"
+#include "daemon/sink/trace_loan.h"
 #include "tests/support/check.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define SIZE 4096
@@ -56,7 +58,7 @@ static void assert_chunk(const struct aux_chunk *chunk, const uint8_t *expected,
 
 TEST(a_trace_is_cut_at_its_gap_and_the_gap_counts_once)
 {
-	struct perf_event_mmap_page control = {.aux_head = 3000 + SIZE - 1};
+	struct perf_event_mmap_page control = {.aux_head = 3000 + SIZE - 1, .aux_tail = 3000};
 	uint8_t data[SIZE], trace[SIZE];
 	struct aux_ring aux = {.control = &control, .data = data, .size = SIZE, .tail = 3000};
 	struct aux_chunk chunk = {0};
@@ -68,10 +70,47 @@ TEST(a_trace_is_cut_at_its_gap_and_the_gap_counts_once)
 	aux_ring_note_gap(&aux, (struct aux_gap){.offset = control.aux_head});
 	aux.state = AUX_HALTED;
 	assert_true(aux_ring_take(&aux, &chunk));
+	assert_false(chunk.gap_after);
+	assert_chunk(&chunk, trace, SIZE - 3000);
+	assert_true(aux_ring_take(&aux, &chunk));
 	assert_true(chunk.gap_after);
-	assert_chunk(&chunk, trace, SIZE - 1);
+	assert_chunk(&chunk, trace + SIZE - 3000, 2999);
 	assert_false(aux_ring_take(&aux, &chunk));
 	VECTOR_CLEAR(&aux.gaps);
+}
+
+TEST(a_slow_sink_leaves_the_kernel_half_of_the_buffer_and_loses_nothing)
+{
+	const size_t size = MIB, part = size / 4;
+	struct perf_event_mmap_page control = {0};
+	uint8_t *data =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct aux_ring aux = {.control = &control, .data = data, .size = size};
+	struct aux_chunk chunks[7] = {0};
+	const uint8_t *being_written = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(chunks); i++) {
+		memset(data + control.aux_head % size, 'a' + (int)i, part);
+		control.aux_head += part;
+		aux_ring_fetch(&aux);
+		assert_true(aux_ring_take(&aux, &chunks[i]));
+		aux_ring_release(&aux);
+		assert_int_equal(control.aux_head - control.aux_tail, MIN(i + 1, 2) * part);
+		if (i == 0) {
+			being_written = trace_loan_lock(chunks[0].loan).at;
+			trace_loan_unlock(chunks[0].loan);
+		}
+	}
+	assert_ptr_equal(being_written, data);
+	aux_ring_unmap(&aux);
+	/* The write must not fault, although its bytes are gone. */
+	assert_int_equal(being_written[part - 1], 0);
+	assert_int_equal(*(const char *)trace_loan_correction(chunks[0].loan), 'a');
+	for (size_t i = 0; i < ARRAY_SIZE(chunks); i++) {
+		assert_int_equal(trace_loan_lock(chunks[i].loan).at[part - 1], 'a' + i);
+		trace_loan_unlock(chunks[i].loan);
+		trace_loan_drop(chunks[i].loan);
+	}
 }
 
 TEST(a_snapshot_holds_the_newest_bytes_wrapped_or_not)
@@ -171,6 +210,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_ring_gives_the_same_records_wherever_it_wraps),
 		cmocka_unit_test(a_trace_is_cut_at_its_gap_and_the_gap_counts_once),
+		cmocka_unit_test(
+			a_slow_sink_leaves_the_kernel_half_of_the_buffer_and_loses_nothing),
 		cmocka_unit_test(a_snapshot_holds_the_newest_bytes_wrapped_or_not),
 		cmocka_unit_test(of_two_events_on_one_thread_the_first_to_speak_is_kept),
 		cmocka_unit_test(

@@ -5,10 +5,13 @@
 #include "common/base/file_range.h"
 #include "common/base/units.h"
 #include "common/host/auxtrace.h"
+#include "daemon/sink/trace_loan.h"
 #include "tests/support/check.h"
 #include "tests/support/sink_rig.h"
 
 #include <stdio.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define CPUS 3
 /* "S" and a time, or "M" and a step's number, in a fixed number of digits. */
@@ -265,6 +268,59 @@ TEST(any_rotation_holds_each_packet_once_with_the_records_that_explain_it)
 	}
 }
 
+/* A loan that is recalled, and its bytes overwritten, as the sink begins to write them. */
+static struct {
+	struct trace_loan *loan;
+	char *_Atomic bytes;
+	bool spoilt;
+} slow_write;
+
+/* This takes the place of libc's. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+{
+	if (data == slow_write.bytes) {
+		trace_loan_recall(slow_write.loan);
+		memset(slow_write.bytes, '?', size);
+		slow_write.spoilt = true;
+	}
+	return syscall(SYS_pwrite64, fd, data, size, offset);
+}
+
+TEST(lent_trace_that_is_recalled_during_its_write_reaches_the_file_whole)
+{
+	AUTO_CLEAR(machine_clear) struct machine machine = {0};
+	struct cpu *cpu = &machine.cpus[0];
+
+	sink_rig_init(&machine.rig, 1);
+	sink_rig_start(&machine.rig, &driver);
+	switch_task(&machine, 0);
+	run_step(&machine, 0);
+	publish(&machine, 0, 0, cpu->trace.size - 3, (struct aux_chunk){0});
+	for (size_t i = 0; i < 10000; i++)
+		run_step(&machine, 0);
+
+	size_t size = cpu->trace.size - cpu->published;
+	AUTO_FREE char *lent = xmemdup(cpu->trace.data + cpu->published, size);
+
+	slow_write.loan = trace_loan_new(lent, size);
+	slow_write.bytes = lent;
+	sink_add_aux(machine.rig.sink, &(struct aux_chunk){.tid = -1,
+							   .offset = cpu->published,
+							   .reference = machine.rig.time,
+							   .size = {size},
+							   .loan = slow_write.loan});
+	cpu->published += size;
+	finish_stream(&machine);
+	slow_write.bytes = NULL;
+	trace_loan_drop(slow_write.loan);
+
+	assert_true(slow_write.spoilt);
+	assert_int_equal(check_file(&machine, 0), 0);
+	VECTOR_EACH(step, &machine.steps)
+		assert_int_equal(step->seen, 1);
+}
+
 TEST(a_gap_is_marked_and_the_trace_goes_on_from_the_next_sync_point)
 {
 	AUTO_CLEAR(machine_clear) struct machine machine = {0};
@@ -352,6 +408,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(
 			any_rotation_holds_each_packet_once_with_the_records_that_explain_it),
+		cmocka_unit_test(
+			lent_trace_that_is_recalled_during_its_write_reaches_the_file_whole),
 		cmocka_unit_test(a_gap_is_marked_and_the_trace_goes_on_from_the_next_sync_point),
 		cmocka_unit_test(a_tail_whose_records_are_too_many_to_carry_is_marked_as_a_loss),
 		cmocka_unit_test(a_snapshot_holds_no_trace_that_its_records_cannot_explain),
