@@ -43,6 +43,8 @@ if libipt.found()
 endif
 client_dependencies = [
   dependency('libarchive'),
+  # Its headers alone: the library is loaded when a fleet is first reached.
+  dependency('libcurl').partial_dependency(compile_args: true, includes: true),
   dependency('libdebuginfod'),
   dependency('libdeflate'),
   dependency('libevent_core'),

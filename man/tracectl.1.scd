@@ -213,6 +213,36 @@ All of these take:
 *-j*, *--threads* _COUNT_
 	Threads that decode Intel PT. The default is one for each CPU.
 
+# FLEET VERBS
+
+Many hosts can keep their profiles in one ClickHouse database. *fleet:* is then a
+_SOURCE_ for *report*, *export*, *diff*, *history* and *view*, and fleet:web stands for
+the sessions named web. The database has sums for whole minutes.
+
+*fleet* init [*--cluster* _NAME_] [*--keep-for* _TIME_]
+	Create or upgrade the database and its tables, and drop the days that have
+	expired. With a cluster, run it against each server. It can be run again, and an
+	option that is left out keeps its value.
+
+*push* _SOURCE_... [*--label* _KEY_=_VALUE_]
+	Send the profiles of closed files, with their names and lines. Each file counts
+	once, however often it is pushed. *--label* adds or overrides a label, such as host.
+	Of the reading options it takes *--binaries*, *--symfs* and *--no-download*.
+
+All of these verbs take the following options.
+
+*--fleet* _URL_
+	The database, as http[s]://_HOST_:_PORT_/_DATABASE_.
+
+*--fleet-credentials* _FILE_
+	A file with one line, _USER_:_PASSWORD_.
+
+*--fleet-ca* _FILE_
+	The certificates to trust, in place of the system's.
+
+*--fleet-timeout* _DURATION_
+	The longest that one request may take. The default is 30s.
+
 # OTHER VERBS
 
 *doctor* [*--local*]
@@ -387,6 +417,9 @@ failures, as *env*(1) does.
 
 *TRACERD_SOCKET*
 	The daemon's socket.
+
+*TRACERD_FLEET*, *TRACERD_FLEET_CREDENTIALS*, *TRACERD_FLEET_CA*, *TRACERD_FLEET_TIMEOUT*
+	The defaults for *--fleet* and the options that go with it.
 
 *TRACERD_SSH*
 	A program for *--host* to run instead of *ssh*(1).

@@ -72,6 +72,15 @@ the sessions that changed, and changes nothing if a file is wrong. A new
 	How much time and memory the answer to one *Report* or *History* request may
 	take. The defaults are 2m and 1G.
 
+*fleet =* _URL_
+	A ClickHouse database, as http[s]://_HOST_:_PORT_/_DATABASE_, to which *tracectl push*
+	sends each closed file. That child has no capabilities, and *query-memory* bounds
+	it. A file that can't be sent is tried again until it is pruned.
+
+*fleet-credentials =* _PATH_, *fleet-ca =* _PATH_
+	A file with one line, _USER_:_PASSWORD_, and a file of the certificates to trust in
+	place of the system's. The daemon's user must be able to read both.
+
 *metrics-file =* _PATH_
 	A file to keep up to date with metrics in Prometheus's text format.
 

@@ -47,7 +47,9 @@ def private_home(folder, monkeypatch):
     """Keeps ~/.debug, and the settings of whoever runs the tests, out of them."""
     (folder / "home").mkdir()
     monkeypatch.setenv("HOME", str(folder / "home"))
-    for name in ("DEBUGINFOD_URLS", "TRACERD_SOCKET", "XDG_CACHE_HOME", "XDG_CONFIG_HOME",
+    for name in ("DEBUGINFOD_URLS", "TRACERD_SOCKET", "TRACERD_FLEET", "TRACERD_FLEET_CA",
+                 "TRACERD_FLEET_CREDENTIALS", "TRACERD_FLEET_TIMEOUT", "XDG_CACHE_HOME",
+                 "XDG_CONFIG_HOME",
                  "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "NO_COLOR", "PAGER"):
         monkeypatch.delenv(name, raising=False)
 

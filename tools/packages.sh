@@ -23,7 +23,7 @@ TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
 	lib32gcc-12-dev libc6-dev-i386 systemtap-sdt-dev
 	clang g++ lld mold musl-tools nginx-light nodejs postgresql redis-server redis-tools
-	gunicorn libpython3.11 openjdk-17-jdk-headless python3-flask
+	clickhouse-server openssl gunicorn libpython3.11 openjdk-17-jdk-headless python3-flask
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf
 	man-db openssh-client openssh-server patchelf procps prometheus rsync socat strace time tmux zsh zstd
 )

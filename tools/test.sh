@@ -3,7 +3,7 @@
 
 USUAL_STAGES=(unit system guest asan tsan fuzz)
 # The others run only when they are named.
-TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes arm64 guest-6.12)
+TEST_STAGES=("${USUAL_STAGES[@]}" tsan-all runtimes clickhouse arm64 guest-6.12)
 BRIEF_FUZZ=(-seed=1 -runs=5000 -max_total_time=5)
 passed=0 failed=0 skipped=0
 
@@ -120,6 +120,9 @@ dev_test() {
 	fi
 	if wanted fuzz && built fuzz fuzzers; then
 		run_fuzzers
+	fi
+	if wanted clickhouse && built default; then
+		TRACERD_CLICKHOUSE=${TRACERD_CLICKHOUSE:-chdb} run_pytest default system/test_fleet.py
 	fi
 	if wanted arm64 && built default && prepare_arm64_guest && built arm64; then
 		run_pytest default arm64

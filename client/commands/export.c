@@ -99,7 +99,6 @@ static struct error *write_pprof(struct export_job *job)
 		return error_hint(error_new(ERROR_USAGE, "A pprof profile is not text."),
 				  "Write it to a file with -o.");
 	strings_add(&job->reading.needs.labels, "comm");
-	strings_add(&job->reading.needs.labels, "pid");
 	job->reading.needs.exported_labels = true;
 	TRY(read_profile(&job->reading, FRAMES_ADDRESSES));
 	pprof_write(job->reading.profile, job->reading.limit, job->out);
@@ -219,7 +218,7 @@ const struct verb verb_export = {
 		"FILE's ending chooses the format: .svg, .html, .folded, .pb.gz (pprof) or .json "
 		"(timeline).\n\n" READING_DETAILS,
 	.options = {export_options, aggregate_option_table, filter_option_table,
-		    reading_option_table},
+		    reading_option_table, fleet_option_table},
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

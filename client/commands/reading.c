@@ -1,5 +1,6 @@
 #include "client/commands/reading.h"
 
+#include "client/fleet/fleet_query.h"
 #include "client/terminal/progress.h"
 #include "client/terminal/terminal.h"
 #include "client/views/overview.h"
@@ -200,6 +201,15 @@ static struct error *parse_key(const struct invocation *invocation, struct readi
 	return error_context(label_check_name(key), "--by");
 }
 
+/* A verb reads the fleet if it has the options for that. */
+static struct error *parse_fleet(const struct invocation *invocation, struct fleet_source *ret)
+{
+	for (size_t i = 0; i < VERB_OPTION_TABLES; i++)
+		if (invocation->verb->options[i] == fleet_option_table)
+			ret->query = fleet_query;
+	return ret->query ? fleet_options_parse(invocation, &ret->address) : NULL;
+}
+
 struct error *reading_parse(const struct invocation *invocation, struct reading *ret)
 {
 	struct selection_options *options = &ret->options;
@@ -214,6 +224,7 @@ struct error *reading_parse(const struct invocation *invocation, struct reading 
 	invocation_texts(invocation, "ignore", &options->filters.ignore);
 	ret->needs.measure = invocation_text(invocation, "measure");
 	TRY(parse_options(invocation, &options->reading));
+	TRY(parse_fleet(invocation, &options->fleet));
 	TRY(parse_key(invocation, ret));
 	TRY(invocation_number(invocation, "limit", 1, UINT64_MAX, &limit));
 	ret->limit = limit;

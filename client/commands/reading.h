@@ -1,7 +1,7 @@
 /* What the verbs that read a recording share: their common options, and opening the sources. */
 #pragma once
 
-#include "client/commands/verb.h"
+#include "client/commands/fleet_options.h"
 #include "client/profile/query.h"
 
 /* For a verb's `options`: what every reading verb takes, what all but dump do, and what those that

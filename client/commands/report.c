@@ -79,7 +79,8 @@ const struct verb verb_report = {
 	.operands = "[SOURCE...]",
 	.summary = "Show where the time went",
 	.details = READING_DETAILS,
-	.options = {options, aggregate_option_table, filter_option_table, reading_option_table},
+	.options = {options, aggregate_option_table, filter_option_table, reading_option_table,
+		    fleet_option_table},
 	.operands_max = OPERANDS_ANY,
 	.run = run,
 };

@@ -31,7 +31,7 @@ struct invocation {
 	int status; /* the exit status, for a verb that succeeds and wants another than 0 */
 };
 
-#define VERB_OPTION_TABLES 4
+#define VERB_OPTION_TABLES 5
 #define OPERANDS_ANY SIZE_MAX
 
 struct verb {
@@ -52,7 +52,7 @@ extern const struct verb verb_record, verb_trace, verb_start, verb_stop, verb_pa
 	verb_list, verb_status, verb_rotate, verb_snapshot, verb_files, verb_remove, verb_watch,
 	verb_wait, verb_fetch, verb_hold, verb_release, verb_bundle, verb_reload, verb_metrics,
 	verb_doctor, verb_events, verb_report, verb_history, verb_top, verb_view, verb_script,
-	verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge;
+	verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge, verb_fleet, verb_push;
 
 bool invocation_has(const struct invocation *invocation, const char *name);
 /* The last value given, or NULL. */

@@ -16,6 +16,8 @@ static const struct verb_row rows[] = {
 	{NULL, &verb_view},	   {NULL, &verb_script},   {NULL, &verb_export},
 	{NULL, &verb_annotate},	   {NULL, &verb_diff},	   {NULL, &verb_dump},
 
+	{"Fleet", &verb_fleet},	   {NULL, &verb_push},
+
 	{"Operate", &verb_doctor}, {NULL, &verb_events},   {NULL, &verb_metrics},
 	{NULL, &verb_reload},	   {NULL, &verb_bridge},
 };

@@ -3,7 +3,6 @@
 #include "client/recording/tracepoints.h"
 #include "common/base/text.h"
 
-#define FIELD_PREFIX "field."
 #define NAMES_SHOWN 24
 
 static const char *field_of(const char *key)

@@ -3,6 +3,8 @@
 
 #include "client/recording/recording.h"
 
+#define FIELD_PREFIX "field."
+
 bool field_label_exists(struct recording *recording, const char *key);
 /* NULL for a sample without that field. Valid until the next call. */
 const char *field_label_text(const char *key, const struct recorded_sample *sample);

@@ -128,10 +128,16 @@ struct error *filter_new(const struct filter_options *options, struct filter **r
 	return NULL;
 }
 
+void filter_bind_frames(struct filter *filter, struct symbols *symbols, bool inlined)
+{
+	filter->symbols = symbols;
+	filter->inlined = inlined;
+}
+
 struct error *filter_bind(struct filter *filter, struct recording *recording, bool traced)
 {
-	filter->symbols = recording_symbols(recording);
-	filter->inlined = !traced && !recording_options(recording)->no_inline;
+	filter_bind_frames(filter, recording_symbols(recording),
+			   !traced && !recording_options(recording)->no_inline);
 	VECTOR_EACH(condition, &filter->conditions)
 		if (!condition->of_code)
 			TRY(error_context(label_find(recording, condition->name, &condition->label),
@@ -205,6 +211,28 @@ bool filter_takes_labels(struct filter *filter, const struct label_subject *subj
 				: judge(condition, hash, label_value_text(value, &digits));
 	}
 	return keep;
+}
+
+bool filter_next_label(const struct filter *filter, size_t *at, struct label_condition *ret)
+{
+	while (*at < filter->conditions.count) {
+		const struct condition *condition = &filter->conditions.items[(*at)++];
+
+		*ret = (struct label_condition){condition->name, &condition->wanted,
+						&condition->unwanted};
+		if (!condition->of_code)
+			return true;
+	}
+	return false;
+}
+
+bool filter_takes_value(struct filter *filter, const char *name, const char *value)
+{
+	VECTOR_EACH(condition, &filter->conditions)
+		if (text_equal(condition->name, name))
+			return judge(condition, value ? XXH3_64bits(value, strlen(value)) : 0,
+				     value);
+	return true;
 }
 
 static uint8_t mark_function(struct filter *filter, const struct function *function)

@@ -34,5 +34,19 @@ bool filter_takes_stack(struct filter *filter, uint8_t marks, const struct locat
 /* All of that, for a sample_filter whose context is the filter. */
 bool filter_takes_sample(void *context, const struct recorded_sample *sample);
 
+/* For sums that were made elsewhere, whose labels are only texts. It takes filter_bind's place. */
+void filter_bind_frames(struct filter *filter, struct symbols *symbols, bool inlined);
+
+/* What --where says about one label. It is borrowed. */
+struct label_condition {
+	const char *name;
+	const struct strings *wanted, *unwanted; /* globs */
+};
+
+/* *at starts as 0. False after the last. */
+bool filter_next_label(const struct filter *filter, size_t *at, struct label_condition *ret);
+/* NULL is the unknown value. */
+bool filter_takes_value(struct filter *filter, const char *name, const char *value);
+
 /* Adds a sentence for each option that matched nothing, with what there was instead. */
 void filter_explain(const struct filter *filter, struct strings *out);

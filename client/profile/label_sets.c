@@ -27,6 +27,7 @@ void label_sets_clear(struct label_sets *sets)
 	VECTOR_CLEAR(&sets->columns);
 	VECTOR_CLEAR(&sets->values);
 	flat_map_clear(&sets->by_hash);
+	strings_clear(&sets->titles);
 }
 
 int label_sets_column(const struct label_sets *sets, const char *name)
@@ -120,6 +121,13 @@ uint32_t label_sets_of(struct label_sets *sets, const struct label_subject *subj
 {
 	VECTOR_EACH(column, &sets->columns)
 		column->last = intern_value(column, column->key.of(&column->key, subject));
+	return intern_last(sets);
+}
+
+uint32_t label_sets_of_texts(struct label_sets *sets, const char *const *texts)
+{
+	VECTOR_EACH(column, &sets->columns)
+		column->last = intern_value(column, label_text_value(*texts++));
 	return intern_last(sets);
 }
 

@@ -18,6 +18,7 @@ struct label_sets {
 	VECTOR(struct label_column) columns;
 	VECTOR(uint32_t) values; /* for each set, one for each column */
 	struct flat_map by_hash; /* a set's number plus 1 */
+	struct strings titles;	 /* of the keys that are in no table */
 	uint32_t count;
 	uint32_t last; /* the set that was asked for last */
 };
@@ -30,6 +31,8 @@ int label_sets_column(const struct label_sets *sets, const char *name);
 
 /* The subject's set. */
 uint32_t label_sets_of(struct label_sets *sets, const struct label_subject *subject);
+/* The set of these values, one for each column. NULL is the unknown one. */
+uint32_t label_sets_of_texts(struct label_sets *sets, const char *const *texts);
 
 /*
  * After the last set. Of a label with many values, those with the fewest samples become "[other]",

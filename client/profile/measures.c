@@ -1,6 +1,7 @@
 #include "client/profile/measures.h"
 
 #include "client/recording/options.h"
+#include "client/recording/wait.h"
 #include "common/base/text.h"
 
 #include <math.h>
@@ -59,6 +60,22 @@ static unsigned kinds_of(const char *name)
 		if (text_equal(name, named_measures[i].name))
 			return named_measures[i].kinds;
 	return 0;
+}
+
+const char *meter_kind_name(enum meter_kind kind)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(named_measures); i++)
+		if (named_measures[i].kinds == KIND(kind))
+			return named_measures[i].name;
+	return meter_kind_state(kind) ? wait_state_name(meter_kind_state(kind)) : "event";
+}
+
+bool meter_kind_find(const char *name, enum meter_kind *ret)
+{
+	for (*ret = 0; *ret < METER_OUTCOME + OUTCOMES; (*ret)++)
+		if (text_equal(name, meter_kind_name(*ret)))
+			return true;
+	return false;
 }
 
 bool measure_is_traced(const char *name)

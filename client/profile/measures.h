@@ -71,6 +71,10 @@ void measures_clear(struct measures *measures);
 
 /* By its whole name, or else without its modifiers if only one fits. NULL when there is none. */
 const struct measure *measures_find(const struct measures *measures, const char *name);
+/* A kind's name, as it is stored: that of the measure which is just that kind, where there is one.
+ */
+const char *meter_kind_name(enum meter_kind kind);
+bool meter_kind_find(const char *name, enum meter_kind *ret);
 /* Whether a trace has a measure of that name. */
 bool measure_is_traced(const char *name);
 /* Whether the measure of that name takes in waits. */

@@ -1,5 +1,6 @@
 #include "client/profile/query.h"
 
+#include "client/profile/field_labels.h"
 #include "client/profile/sample_feeder.h"
 #include "client/profile/series.h"
 #include "client/profile/trace_feeder.h"
@@ -18,18 +19,44 @@ static struct error *add_label(struct profile *profile, struct recording *record
 	return NULL;
 }
 
-static void add_exported_labels(struct profile *profile, struct recording *recording)
+static struct error *add_field_labels(struct profile *profile, struct recording *recording)
+{
+	VECTOR_EACH(event, &recording_summary(recording)->events)
+		VECTOR_EACH(field, &(*event)->fields) {
+			AUTO_FREE char *name = xasprintf(FIELD_PREFIX "%s", *field);
+
+			TRY(add_label(profile, recording, name));
+		}
+	return NULL;
+}
+
+static struct error *add_labels(struct profile *profile, struct recording *recording,
+				const struct profile_needs *needs)
 {
 	struct label_keys keys = {0};
 
+	VECTOR_EACH(name, &needs->labels)
+		TRY(error_context(add_label(profile, recording, *name), "--by"));
+	if (needs->exported_labels)
+		TRY(add_label(profile, recording, "pid"));
 	labels_list(recording, &keys);
 	VECTOR_EACH(key, &keys)
-		if (key->exported)
+		if (needs->every_label || (needs->exported_labels && key->exported))
 			label_sets_add_key(&profile->labels, key);
 	VECTOR_CLEAR(&keys);
+	return needs->every_label ? add_field_labels(profile, recording) : NULL;
 }
 
-/* Names the measures that reading the other way would give: the samples', or the trace's. */
+void query_name_unread_measures(struct profile *profile, struct profile *unread)
+{
+	if (!unread->meters.count)
+		return;
+	profile_finish(unread);
+	VECTOR_EACH(measure, &unread->measures)
+		if (measure->listed && !(profile->traced && measure_is_traced(measure->name)))
+			strings_add(&profile->unread_measures, measure->name);
+}
+
 static void name_unread_measures(struct profile *profile, struct recording *recording)
 {
 	AUTO(profile_free) struct profile *other = profile_new(NULL, FRAMES_NONE, 0);
@@ -38,16 +65,10 @@ static void name_unread_measures(struct profile *profile, struct recording *reco
 		sample_feeder_add_meters(other, recording);
 	else if (flow_is_selected(recording) && !flow_lacks_branches(recording))
 		trace_feeder_add_meters(other);
-	if (!other->meters.count)
-		return;
-	profile_finish(other);
-	VECTOR_EACH(measure, &other->measures)
-		if (measure->listed && !(profile->traced && measure_is_traced(measure->name)))
-			strings_add(&profile->unread_measures, measure->name);
+	query_name_unread_measures(profile, other);
 }
 
-/* Before anything is read, so that a mistake is told at once. */
-static struct error *check_measure(const struct profile *profile, const char *name)
+struct error *query_check_measure(const struct profile *profile, const char *name)
 {
 	AUTO_CLEAR(measures_clear) struct measures measures;
 	AUTO_CLEAR(buffer_clear) struct buffer names = {0};
@@ -89,8 +110,15 @@ static struct error *read_trace(struct profile *profile, struct selection *selec
 				 needs->trace_depth_max);
 }
 
-/* Unless they are asked for, waits would add rows and samples to a view of something else. */
-static bool wants_waits(const struct reading_options *options, const struct profile_needs *needs)
+void query_finish_profile(struct profile *profile, const struct profile_needs *needs)
+{
+	profile_finish(profile);
+	if (needs->measure)
+		profile->measure =
+			measures_find(&profile->measures, needs->measure) ?: profile->measure;
+}
+
+bool query_wants_waits(const struct reading_options *options, const struct profile_needs *needs)
 {
 	return (needs->measure && measure_has_waits(needs->measure)) ||
 	       (options->events.count && reading_options_take_event(options, WAIT_EVENT_NAME));
@@ -102,7 +130,10 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	struct selection_options narrowed = *options;
 	AUTO_CLEAR(selection_clear) struct selection selection = {0};
 
-	narrowed.reading.waits_aside = !wants_waits(&options->reading, needs);
+	VECTOR_EACH(source, &options->sources)
+		if (options->fleet.query && text_after(*source, FLEET_PREFIX))
+			return options->fleet.query(options, needs, code, ret);
+	narrowed.reading.waits_aside = !query_wants_waits(&options->reading, needs);
 	TRY(selection_open(&narrowed, code, &selection));
 
 	struct recording *recording = selection.recording;
@@ -119,23 +150,17 @@ struct error *query_run(const struct selection_options *options, const struct pr
 		strings_add(&recording_summary(recording)->warnings,
 			    "The trace was recorded with branch=0, so it has no calls to add up. "
 			    "'tracectl script --flow calls' shows its values.");
-	VECTOR_EACH(name, &needs->labels)
-		TRY(error_context(add_label(profile, recording, *name), "--by"));
-	if (needs->exported_labels)
-		add_exported_labels(profile, recording);
+	TRY(add_labels(profile, recording, needs));
 	if (traced)
 		trace_feeder_add_meters(profile);
 	else
 		sample_feeder_add_meters(profile, recording);
 	name_unread_measures(profile, recording);
 	labels_add_names(recording, &profile->label_names);
-	TRY(check_measure(profile, needs->measure));
+	TRY(query_check_measure(profile, needs->measure));
 	TRY(traced ? read_trace(profile, &selection, needs)
 		   : sample_feeder_read(profile, recording, needs->leaf_only));
-	profile_finish(profile);
-	if (needs->measure)
-		profile->measure =
-			measures_find(&profile->measures, needs->measure) ?: profile->measure;
+	query_finish_profile(profile, needs);
 
 	struct recording_summary *summary = selection_finish(&selection);
 

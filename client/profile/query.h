@@ -8,7 +8,8 @@
 struct profile_needs {
 	const char *measure;   /* NULL for the default */
 	struct strings labels; /* to keep apart, each with its detail; borrowed */
-	bool exported_labels;  /* and each one that is `exported` */
+	bool exported_labels;  /* and pid, and each one that is `exported` */
+	bool every_label;      /* and all others, each field too */
 	enum frame_detail detail;
 	bool leaf_only;
 	uint64_t step; /* the length of a time bucket; 0 for a single one */
@@ -23,3 +24,14 @@ struct profile_needs {
 /* Any number of queries may run over the same tables, which outlive their profiles. */
 struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
 			struct code_tables *code, struct profile **ret) MUST_USE;
+
+/* Its steps that the fleet's query takes too. */
+
+/* Unless they are asked for, waits would add rows and samples to a view of something else. */
+bool query_wants_waits(const struct reading_options *options, const struct profile_needs *needs);
+/* `unread` has the meters that reading the other way would give: the samples', or the trace's. */
+void query_name_unread_measures(struct profile *profile, struct profile *unread);
+/* Once it has its meters, so that a mistake is told before anything is read. */
+struct error *query_check_measure(const struct profile *profile, const char *name) MUST_USE;
+/* After the last reading. */
+void query_finish_profile(struct profile *profile, const struct profile_needs *needs);

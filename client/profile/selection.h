@@ -3,7 +3,20 @@
 
 #include "client/link/link.h"
 #include "client/profile/filter.h"
+#include "client/sources/fleet_address.h"
 #include "client/trace/flow.h"
+
+struct profile;
+struct profile_needs;
+struct selection_options;
+
+/* The fleet has sums and no files, so it answers a query whole. All zeros refuses `fleet:`. */
+struct fleet_source {
+	struct fleet_address address;
+	struct error *(*query)(const struct selection_options *options,
+			       const struct profile_needs *needs, struct code_tables *code,
+			       struct profile **ret);
+};
 
 /* All zeros, with some sources, chooses all that they hold. */
 struct selection_options {
@@ -13,6 +26,7 @@ struct selection_options {
 	const struct source_files *files; /* borrowed; to read in the place of the words, or NULL */
 	struct reading_options reading;
 	struct filter_options filters;
+	struct fleet_source fleet;
 };
 
 void selection_options_clear(struct selection_options *options);

@@ -130,6 +130,7 @@ void closing_notes_add(struct file_context *context, const struct source_files *
 	struct recording_summary *summary = &context->summary;
 	const struct reading_plan *plan = &context->plan;
 
+	summary->damage_warnings = summary->warnings.count;
 	if (!plan->files.count && (sources->count || sources->has_range))
 		explain_no_file(summary, &plan->passed_over,
 				sources->count &&

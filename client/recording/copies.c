@@ -8,8 +8,7 @@
 
 #define READ_SIZE (256 * KIB)
 
-/* 0 for what can't be read again, such as a pipe. perf's directory form goes by its main file. */
-static uint64_t hash_contents(const struct source_file *source)
+uint64_t copies_hash_contents(const struct source_file *source)
 {
 	if (!source_is_regular(source))
 		return 0;
@@ -65,7 +64,7 @@ size_t copies_merge(struct planned_file *files, size_t count)
 		if (flat_map_get(&unfinished, file.identity))
 			key = file.identity;
 		else if (flat_map_get(&fingerprints, file.fingerprint) > 1)
-			key = hash_contents(file.source);
+			key = copies_hash_contents(file.source);
 		if (key && (first = flat_map_get_pointer(&kept_by_key, key))) {
 			merge_two(first, &file);
 			continue;

@@ -8,3 +8,5 @@
  * was copied while it grew, the longest is left.
  */
 size_t copies_merge(struct planned_file *files, size_t count);
+/* 0 for what can't be read again, such as a pipe. perf's directory form goes by its main file. */
+uint64_t copies_hash_contents(const struct source_file *source);

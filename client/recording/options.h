@@ -24,7 +24,9 @@ struct reading_options {
 	struct cpu_set cpus;
 	bool has_cpus;
 	bool during_trigger;
-	bool branches;	  /* each entry of a branch stack is a sample, and nothing else is */
+	bool last_file_only; /* of one session's. The others only tell what it repeats, and of gaps
+			      */
+	bool branches;	     /* each entry of a branch stack is a sample, and nothing else is */
 	bool waits_aside; /* they are delivered, but the summary does not count them as samples */
 
 	enum frames_shown frames;

@@ -255,6 +255,15 @@ static void find_gaps(struct session_files session, struct recording_summary *su
 	}
 }
 
+static void keep_last_file(struct reading_plan *plan)
+{
+	for (size_t i = 0; i + 1 < plan->files.count; i++)
+		planned_file_clear(&plan->files.items[i]);
+	plan->files.items[0] = *VECTOR_LAST(&plan->files);
+	plan->files.count = 1;
+	plan->aux_type = plan->files.items->aux_type;
+}
+
 static int compare_starts(const void *left, const void *right, void *plan)
 {
 	uint64_t a = plan_start(plan, left), b = plan_start(plan, right);
@@ -283,6 +292,8 @@ struct error *plan_make(const struct source_files *sources, const struct reading
 		find_repeats(session);
 		find_gaps(session, summary);
 	}
+	if (options->last_file_only && ret->files.count)
+		keep_last_file(ret);
 	VECTOR_SORT(&summary->gaps, compare_gaps);
 	if (ret->files.count)
 		qsort_r(ret->files.items, ret->files.count, sizeof(*ret->files.items),

@@ -93,17 +93,6 @@ struct error *recording_open(const struct reading_options *options, struct code_
 	return NULL;
 }
 
-const struct planned_file *recording_keep_last_file(struct recording *recording)
-{
-	struct reading_plan *plan = &recording->context.plan;
-
-	for (size_t i = 0; i + 1 < plan->files.count; i++)
-		planned_file_clear(&plan->files.items[i]);
-	plan->files.items[0] = *VECTOR_LAST(&plan->files);
-	plan->files.count = 1;
-	return plan->files.items;
-}
-
 void recording_set_order(struct recording *recording, enum sample_order order)
 {
 	recording->order = order;

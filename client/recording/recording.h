@@ -15,12 +15,6 @@ struct error *recording_open(const struct reading_options *options, struct code_
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
-/*
- * Before the first sample: leaves only the file that starts last, and gives it. What the others
- * have told about it stays, such as the records that it repeats. There must be a file.
- */
-const struct planned_file *recording_keep_last_file(struct recording *recording);
-
 /* These two come before the first sample. Without them, samples come by time, and all pass. */
 void recording_set_order(struct recording *recording, enum sample_order order);
 void recording_set_filter(struct recording *recording, struct sample_filter filter);

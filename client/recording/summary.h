@@ -104,6 +104,7 @@ struct recording_summary {
 	VECTOR(struct clock_step) steps;
 	VECTOR(struct trigger_note) triggers;
 	struct strings warnings; /* whole sentences */
+	size_t damage_warnings;	 /* so many of the first tell of damaged or missing files */
 };
 
 void summary_clear(struct recording_summary *summary);

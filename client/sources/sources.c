@@ -3,6 +3,7 @@
 #include "client/link/cache.h"
 #include "client/link/file_list.h"
 #include "client/sources/directory.h"
+#include "client/sources/fleet_address.h"
 #include "common/base/text.h"
 #include "common/protocol/options.h"
 
@@ -196,6 +197,10 @@ static struct error *add_word(struct resolver *resolver, const char *word)
 		add_file(resolver, NULL, true);
 		return NULL;
 	}
+	if (text_after(word, FLEET_PREFIX))
+		return error_hint(
+			error_new(ERROR_USAGE, "This needs files, and the fleet has only sums."),
+			"'tracectl report fleet: --by host' shows whose files to read.");
 	if (session)
 		return add_session(resolver, session);
 	if (!is_session_name(word))

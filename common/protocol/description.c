@@ -28,6 +28,8 @@ static const char record_types[] =
 	"  lost_sideband: int,\n"
 	"  truncated: int,\n"
 	"  cut_reasons: [string]int,\n"
+	"  fleet: ?(url: string, backlog: int, sent: int, unsent: int, failures: int, "
+	"error: ?string),\n"
 	"  aux_bytes: int,\n"
 	"  aux_lost: int,\n"
 	"  gaps: int,\n"

@@ -3,6 +3,7 @@ common_sources += files(
   'branch_filter.c',
   'description.c',
   'errors.c',
+  'fleet_url.c',
   'framing.c',
   'label.c',
   'methods.c',

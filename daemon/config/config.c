@@ -5,6 +5,7 @@
 #include "common/base/text.h"
 #include "common/base/units.h"
 #include "common/host/event.h"
+#include "common/protocol/fleet_url.h"
 #include "common/protocol/options.h"
 #include "common/protocol/options_table.h"
 #include "daemon/config/capabilities.h"
@@ -22,6 +23,7 @@
 enum setting_type {
 	SETTING_PATH,
 	SETTING_NAME,
+	SETTING_URL,
 	SETTING_SIZE,
 	SETTING_DURATION,
 	SETTING_COUNT,
@@ -46,6 +48,9 @@ static const struct setting {
 	{"on-file-capabilities", FIELD(on_file_capabilities), SETTING_CAPABILITIES, NULL},
 	{"query-timeout", FIELD(query_timeout), SETTING_DURATION, "2m"},
 	{"query-memory", FIELD(query_memory), SETTING_SIZE, "1G"},
+	{"fleet", FIELD(fleet), SETTING_URL, NULL},
+	{"fleet-credentials", FIELD(fleet_credentials), SETTING_PATH, NULL},
+	{"fleet-ca", FIELD(fleet_ca), SETTING_PATH, NULL},
 	{"metrics-file", FIELD(metrics_file), SETTING_PATH, NULL},
 };
 
@@ -58,6 +63,10 @@ struct section {
 
 static struct error *store_text(char **field, const struct setting *setting, const char *value)
 {
+	AUTO_CLEAR(fleet_url_clear) struct fleet_url url = {0};
+
+	if (value && setting->type == SETTING_URL)
+		TRY(fleet_url_parse(value, &url));
 	if (value && setting->type == SETTING_PATH && *value != '/')
 		return error_new(ERROR_INVALID_OPTION, "'%s' is not an absolute path.", value);
 	if (value && setting->type == SETTING_NAME && strpbrk(value, " \t,:"))
@@ -97,7 +106,8 @@ static struct error *setting_store(struct daemon_settings *daemon, const struct 
 		value = setting->initial;
 	else if (setting->type != SETTING_NAME && strcasecmp(value, "none") == 0)
 		value = NULL;
-	if (setting->type == SETTING_PATH || setting->type == SETTING_NAME)
+	if (setting->type == SETTING_PATH || setting->type == SETTING_NAME ||
+	    setting->type == SETTING_URL)
 		return store_text(field, setting, value);
 	return store_number(field, setting, value);
 }
@@ -163,6 +173,9 @@ void config_destroy(struct config *config)
 	free(config->daemon.group);
 	free(config->daemon.on_file);
 	free(config->daemon.metrics_file);
+	free(config->daemon.fleet);
+	free(config->daemon.fleet_credentials);
+	free(config->daemon.fleet_ca);
 	free(config);
 }
 
@@ -326,6 +339,7 @@ static struct error *read_file(struct config *config, const char *path)
 static void check_surroundings(struct config *config)
 {
 	const char *program = config->daemon.on_file;
+	const char *credentials = config->daemon.fleet_credentials;
 	AUTO_FREE char *metrics = xstrdup(config->daemon.metrics_file);
 
 	if (program && access(program, X_OK) < 0)
@@ -336,6 +350,9 @@ static void check_surroundings(struct config *config)
 		add_warning(config, error_context(capabilities_check_held(
 							  config->daemon.on_file_capabilities),
 						  "on-file-capabilities"));
+	if (credentials && access(credentials, R_OK) < 0)
+		add_warning(config,
+			    error_errno("Can't read the fleet-credentials %s", credentials));
 	if (metrics && access(dirname(metrics), W_OK) < 0)
 		add_warning(config, error_errno("Can't write the metrics-file %s",
 						config->daemon.metrics_file));

@@ -11,6 +11,8 @@ struct daemon_settings {
 	char *socket, *data_dir;
 	char *group; /* never NULL */
 	char *on_file, *metrics_file;
+	char *fleet; /* a URL, or NULL */
+	char *fleet_credentials, *fleet_ca;
 	uint64_t min_free, max_size;   /* bytes; 0 is off */
 	uint64_t store_size;	       /* the same, or SIZE_AUTOMATIC */
 	uint64_t on_file_timeout;      /* ns; 0 is off */

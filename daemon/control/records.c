@@ -39,6 +39,9 @@ struct json_object *session_record(const struct session *session)
 	json_set_u64(record, "held_bytes", session->archive.ranks[RANK_HELD].bytes);
 	json_set_bool(record, "stalled", stalled);
 	json_set_text(record, "stalled_file", stalled);
+	json_set(record, "fleet", NULL);
+	session_announce((struct session *)session,
+			 (struct session_event){.kind = SESSION_DESCRIBING, .status = record});
 	return record;
 }
 

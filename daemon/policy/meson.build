@@ -3,6 +3,7 @@ daemon_sources += files(
   'data_size.c',
   'deletions.c',
   'disk_monitor.c',
+  'fleet_push.c',
   'metrics.c',
   'metrics_file.c',
   'on_file.c',

@@ -82,6 +82,7 @@ static void finish(struct client_job *job, struct error *error)
 	struct program *program = &job->program;
 	struct client_result result = {
 		.status = program->status,
+		.signal = program->signal,
 		.exceeded = program->exceeded,
 		.output = program->output,
 	};

@@ -21,7 +21,7 @@ struct client_request {
 void client_request_clear(struct client_request *request);
 
 struct client_result {
-	int status;
+	int status, signal;
 	enum program_limit exceeded;
 	struct buffer output;
 	struct strings messages; /* the lines of its standard error, without its name */

@@ -237,8 +237,9 @@ struct error *program_run(struct program *program)
 	}
 	if (TEMP_FAILURE_RETRY(waitpid(child.pid, &status, 0)) < 0)
 		return error_errno("Can't wait for %s", name);
-	if (WIFSIGNALED(status))
-		return error_new(ERROR_FAILED, "%s died of signal %d.", name, WTERMSIG(status));
+	program->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+	if (program->signal)
+		return error_new(ERROR_FAILED, "%s died of signal %d.", name, program->signal);
 	program->status = WEXITSTATUS(status);
 	return NULL;
 }

@@ -25,6 +25,7 @@ struct program {
 
 	/* How it went. */
 	int status;
+	int signal; /* that it died of, or 0 */
 	enum program_limit exceeded;
 	struct buffer output;
 	struct buffer messages; /* the end of its standard error */

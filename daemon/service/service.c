@@ -4,6 +4,7 @@
 #include "daemon/policy/archive_saver.h"
 #include "daemon/policy/deletions.h"
 #include "daemon/policy/disk_monitor.h"
+#include "daemon/policy/fleet_push.h"
 #include "daemon/policy/metrics_file.h"
 #include "daemon/policy/on_file.h"
 #include "daemon/policy/repair.h"
@@ -28,6 +29,7 @@ static const struct policy_type *const policy_types[] = {
 	&deletions_policy,
 	&disk_monitor_policy,
 	&retry_policy,
+	&fleet_push_policy,
 	&metrics_file_policy,
 	&archive_saver_policy,
 	NULL,

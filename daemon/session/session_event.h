@@ -13,7 +13,7 @@ enum session_event_kind {
 	/* Of one session. */
 	SESSION_STATE_CHANGED,
 	SESSION_FILE_ADDED,   /* `file` was closed or repaired, and is in the archive */
-	SESSION_FILE_DROPPED, /* one has left the archive; see `frees_binaries` */
+	SESSION_FILE_DROPPED, /* `sequence` has left the archive; see `frees_binaries` */
 	SESSION_HOLDS_CHANGED,
 	SESSION_TRIGGERED, /* `trigger` */
 	SESSION_LOST_DATA,
@@ -25,6 +25,7 @@ enum session_event_kind {
 	SESSION_WRITE_FAILED, /* `error`. Its sink waits for a resume */
 	SESSION_LOADED,	      /* `saved` is the saved state, where an observer finds its own keys */
 	SESSION_SAVING,	      /* an observer adds its keys to `saved` */
+	SESSION_DESCRIBING,   /* an observer adds its keys to `status`, and changes nothing */
 	SESSION_SAVE_FAILED,
 	SESSION_POLICY_CHANGED, /* what some policy keeps about it */
 	SESSION_REMOVED,	/* with its files. The name may be started again */
@@ -50,13 +51,14 @@ struct session_event {
 	struct session *session;
 
 	const struct file_info *file;
+	uint64_t sequence;
 	bool from_sink;	     /* `file` was not repaired, so it comes with pins on its binaries */
 	bool frees_binaries; /* the session no longer needs some binary */
 	const struct trigger_note *trigger;
 	const struct error *error;
 	int dir_fd;
 	struct admission *admission;
-	struct json_object *saved;
+	struct json_object *saved, *status;
 	uint64_t free_space;
 };
 

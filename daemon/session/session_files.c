@@ -44,9 +44,11 @@ void session_add_recovered_files(struct session *session, const struct recovery 
 
 void session_forget_file(struct session *session, size_t index)
 {
+	uint64_t sequence = session->archive.files.items[index]->sequence;
 	bool frees_binaries = archive_remove(&session->archive, index);
 
 	session_announce(session, (struct session_event){.kind = SESSION_FILE_DROPPED,
+							 .sequence = sequence,
 							 .frees_binaries = frees_binaries});
 }
 

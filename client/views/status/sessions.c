@@ -212,6 +212,19 @@ static void add_totals(struct table *table, struct json_object *session)
 			 size_format(count_of(session, "held_bytes")).text);
 }
 
+static void add_fleet(struct table *table, struct json_object *fleet)
+{
+	if (!fleet)
+		return;
+	ADD_FACT(table, "Fleet", "%ju files sent, %ju waiting, %ju never sent (%s)",
+		 count_of(fleet, "sent"), count_of(fleet, "backlog"), count_of(fleet, "unsent"),
+		 text_of(fleet, "url"));
+	if (!json_get_text(fleet, "error"))
+		return;
+	ADD_FACT(table, "Last push", "%s", text_of(fleet, "error"));
+	table_colour(table, COLOUR_RED);
+}
+
 static void add_options(struct table *table, struct json_object *json)
 {
 	AUTO_CLEAR(session_options_clear) struct session_options options;
@@ -250,6 +263,7 @@ void session_print_status(struct json_object *session)
 	table_add_events(table, options);
 	add_options(table, options);
 	add_totals(table, session);
+	add_fleet(table, json_get(session, "fleet", json_type_object));
 	ITEM_EACH(warning, json_get(session, "warnings", json_type_array)) {
 		ADD_FACT(table, "Warning", "%s", json_object_get_string(warning) ?: "");
 		table_colour(table, COLOUR_YELLOW);
