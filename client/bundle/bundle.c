@@ -12,6 +12,7 @@
 #include <errno.h>
 
 #define NAME_LENGTH_MAX 80
+#define TARGET_LABEL "branch-target"
 
 struct packing {
 	struct tar_writer *writer;
@@ -21,6 +22,7 @@ struct packing {
 	struct json_object *directories; /* each one's member name, by its path */
 	struct json_object *names;	 /* the members and directories that there are */
 	struct used_files used;
+	bool has_branch_stacks;
 };
 
 static void packing_clear(struct packing *packing)
@@ -190,6 +192,8 @@ static struct error *pack_recording(struct packing *packing, struct recording *r
 	TRY(pack_data(packing, file, member));
 	list_recording(packing, file->planned, member);
 	note_stored_binaries(packing, file);
+	VECTOR_EACH(event, &file->info->events)
+		packing->has_branch_stacks |= has_branch_stack(&(*event)->attr);
 	packing->result->files++;
 	return NULL;
 }
@@ -230,30 +234,43 @@ static struct error *pack_recordings(struct packing *packing,
 			 summary->warnings.count ? *VECTOR_LAST(&summary->warnings) : "");
 }
 
+static struct error *read_with(const struct selection_options *options, struct code_tables *code,
+			       const char *measure, bool with_targets, struct profile **ret)
+{
+	AUTO_CLEAR(strings_clear) struct strings labels = {0};
+	AUTO(profile_free) struct profile *profile = NULL;
+
+	if (with_targets)
+		strings_add(&labels, TARGET_LABEL);
+	return query_run(options,
+			 &(struct profile_needs){.measure = measure,
+						 .labels = labels,
+						 .detail = FRAMES_ADDRESSES,
+						 .instructions = true},
+			 code, ret ?: &profile);
+}
+
 /* Names every address, which is how the symbols come to use each file that some view needs. */
 static struct error *read_everything(struct packing *packing, struct selection_options options,
 				     struct code_tables *code)
 {
-	struct profile_needs needs = {.detail = FRAMES_ADDRESSES, .instructions = true};
 	AUTO(profile_free) struct profile *first = NULL;
-	AUTO_CLEAR(strings_clear) struct strings others = {0};
 
 	options.files = &packing->files;
 	options.reading.frames = SHOW_ALL;
-	TRY(query_run(&options, &needs, code, &first));
-	/* Waits, and the samples beside a trace, are read only for their own measures. */
-	if (measures_find(&first->measures, "blocked") || first->unread_measures.count)
-		strings_add(&others, first->unread_measures.count ? first->unread_measures.items[0]
-								  : "blocked");
-	if (strings_contain(&first->unread_measures, "blocked"))
-		strings_add(&others, "blocked");
-	VECTOR_EACH(measure, &others) {
-		AUTO(profile_free) struct profile *profile = NULL;
+	TRY(read_with(&options, code, NULL, false, &first));
 
-		needs.measure = *measure;
-		TRY(query_run(&options, &needs, code, &profile));
-	}
-	return NULL;
+	/* Each of these is read only when it is asked for. */
+	const struct strings *unread = &first->unread_measures;
+
+	if (unread->count)
+		TRY(read_with(&options, code, unread->items[0], false, NULL));
+	if (measures_find(&first->measures, "blocked") || strings_contain(unread, "blocked"))
+		TRY(read_with(&options, code, "blocked", false, NULL));
+	if (!first->traced && strings_contain(&first->label_names, TARGET_LABEL))
+		TRY(read_with(&options, code, NULL, true, NULL));
+	options.reading.branches = true;
+	return packing->has_branch_stacks ? read_with(&options, code, NULL, true, NULL) : NULL;
 }
 
 /* A traced program can claim any path as its source, so a secret could pass for one. */

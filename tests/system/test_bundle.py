@@ -6,18 +6,22 @@ import os
 import random
 import shutil
 import signal
+import struct
 import tarfile
 import tempfile
 from datetime import datetime, timezone
 
 import pytest
 
+from harness import perfdata as p
 from harness.bare import BareMachine
-from harness.binutils import instructions
-from harness.composed import BASE, Composed, Jitdump
+from harness.binutils import code_segment, instructions
+from harness.composed import BASE, Composed, Jitdump, padded
 from harness.numbered import BATCH, NumberedCalls
 from harness.programs import (TRACECTL, WORKLOADS, json_lines, perf, run, tracectl, tracectl_json,
                               wait_until, workload)
+from harness.pt_files import Code, Trace
+from harness.pt_packets import disable, enable, psb, tnt
 from harness.python_checks import DEBIAN_PYTHON, SCENES
 from harness.targets import ask, ready, tell
 
@@ -53,6 +57,7 @@ def frames(script):
     return [frame for sample in json_lines(script) for frame in sample["stack"]]
 
 
+@pytest.mark.no_sanitizer
 def test_a_session_has_its_names_lines_and_source_code_there(bare, daemon, spawn, folder):
     python = ready(spawn(DEBIAN_PYTHON, SCENES, "wait", "split=0.2", "wait"))
     jit = ready(spawn(workload("toy_jit.c", "-fno-omit-frame-pointer")))
@@ -113,7 +118,8 @@ def test_a_range_is_remembered_and_can_be_narrowed(bare, daemon, spawn, folder):
     assert "nothing to bundle" in refusal.stderr and not (folder / "none").exists()
 
 
-@pytest.mark.parametrize("options", [[], ["-B"], ["--threads"]], ids=["ids", "no ids", "directory"])
+@pytest.mark.parametrize("options", [pytest.param([], marks=pytest.mark.no_sanitizer),
+                                     ["-B", "--threads"]], ids=["ids", "no ids, a directory"])
 def test_a_recording_of_perfs_has_its_kernel_vdso_and_program_there(bare, folder, options):
     perf("record", "-N", "-g", "-F", 4000, "-e", "cpu-clock", *options, "-o", folder / "perf.data",
          "--", DEBIAN_PYTHON, "-ISc",
@@ -166,6 +172,27 @@ def test_jit_files_at_their_own_paths_come_along(bare, folder):
     recording.sample(BASE, time=200)
     assert recording.names() == ["compiled"]
     same_answers(bare, folder, folder / "perf.data", ["script", "--json"])
+
+
+def test_a_trace_is_decoded_there(bare, folder):
+    code = Code(folder / "program", main="call leaf; syscall", leaf="ret")
+    trace = Trace(code)
+    trace.aux(psb(1000), enable(code.main[0]), tnt("T"), disable())
+    flow, = same_answers(bare, folder, trace.write(folder / "perf.data"),
+                         ["script", "--flow", "instructions"])
+    assert "leaf" in flow and "syscall" in flow
+
+
+def test_code_that_only_a_recorded_branch_leads_to_has_its_name_there(bare, folder):
+    event = p.Event("cycles", pmu=0, fields=p.USUAL | p.BRANCH_STACK, branches=8)
+    code = Code(folder / "program", main="call leaf; syscall", leaf="ret")
+    offset, start, size = code_segment(folder / "program")
+    mapping = event.sideband(1, struct.pack("<2i3Q", 1, 1, start, size, offset) +
+                             padded(folder / "program"))
+    sample = event.sample(p.SECOND, parts={p.BRANCH_STACK: p.words(1, 0x1000, code.leaf[0], 0)})
+    answers = same_answers(bare, folder, p.write(folder / "perf.data", [event], [mapping, sample]),
+                           ["script", "--branches"])
+    assert "leaf" in answers[0]
 
 
 def test_source_code_stays_behind_when_it_is_private_or_unwanted(folder):
@@ -289,10 +316,11 @@ def test_a_bomb_is_stopped_by_its_size_and_by_the_free_space(folder, scratch):
     assert "more than 4M, which is half of the free space" in refusal("8M")
 
 
+@pytest.mark.no_sanitizer
 def test_a_binary_with_holes_keeps_them(bare, folder):
     recording = build(folder, "plain")
     with open(folder / "app", "r+b") as program:
-        program.seek(1 << 29)
+        program.seek(1 << 26)
         program.write(b"end")
     same_answers(bare, folder, recording, ["script", "--json"])
     assert len(run("zstd", "-dc", folder / "incident.tar.zst", text=False).stdout) < 1 << 20

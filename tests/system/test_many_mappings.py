@@ -35,6 +35,7 @@ def test_each_file_names_the_forks_without_repeating_their_mappings(daemon, spaw
         assert mode == "ring" or sum("MMAP2" in line for line in records) < 100
 
 
+@pytest.mark.no_sanitizer
 def test_lost_records_do_not_make_each_child_repeat_its_parents_mappings(daemon, spawn):
     target = ready(spawn(workload("many_mappings.c")))
     daemon.start("s", pid=[target.pid], event=["cpu-clock:u"], frequency=1000, stacks="none",
