@@ -28,9 +28,9 @@ TEST_PACKAGES=(
 	man-db openssh-client openssh-server patchelf procps prometheus rsync socat strace time tmux zsh zstd
 )
 
-# Installs those that are missing. The servers among them are not started.
+# Installs those that are missing. The servers among them are left neither running nor enabled.
 need() {
-	local missing policy=/usr/sbin/policy-rc.d
+	local missing
 	command -v dpkg-query >/dev/null || {
 		echo "dev: this is not Debian; assuming that these are installed: $*" >&2
 		return
@@ -41,17 +41,7 @@ need() {
 	((${#missing[@]})) || return 0
 
 	announce "Installing ${missing[*]}"
-	# shellcheck disable=SC2016 # the inner shell expands these
-	as_root sh -ec '
-		if [ ! -e "$0" ]; then
-			trap "rm -f $0" EXIT
-			trap "exit 1" HUP INT TERM
-			printf "#!/bin/sh\nexit 101\n" >"$0"
-			chmod +x "$0"
-		fi
-		apt-get update -qq
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
-	' "$policy" "${missing[@]}" >&2
+	as_root tools/install-packages "${missing[@]}" >&2
 }
 
 need_to_build() {
