@@ -204,6 +204,11 @@ def test_another_users_deleted_binary_keeps_its_names(machine, service):
     machine.fetch()
     assert (target.pid, "handle_request") in service.samples("gone", machine.scratch / "store")
 
+    # The daemon's own tracectl, which has no capabilities, finds the name too.
+    report = service.call("Report", name="gone")["report"]
+    assert "handle_request" in [row["name"] for row in report["rows"]]
+    assert service.call("History", name="gone")["value"] == report["value"] > 0
+
 
 def test_a_uprobe_trigger_saves_a_snapshot(machine, service):
     service.start("probe", pid=[serving(machine).pid], mode="ring", trigger_delay=0.5,
