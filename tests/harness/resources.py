@@ -7,8 +7,12 @@ from pathlib import Path
 
 
 def open_files(daemon):
+    return descriptors_of(daemon.process.pid)
+
+
+def descriptors_of(pid):
     """A descriptor can be closed between the listing and the look at it."""
-    for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
+    for link in Path(f"/proc/{pid}/fd").iterdir():
         with contextlib.suppress(FileNotFoundError):
             yield os.readlink(link)
 
@@ -29,12 +33,17 @@ def peak_memory(daemon):
 
 
 def holdings(daemon):
-    process = Path(f"/proc/{daemon.process.pid}")
-    links = list(open_files(daemon))
+    return holdings_of(daemon.process.pid)
+
+
+def holdings_of(pid):
+    process = Path(f"/proc/{pid}")
+    links = list(descriptors_of(pid))
     return {
         "descriptors": len(links),
         "events": sum("perf_event" in link for link in links),
         "rings": (process / "maps").read_text().count("[perf_event]"),
+        "mappings": (process / "maps").read_text().count("\n"),
         "threads": len(os.listdir(process / "task")),
         "memory": int(re.search(r"RssAnon:\s+(\d+)", (process / "status").read_text())[1]) * 1024,
     }
