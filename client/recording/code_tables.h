@@ -15,12 +15,18 @@ struct code_tables {
 	struct chain_finder *chains;
 	struct locator *locator;
 	struct bundles bundles; /* the symbols open their files for as long as they last */
+
+	const struct reading_options *options;
+	size_t module_count; /* at the last refresh */
+	size_t most_added;   /* modules, by any one query */
 };
 
+/* It borrows the options. */
 struct code_tables *code_tables_new(const struct reading_options *options);
 /*
  * Between two queries that read the same files, or a running session's: JIT code is learnt anew,
- * since its files grow and its history must be told only once. No earlier profile may be left.
+ * since its files grow and its history must be told only once. So is all other code, once
+ * most of it belongs to programs that have come and gone. No earlier profile may be left.
  */
 void code_tables_refresh(struct code_tables *code);
 /* After every recording and profile that uses them. */

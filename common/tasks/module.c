@@ -54,6 +54,11 @@ void module_set_free(struct module_set *set)
 	free(set);
 }
 
+size_t module_set_count(const struct module_set *set)
+{
+	return HASH_COUNT(set->entries);
+}
+
 uint64_t module_set_next_serial(struct module_set *set)
 {
 	return ++set->serial;

@@ -40,6 +40,7 @@ void module_set_free(struct module_set *set);
 
 /* A number that no table on this set has used, for versions and serials. */
 uint64_t module_set_next_serial(struct module_set *set);
+size_t module_set_count(const struct module_set *set);
 
 /* Returns a new reference. */
 struct module *module_set_intern(struct module_set *set, const struct mmap_record *mmap);
