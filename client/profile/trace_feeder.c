@@ -12,7 +12,9 @@ typedef uint64_t part_t;
 struct call {
 	const struct location *location; /* NULL for the root */
 	uint32_t caller;		 /* NO_CALL for the root */
-	uint32_t account;		 /* the index plus 1 of the one that it used last, or 0 */
+	/* What it has cost in one part, and is in no account yet. */
+	part_t part;
+	struct cost cost;
 	/* These are worked out when the thread's calls go into the profile. */
 	uint32_t stack;
 	uint8_t marks;
@@ -61,54 +63,69 @@ static uint32_t add_call(struct thread_calls *thread, uint32_t caller,
 	return (uint32_t)thread->calls.count - 1;
 }
 
-static uint64_t callee_key(uint32_t caller, const struct location *location)
+static uint64_t callee_key(uint32_t caller, const struct block *block)
 {
-	return (uint64_t)caller << 32 | location->function->index;
+	return (uint64_t)caller << 32 | block->function;
 }
 
-static uint32_t find_callee(struct thread_calls *thread, uint32_t caller,
-			    const struct location *location)
+static uint32_t find_callee(struct thread_calls *thread, uint32_t caller, const struct block *block)
 {
-	uint64_t number = flat_map_get(&thread->callees, callee_key(caller, location));
+	uint64_t number = flat_map_get(&thread->callees, callee_key(caller, block));
 
 	if (!number) {
-		number = add_call(thread, caller, location) + 1ULL;
-		flat_map_put(&thread->callees, callee_key(caller, location), number);
+		number = add_call(thread, caller, block->location) + 1ULL;
+		flat_map_put(&thread->callees, callee_key(caller, block), number);
 	}
 	return (uint32_t)number - 1;
 }
 
 /* The root turns out to be a function, which called all that the thread has seen. */
-static void name_root(struct thread_calls *thread, const struct location *location)
+static void name_root(struct thread_calls *thread, const struct block *block)
 {
 	uint32_t named = thread->root;
 
 	thread->root = add_call(thread, NO_CALL, NULL);
-	thread->calls.items[named].location = location;
+	thread->calls.items[named].location = block->location;
 	thread->calls.items[named].caller = thread->root;
-	flat_map_put(&thread->callees, callee_key(thread->root, location), named + 1ULL);
+	flat_map_put(&thread->callees, callee_key(thread->root, block), named + 1ULL);
 }
 
-static uint32_t find_account(struct thread_calls *thread, uint32_t call, part_t part)
+static struct account *account_of(struct thread_calls *thread, uint32_t call, part_t part)
 {
 	uint64_t hash = hash_u64(part) + call, number;
 
 	for (; (number = flat_map_get(&thread->accounts_by_key, hash)); hash = hash_u64(hash + 1))
 		if (thread->accounts.items[number - 1].call == call &&
 		    thread->accounts.items[number - 1].part == part)
-			return (uint32_t)number;
+			return &thread->accounts.items[number - 1];
 	VECTOR_PUSH(&thread->accounts, (struct account){.call = call, .part = part});
 	flat_map_put(&thread->accounts_by_key, hash, thread->accounts.count);
-	return (uint32_t)thread->accounts.count;
+	return VECTOR_LAST(&thread->accounts);
 }
 
-static inline struct account *account_of(struct thread_calls *thread, uint32_t call, part_t part)
+static void settle(struct thread_calls *thread, struct call *call)
 {
-	uint32_t *number = &thread->calls.items[call].account;
+	if (!call->cost.ns && !call->cost.instructions && !call->cost.calls)
+		return;
 
-	if (!*number || thread->accounts.items[*number - 1].part != part)
-		*number = find_account(thread, call, part);
-	return &thread->accounts.items[*number - 1];
+	struct cost *sum =
+		&account_of(thread, (uint32_t)(call - thread->calls.items), call->part)->cost;
+
+	sum->ns += call->cost.ns;
+	sum->instructions += call->cost.instructions;
+	sum->calls += call->cost.calls;
+	call->cost = (struct cost){0};
+}
+
+static inline struct cost *cost_of(struct thread_calls *thread, uint32_t index, part_t part)
+{
+	struct call *call = &thread->calls.items[index];
+
+	if (__builtin_expect(call->part != part, 0)) {
+		settle(thread, call);
+		call->part = part;
+	}
+	return &call->cost;
 }
 
 static void enter(void *context, struct call_stack *stack, const struct step *step)
@@ -116,7 +133,6 @@ static void enter(void *context, struct call_stack *stack, const struct step *st
 	struct trace_feeder *feeder = context;
 	struct thread_calls *thread = stack->data;
 	struct frame *frame = VECTOR_LAST(&stack->frames);
-	const struct location *location = frame->block->location;
 
 	(void)step;
 	if (!thread) {
@@ -124,24 +140,23 @@ static void enter(void *context, struct call_stack *stack, const struct step *st
 		thread->root = add_call(thread, NO_CALL, NULL);
 	}
 	if (frame->entry == ENTRY_CALLER)
-		name_root(thread, location);
+		name_root(thread, frame->block);
 	frame->node = find_callee(thread, stack->frames.count > 1 ? frame[-1].node : thread->root,
-				  location);
+				  frame->block);
 	if (frame_was_called(frame) && run_is_selected(feeder->stacks.run) &&
 	    !feeder->by_instruction)
-		account_of(thread, frame->node, feeder->part)->cost.calls++;
+		cost_of(thread, frame->node, feeder->part)->calls++;
 }
 
 static void spend(void *context, struct call_stack *stack, const struct step *step,
 		  uint32_t instructions, uint64_t ns)
 {
 	struct trace_feeder *feeder = context;
-	struct account *account =
-		account_of(stack->data, VECTOR_LAST(&stack->frames)->node, feeder->part);
+	struct cost *cost = cost_of(stack->data, VECTOR_LAST(&stack->frames)->node, feeder->part);
 
 	(void)step;
-	account->cost.instructions += instructions;
-	account->cost.ns += ns;
+	cost->instructions += instructions;
+	cost->ns += ns;
 }
 
 /* Only a filter on callers needs an instruction's counts apart for each path to it. */
@@ -234,6 +249,8 @@ static void emptied(void *context, struct call_stack *stack)
 
 	if (!thread)
 		return;
+	VECTOR_EACH(call, &thread->calls)
+		settle(thread, call);
 	VECTOR_EACH(account, &thread->accounts) {
 		const struct call *call = &thread->calls.items[account->call];
 

@@ -65,7 +65,9 @@ static struct block *block_new(const struct location *location, const struct cod
 		.location = location,
 		.owner = bounded ? hash_u64((uintptr_t)function) + location->start
 				 : (uintptr_t)function->object,
+		.function = function->index,
 		.isa = isa,
+		.kernel = function->object->kernel,
 		.bounded = bounded,
 		.starts_function = bounded && location->address == location->start,
 		.cold = function->linkage_name && strstr(function->linkage_name, ".cold"),

@@ -10,13 +10,15 @@
 
 struct block {
 	const struct location *location; /* of its first instruction */
-	uint64_t owner; /* equal within a function, or within an object's code without symbols */
+	uint64_t owner;	   /* equal within a function, or within an object's code without symbols */
+	uint32_t function; /* its index; this and `kernel` save the hot loops some loads */
 	int32_t displacement; /* of a direct branch's target, from the block's end */
 	uint16_t size;	      /* bytes */
 	uint8_t count;	      /* instructions */
 	uint8_t end;	      /* enum block_end */
 	uint8_t isa;	      /* enum instruction_set */
 	bool bounded;	      /* its function's extent is known */
+	bool kernel;
 	bool starts_function;
 	bool cold;	    /* in a part that the compiler moved out of its function */
 	bool stub;	    /* in a PLT entry */

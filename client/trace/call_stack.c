@@ -16,11 +16,6 @@ static inline struct frame *top(const struct move *move)
 	return VECTOR_LAST(&move->stack->frames);
 }
 
-static inline bool is_in_kernel(const struct block *block)
-{
-	return block->location->function->object->kernel;
-}
-
 static inline bool is_filtered(const struct move *move)
 {
 	return move->run->file->setup.ranges.count;
@@ -66,7 +61,7 @@ static inline void push(const struct move *move, const struct block *block, enum
 				   .start = entry == ENTRY_CALLER ? stack->start : stack->time,
 				   .selected_before = entry == ENTRY_CALLER ? 0 : stack->selected,
 				   .entry = entry,
-				   .kernel = is_in_kernel(block),
+				   .kernel = block->kernel,
 				   .far = far});
 	if (move->observer->enter)
 		move->observer->enter(move->observer->context, stack, move->step);
@@ -193,8 +188,7 @@ static void resume(const struct move *move, uint64_t expected)
 	bool whole = follows_on(move), filtered = is_filtered(move);
 
 	if (!depth(move)) {
-		bool called =
-			whole && target->starts_function && (filtered || is_in_kernel(target));
+		bool called = whole && target->starts_function && (filtered || target->kernel);
 
 		push(move, target, called ? ENTRY_CALL : ENTRY_FOUND, 0, false);
 	} else if (move->step->to == expected ||
@@ -204,7 +198,7 @@ static void resume(const struct move *move, uint64_t expected)
 			     (!target->bounded && target->owner != top(move)->owner))) {
 		push(move, target, filtered ? ENTRY_CALL : ENTRY_SIGNAL, filtered ? 0 : expected,
 		     false);
-	} else if (whole && top(move)->kernel && is_in_kernel(target)) {
+	} else if (whole && top(move)->kernel && target->kernel) {
 		/* A task's trace stops in one function of the driver, and starts in another. */
 		land(move, target);
 	} else if (!unwind_to_function(move, target)) {
@@ -217,7 +211,7 @@ static void take_far_return(const struct move *move)
 {
 	const struct step *step = move->step;
 	const struct frame *frames = move->stack->frames.items;
-	bool to_kernel = step->target && is_in_kernel(step->target);
+	bool to_kernel = step->target && step->target->kernel;
 	size_t below = depth(move);
 
 	if (step->target && unwind_to_address(move, step->to)) {
@@ -243,21 +237,10 @@ static void take_far_return(const struct move *move)
 	}
 }
 
-/* The time since the thread's last step, and this step's instructions, go to the top frame. */
-static inline void spend(const struct move *move, bool time_counts)
+static inline void account(const struct move *move, struct overlap taken)
 {
 	struct call_stack *stack = move->stack;
-	uint64_t now = MAX(move->step->time, stack->time);
-	uint64_t from = time_counts && stack->time ? stack->time : now;
-	struct overlap taken =
-		move->run->unbounded
-			? (struct overlap){true, from, now, now - from}
-			: intervals_overlap(trace_file_times(move->run->file), from, now);
 
-	if (time_counts || !depth(move))
-		stack->time = now;
-	if (!move->run->takes_task || !taken.any)
-		return;
 	if (!stack->selected++)
 		stack->first_selected = taken.from;
 	stack->last_selected = taken.to;
@@ -265,6 +248,29 @@ static inline void spend(const struct move *move, bool time_counts)
 		move->observer->spend(move->observer->context, stack, move->step,
 				      move->run->takes_time ? move->step->instructions : 0,
 				      taken.length);
+}
+
+static void account_selected(const struct move *move, uint64_t from, uint64_t to)
+{
+	struct overlap taken = intervals_overlap(trace_file_times(move->run->file), from, to);
+
+	if (taken.any)
+		account(move, taken);
+}
+
+/* The time since the thread's last step, and this step's instructions, go to the top frame. */
+static inline __attribute__((always_inline)) void spend(const struct move *move, bool time_counts)
+{
+	struct call_stack *stack = move->stack;
+	uint64_t now = MAX(move->step->time, stack->time);
+	uint64_t from = time_counts && stack->time ? stack->time : now;
+
+	if (time_counts || !depth(move))
+		stack->time = now;
+	if (move->run->takes_task && move->run->unbounded)
+		account(move, (struct overlap){true, from, now, now - from});
+	else if (move->run->takes_task)
+		account_selected(move, from, now);
 }
 
 static inline void take_branch(const struct move *move)
@@ -318,8 +324,8 @@ static bool is_explained(const struct move *move)
 	uint64_t distance = step->to - move->stack->resume;
 
 	return MIN(distance, -distance) <= INSTRUCTION_SIZE_MAX || is_filtered(move) ||
-	       step->target->starts_function || !step->target->bounded ||
-	       is_in_kernel(step->target) || find_return(move, step->to);
+	       step->target->starts_function || !step->target->bounded || step->target->kernel ||
+	       find_return(move, step->to);
 }
 
 /*

@@ -14,7 +14,7 @@ struct site {
 	uint64_t view; /* the file, the address space and the instruction set; never 0 */
 	struct period period;
 	const struct block *block;
-	struct site *next[2]; /* guesses: after a branch that was not taken, and one that was */
+	struct site *next[2]; /* guesses: at its end, or where a return went; and at its target */
 	bool probe_slot;      /* where the kernel steps over the instruction under a uprobe */
 };
 

@@ -30,23 +30,37 @@ struct walker {
 	uint32_t instructions; /* that ran and are in no step yet */
 	uint64_t last_address; /* where it was when tracing went off */
 
-	uint64_t returns[RETURN_STACK_SIZE];
+	struct {
+		uint64_t address;
+		struct site *caller; /* whose link leads there, as a guess */
+	} returns[RETURN_STACK_SIZE];
 	unsigned return_top, return_count;
 
 	uint64_t interrupted; /* the thread's last user address at which that happened, or 0 */
 	uint64_t probe_slot;  /* where the instruction from there is being stepped, or 0 */
 };
 
-static inline void walker_push_return(struct walker *walker, uint64_t address)
+static inline uint64_t site_end(const struct site *site)
 {
-	walker->returns[++walker->return_top % RETURN_STACK_SIZE] = address;
+	return site->address + site->block->size;
+}
+
+/* For the call that ends the current block. */
+static inline void walker_push_return(struct walker *walker)
+{
+	unsigned top = ++walker->return_top % RETURN_STACK_SIZE;
+
+	walker->returns[top].address = site_end(walker->site);
+	walker->returns[top].caller = walker->site;
 	walker->return_count += walker->return_count < RETURN_STACK_SIZE;
 }
 
 /* 0 when there is none. */
 static inline uint64_t walker_peek_return(const struct walker *walker)
 {
-	return walker->return_count ? walker->returns[walker->return_top % RETURN_STACK_SIZE] : 0;
+	return walker->return_count
+		       ? walker->returns[walker->return_top % RETURN_STACK_SIZE].address
+		       : 0;
 }
 
 static inline void walker_pop_return(struct walker *walker)
@@ -55,11 +69,6 @@ static inline void walker_pop_return(struct walker *walker)
 		walker->return_top--;
 		walker->return_count--;
 	}
-}
-
-static inline uint64_t site_end(const struct site *site)
-{
-	return site->address + site->block->size;
 }
 
 /* Of the direct branch that ends the block. */
@@ -87,20 +96,20 @@ void walker_pass_task_switch(struct walker *walker);
 /* Whether the address filter, if there is one, lets the code there into the trace. */
 bool walker_traces(const struct walker *walker, uint64_t address);
 
-/* Runs the whole of the current block, which leads to `to` in the same address space. */
-static inline __attribute__((always_inline)) void walker_run(struct walker *walker,
-							     enum step_kind kind, uint64_t to)
+/* Runs the whole of the current block, which leads to `to`. `link` keeps a guess of its site. */
+static inline __attribute__((always_inline)) void
+walker_run_linked(struct walker *walker, enum step_kind kind, uint64_t to, struct site **link)
 {
-	struct site *from = walker->site, **link = &from->next[kind != STEP_ONWARD];
-	const struct block *block = from->block;
-	uint64_t address = from->address;
+	const struct block *block = walker->site->block;
+	uint64_t address = walker->site->address;
+	struct site *next = *link;
 
-	if (!site_matches(*link, &walker->viewpoint, to))
-		*link = site_cache_find(walker->cache, &walker->viewpoint, to);
-	walker->site = *link;
+	if (__builtin_expect(!site_matches(next, &walker->viewpoint, to), 0))
+		next = *link = site_cache_find(walker->cache, &walker->viewpoint, to);
+	walker->site = next;
 	walker->instructions += block->count;
 
-	const struct block *target = walker->site->block;
+	const struct block *target = next->block;
 
 	if (kind < STEP_CALL && target->owner == block->owner &&
 	    walker->detail == STEPS_BY_FUNCTION)
@@ -115,6 +124,26 @@ static inline __attribute__((always_inline)) void walker_run(struct walker *walk
 	walker->instructions = 0;
 	if (target->switches_task)
 		walker_pass_task_switch(walker);
+}
+
+/* The same within one address space, with the block's own link. */
+static inline __attribute__((always_inline)) void walker_run(struct walker *walker,
+							     enum step_kind kind, uint64_t to)
+{
+	walker_run_linked(walker, kind, to, &walker->site->next[kind != STEP_ONWARD]);
+}
+
+/* The same for a return. A function has many callers, so it is the call that keeps the link. */
+static inline __attribute__((always_inline)) void walker_run_return(struct walker *walker,
+								    uint64_t to)
+{
+	struct site *holder =
+		walker->return_count
+			? walker->returns[walker->return_top % RETURN_STACK_SIZE].caller
+			: walker->site;
+
+	walker_pop_return(walker);
+	walker_run_linked(walker, STEP_RETURN, to, &holder->next[0]);
 }
 
 /* The same for a far branch, after which the thread or its program may be another. */

@@ -79,7 +79,7 @@ static inline void read_time(struct decoder *decoder)
 }
 
 /* Runs a block that needs no packet. False, with no effect, for any other. */
-static inline bool run_untraced(struct decoder *decoder)
+static inline __attribute__((always_inline)) bool run_untraced(struct decoder *decoder)
 {
 	struct walker *walker = &decoder->walker;
 	const struct site *site = walker->site;
@@ -91,7 +91,7 @@ static inline bool run_untraced(struct decoder *decoder)
 	} else if (site->block->end == BLOCK_CALL) {
 		/* The CPU leaves out a call of the next instruction, made to read its address. */
 		if (site->block->displacement)
-			walker_push_return(walker, site_end(site));
+			walker_push_return(walker);
 		walker_run(walker, STEP_CALL, site_target(site));
 	} else {
 		walker_run(walker, STEP_ONWARD, site_end(site));
@@ -149,11 +149,11 @@ static void run_indirect(struct decoder *decoder, const struct pt_packet_ip *tip
 	} else if (block->end >= BLOCK_FAR_CALL) {
 		walker_run_far(walker, step_kind_of(block), to);
 		enter_next_mode(decoder);
+	} else if (block->end == BLOCK_RETURN) {
+		walker_run_return(walker, to);
 	} else {
 		if (block->end == BLOCK_INDIRECT_CALL)
-			walker_push_return(walker, site_end(walker->site));
-		else if (block->end == BLOCK_RETURN)
-			walker_pop_return(walker);
+			walker_push_return(walker);
 		walker_run(walker, step_kind_of(block), to);
 	}
 }
@@ -221,8 +221,7 @@ static inline void take_outcomes(struct decoder *decoder, uint64_t outcomes)
 				fail(decoder, DECODE_MISMATCH);
 				return;
 			}
-			walker_pop_return(walker);
-			walker_run(walker, STEP_RETURN, expected);
+			walker_run_return(walker, expected);
 		} else if (takes_target(site)) {
 			if (!run_deferred(decoder))
 				return;
@@ -288,7 +287,7 @@ static void take_disable(struct decoder *decoder, uint64_t to)
 	enum step_kind kind = step_kind_of(site->block);
 
 	if (kind == STEP_CALL)
-		walker_push_return(walker, site_end(site));
+		walker_push_return(walker);
 	else if (kind == STEP_RETURN && to == walker_peek_return(walker))
 		walker_pop_return(walker);
 	else if (kind == STEP_CONDITIONAL && to == site_end(site))
@@ -525,10 +524,16 @@ static void follow_packets(struct decoder *decoder)
 	struct pt_packet packet;
 
 	while (!decoder->failed) {
-		unsigned outcomes = decoder->walker.site ? packet_reader_take_short_tnt(reader) : 0;
+		uint64_t outcomes =
+			decoder->walker.site ? packet_reader_take_short_tnts(reader) : 1;
 
-		if (outcomes) {
+		if (outcomes > 1) {
 			take_outcomes(decoder, outcomes);
+			decoder->last_branch = reader->at;
+		} else if (decoder->walker.site &&
+			   packet_stream_take_short_tip(&decoder->stream, &packet.payload.ip)) {
+			take_target(decoder, &packet.payload.ip);
+			decoder->untraced = 0;
 			decoder->last_branch = reader->at;
 		} else if (packet_stream_next(&decoder->stream, &packet)) {
 			take_packet(decoder, &packet);

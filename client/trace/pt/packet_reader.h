@@ -1,8 +1,12 @@
 /* Takes packets from the bytes of a trace, one at a time, and mends those that errata damage. */
 #pragma once
 
+#include "common/base/memory.h"
+
 #include <intel-pt.h>
-#include <stdbool.h>
+
+/* Each has up to 6 outcomes, and together they fit in a word. */
+#define SHORT_TNTS_MAX 10
 
 /* A copy reads on by itself, until the original is cleared. */
 struct packet_reader {
@@ -37,16 +41,22 @@ static inline uint64_t packet_address(const struct pt_packet_ip *packet, uint64_
 	}
 }
 
-/* Most packets are a TNT of one byte. Gives its outcomes below a 1, or 0 for any other packet. */
-static inline unsigned packet_reader_take_short_tnt(struct packet_reader *reader)
+/* Most packets are TNTs of one byte. Takes a run of them, and gives their outcomes below a 1. */
+static inline uint64_t packet_reader_take_short_tnts(struct packet_reader *reader)
 {
-	if (reader->at == reader->end)
-		return 0;
+	uint64_t outcomes = 1;
+	size_t at = reader->at;
 
-	unsigned byte = reader->bytes[reader->at];
+	for (size_t end = MIN(reader->end, at + SHORT_TNTS_MAX); at < end; at++) {
+		unsigned byte = reader->bytes[at];
 
-	if (byte & 1 || byte <= 2)
-		return 0;
-	reader->at++;
-	return byte >> 1;
+		if (byte & 1 || byte <= 2)
+			break;
+
+		int count = 30 - __builtin_clz(byte);
+
+		outcomes = outcomes << count ^ byte >> 1 ^ 1U << count;
+	}
+	reader->at = at;
+	return outcomes;
 }
