@@ -10,6 +10,7 @@ support = static_library('support', 'support/check.c', 'support/sink_rig.c',
 )
 foreach subject : [
   'archive',
+  'arm64_code',
   'base',
   'buffer_sizes',
   'catalog',

@@ -21,7 +21,7 @@ GUEST_PACKAGES=(busybox-static cpio kmod make qemu-system-x86 systemd xz-utils)
 # The test runners, the programs that get traced, and the independent judges.
 TEST_PACKAGES=(
 	libcmocka-dev python3-pytest python3-pytest-xdist python3-selenium
-	lib32gcc-12-dev libc6-dev-i386 systemtap-sdt-dev
+	lib32gcc-12-dev libc6-arm64-cross libc6-dev-i386 systemtap-sdt-dev
 	clang g++ lld mold musl-tools nginx-light nodejs postgresql redis-server redis-tools
 	clickhouse-server openssl gunicorn libpython3.11 openjdk-17-jdk-headless python3-flask
 	binutils chromium chromium-driver debuginfod dwz elfutils git golang-go linux-perf

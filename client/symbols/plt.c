@@ -3,14 +3,16 @@
 #include "client/symbols/dynamic_table.h"
 #include "common/base/flat_map.h"
 #include "common/base/text.h"
+#include "common/unwind/arm64_code.h"
 
 #define X86_STUB_SIZE 16
+#define ARM64_BTI_C 0xd503245f
+#define ARM64_PAGE_SIZE 4096 /* as adrp counts, whatever the kernel's pages are */
 
-/* Elsewhere than on x86, stubs follow a header in the order of their relocations. */
+/* Elsewhere than on x86 and arm64, stubs follow a header in the order of their relocations. */
 static const struct stub_layout {
 	unsigned machine, header_size, stub_size;
 } stub_layouts[] = {
-	{EM_AARCH64, 32, 16},
 	{EM_ARM, 20, 12},
 	{EM_RISCV, 32, 16},
 };
@@ -83,6 +85,41 @@ static void find_x86_stubs(struct plt_reader *reader, const GElf_Shdr *section)
 		VECTOR_PUSH(&reader->stubs, stub);
 		flat_map_put(&reader->slots, slot, reader->stubs.count);
 		offset += 5;
+	}
+}
+
+/*
+ * A stub begins with `adrp x16, page; ldr x17, [x16, #offset]`, or with `bti c` before that, and
+ * ends with its jump.
+ */
+static void find_arm64_stubs(struct plt_reader *reader, const GElf_Shdr *section)
+{
+	struct cursor bytes = elf_image_bytes_at(reader->image, section->sh_addr);
+	struct machine_code code = {
+		.file = cursor_over(bytes.at, MIN(bytes.left, section->sh_size))};
+	struct arm64_instruction instruction;
+	uint64_t start = 0, slot = 0;
+	uint32_t before = 0;
+
+	for (uint64_t at = 0; arm64_decode(&code, at, &instruction); at = instruction.next) {
+		uint64_t address = section->sh_addr + at;
+		uint32_t word = instruction.word;
+
+		if ((word & 0x9f00001f) == 0x90000010) {
+			int64_t pages =
+				4 * arm64_signed_field(word, 5, 19) + arm64_field(word, 29, 2);
+
+			start = address - (before == ARM64_BTI_C ? ARM64_INSTRUCTION_SIZE : 0);
+			slot = (address / ARM64_PAGE_SIZE + (uint64_t)pages) * ARM64_PAGE_SIZE;
+		} else if ((word & 0xffc003ff) == 0xf9400211) {
+			slot += 8 * (uint64_t)arm64_field(word, 10, 12);
+		} else if (instruction.flow == ARM64_JUMP && start) {
+			VECTOR_PUSH(&reader->stubs,
+				    (struct stub){start, address + ARM64_INSTRUCTION_SIZE - start});
+			flat_map_put(&reader->slots, slot, reader->stubs.count);
+			start = 0;
+		}
+		before = word;
 	}
 }
 
@@ -203,6 +240,8 @@ static void plt_read(struct plt *plt, const struct elf_image *image,
 	while ((section = elf_image_next_section(image, section, &header, &name)))
 		if (is_plt(name) && (machine == EM_X86_64 || machine == EM_386))
 			find_x86_stubs(&reader, &header);
+		else if (is_plt(name) && machine == EM_AARCH64)
+			find_arm64_stubs(&reader, &header);
 	for (size_t i = 0; i < ARRAY_SIZE(stub_layouts); i++)
 		if (stub_layouts[i].machine == machine)
 			find_ordered_stubs(&reader, &stub_layouts[i]);

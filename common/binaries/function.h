@@ -10,6 +10,7 @@ enum exit_kind {
 	EXIT_TAIL_JUMP,
 	EXIT_CONDITIONAL_JUMP, /* leaves only if function_exit_taken says so */
 	EXIT_INDIRECT_JUMP, /* the frame is gone, but it may still be a switch that stays inside */
+	EXIT_POSSIBLE_JUMP, /* it is conditional, and no register of a sample tells the outcome */
 };
 
 /* At each of these instructions the stack pointer is what it was at the function's entry. */

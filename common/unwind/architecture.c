@@ -18,7 +18,7 @@ static const struct architecture x86_32 = {
 	.stack_pointer = 4,
 	.frame_pointer = 5,
 	.return_address = 8,
-	.address_mask = UINT32_MAX,
+	.call_size = 4,
 };
 
 /* Hand-written code keeps its frame in any register, so all of the general ones are sampled. */
@@ -34,7 +34,7 @@ static const struct architecture x86_64 = {
 	.stack_pointer = 7,
 	.frame_pointer = 6,
 	.return_address = 16,
-	.address_mask = UINT64_MAX,
+	.call_size = 8,
 	.compat = &x86_32,
 };
 
@@ -51,7 +51,7 @@ static const struct architecture arm64 = {
 	.stack_pointer = 31,
 	.frame_pointer = 29,
 	.return_address = 30,
-	.address_mask = (1ULL << 48) - 1,
+	.signs_return_addresses = true,
 };
 
 static const struct architecture *const architectures[] = {&x86_64, &x86_32, &arm64};

@@ -18,7 +18,8 @@ struct architecture {
 	uint8_t sample_bits[UNWIND_REGISTER_COUNT]; /* each register's bit in sample_regs_user */
 	uint8_t ip_sample_bit;
 	uint8_t stack_pointer, frame_pointer, return_address;
-	uint64_t address_mask; /* the rest of a return address is a signature */
+	uint8_t call_size; /* the bytes that a call pushes; 0 where it sets a link register */
+	bool signs_return_addresses; /* in the bits that no address uses */
 
 	const struct architecture *compat; /* of its 32-bit processes; may be NULL */
 };

@@ -212,11 +212,12 @@ static struct unwind_rule convert_frame(struct evaluation *evaluation, Dwarf_Fra
 	bool signal_frame = false;
 	int return_column = dwarf_frame_info(frame, NULL, NULL, &signal_frame);
 	struct unwind_rule rule = {.kind = RULE_STEP, .signal_frame = signal_frame};
+	bool has_cfa = convert_cfa(evaluation, frame, &rule);
 
 	if (!convert_register(evaluation, frame, return_column, architecture->return_address,
 			      &rule))
 		return (struct unwind_rule){.kind = RULE_ROOT};
-	if (!convert_cfa(evaluation, frame, &rule))
+	if (!has_cfa)
 		return (struct unwind_rule){.kind = RULE_UNKNOWN};
 	/* libdw calls x86-64's rbx undefined unless it was saved, so undefined means unchanged. */
 	for (unsigned i = 0; i < architecture->register_count; i++)

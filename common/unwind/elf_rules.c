@@ -5,22 +5,20 @@
 #include "common/binaries/segments.h"
 #include "common/languages/exports.h"
 #include "common/unwind/cfi.h"
+#include "common/unwind/code_analyser.h"
 #include "common/unwind/go_rules.h"
 #include "common/unwind/rule_cache.h"
-#include "common/unwind/x86_analysis.h"
-#include "common/unwind/x86_idioms.h"
 
 static const char *const plt_names[] = {".plt", ".plt.got", ".plt.sec", ".iplt"};
 
 struct elf_rules {
 	Elf *elf, *debug;
-	const struct architecture *architecture; /* NULL: the file is of no use */
+	struct machine_code code;
+	const struct code_analyser *analyser; /* NULL: the file is of no use */
 	struct segments segments;
 	uint64_t entry_offset; /* 0: it has no entry point */
 	GElf_Shdr plts[ARRAY_SIZE(plt_names)];
 	Dwarf_CFI *eh_frame;
-	bool is_x86;
-	struct x86_code code;
 	bool is_go;
 	struct go_table go;
 	bool v8_sought, has_v8;
@@ -37,20 +35,18 @@ struct elf_rules *elf_rules_new(Elf *elf, Elf *debug)
 	struct elf_rules *rules = NEW(struct elf_rules);
 	GElf_Ehdr header;
 
-	if (!elf || !gelf_getehdr(elf, &header))
+	if (!elf || !gelf_getehdr(elf, &header) || !machine_code_open(elf, &rules->code))
 		return rules;
 	rules->elf = elf;
 	rules->debug = debug;
-	rules->architecture = architecture_of_elf(header.e_machine);
+	rules->analyser = code_analyser_for(rules->code.architecture);
 	segments_read(elf, &rules->segments);
 	if (header.e_entry)
 		segments_offset_of(&rules->segments, header.e_entry, &rules->entry_offset);
 	for (size_t i = 0; i < ARRAY_SIZE(plt_names); i++)
 		section_find(elf, plt_names[i], &rules->plts[i]);
 	rules->eh_frame = dwarf_getcfi_elf(elf);
-	rules->is_x86 = x86_code_open(elf, &rules->code);
-	rules->is_go =
-		header.e_machine == EM_X86_64 && rules->is_x86 && go_table_open(elf, &rules->go);
+	rules->is_go = rules->code.architecture->word_size == 8 && go_table_open(elf, &rules->go);
 	return rules;
 }
 
@@ -130,19 +126,20 @@ static uint64_t next_offset(uint64_t key)
 	return rule_key_offset(key) + !rule_key_exact(key);
 }
 
-static struct unwind_rule analyse(const struct x86_code *code, uint64_t key)
+static struct unwind_rule analyse(const struct elf_rules *rules, uint64_t key)
 {
-	struct x86_instruction next;
-	struct unwind_rule rule;
+	const struct code_analyser *analyser = rules->analyser;
+	const struct machine_code *code = &rules->code;
 	uint64_t offset = next_offset(key);
-	enum analysis exits = x86_analyse_exits(code, offset, !rule_key_exact(key), &rule);
+	struct unwind_rule rule;
 
-	if (exits == ANALYSIS_FOUND || x86_analyse_prologue(code, offset, &rule)) {
-		rule.traits = TRAIT_INFERRED;
+	if (analyser->analyse_exits(code, offset, !rule_key_exact(key), &rule) == ANALYSIS_FOUND ||
+	    analyser->analyse_prologue(code, offset, !rule_key_exact(key), &rule)) {
+		rule.traits |= TRAIT_INFERRED;
 		return rule;
 	}
 	rule = (struct unwind_rule){.kind = RULE_FRAME_POINTER, .traits = TRAIT_INFERRED};
-	if (!rule_key_exact(key) && x86_decode(code, offset, &next) && x86_is_trap(&next))
+	if (!rule_key_exact(key) && analyser->traps_at(code, offset))
 		rule.traits |= TRAIT_DEAD_END;
 	return rule;
 }
@@ -166,25 +163,22 @@ static bool has_v8(struct elf_rules *rules)
 
 static struct unwind_rule infer_rule(struct elf_rules *rules, uint64_t key, uint64_t address)
 {
-	const struct x86_code *code = &rules->code;
+	const struct machine_code *code = &rules->code;
 	uint64_t offset = rule_key_offset(key);
+	enum clone_side side = rules->analyser->clone_side(code, offset);
 	struct unwind_rule rule;
-
-	if (!rules->is_x86)
-		return (struct unwind_rule){.kind = RULE_FRAME_POINTER};
-
-	enum clone_side side = x86_clone_side(code, offset);
 
 	/* The dynamic linker's entry point does not say that it is one. */
 	if (side == CLONE_CHILD ||
-	    (rules->entry_offset && x86_runs_straight(code, rules->entry_offset, offset)))
+	    (rules->entry_offset &&
+	     rules->analyser->runs_straight(code, rules->entry_offset, offset)))
 		return (struct unwind_rule){.kind = RULE_ROOT};
 	if (rule_key_exact(key) && is_in_plt(rules, address) &&
-	    x86_infer_plt_rule(code, offset, &rule))
+	    rules->analyser->infer_plt_rule(code, offset, &rule))
 		return rule;
 	if (has_v8(rules))
 		return (struct unwind_rule){.kind = RULE_FRAME_POINTER, .traits = TRAIT_INFERRED};
-	rule = analyse(code, key);
+	rule = analyse(rules, key);
 	if (side == CLONE_EITHER && rule_key_exact(key))
 		rule.traits |= TRAIT_AFTER_CLONE;
 	return rule;
@@ -198,14 +192,13 @@ static bool find_described_rule(struct elf_rules *rules, uint64_t key, uint64_t 
 
 	if (rules->is_go && go_find_rule(&rules->go, &rules->code, key, address, span))
 		return true;
-	if (!cfi_find_row(rules->eh_frame, rules->architecture, address, &row) &&
-	    !cfi_find_row(debug_frame(rules), rules->architecture, address, &row))
+	if (!cfi_find_row(rules->eh_frame, rules->code.architecture, address, &row) &&
+	    !cfi_find_row(debug_frame(rules), rules->code.architecture, address, &row))
 		return false;
 	span->rule = row.rule;
 	rule_span_widen(span, address - row.start, row.end - address - 1);
-	if (rules->is_x86 && x86_is_goroutine_root(&rules->code, offset - (address - row.start),
-						   row.end - row.start))
-		span->rule = (struct unwind_rule){.kind = RULE_ROOT};
+	rules->analyser->amend_row(&rules->code, offset - (address - row.start),
+				   row.end - row.start, &span->rule);
 	return true;
 }
 
@@ -213,13 +206,18 @@ static bool find_described_rule(struct elf_rules *rules, uint64_t key, uint64_t 
  * A coroutine's first function is made to return into code that ends the coroutine or the
  * process. Any other address that follows no call is a root or a signal frame, or is no caller.
  */
-static void judge_uncalled(const struct x86_code *code, uint64_t key, struct rule_span *span)
+static void judge_uncalled(struct elf_rules *rules, uint64_t key, uint64_t address,
+			   struct rule_span *span)
 {
 	struct unwind_rule *rule = &span->rule, exit;
+	struct cfi_row next;
 
 	if (rule->kind == RULE_ROOT || rule->signal_frame || rule->traits & TRAIT_PLANTED)
 		return;
-	if (x86_analyse_exits(code, next_offset(key), false, &exit) == ANALYSIS_NEVER_RETURNS)
+	if (rules->analyser->analyse_exits(&rules->code, next_offset(key), false, &exit) ==
+		    ANALYSIS_NEVER_RETURNS ||
+	    (cfi_find_row(rules->eh_frame, rules->code.architecture, address + 1, &next) &&
+	     next.rule.kind == RULE_ROOT))
 		*rule = (struct unwind_rule){.kind = RULE_ROOT, .traits = TRAIT_PLANTED};
 	else if (key & RULE_KEY_CHECKED)
 		*rule = (struct unwind_rule){.kind = RULE_NOT_CALLED};
@@ -230,10 +228,10 @@ void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *
 	uint64_t address;
 
 	*ret = (struct rule_span){key, key, .rule.kind = RULE_UNKNOWN};
-	if (!rules->architecture ||
+	if (!rules->analyser ||
 	    !segments_address_of(&rules->segments, rule_key_offset(key), &address))
 		return;
-	if (rules->is_x86 && x86_infer_signal_rule(&rules->code, next_offset(key), &ret->rule))
+	if (rules->analyser->infer_signal_rule(&rules->code, next_offset(key), &ret->rule))
 		return;
 	if (!find_described_rule(rules, key, address, ret)) {
 		ret->rule = infer_rule(rules, key, address);
@@ -241,9 +239,9 @@ void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *
 	}
 	if (key & RULE_KEY_CHECKED)
 		ret->first_key = ret->last_key = key;
-	if (rules->is_x86 && !rule_key_exact(key) && (ret->inferred || key & RULE_KEY_CHECKED) &&
-	    !x86_follows_call(&rules->code, next_offset(key)))
-		judge_uncalled(&rules->code, key, ret);
+	if (!rule_key_exact(key) && (ret->inferred || key & RULE_KEY_CHECKED) &&
+	    !rules->analyser->follows_call(&rules->code, next_offset(key)))
+		judge_uncalled(rules, key, address, ret);
 }
 
 const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key)

@@ -13,7 +13,7 @@ enum rule_kind {
 	RULE_ROOT,	   /* nothing called this code */
 	RULE_NOT_CALLED,   /* for a checked key: no call returns to this address */
 	RULE_OTHER_STACK,  /* its caller is on a stack that can't be found */
-	RULE_GO_SWITCH,	   /* it has left its goroutine's stack, where it has no frame record */
+	RULE_GO_SWITCH,	   /* it has left its goroutine's stack, and `cfa_offset` bytes on it */
 	RULE_GO_MORESTACK, /* it has left its goroutine's stack, which may be moving */
 };
 
@@ -24,7 +24,7 @@ enum rule_trait {
 	TRAIT_PLANTED = 1 << 1,
 	/* Just after the clone system call: the new thread, whose result is 0, has no caller. */
 	TRAIT_AFTER_CLONE = 1 << 2,
-	/* The call must never return, so a frame pointer of zero marks a root. */
+	/* The code may never return, so a frame pointer or return address of zero marks a root. */
 	TRAIT_DEAD_END = 1 << 3,
 	/* A Go function with a frame record, which the kernel's chain of frame pointers passes. */
 	TRAIT_GO_FRAME = 1 << 4,
@@ -32,6 +32,11 @@ enum rule_trait {
 	TRAIT_SWITCHES_STACK = 1 << 5,
 	/* Go's scheduler: the thread has let go of its goroutine, and may have taken another. */
 	TRAIT_GO_SCHEDULER = 1 << 6,
+	/* The frame may go on above its frame record, so the CFA is only the least it can be. */
+	TRAIT_LEAST_CFA = 1 << 7,
+	/* RULE_GO_SWITCH: only the frame pointer tells whether it has left the goroutine's stack.
+	 */
+	TRAIT_GO_MAY_STAY = 1 << 8,
 };
 
 enum place_kind {
@@ -63,6 +68,8 @@ struct unwind_rule {
 	uint32_t traits; /* enum rule_trait */
 	uint32_t moved;	 /* a bit for each register that has a place; the others are unchanged */
 	struct register_place places[UNWIND_REGISTER_COUNT];
+	/* Of a signal frame whose caller has a link register to restore too; else PLACE_LOST. */
+	struct register_place interrupted_at;
 };
 
 /* Whether frame information, if there were any, would be a better guide. */
@@ -71,9 +78,15 @@ static inline bool rule_is_guess(const struct unwind_rule *rule)
 	return rule->kind == RULE_FRAME_POINTER || rule->traits & TRAIT_INFERRED;
 }
 
+/* The rule must have its CFA. */
 static inline void rule_set_place(struct unwind_rule *rule, unsigned number, enum place_kind kind,
 				  uint8_t base, int64_t offset)
 {
+	/* On arm64, GCC saves registers at the bottom of a frame, however large that is. */
+	if (base == BASE_CFA && offset != (int16_t)offset && !rule->cfa_scale && !rule->cfa_load) {
+		base = rule->cfa_base;
+		offset = (int64_t)((uint64_t)offset + (uint64_t)rule->cfa_offset);
+	}
 	rule->moved |= 1U << number;
 	rule->places[number] =
 		offset == (int16_t)offset
@@ -99,6 +112,8 @@ static inline struct unwind_rule rule_for_frame_record(const struct architecture
 	struct unwind_rule rule = rule_for_call(architecture, architecture->frame_pointer, size);
 
 	rule_set_place(&rule, architecture->frame_pointer, PLACE_MEMORY, BASE_CFA, -size);
+	if (!architecture->call_size)
+		rule.traits = TRAIT_LEAST_CFA;
 	return rule;
 }
 

@@ -8,7 +8,7 @@
 #define DEFAULT_MAX_STACK 127
 #define PREFETCH_BYTES 2048
 #define STACK_ALIGNMENT 16
-#define RESULT_REGISTER 0 /* of a system call, on x86 */
+#define RESULT_REGISTER 0 /* of a system call */
 #define MISSING_FRAME 0
 /* A planted return address can lead one frame astray before the walk fails. */
 #define FRAMES_TO_RECHECK 2
@@ -142,7 +142,9 @@ static bool ends_in_zero(const struct walk *walk, const struct walk_frame *next)
 {
 	const struct walk_frame *last = next - 1;
 
-	return !next->ip && next->arrival == ARRIVAL_RETURNED && last->cfa % STACK_ALIGNMENT == 0 &&
+	return !next->ip &&
+	       (next->arrival == ARRIVAL_RETURNED || last->rule->traits & TRAIT_DEAD_END) &&
+	       last->cfa % STACK_ALIGNMENT == 0 &&
 	       last->cfa - last->sp > walk->architecture->word_size &&
 	       last->rule != &transparent_rule;
 }
@@ -199,7 +201,7 @@ static enum cut_reason leave_by_kernel_chain(struct unwinder *unwinder, size_t d
 }
 
 /* Finds the frame that left the goroutine's stack, in the registers that Go's runtime saved. */
-static bool return_to_goroutine(struct walk *walk, size_t depth, enum rule_kind kind)
+static bool return_to_goroutine(struct walk *walk, size_t depth, const struct unwind_rule *rule)
 {
 	const struct stack_extras *extras = walk_extras(walk);
 	struct walk_frame *frame = &walk->frames[depth];
@@ -211,13 +213,15 @@ static bool return_to_goroutine(struct walk *walk, size_t depth, enum rule_kind 
 	frame[1] = (struct walk_frame){.ip = extras->goroutine.ip,
 				       .sp = extras->goroutine.sp,
 				       .arrival = ARRIVAL_INFERRED};
-	if (kind == RULE_GO_MORESTACK)
+	if (rule->kind == RULE_GO_MORESTACK)
 		return true;
+	frame[1].sp += (uint64_t)rule->cfa_offset;
 	/* Called on the system stack, it has switched nothing. */
-	frame[1].sp += walk->architecture->word_size;
-	return walk_read_register(walk, depth, walk->architecture->frame_pointer, &record) &&
-	       record >= extras->goroutine.sp && record < extras->goroutine.stack_end &&
-	       walk_read_stack(walk, extras->goroutine.sp, &frame[1].ip);
+	if (rule->traits & TRAIT_GO_MAY_STAY &&
+	    !(walk_read_register(walk, depth, walk->architecture->frame_pointer, &record) &&
+	      record >= extras->goroutine.sp && record < extras->goroutine.stack_end))
+		return false;
+	return walk_read_stack(walk, extras->goroutine.sp, &frame[1].ip);
 }
 
 static bool passed_scheduler(const struct walk *walk, size_t depth)
@@ -338,10 +342,14 @@ static enum cut_reason add_frames(struct unwinder *unwinder)
 		if (depth + 1 == STACK_DEPTH_MAX)
 			return rule->kind == RULE_ROOT ? CUT_NONE : CUT_DEPTH;
 		if (rule->kind == RULE_STEP) {
+			if (depth && frame[-1].rule->traits & TRAIT_LEAST_CFA) {
+				walk_find_stack_pointer(walk, depth, rule);
+				next = ARRIVAL_INFERRED;
+			}
 			if (!walk_step(walk, depth, rule, next))
 				return leave_by_kernel_chain(unwinder, depth);
 		} else if ((rule->kind != RULE_GO_SWITCH && rule->kind != RULE_GO_MORESTACK) ||
-			   !return_to_goroutine(walk, depth, rule->kind)) {
+			   !return_to_goroutine(walk, depth, rule)) {
 			return end_at(unwinder, depth, rule->kind);
 		}
 	}
@@ -359,6 +367,16 @@ static enum cut_reason walk_user(struct unwinder *unwinder, uint64_t ip)
 	    !walk->frames[walk->depth - 1].sp)
 		return reason;
 	return end_at_planted_root(unwinder) ? CUT_NONE : reason;
+}
+
+/* A kernel has 36 to 52 bits for addresses, and puts the vDSO and the stacks near their end. */
+static uint64_t mask_of_addresses(const struct address_space *space, uint64_t sp)
+{
+	uint64_t used = sp | 1;
+
+	for (const struct mapping_node *node = space->root; node; node = node->sides[1])
+		used |= node->mapping.end - 1;
+	return UINT64_MAX >> __builtin_clzll(used);
 }
 
 static bool in_user_mode(const struct sample *sample)
@@ -398,6 +416,9 @@ static enum cut_reason add_user_frames(struct unwinder *unwinder,
 	if (walk->architecture != architecture)
 		unwinder->frame_pointer_rule = rule_for_frame_record(architecture);
 	walk->architecture = architecture;
+	walk->address_mask = architecture->signs_return_addresses
+				     ? mask_of_addresses(space, walk->stack.address)
+				     : UINT64_MAX;
 	unwinder->space = space;
 	/* Another CPU has copied it, and each frame would otherwise wait for its line in turn. */
 	for (size_t i = 0; i < MIN(sample->user_stack.left, PREFETCH_BYTES); i += CACHE_LINE)

@@ -95,6 +95,58 @@ bool walk_read_register(struct walk *walk, size_t depth, unsigned number, uint64
 	return walk_read_sampled(walk, architecture->sample_bits[number], ret);
 }
 
+static bool read_place(struct walk *walk, size_t depth, struct register_place place, uint64_t *ret)
+{
+	if (!walk_read_register(walk, depth, place.base, ret))
+		return false;
+	*ret += (uint64_t)place.offset;
+	return place.kind == PLACE_VALUE || walk_read_stack(walk, *ret, ret);
+}
+
+/* A Go function asks for more stack before it has saved its link register. The runtime keeps it. */
+static bool read_goroutine_link(struct walk *walk, const struct walk_frame *frame, uint64_t *ret)
+{
+	const struct stack_extras *extras = walk_extras(walk);
+
+	if (!extras || extras->goroutine.sp != frame->sp || extras->goroutine.ip != frame->ip)
+		return false;
+	*ret = extras->goroutine.link;
+	return true;
+}
+
+bool walk_find_return_address(struct walk *walk, size_t depth, uint64_t *ret)
+{
+	const struct walk_frame *frame = &walk->frames[depth];
+	unsigned link = walk->architecture->return_address;
+
+	if (frame->rule->interrupted_at.kind)
+		return read_place(walk, depth, frame->rule->interrupted_at, ret);
+	/* A call overwrites the link register, so only code that stopped can still have it. */
+	if (frame->arrival == ARRIVAL_STOPPED || frame->rule->moved >> link & 1)
+		return walk_read_register(walk, depth + 1, link, ret);
+	return read_goroutine_link(walk, frame, ret);
+}
+
+/* If the frame has a record of its own, the frame pointer leads to it, and the rule places it. */
+void walk_find_stack_pointer(struct walk *walk, size_t depth, const struct unwind_rule *rule)
+{
+	const struct architecture *architecture = walk->architecture;
+	struct register_place saved = rule->places[architecture->frame_pointer];
+	struct register_place link = rule->places[architecture->return_address];
+	uint64_t record;
+
+	if (rule->cfa_base != architecture->stack_pointer || saved.kind != PLACE_MEMORY ||
+	    link.base != saved.base || link.offset != saved.offset + architecture->word_size ||
+	    !walk_read_register(walk, depth, architecture->frame_pointer, &record))
+		return;
+
+	uint64_t sp = record - (uint64_t)saved.offset -
+		      (saved.base == BASE_CFA ? (uint64_t)rule->cfa_offset : 0);
+
+	if (sp - walk->frames[depth].sp < FRAME_SIZE_MAX)
+		walk->frames[depth].sp = walk->frames[depth - 1].cfa = sp;
+}
+
 size_t walk_find_in_kernel_chain(struct walk *walk, uint64_t record)
 {
 	const struct architecture *architecture = walk->architecture;
@@ -113,7 +165,7 @@ size_t walk_find_in_kernel_chain(struct walk *walk, uint64_t record)
 			return index;
 		if (!walk_read_stack(walk, frame_pointer + architecture->word_size,
 				     &return_address) ||
-		    return_address != chain[index] ||
+		    (return_address & walk->address_mask) != chain[index] ||
 		    !walk_read_stack(walk, frame_pointer, &frame_pointer))
 			break;
 	}

@@ -24,6 +24,7 @@ struct walk {
 	const struct perf_event_attr *attr;
 	const struct sample *sample;
 	struct stack_window stack;
+	uint64_t address_mask; /* the rest of a return address is a signature */
 	bool asked_for_extras;
 	const struct stack_extras *extras;
 	enum cut_reason failure; /* of the last step */
@@ -50,6 +51,10 @@ bool walk_read_register(struct walk *walk, size_t depth, unsigned number, uint64
 const struct stack_extras *walk_extras(struct walk *walk);
 /* For an address outside the kernel's copy. */
 bool walk_read_elsewhere(struct walk *walk, uint64_t address, uint64_t *ret);
+/* For a frame that has its rule and its CFA, unless the address is in the frame's memory. */
+bool walk_find_return_address(struct walk *walk, size_t depth, uint64_t *ret);
+/* For a frame that was reached with TRAIT_LEAST_CFA: corrects its stack pointer, if it can. */
+void walk_find_stack_pointer(struct walk *walk, size_t depth, const struct unwind_rule *rule);
 /* The index in the sample's own chain of the return address in a frame record, or 0. */
 size_t walk_find_in_kernel_chain(struct walk *walk, uint64_t record);
 
@@ -105,15 +110,12 @@ static inline bool walk_step(struct walk *walk, size_t depth, const struct unwin
 	next->sp = frame->cfa;
 	next->cfa = 0;
 	next->arrival = rule->signal_frame ? ARRIVAL_STOPPED : arrival;
-	if (place.kind == PLACE_MEMORY && place.base == BASE_CFA)
+	if (place.kind == PLACE_MEMORY && place.base == BASE_CFA && !rule->interrupted_at.kind)
 		found = (frame->cfa > frame->sp || rule->traits & TRAIT_SWITCHES_STACK) &&
 			walk_read_stack(walk, frame->cfa + (uint64_t)place.offset, &next->ip);
-	else /* A call overwrites the link register, so only code that stopped can still have it. */
-		found = (frame->arrival == ARRIVAL_STOPPED ||
-			 rule->moved >> architecture->return_address & 1) &&
-			walk_read_register(walk, depth + 1, architecture->return_address,
-					   &next->ip);
+	else
+		found = walk_find_return_address(walk, depth, &next->ip);
 	if (found)
-		next->ip &= architecture->address_mask;
+		next->ip &= walk->address_mask;
 	return found;
 }

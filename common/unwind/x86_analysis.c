@@ -10,7 +10,7 @@
 #define THUNK_SIZE_MAX 24
 #define DIRECT_CALL_SIZE 5
 
-static bool is_leaf_function(const struct x86_code *code, uint64_t function)
+static bool is_leaf_function(const struct machine_code *code, uint64_t function)
 {
 	AUTO_CLEAR(x86_paths_clear) struct x86_paths paths = x86_paths_from(code, function);
 	bool returns = false;
@@ -28,37 +28,29 @@ static bool is_leaf_function(const struct x86_code *code, uint64_t function)
  * right at the stack pointer of that call. The ABI's alignment rules out such a frame, though GCC
  * makes them around a call to a leaf function whose code it has seen.
  */
-static bool has_left_function(const struct x86_code *code, const struct x86_path *path)
+static bool has_left_function(const struct machine_code *code, const struct x86_path *path)
 {
 	return path->called &&
-	       x86_value_equal(path->sp_at_call,
-			       path->state.registers[code->architecture->stack_pointer]) &&
+	       symbolic_equal(path->sp_at_call,
+			      path->state.registers[code->architecture->stack_pointer]) &&
 	       !(path->callee && is_leaf_function(code, path->callee));
 }
 
-static bool rule_at_exit(const struct x86_code *code, const struct x86_state *state,
+static bool rule_at_exit(const struct machine_code *code, const struct symbolic_state *state,
 			 struct unwind_rule *ret)
 {
 	const struct architecture *architecture = code->architecture;
-	struct x86_value sp = state->registers[architecture->stack_pointer];
+	struct symbolic_value sp = state->registers[architecture->stack_pointer];
 
-	if (x86_state_load(state, sp).kind != PLACE_MEMORY ||
-	    !x86_value_equal(x86_state_load(state, sp),
-			     (struct x86_value){PLACE_MEMORY, sp.base, sp.offset}) ||
+	if (symbolic_load(state, sp).kind != PLACE_MEMORY ||
+	    !symbolic_equal(symbolic_load(state, sp),
+			    (struct symbolic_value){PLACE_MEMORY, sp.base, sp.offset}) ||
 	    (sp.base == architecture->stack_pointer && sp.offset < 0))
 		return false;
 	*ret = rule_for_call(architecture, sp.base, sp.offset + architecture->word_size);
-	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++) {
-		struct x86_value value = state->registers[i];
-
-		if (!x86_is_preserved(code, i) || x86_value_equal(value, x86_value_of(i, 0)))
-			continue;
-		if (value.kind != PLACE_LOST && value.base == sp.base)
-			rule_set_place(ret, i, value.kind, BASE_CFA,
-				       value.offset - ret->cfa_offset);
-		else
-			rule_set_place(ret, i, value.kind, value.base, value.offset);
-	}
+	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
+		if (x86_is_preserved(code, i))
+			symbolic_set_place(ret, i, state->registers[i]);
 	return true;
 }
 
@@ -75,21 +67,22 @@ static void pass_call_before(struct x86_paths *paths)
 	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
 		if (i != paths->code->architecture->stack_pointer &&
 		    !x86_is_preserved(paths->code, i))
-			path->state.registers[i] = (struct x86_value){.kind = PLACE_LOST};
+			path->state.registers[i] = (struct symbolic_value){.kind = PLACE_LOST};
 }
 
 /* Whether the path has taken down a frame record that was there at its start, as `leave` does. */
-static bool has_popped_frame_record(const struct x86_code *code, const struct x86_state *state)
+static bool has_popped_frame_record(const struct machine_code *code,
+				    const struct symbolic_state *state)
 {
 	const struct architecture *architecture = code->architecture;
 	uint8_t fp = architecture->frame_pointer;
 
-	return x86_value_equal(state->registers[fp], (struct x86_value){PLACE_MEMORY, fp, 0}) &&
-	       x86_value_equal(state->registers[architecture->stack_pointer],
-			       x86_value_of(fp, architecture->word_size));
+	return symbolic_equal(state->registers[fp], (struct symbolic_value){PLACE_MEMORY, fp, 0}) &&
+	       symbolic_equal(state->registers[architecture->stack_pointer],
+			      symbolic_register(fp, architecture->word_size));
 }
 
-enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bool after_call,
+enum analysis x86_analyse_exits(const struct machine_code *code, uint64_t offset, bool after_call,
 				struct unwind_rule *ret)
 {
 	AUTO_CLEAR(x86_paths_clear) struct x86_paths paths = x86_paths_from(code, offset);
@@ -132,30 +125,20 @@ enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bo
 }
 
 /* `state` is in terms of the registers at the function's start. */
-static bool rule_from_prologue(const struct x86_code *code, const struct x86_state *state,
+static bool rule_from_prologue(const struct machine_code *code, const struct symbolic_state *state,
 			       struct unwind_rule *ret)
 {
 	const struct architecture *architecture = code->architecture;
 	uint8_t sp = architecture->stack_pointer, base = architecture->frame_pointer;
 
-	if (!x86_value_equal(state->registers[base], x86_value_of(sp, -architecture->word_size)))
+	if (!symbolic_equal(state->registers[base],
+			    symbolic_register(sp, -architecture->word_size)))
 		base = sp;
 	if (state->registers[base].kind != PLACE_VALUE || state->registers[base].base != sp)
 		return false;
 	*ret = rule_for_call(architecture, base,
 			     architecture->word_size - state->registers[base].offset);
-	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
-		if (x86_is_preserved(code, i) &&
-		    !x86_value_equal(state->registers[i], x86_value_of(i, 0)))
-			rule_set_place(ret, i, PLACE_LOST, 0, 0);
-	for (size_t i = state->store_count; i--;) {
-		const struct x86_store *store = &state->stores[i];
-
-		if (store->address.base == sp && x86_is_preserved(code, store->value.base) &&
-		    x86_value_equal(store->value, x86_value_of(store->value.base, 0)))
-			rule_set_place(ret, store->value.base, PLACE_MEMORY, BASE_CFA,
-				       store->address.offset - architecture->word_size);
-	}
+	symbolic_set_saved_places(ret, state, architecture, x86_preserved(code));
 	return true;
 }
 
@@ -164,7 +147,7 @@ static bool fits_function(const struct x86_paths *paths)
 {
 	const struct architecture *architecture = paths->code->architecture;
 	const struct x86_instruction *instruction = &paths->instruction;
-	struct x86_value sp = paths->path.state.registers[architecture->stack_pointer];
+	struct symbolic_value sp = paths->path.state.registers[architecture->stack_pointer];
 
 	if (sp.kind == PLACE_LOST)
 		return true;
@@ -187,7 +170,7 @@ static bool opens_frame(const struct x86_paths *paths)
 }
 
 /* A call with the stack aligned as from `start` is the evidence that a function starts there. */
-static bool follow_from(const struct x86_code *code, uint64_t start, uint64_t offset,
+static bool follow_from(const struct machine_code *code, uint64_t start, uint64_t offset,
 			struct unwind_rule *ret)
 {
 	AUTO_CLEAR(x86_paths_clear) struct x86_paths paths = x86_paths_from(code, start);
@@ -195,9 +178,9 @@ static bool follow_from(const struct x86_code *code, uint64_t start, uint64_t of
 	bool reached = false, has_call = false;
 
 	while (!(reached && has_call) && x86_paths_next(&paths)) {
-		const struct x86_state *state = &paths.path.state;
+		const struct symbolic_state *state = &paths.path.state;
 
-		if (x86_value_equal(state->registers[sp], x86_value_of(sp, 0)) &&
+		if (symbolic_equal(state->registers[sp], symbolic_register(sp, 0)) &&
 		    !opens_frame(&paths))
 			return false;
 		if (paths.path.offset == offset) {
@@ -217,7 +200,7 @@ static bool follow_from(const struct x86_code *code, uint64_t start, uint64_t of
 }
 
 /* A function that only passes its call on to a pointer that it was given. */
-static bool is_thunk(const struct x86_code *code, uint64_t start, uint64_t offset)
+static bool is_thunk(const struct machine_code *code, uint64_t start, uint64_t offset)
 {
 	struct x86_instruction instruction;
 
@@ -240,11 +223,12 @@ static bool is_padding(const struct x86_instruction *instruction)
 	return instruction->info.mnemonic == ZYDIS_MNEMONIC_NOP || x86_is_trap(instruction);
 }
 
-bool x86_analyse_prologue(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret)
+bool x86_analyse_prologue(const struct machine_code *code, uint64_t offset,
+			  __attribute__((unused)) bool after_call, struct unwind_rule *ret)
 {
 	uint64_t starts[PROLOGUE_TRIES_MAX], at = offset - MIN(offset, PROLOGUE_DISTANCE_MAX);
 	struct x86_instruction instruction;
-	bool after_end = false, after_call = false;
+	bool after_end = false, was_call = false;
 	size_t count = 0;
 
 	if (code->architecture->word_size != 8)
@@ -263,8 +247,8 @@ bool x86_analyse_prologue(const struct x86_code *code, uint64_t offset, struct u
 			starts[count++ % PROLOGUE_TRIES_MAX] = at;
 		after_end = category == ZYDIS_CATEGORY_RET ||
 			    category == ZYDIS_CATEGORY_UNCOND_BR || x86_is_trap(&instruction) ||
-			    (is_padding(&instruction) && (after_end || after_call));
-		after_call = category == ZYDIS_CATEGORY_CALL;
+			    (is_padding(&instruction) && (after_end || was_call));
+		was_call = category == ZYDIS_CATEGORY_CALL;
 		at = instruction.next;
 	}
 	if (count && is_thunk(code, starts[(count - 1) % PROLOGUE_TRIES_MAX], offset)) {

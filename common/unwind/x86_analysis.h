@@ -3,18 +3,8 @@
 
 #include "common/unwind/x86_code.h"
 
-enum analysis {
-	ANALYSIS_FOUND,
-	ANALYSIS_NEVER_RETURNS,
-	ANALYSIS_UNCLEAR,
-};
-
-/*
- * Follows the code from the instruction at `offset` to the returns that it can reach, which must
- * all agree. With `after_call`, the instruction is where a call that is under way returns to.
- */
-enum analysis x86_analyse_exits(const struct x86_code *code, uint64_t offset, bool after_call,
+/* These two are for struct code_analyser. The returns that the code can reach must all agree. */
+enum analysis x86_analyse_exits(const struct machine_code *code, uint64_t offset, bool after_call,
 				struct unwind_rule *ret);
-
-/* For code that never returns: looks for the function's start, and follows it from there. */
-bool x86_analyse_prologue(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret);
+bool x86_analyse_prologue(const struct machine_code *code, uint64_t offset, bool after_call,
+			  struct unwind_rule *ret);

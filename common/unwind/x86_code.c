@@ -1,41 +1,22 @@
 #include "common/unwind/x86_code.h"
 
-#include <gelf.h>
-
-bool x86_code_open(Elf *elf, struct x86_code *ret)
+struct machine_code x86_code_over(struct cursor bytes)
 {
-	GElf_Ehdr header;
-	size_t size;
-	const char *bytes = elf_rawfile(elf, &size);
-
-	if (!bytes || !gelf_getehdr(elf, &header) ||
-	    (header.e_machine != EM_X86_64 && header.e_machine != EM_386))
-		return false;
-	ret->architecture = architecture_of_elf(header.e_machine);
-	ret->file = cursor_over(bytes, size);
-	if (header.e_machine == EM_386)
-		ZydisDecoderInit(&ret->decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
-	else
-		ZydisDecoderInit(&ret->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return true;
+	return (struct machine_code){architecture_of_elf(EM_X86_64), bytes};
 }
 
-struct x86_code x86_code_over(struct cursor bytes)
-{
-	struct x86_code code = {.architecture = architecture_of_elf(EM_X86_64), .file = bytes};
-
-	ZydisDecoderInit(&code.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	return code;
-}
-
-bool x86_decode(const struct x86_code *code, uint64_t offset, struct x86_instruction *ret)
+bool x86_decode(const struct machine_code *code, uint64_t offset, struct x86_instruction *ret)
 {
 	struct cursor bytes = code->file;
+	ZydisDecoder decoder;
 
+	if (code->architecture->word_size == 8)
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	else
+		ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LEGACY_32, ZYDIS_STACK_WIDTH_32);
 	cursor_bytes(&bytes, offset);
-	if (!bytes.left ||
-	    !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&code->decoder, bytes.at, bytes.left, &ret->info,
-						 ret->operands)))
+	if (!bytes.left || !ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes.at, bytes.left,
+								&ret->info, ret->operands)))
 		return false;
 	ret->next = offset + ret->info.length;
 	ret->direct = ret->info.raw.imm[0].is_relative;
@@ -43,7 +24,7 @@ bool x86_decode(const struct x86_code *code, uint64_t offset, struct x86_instruc
 	return true;
 }
 
-int x86_register_number(const struct x86_code *code, ZydisRegister name)
+int x86_register_number(const struct machine_code *code, ZydisRegister name)
 {
 	/* The instruction set's order is ax cx dx bx sp bp si di, as in 32-bit DWARF. */
 	static const uint8_t numbers[] = {0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15};
@@ -55,7 +36,7 @@ int x86_register_number(const struct x86_code *code, ZydisRegister name)
 	return code->architecture->word_size == 8 ? numbers[index] : index;
 }
 
-int x86_operand_register(const struct x86_code *code, const ZydisDecodedOperand *operand)
+int x86_operand_register(const struct machine_code *code, const ZydisDecodedOperand *operand)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER
 		       ? x86_register_number(code, operand->reg.value)

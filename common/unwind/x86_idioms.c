@@ -15,7 +15,7 @@
 #define SYSCALL_SIZE 2
 #define UCONTEXT_REGISTERS 40 /* the offset of uc_mcontext */
 
-bool x86_runs_straight(const struct x86_code *code, uint64_t start, uint64_t offset)
+bool x86_runs_straight(const struct machine_code *code, uint64_t start, uint64_t offset)
 {
 	struct x86_instruction instruction;
 
@@ -34,7 +34,15 @@ bool x86_runs_straight(const struct x86_code *code, uint64_t start, uint64_t off
 	return false;
 }
 
-bool x86_is_goroutine_root(const struct x86_code *code, uint64_t offset, uint64_t size)
+bool x86_traps_at(const struct machine_code *code, uint64_t offset)
+{
+	struct x86_instruction instruction;
+
+	return x86_decode(code, offset, &instruction) && x86_is_trap(&instruction);
+}
+
+void x86_amend_row(const struct machine_code *code, uint64_t offset, uint64_t size,
+		   struct unwind_rule *rule)
 {
 	const uint8_t nop = 0x90, call = 0xe8;
 	struct cursor bytes = code->file;
@@ -43,11 +51,12 @@ bool x86_is_goroutine_root(const struct x86_code *code, uint64_t offset, uint64_
 
 	const uint8_t *body = size <= GOEXIT_SIZE ? cursor_bytes(&bytes, GOEXIT_SIZE) : NULL;
 
-	return body && body[0] == nop && body[1] == call && body[GOEXIT_SIZE - 1] == nop;
+	if (body && body[0] == nop && body[1] == call && body[GOEXIT_SIZE - 1] == nop)
+		*rule = (struct unwind_rule){.kind = RULE_ROOT};
 }
 
 /* The jump to the resolver follows a push from the GOT; no other jump in a PLT does. */
-static bool jumps_to_resolver(const struct x86_code *code, uint64_t offset)
+static bool jumps_to_resolver(const struct machine_code *code, uint64_t offset)
 {
 	struct x86_instruction before;
 
@@ -56,7 +65,7 @@ static bool jumps_to_resolver(const struct x86_code *code, uint64_t offset)
 	       before.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
 }
 
-bool x86_infer_plt_rule(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret)
+bool x86_infer_plt_rule(const struct machine_code *code, uint64_t offset, struct unwind_rule *ret)
 {
 	const struct architecture *architecture = code->architecture;
 	struct x86_instruction instruction;
@@ -80,7 +89,7 @@ bool x86_infer_plt_rule(const struct x86_code *code, uint64_t offset, struct unw
 	return false;
 }
 
-bool x86_follows_call(const struct x86_code *code, uint64_t offset)
+bool x86_follows_call(const struct machine_code *code, uint64_t offset)
 {
 	struct x86_instruction instruction;
 
@@ -93,7 +102,8 @@ bool x86_follows_call(const struct x86_code *code, uint64_t offset)
 	return false;
 }
 
-static bool has_bytes(const struct x86_code *code, uint64_t offset, const char *bytes, size_t size)
+static bool has_bytes(const struct machine_code *code, uint64_t offset, const char *bytes,
+		      size_t size)
 {
 	struct cursor file = code->file;
 
@@ -103,7 +113,8 @@ static bool has_bytes(const struct x86_code *code, uint64_t offset, const char *
 
 #define HAS_BYTES(code, offset, text) has_bytes(code, offset, text, sizeof(text) - 1)
 
-bool x86_infer_signal_rule(const struct x86_code *code, uint64_t offset, struct unwind_rule *ret)
+bool x86_infer_signal_rule(const struct machine_code *code, uint64_t offset,
+			   struct unwind_rule *ret)
 {
 	/* Each register's place in the kernel's struct sigcontext, by DWARF number. */
 	static const uint8_t slots[] = {13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16};
@@ -129,7 +140,7 @@ bool x86_infer_signal_rule(const struct x86_code *code, uint64_t offset, struct 
 }
 
 /* The number of clone goes to eax or al, or that of clone3 to eax. The 32-bit ABI's is 120. */
-static bool loads_clone_number(const struct x86_code *code, uint64_t offset)
+static bool loads_clone_number(const struct machine_code *code, uint64_t offset)
 {
 	if (HAS_BYTES(code, offset, "\xb8\xb3\x01\0\0"))
 		return true;
@@ -139,7 +150,7 @@ static bool loads_clone_number(const struct x86_code *code, uint64_t offset)
 	return HAS_BYTES(code, offset, "\xb8\x38\0\0\0") || HAS_BYTES(code, offset, "\xb0\x38");
 }
 
-static bool is_clone_call(const struct x86_code *code, uint64_t offset)
+static bool is_clone_call(const struct machine_code *code, uint64_t offset)
 {
 	if (!HAS_BYTES(code, offset, SYSCALL) && !HAS_BYTES(code, offset, "\xcd\x80"))
 		return false;
@@ -150,7 +161,7 @@ static bool is_clone_call(const struct x86_code *code, uint64_t offset)
 }
 
 /* The ABI asks this of the outermost frame. */
-static bool clears_frame_pointer(const struct x86_code *code,
+static bool clears_frame_pointer(const struct machine_code *code,
 				 const struct x86_instruction *instruction)
 {
 	int frame_pointer = code->architecture->frame_pointer;
@@ -160,7 +171,7 @@ static bool clears_frame_pointer(const struct x86_code *code,
 	       x86_operand_register(code, &instruction->operands[1]) == frame_pointer;
 }
 
-static enum clone_side side_at(const struct x86_code *code, uint64_t start, uint64_t offset)
+static enum clone_side side_at(const struct machine_code *code, uint64_t start, uint64_t offset)
 {
 	enum clone_side side = CLONE_EITHER;
 	struct x86_instruction instruction;
@@ -182,7 +193,7 @@ static enum clone_side side_at(const struct x86_code *code, uint64_t start, uint
 	return CLONE_UNRELATED;
 }
 
-enum clone_side x86_clone_side(const struct x86_code *code, uint64_t offset)
+enum clone_side x86_clone_side(const struct machine_code *code, uint64_t offset)
 {
 	for (uint64_t back = SYSCALL_SIZE; back <= MIN(offset, CLONE_TAIL_MAX); back++)
 		if (is_clone_call(code, offset - back))

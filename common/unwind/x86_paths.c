@@ -2,10 +2,10 @@
 
 #define INSTRUCTIONS_MAX 4096
 
-struct x86_paths x86_paths_from(const struct x86_code *code, uint64_t offset)
+struct x86_paths x86_paths_from(const struct machine_code *code, uint64_t offset)
 {
 	return (struct x86_paths){.code = code,
-				  .path = {.offset = offset, .state = x86_state_initial()}};
+				  .path = {.offset = offset, .state = symbolic_state_initial()}};
 }
 
 void x86_paths_clear(struct x86_paths *paths)
@@ -18,9 +18,9 @@ static void apply(struct x86_paths *paths)
 {
 	const struct x86_instruction *instruction = &paths->instruction;
 	struct x86_path *path = &paths->path;
-	const struct x86_value *sp =
+	const struct symbolic_value *sp =
 		&path->state.registers[paths->code->architecture->stack_pointer];
-	struct x86_value before = *sp;
+	struct symbolic_value before = *sp;
 
 	x86_state_apply(&path->state, paths->code, instruction);
 	path->offset = instruction->next;
@@ -33,7 +33,7 @@ static void apply(struct x86_paths *paths)
 		}
 		path->called = true;
 		path->popped = false;
-	} else if (!x86_value_equal(before, *sp)) {
+	} else if (!symbolic_equal(before, *sp)) {
 		/* A pop to a scratch register, or an addition, may only drop a call's arguments. */
 		int target = instruction->info.mnemonic == ZYDIS_MNEMONIC_POP
 				     ? x86_operand_register(paths->code, &instruction->operands[0])

@@ -7,16 +7,16 @@
 
 struct x86_path {
 	uint64_t offset; /* of the instruction that comes next */
-	struct x86_state state;
+	struct symbolic_state state;
 	/* Of the calls that were passed, the last with the smallest frame. It may never return. */
 	bool called;
-	struct x86_value sp_at_call;
+	struct symbolic_value sp_at_call;
 	uint64_t callee; /* 0 for an indirect call */
 	bool popped;	 /* the last change to the stack pointer was an epilogue's, in this block */
 };
 
 struct x86_paths {
-	const struct x86_code *code;
+	const struct machine_code *code;
 	struct x86_path path;
 	struct x86_instruction instruction; /* at `path`, and not yet applied to its state */
 	bool exhausted;			    /* there was more code than is worth following */
@@ -26,7 +26,7 @@ struct x86_paths {
 	struct flat_map visited;
 };
 
-struct x86_paths x86_paths_from(const struct x86_code *code, uint64_t offset);
+struct x86_paths x86_paths_from(const struct machine_code *code, uint64_t offset);
 void x86_paths_clear(struct x86_paths *paths);
 
 /* False after the last. A path ends at a return, a trap, an indirect jump or x86_paths_end. */

@@ -17,6 +17,7 @@ struct jit_stubs {
 	struct memory_cache *cache;
 	struct process_memory *memory;
 	uint64_t memory_serial;
+	bool is_native;
 };
 
 struct jit_stubs *jit_stubs_new(void)
@@ -29,6 +30,7 @@ struct jit_stubs *jit_stubs_new(void)
 			rule_for_call(architecture, architecture->stack_pointer, 8 * words);
 		stubs->rules[words].traits = TRAIT_INFERRED;
 	}
+	stubs->is_native = architecture == architecture_native();
 	stubs->cache = memory_cache_new();
 	return stubs;
 }
@@ -89,7 +91,8 @@ const struct unwind_rule *jit_stubs_find(struct jit_stubs *stubs, const struct p
 {
 	const struct mapping *mapping = address_space_find(process->space, ip);
 
-	if (!mapping)
+	/* On arm64 such stubs keep a frame record. */
+	if (!mapping || !stubs->is_native)
 		return NULL;
 
 	uint64_t scope = hash_u64(hash_u64(process->serial) + mapping->time);

@@ -25,6 +25,7 @@ struct goroutine {
 #define THREAD_GOROUTINE_NEW 184
 #define THREAD_GOROUTINE_OLD 192
 #define GO_TLS_SLOTS 4
+#define PAUSED_STACK_MAX 65536
 
 const volatile struct stack_reader_settings settings;
 
@@ -136,6 +137,19 @@ static __always_inline uint64_t find_running(uint64_t in_register, uint64_t thre
 	return 0;
 }
 
+/* Go calls the vDSO on the system stack, and leaves the goroutine in its register meanwhile. */
+static __always_inline struct span find_paused_goroutine(uint64_t in_register, uint64_t sp)
+{
+	struct goroutine paused, system;
+
+	if (!read_goroutine(in_register, &paused) ||
+	    !is_running(user_word(paused.thread), sp, &system) || system.thread != paused.thread)
+		return (struct span){0};
+	if (paused.stack_end - paused.stack_start > PAUSED_STACK_MAX)
+		paused.stack_start = paused.stack_end - PAUSED_STACK_MAX;
+	return (struct span){paused.stack_start, paused.stack_end};
+}
+
 /* This ABI keeps nothing below the stack pointer. */
 static __always_inline bool needs_red_zone(__attribute__((unused)) uint64_t sp)
 {
@@ -154,6 +168,14 @@ static __always_inline uint64_t find_running(__attribute__((unused)) uint64_t in
 	uint64_t address = thread_pointer ? user_word(thread_pointer - 8) : 0;
 
 	return is_running(address, sp, ret) ? address : 0;
+}
+
+/* The kernel's chain of frame pointers leads from the vDSO back to the goroutine. */
+static __always_inline struct span find_paused_goroutine(__attribute__((unused))
+							 uint64_t in_register,
+							 __attribute__((unused)) uint64_t sp)
+{
+	return (struct span){0};
 }
 
 /* Code that realigns its stack may keep the old stack pointer just below the new one. */
@@ -325,8 +347,10 @@ static __always_inline void read_beyond_copy(uint64_t sp, uint64_t go_register)
 		if (on_system_stack)
 			other = find_goroutine(running.thread, sample);
 		top = running.stack_end;
-	} else if (start > sp && (top <= sp || start < top)) {
-		top = start;
+	} else {
+		other = find_paused_goroutine(go_register, sp);
+		if (start > sp && (top <= sp || start < top))
+			top = start;
 	}
 
 	struct span rest = find_rest(sp, top);

@@ -10,7 +10,7 @@
 #define CRASH_EVENT                                                                                \
 	"signal:signal_deliver if sa_handler == 0 && "                                             \
 	"((sig >= 3 && sig <= 8) || sig == 11 || sig == 24 || sig == 25 || sig == 31)"
-/* Exits are found in x86 code alone, and this is where a sample has its flags. */
+/* Only x86 code has conditional exits, and this is where its samples have the flags. */
 #define FLAGS_SAMPLE_BIT 9
 
 bool watch_is_needed(const struct trigger_spec *spec)
@@ -191,7 +191,8 @@ static enum leaving judge_exit(const struct elf_function *function,
 			       const struct perf_event_attr *attr)
 {
 	if (deciding_bit(exit) < 0)
-		return exit->kind == EXIT_INDIRECT_JUMP ? MAY_LEAVE : LEAVES;
+		return exit->kind == EXIT_RETURN || exit->kind == EXIT_TAIL_JUMP ? LEAVES
+										 : MAY_LEAVE;
 
 	uint64_t value = register_in(sample, attr, deciding_bit(exit));
 	uint64_t offset = value - sample->ip + exit->offset;

@@ -4,6 +4,7 @@
  */
 #include "common/binaries/identity.h"
 #include "common/unwind/elf_rules.h"
+#include "common/unwind/machine_code.h"
 #include "common/unwind/unwinder.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -48,8 +49,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(elf_end) Elf *elf = elf_from_fd(fd);
 	struct cursor input = cursor_over(data, size);
 	struct source source = {.elf_rules = elf ? elf_rules_new(elf, NULL) : NULL};
+	struct machine_code code;
 	const struct architecture *architecture =
-		architecture_find(machines[cursor_u8(&input) % 4]);
+		elf && machine_code_open(elf, &code)
+			? code.architecture
+			: architecture_find(machines[cursor_u8(&input) % 4]);
 	uint64_t registers[33] = {0};
 	struct sample sample = {.user_abi = PERF_SAMPLE_REGS_ABI_64, .user_registers = registers};
 	struct unwinder *unwinder =

@@ -18,14 +18,14 @@ struct score {
 	size_t tried, right, wrong;
 };
 
-static bool analyse(const struct x86_code *code, uint64_t offset, bool after_call,
+static bool analyse(const struct machine_code *code, uint64_t offset, bool after_call,
 		    struct unwind_rule *ret)
 {
 	return x86_analyse_exits(code, offset, after_call, ret) == ANALYSIS_FOUND ||
-	       x86_analyse_prologue(code, offset, ret);
+	       x86_analyse_prologue(code, offset, after_call, ret);
 }
 
-static void judge(const struct x86_code *code, const struct unwind_rule *truth, uint64_t offset,
+static void judge(const struct machine_code *code, const struct unwind_rule *truth, uint64_t offset,
 		  bool after_call, struct score *score)
 {
 	unsigned frame_pointer = code->architecture->frame_pointer;
@@ -44,7 +44,7 @@ static void judge(const struct x86_code *code, const struct unwind_rule *truth, 
 		score->right++;
 }
 
-static void score_file(Elf *elf, const struct x86_code *code, struct score *calls,
+static void score_file(Elf *elf, const struct machine_code *code, struct score *calls,
 		       struct score *leaves)
 {
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(elf);
@@ -74,7 +74,7 @@ static void score_file(Elf *elf, const struct x86_code *code, struct score *call
 TEST(frames_from_code_agree_with_the_compilers_own)
 {
 	struct score calls = {0}, leaves = {0};
-	struct x86_code code;
+	struct machine_code code;
 	Dl_info library;
 
 	assert_true(dladdr(gnu_get_libc_version(), &library));
@@ -82,7 +82,7 @@ TEST(frames_from_code_agree_with_the_compilers_own)
 	AUTO_CLOSE int fd = open(library.dli_fname, O_RDONLY | O_CLOEXEC);
 	AUTO(elf_end) Elf *elf = elf_from_fd(fd);
 
-	if (!x86_code_open(elf, &code))
+	if (!machine_code_open(elf, &code) || code.architecture->elf_machine != EM_X86_64)
 		skip();
 	score_file(elf, &code, &calls, &leaves);
 	print_message("calls: %zu right and %zu wrong of %zu; leaves: %zu and %zu of %zu\n",

@@ -9,11 +9,41 @@
 #include <link.h>
 #include <unistd.h>
 
-__asm__(".pushsection .text\n"
+__asm__(".pushsection .text; .p2align 2\n"
 	".macro function name; .type \\name, @function; \\name: .cfi_startproc; .endm\n"
 	".macro end name; .cfi_endproc; .size \\name, . - \\name; .endm\n"
 	"function elsewhere; ret; end elsewhere\n"
 
+#ifdef __aarch64__
+	"function many_exits\n"
+	"exit_0: cbz x0, elsewhere\n"
+	"	tbz x0, 3, 1f\n"
+	"	b.vs many_exits.cold\n"
+	"exit_1: br x2\n"
+	"1:	stp x29, x30, [sp, -16]!; .cfi_adjust_cfa_offset 16\n"
+	"	ldr w0, 3f\n"
+	"	br x0\n"
+	"back:	ldp x29, x30, [sp], 16; .cfi_adjust_cfa_offset -16\n"
+	"exit_2: ret\n"
+	"exit_3: b elsewhere\n"
+	"3:	.word 0xd65f03c0\n"
+	"end many_exits\n"
+	"function many_exits.cold\n"
+	"	b.eq back\n"
+	"exit_4: ret\n"
+	"end many_exits.cold\n"
+
+	"function with_unnamed_part\n"
+	"	sub sp, sp, 16; .cfi_adjust_cfa_offset 16\n"
+	"	b.eq 2f\n"
+	"	brk 0\n"
+	"end with_unnamed_part\n"
+	"2:	.cfi_startproc; .cfi_adjust_cfa_offset 16\n"
+	"	add sp, sp, 16; .cfi_adjust_cfa_offset -16\n"
+	"exit_5: ret\n"
+	"	.cfi_endproc\n"
+	"function signed_return; .inst 0xd65f0bff; end signed_return\n"
+#else
 	"function many_exits\n"
 	"	test %edi, %edi\n"
 	"exit_0: jle elsewhere\n"
@@ -42,13 +72,22 @@ __asm__(".pushsection .text\n"
 	"	pop %rbx; .cfi_adjust_cfa_offset -8\n"
 	"exit_5: ret\n"
 	"	.cfi_endproc\n"
+#endif
 
 	"function _ZN4shop4Cart3addEi; ret; end _ZN4shop4Cart3addEi\n"
 	"function _ZN4shop4Cart3addEPKcd; ret; end _ZN4shop4Cart3addEPKcd\n"
 	"function _ZN4shop4Cart5totalEv; ret; end _ZN4shop4Cart5totalEv\n"
 	"function trimmed.isra.0; ret; end trimmed.isra.0\n"
-	".type not_code, @function; not_code: .byte 6; .size not_code, 1\n"
+	".type not_code, @function; not_code: .byte 6; .size not_code, 1; .p2align 2\n"
 	".popsection");
+
+#ifdef __aarch64__
+#define CONDITIONAL_EXIT EXIT_POSSIBLE_JUMP
+#define CONDITION 0
+#else
+#define CONDITIONAL_EXIT EXIT_CONDITIONAL_JUMP
+#define CONDITION 0xe
+#endif
 
 #define LABEL(name, symbol)                                                                        \
 	extern const char(name)[] __asm__(symbol) __attribute__((visibility("hidden")))
@@ -127,8 +166,8 @@ static void assert_found_at(const char *name, const char *label)
 TEST(every_exit_is_found_and_no_other_jump)
 {
 	const char *const labels[] = {exit_0, exit_1, exit_2, exit_3, exit_4};
-	const uint8_t kinds[] = {EXIT_CONDITIONAL_JUMP, EXIT_INDIRECT_JUMP, EXIT_RETURN,
-				 EXIT_TAIL_JUMP, EXIT_RETURN};
+	const uint8_t kinds[] = {CONDITIONAL_EXIT, EXIT_INDIRECT_JUMP, EXIT_RETURN, EXIT_TAIL_JUMP,
+				 EXIT_RETURN};
 	AUTO_CLEAR(function_clear) struct elf_function function = {0};
 
 	assert_ok(find("many_exits", &function));
@@ -140,7 +179,7 @@ TEST(every_exit_is_found_and_no_other_jump)
 		assert_int_equal(function.exits.items[i].offset, locate(labels[i]).offset);
 		assert_int_equal(function.exits.items[i].kind, kinds[i]);
 	}
-	assert_int_equal(function.exits.items[0].condition, 0xe);
+	assert_int_equal(function.exits.items[0].condition, CONDITION);
 	assert_int_equal(function.exits.items[1].target_register, 2);
 }
 
@@ -153,6 +192,14 @@ TEST(a_cold_part_without_a_symbol_is_followed)
 	assert_int_equal(function.exits.items[0].offset, locate(exit_5).offset);
 }
 
+#ifdef __aarch64__
+TEST(an_exit_that_takes_no_probe_is_refused)
+{
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
+
+	assert_fails(find("signed_return", &function), "such as retaa");
+}
+#else
 TEST(conditions_are_the_processors)
 {
 	for (uint64_t bits = 0; bits < 32; bits++) {
@@ -175,6 +222,14 @@ TEST(conditions_are_the_processors)
 	}
 }
 
+TEST(bytes_that_are_no_instruction_are_refused)
+{
+	AUTO_CLEAR(function_clear) struct elf_function function = {0};
+
+	assert_fails(find("not_code", &function), "no instruction at offset");
+}
+#endif
+
 TEST(a_function_goes_by_any_of_its_names)
 {
 	AUTO_FREE char *address = xasprintf("0x%lx", locate(add_number).linked_address);
@@ -196,7 +251,6 @@ TEST(a_wrong_name_gets_the_candidates)
 	assert_fails(find("many_exist", &function), "Near matches: many_exits");
 	assert_fails(find("total", &function), "Near matches: shop::Cart::total()");
 	assert_fails(find("", &function), "No function is named ''");
-	assert_fails(find("not_code", &function), "no instruction at offset");
 	assert_fails(find_in("/etc/passwd", "main", &function), "not an ELF file");
 }
 
@@ -215,7 +269,12 @@ int main(int count, char **arguments)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_exit_is_found_and_no_other_jump),
 		cmocka_unit_test(a_cold_part_without_a_symbol_is_followed),
+#ifdef __aarch64__
+		cmocka_unit_test(an_exit_that_takes_no_probe_is_refused),
+#else
 		cmocka_unit_test(conditions_are_the_processors),
+		cmocka_unit_test(bytes_that_are_no_instruction_are_refused),
+#endif
 		cmocka_unit_test(a_function_goes_by_any_of_its_names),
 		cmocka_unit_test(a_wrong_name_gets_the_candidates),
 		cmocka_unit_test(a_library_gives_its_default_version_and_refuses_a_selector),

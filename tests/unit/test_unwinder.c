@@ -183,6 +183,27 @@ TEST(arm64_returns_by_its_link_register_and_drops_signatures)
 	assert_walk(USER, LEAF, LEAF + 4, CUT);
 }
 
+TEST(a_signature_starts_where_the_kernels_addresses_end)
+{
+	SCENE("aarch64", CALLER);
+
+	SET_STACK(0, 0x5555ULL << 39 | (ROOT + 4));
+	assert_walk(USER, CALLER, ROOT + 4);
+}
+
+/* The generated code has 32 bytes above its record, and GCC's frame has 16 below and 16 above. */
+TEST(an_arm64_frame_record_does_not_tell_the_callers_stack_pointer)
+{
+	SCENE("aarch64", JIT);
+
+	scene->rules[1] = (struct unwind_rule){.kind = RULE_STEP, .cfa_base = 31, .cfa_offset = 48};
+	rule_set_place(&scene->rules[1], 29, PLACE_MEMORY, BASE_CFA, -32);
+	rule_set_place(&scene->rules[1], 30, PLACE_MEMORY, BASE_CFA, -24);
+	set_register(scene, 29, STACK);
+	SET_STACK(STACK + 64, CALLER + 4, 0, 0, 0, LEAF + 4, 0, 0, 0, ROOT + 4);
+	assert_walk(USER, JIT, CALLER + 4, ROOT + 4);
+}
+
 TEST(kernel_frames_come_first_and_a_kernel_thread_is_whole)
 {
 	const uint64_t kernel[] = {KERNEL, 0xffffffff81000010, 0xffffffff81000020, USER, 0x99};
@@ -220,6 +241,8 @@ int main(void)
 		cmocka_unit_test(a_zero_frame_pointer_is_a_root_in_a_file_but_not_in_jit_code),
 		cmocka_unit_test(a_loop_of_frame_pointers_ends),
 		cmocka_unit_test(arm64_returns_by_its_link_register_and_drops_signatures),
+		cmocka_unit_test(a_signature_starts_where_the_kernels_addresses_end),
+		cmocka_unit_test(an_arm64_frame_record_does_not_tell_the_callers_stack_pointer),
 		cmocka_unit_test(kernel_frames_come_first_and_a_kernel_thread_is_whole),
 		cmocka_unit_test(the_kernels_limit_counts_frames_and_not_markers),
 	};

@@ -17,15 +17,15 @@ static const struct unwind_rule unknown = {.kind = RULE_UNKNOWN};
 /* The caller's stack pointer, and where its other registers are now. */
 struct exit {
 	uint64_t sp;
-	struct x86_value return_address, rbp;
+	struct symbolic_value return_address, rbp;
 };
 
-static struct x86_value stack_slot(int64_t offset)
+static struct symbolic_value stack_slot(int64_t offset)
 {
-	return (struct x86_value){PLACE_MEMORY, RSP, (int32_t)offset};
+	return (struct symbolic_value){PLACE_MEMORY, RSP, (int32_t)offset};
 }
 
-static bool evaluate(const struct vm_frame *frame, struct x86_value value, uint64_t *ret)
+static bool evaluate(const struct vm_frame *frame, struct symbolic_value value, uint64_t *ret)
 {
 	if (value.kind == PLACE_LOST || !vm_frame_register(frame, value.base, ret))
 		return false;
@@ -33,7 +33,7 @@ static bool evaluate(const struct vm_frame *frame, struct x86_value value, uint6
 	return value.kind == PLACE_VALUE || vm_frame_stack(frame, *ret, ret);
 }
 
-static bool follows_call(const struct x86_code *code, uint64_t offset)
+static bool follows_call(const struct machine_code *code, uint64_t offset)
 {
 	/* To an address, to a register, and through a register with a small offset. */
 	static const uint8_t sizes[] = {5, 2, 3};
@@ -68,20 +68,20 @@ static bool is_return_address(const struct vm_frame *frame, uint64_t address, bo
 	    blob_is_deopt_handler(blob, address))
 		return true;
 
-	struct x86_code code = vm_instructions(frame->vm, blob);
+	struct machine_code code = vm_instructions(frame->vm, blob);
 
 	return follows_call(&code, address - blob->start);
 }
 
-static bool holds_return_address(const struct vm_frame *frame, struct x86_value value,
+static bool holds_return_address(const struct vm_frame *frame, struct symbolic_value value,
 				 uint64_t *ret)
 {
 	return evaluate(frame, value, ret) && is_return_address(frame, *ret, false);
 }
 
-static void set_place(struct unwind_rule *rule, unsigned number, struct x86_value value)
+static void set_place(struct unwind_rule *rule, unsigned number, struct symbolic_value value)
 {
-	if (!x86_value_equal(value, x86_value_of(number, 0)))
+	if (!symbolic_equal(value, symbolic_register(number, 0)))
 		rule_set_place(rule, number, value.kind, value.base, value.offset);
 }
 
@@ -110,8 +110,8 @@ static struct unwind_rule rule_for_exit(const struct vm_frame *frame, struct exi
 
 static struct unwind_rule leave_without_frame(const struct vm_frame *frame)
 {
-	return rule_for_exit(frame,
-			     (struct exit){frame->sp + WORD, stack_slot(0), x86_value_of(RBP, 0)});
+	return rule_for_exit(
+		frame, (struct exit){frame->sp + WORD, stack_slot(0), symbolic_register(RBP, 0)});
 }
 
 /* The frame ends at `end` bytes from the stack pointer, with the caller's rbp at its top. */
@@ -123,9 +123,9 @@ static struct unwind_rule leave_by_size(const struct vm_frame *frame, int64_t en
 
 /* For the state at a return, or at a jump that stands for one. */
 static struct unwind_rule leave_as_returning(const struct vm_frame *frame,
-					     const struct x86_state *state)
+					     const struct symbolic_state *state)
 {
-	struct exit exit = {.return_address = x86_state_load(state, state->registers[RSP]),
+	struct exit exit = {.return_address = symbolic_load(state, state->registers[RSP]),
 			    .rbp = state->registers[RBP]};
 
 	if (!evaluate(frame, state->registers[RSP], &exit.sp))
@@ -146,7 +146,7 @@ static struct unwind_rule leave_compiled(const struct vm_frame *frame, struct bl
 	struct known_extent *known = &frame->vm->extents[hash_u64(frame->ip) % KNOWN_EXTENTS];
 
 	if (known->ip != frame->ip || known->compile_id != blob->compile_id) {
-		struct x86_code code = vm_instructions(frame->vm, blob);
+		struct machine_code code = vm_instructions(frame->vm, blob);
 
 		*known = (struct known_extent){frame->ip, blob->compile_id,
 					       frame_extent_find(blob, &code, frame->ip)};
@@ -175,16 +175,18 @@ static struct unwind_rule leave_compiled(const struct vm_frame *frame, struct bl
  * On the way into the interpreter, the return address is held in rax while the arguments and
  * locals are laid out, and r13 has the stack pointer of a compiled caller.
  */
-static struct unwind_rule leave_entry(const struct vm_frame *frame, struct x86_value return_address,
-				      struct x86_value caller_sp)
+static struct unwind_rule leave_entry(const struct vm_frame *frame,
+				      struct symbolic_value return_address,
+				      struct symbolic_value caller_sp)
 {
-	struct exit exit = {frame->sp + WORD, return_address, x86_value_of(RBP, 0)};
+	struct exit exit = {frame->sp + WORD, return_address, symbolic_register(RBP, 0)};
 	uint64_t address;
 
 	if (return_address.kind == PLACE_LOST)
-		exit.return_address = holds_return_address(frame, x86_value_of(RAX, 0), &address)
-					      ? x86_value_of(RAX, 0)
-					      : stack_slot(0);
+		exit.return_address =
+			holds_return_address(frame, symbolic_register(RAX, 0), &address)
+				? symbolic_register(RAX, 0)
+				: stack_slot(0);
 	if (!evaluate(frame, exit.return_address, &address) ||
 	    (!is_linked_by_rbp(frame->vm, address) && !evaluate(frame, caller_sp, &exit.sp)))
 		return unknown;
@@ -194,9 +196,9 @@ static struct unwind_rule leave_entry(const struct vm_frame *frame, struct x86_v
 /* An adapter moves the arguments between the conventions of compiled and interpreted code. */
 static struct unwind_rule leave_adapter(const struct vm_frame *frame, struct blob *blob)
 {
-	struct x86_code code = vm_instructions(frame->vm, blob);
+	struct machine_code code = vm_instructions(frame->vm, blob);
 	struct trail trail = trail_from(&code, frame->ip - blob->start, ADAPTER_LOOKAHEAD);
-	struct x86_value popped = {.kind = PLACE_LOST}, r13 = trail.state.registers[R13];
+	struct symbolic_value popped = {.kind = PLACE_LOST}, r13 = trail.state.registers[R13];
 
 	while (trail_next(&trail)) {
 		/* Around its call of the VM, it saves and restores every register. */
@@ -204,7 +206,7 @@ static struct unwind_rule leave_adapter(const struct vm_frame *frame, struct blo
 			r13 = trail.state.registers[R13];
 		trail.state.registers[R13] = r13;
 		if (trail_is_at(&trail, ZYDIS_MNEMONIC_POP) && trail_operand(&trail) == RAX)
-			popped = x86_state_load(&trail.state, trail.state.registers[RSP]);
+			popped = symbolic_load(&trail.state, trail.state.registers[RSP]);
 		if (trail_leaves(&trail))
 			return trail.instruction.direct ? leave_as_returning(frame, &trail.state)
 							: leave_entry(frame, popped, r13);
@@ -216,7 +218,7 @@ static struct unwind_rule leave_adapter(const struct vm_frame *frame, struct blo
 static bool find_return(const struct vm_frame *frame, struct exit *ret)
 {
 	const struct interpreter *interpreter = &frame->vm->interpreter;
-	struct x86_code code = x86_code_over(cursor_over(interpreter->code, interpreter->size));
+	struct machine_code code = x86_code_over(cursor_over(interpreter->code, interpreter->size));
 	struct trail trail = trail_from(&code, frame->ip - interpreter->start, RETURN_LOOKAHEAD);
 	uint64_t address;
 
@@ -262,8 +264,8 @@ static struct unwind_rule leave_interpreted(const struct vm_frame *frame)
 	if (interpreter_is_rethrowing(&frame->vm->interpreter, frame->ip))
 		return unknown;
 	if (phase == ENTRY_BEFORE_FRAME)
-		return leave_entry(frame, (struct x86_value){.kind = PLACE_LOST},
-				   x86_value_of(R13, 0));
+		return leave_entry(frame, (struct symbolic_value){.kind = PLACE_LOST},
+				   symbolic_register(R13, 0));
 	if (frame->exact && find_return(frame, &exit))
 		return rule_for_exit(frame, exit);
 	if (phase == ENTRY_FRAME_LINKED && !find_record(frame, &record))
@@ -271,7 +273,8 @@ static struct unwind_rule leave_interpreted(const struct vm_frame *frame)
 	exit = (struct exit){.return_address = stack_slot(record + WORD),
 			     .rbp = stack_slot(record)};
 	if (!evaluate(frame,
-		      record ? stack_slot(record + INTERPRETED_CALLER_SP) : x86_value_of(R13, 0),
+		      record ? stack_slot(record + INTERPRETED_CALLER_SP)
+			     : symbolic_register(R13, 0),
 		      &exit.sp))
 		exit.sp = frame->sp + (uint64_t)record + 2 * WORD;
 	return rule_for_exit(frame, exit);
@@ -305,7 +308,7 @@ static struct unwind_rule leave_by_analysis(const struct vm_frame *frame, struct
 	struct stub_rule *known = &frame->vm->stub_rules[hash_u64(key) % STUB_RULES];
 
 	if (known->key != key) {
-		struct x86_code code = vm_instructions(frame->vm, blob);
+		struct machine_code code = vm_instructions(frame->vm, blob);
 
 		known->key = key;
 		if (x86_analyse_exits(&code, frame->ip - blob->start, !frame->exact,
@@ -314,7 +317,7 @@ static struct unwind_rule leave_by_analysis(const struct vm_frame *frame, struct
 	}
 
 	struct unwind_rule rule = known->rule;
-	struct x86_value slot = {PLACE_MEMORY, rule.cfa_base, rule.cfa_offset - WORD};
+	struct symbolic_value slot = {PLACE_MEMORY, rule.cfa_base, rule.cfa_offset - WORD};
 
 	if (rule.kind != RULE_STEP || !evaluate(frame, slot, &address))
 		return rule;

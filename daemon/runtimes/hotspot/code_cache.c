@@ -314,8 +314,8 @@ struct blob *code_cache_find(struct code_cache *cache, struct reuse_watch *watch
 	return blob && was_there(cache, watch, blob, time) ? blob : NULL;
 }
 
-struct x86_code code_cache_instructions(struct code_cache *cache, struct process_memory *memory,
-					struct blob *blob)
+struct machine_code code_cache_instructions(struct code_cache *cache, struct process_memory *memory,
+					    struct blob *blob)
 {
 	uint64_t size = blob->end - blob->start;
 

@@ -51,8 +51,8 @@ bool code_cache_contains(const struct code_cache *cache, uint64_t address);
 struct blob *code_cache_find(struct code_cache *cache, struct reuse_watch *watch, uint64_t address,
 			     uint64_t time);
 /* Offsets in it count from the blob's `start`. It is empty if it can't be read. */
-struct x86_code code_cache_instructions(struct code_cache *cache, struct process_memory *memory,
-					struct blob *blob);
+struct machine_code code_cache_instructions(struct code_cache *cache, struct process_memory *memory,
+					    struct blob *blob);
 
 static inline bool blob_is_nmethod(const struct blob *blob)
 {

@@ -6,15 +6,17 @@
 #define SETTLED_AFTER 120
 
 /* For a state in which the frame is complete. */
-static struct frame_extent extent_by_size(const struct blob *blob, const struct x86_state *state)
+static struct frame_extent extent_by_size(const struct blob *blob,
+					  const struct symbolic_state *state)
 {
-	struct x86_value sp = state->registers[RSP];
+	struct symbolic_value sp = state->registers[RSP];
 	int32_t end = sp.offset + (int32_t)blob->frame_size;
 
 	if (sp.kind != PLACE_VALUE)
 		return (struct frame_extent){0};
-	return (struct frame_extent){x86_value_of(sp.base, end - WORD),
-				     x86_state_load(state, x86_value_of(sp.base, end - 2 * WORD))};
+	return (struct frame_extent){
+		symbolic_register(sp.base, end - WORD),
+		symbolic_load(state, symbolic_register(sp.base, end - 2 * WORD))};
 }
 
 /* A call's safepoint is its return address. */
@@ -30,11 +32,11 @@ static bool is_at_safepoint(const struct blob *blob, const struct trail *trail)
 	       scope_at_safepoint(&blob->scopes, offset);
 }
 
-struct frame_extent frame_extent_find(const struct blob *blob, const struct x86_code *code,
+struct frame_extent frame_extent_find(const struct blob *blob, const struct machine_code *code,
 				      uint64_t ip)
 {
 	struct trail trail = trail_from(code, ip - blob->start, LOOKAHEAD);
-	struct x86_value sp = trail.state.registers[RSP];
+	struct symbolic_value sp = trail.state.registers[RSP];
 	size_t unmoved = 0;
 	bool closed = false;
 
@@ -42,7 +44,7 @@ struct frame_extent frame_extent_find(const struct blob *blob, const struct x86_
 		if (trail_is_at(&trail, ZYDIS_MNEMONIC_RET) || (closed && trail_leaves(&trail)))
 			return (struct frame_extent){trail.state.registers[RSP],
 						     trail.state.registers[RBP]};
-		unmoved = x86_value_equal(sp, trail.state.registers[RSP]) ? unmoved + 1 : 0;
+		unmoved = symbolic_equal(sp, trail.state.registers[RSP]) ? unmoved + 1 : 0;
 		sp = trail.state.registers[RSP];
 		if (is_at_safepoint(blob, &trail) || trail_leaves(&trail) ||
 		    x86_is_trap(&trail.instruction) || unmoved == SETTLED_AFTER)

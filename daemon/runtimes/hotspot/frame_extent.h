@@ -9,10 +9,10 @@
 
 /* In terms of the registers at one instruction. */
 struct frame_extent {
-	struct x86_value top; /* where the return address is; lost if that is unclear */
-	struct x86_value rbp; /* the caller's */
+	struct symbolic_value top; /* where the return address is; lost if that is unclear */
+	struct symbolic_value rbp; /* the caller's */
 };
 
 /* Follows the nmethod's code from `ip` to a safepoint or a return. */
-struct frame_extent frame_extent_find(const struct blob *blob, const struct x86_code *code,
+struct frame_extent frame_extent_find(const struct blob *blob, const struct machine_code *code,
 				      uint64_t ip);

@@ -87,7 +87,7 @@ static const struct scope *find_scope(const struct vm_frame *frame, struct blob 
 	if (frame->vm->debug_non_safepoints)
 		return scope_of_instruction(&blob->scopes, offset - !frame->exact);
 
-	struct x86_code code = vm_instructions(frame->vm, blob);
+	struct machine_code code = vm_instructions(frame->vm, blob);
 
 	return scope_around(&blob->scopes, &code, offset - !frame->exact);
 }

@@ -169,7 +169,7 @@ static const struct scope *shared_scope(const struct scope_table *table, const s
 }
 
 /* At its end, a loop lets the VM stop the thread, with `test [register], eax`. */
-static bool is_poll(const struct x86_code *code, uint64_t offset)
+static bool is_poll(const struct machine_code *code, uint64_t offset)
 {
 	struct cursor bytes = cursor_from(code->file, offset);
 	uint8_t opcode = cursor_u8(&bytes);
@@ -180,7 +180,7 @@ static bool is_poll(const struct x86_code *code, uint64_t offset)
 }
 
 /* The first jump back over a poll closes its loop. Any other point within has a say too. */
-static void add_loop(struct scope_table *table, const struct x86_code *code,
+static void add_loop(struct scope_table *table, const struct machine_code *code,
 		     const struct scope_point *poll)
 {
 	struct x86_instruction jump = {.next = poll->offset};
@@ -200,7 +200,7 @@ static void add_loop(struct scope_table *table, const struct x86_code *code,
 						       (uint32_t)(scope - table->scopes.items)});
 }
 
-static const struct scope *scope_of_loop(struct scope_table *table, const struct x86_code *code,
+static const struct scope *scope_of_loop(struct scope_table *table, const struct machine_code *code,
 					 uint64_t offset)
 {
 	const struct scope_loop *innermost = NULL;
@@ -219,7 +219,7 @@ static const struct scope *scope_of_loop(struct scope_table *table, const struct
 	return innermost ? &table->scopes.items[innermost->scope] : NULL;
 }
 
-const struct scope *scope_around(struct scope_table *table, const struct x86_code *code,
+const struct scope *scope_around(struct scope_table *table, const struct machine_code *code,
 				 uint64_t offset)
 {
 	if (!table->points.count)

@@ -48,5 +48,5 @@ const struct scope *scope_at_safepoint(const struct scope_table *table, uint64_t
 /* Under -XX:+DebugNonSafepoints, each point describes the instructions that lead up to it. */
 const struct scope *scope_of_instruction(const struct scope_table *table, uint64_t offset);
 /* Without it: the innermost scope that the safepoints around the offset agree on. */
-const struct scope *scope_around(struct scope_table *table, const struct x86_code *code,
+const struct scope *scope_around(struct scope_table *table, const struct machine_code *code,
 				 uint64_t offset);

@@ -7,17 +7,18 @@
 enum { RAX = 0, RBX = 3, RBP = 6, RSP = 7, R12 = 12, R13 = 13, R14 = 14, R15 = 15, RIP = 16 };
 
 struct trail {
-	const struct x86_code *code;
-	struct x86_state state;
+	const struct machine_code *code;
+	struct symbolic_state state;
 	struct x86_instruction instruction; /* it has not been applied */
 	size_t left;
 	bool started;
 };
 
-static inline struct trail trail_from(const struct x86_code *code, uint64_t offset, size_t length)
+static inline struct trail trail_from(const struct machine_code *code, uint64_t offset,
+				      size_t length)
 {
 	return (struct trail){.code = code,
-			      .state = x86_state_initial(),
+			      .state = symbolic_state_initial(),
 			      .instruction.next = offset,
 			      .left = length};
 }

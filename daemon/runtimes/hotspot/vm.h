@@ -86,7 +86,7 @@ static inline struct blob *vm_frame_blob(const struct vm_frame *frame, uint64_t 
 	return code_cache_find(&frame->vm->code, &frame->vm->watch, address, frame->sample->taken);
 }
 
-static inline struct x86_code vm_instructions(struct vm *vm, struct blob *blob)
+static inline struct machine_code vm_instructions(struct vm *vm, struct blob *blob)
 {
 	return code_cache_instructions(&vm->code, vm->watch.memory, blob);
 }
