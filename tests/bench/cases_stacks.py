@@ -2,14 +2,17 @@
 
 import os
 import sys
+import time
 from pathlib import Path
 
 from harness.programs import TRACECTL, tracectl_json
 
+from .attached import AttachedPerf
 from .bench import Bench
 from .case import AtMost, Figure, Ratio, Sides, case
-from .usage import measure
+from .usage import family_cpu, measure
 
+DEFAULT_FILE_SECONDS = 300
 BUSY = """
 import json, re
 print("ready", flush=True)
@@ -48,3 +51,32 @@ def dwarf(bench: Bench) -> Sides:
                                seconds, env=homes["perf"]).cpu)
 
     return Sides(ours, reference)
+
+
+@case(Figure("DWARF stacks of python3 at 99 Hz, in a file of the default length: size",
+             "bytes a sample", Ratio(10), against="perf -z"),
+      Figure("The same, the recorder's time", "CPU s", Ratio(1), against="perf -z"))
+def default_file(bench: Bench) -> Sides:
+    """Both record one run at once, since it takes five minutes. Neither's start is counted."""
+    target = bench.spawn(sys.executable, "-c", BUSY)
+    assert target.stdout
+    target.stdout.readline()
+    daemon = bench.daemon()
+    daemon.start("s", pid=[target.pid], runtimes="none")
+    recorder = AttachedPerf(bench, target.pid, bench.folder / "perf.data", "-e", "cpu-clock",
+                            "-F99", "--call-graph=dwarf", "-z")
+    time.sleep(3)
+    before = [family_cpu(pid) for pid in (daemon.process.pid, recorder.process.pid)]
+    time.sleep(bench.scaled(DEFAULT_FILE_SECONDS - 10))
+    daemon.call("Rotate", name="s")
+    our_cpu = family_cpu(daemon.process.pid) - before[0]
+    their_cpu = family_cpu(recorder.process.pid) - before[1]
+    recorder.stop()
+
+    def bytes_a_sample(path: Path) -> float:
+        samples: int = tracectl_json("report", path, "--by", "pid")["samples"]
+        return path.stat().st_size / samples
+
+    ours = bytes_a_sample(Path(daemon.files("s")[0]["path"])), our_cpu
+    reference = bytes_a_sample(bench.folder / "perf.data"), their_cpu
+    return Sides(lambda: ours, lambda: reference)
