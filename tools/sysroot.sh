@@ -3,7 +3,10 @@
 
 SYSROOT=${XDG_CACHE_HOME:-$HOME/.cache}/tracerd/sysroot-arm64
 # The sysroot is also the arm64 guest's /usr.
-SYSROOT_GUEST_PACKAGES=(busybox-static coreutils dash linux-image-arm64 linux-perf python3 strace)
+SYSROOT_GUEST_PACKAGES=(
+	busybox-static coreutils dash linux-image-arm64 linux-perf musl-dev nodejs
+	openjdk-17-jre-headless python3 strace systemtap-sdt-dev util-linux
+)
 
 # sysroot_apt ARGUMENT...: apt-get for an arm64 machine on which nothing is installed.
 sysroot_apt() {
@@ -53,7 +56,7 @@ sysroot_need() (
 	sysroot_apt update || return
 	sysroot_apt install --download-only --no-install-recommends --no-upgrade "${missing[@]}" || return
 	for package in "$SYSROOT"/.apt/archives/*.deb; do
-		sysroot_unpack "$package" || return
+		[[ ! -f $package ]] || sysroot_unpack "$package" || return
 	done
 	sysroot_mend_links
 )

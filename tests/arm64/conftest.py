@@ -8,6 +8,7 @@ pytest.register_assert_rewrite("guest.rig")
 
 from guest.rig.arm64 import Arm64Guest  # noqa: E402
 from guest.rig.machine import GuestMachine  # noqa: E402
+from harness.arm64 import Sampler  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -43,3 +44,10 @@ def module_machine(arm64_machines):
     """For a recording that several tests read."""
     with arm64_machines() as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def sampler(arm64_machines):
+    """One daemon for many tests, since storing binaries is slow under emulation."""
+    with arm64_machines() as made:
+        yield Sampler(made)

@@ -18,15 +18,15 @@ BUILDS = {
 }
 
 
-def go(program, *words, **options):
+def go(program, *words, settings=None, **options):
     settings = {"GOCACHE": str(BUILD.parent / "go-cache"), "CGO_ENABLED": "1", "CC": "gcc",
-                "GOFLAGS": "", "GOTOOLCHAIN": "local"}
+                "GOFLAGS": "", "GOTOOLCHAIN": "local", **(settings or {})}
     return run(program, *words, env={**os.environ, **settings}, timeout=600, **options)
 
 
-def build(program, folder, *flags, cgo=False):
+def build(program, folder, *flags, cgo=False, **options):
     sources = [WORKLOADS / "shares.go", *[WORKLOADS / "shares_cgo.go"] * cgo]
-    go(program, "build", "-o", folder / "app", *flags, *sources)
+    go(program, "build", "-o", folder / "app", *flags, *sources, **options)
     return folder / "app"
 
 
@@ -36,11 +36,11 @@ def record(folder, *command, options=(), **run_options):
     return folder / "perf.data"
 
 
-def full_stacks(path):
+def full_stacks(*words):
     """With inlined frames, leaf first: each is (name, line)."""
     return [[(name_of(frame), frame["line"]) for frame in user_frames(sample)]
             + [(TRUNCATED, None)] * sample["truncated"]
-            for sample in json_lines(tracectl("--json", "script", path).stdout)]
+            for sample in json_lines(tracectl("--json", "script", *words).stdout)]
 
 
 def line_of(text):
@@ -50,7 +50,10 @@ def line_of(text):
 
 def check_shares(program, folder, kind):
     app = build(program, folder, *BUILDS[kind], cgo="cgo" in kind)
-    stacks = full_stacks(record(folder, app, "shares", 400))
+    assert_shares(full_stacks(record(folder, app, "shares", 400)))
+
+
+def assert_shares(stacks):
     assert sum(stack[-1][0] != TRUNCATED for stack in stacks) >= 0.95 * len(stacks)
     counts = {}
     for weight in ("heavy", "light"):
@@ -86,6 +89,11 @@ def check_system_stack(program, folder):
         stacks = our_stacks(record(folder, app, kind, 500))
         return stacks[len(stacks) // 2:]
 
+    assert_system_stacks(later_stacks)
+
+
+def assert_system_stacks(later_stacks):
+    """`later_stacks` records the cgo build at one kind of work."""
     assert_mostly(later_stacks("system"), "runtime.callers.func1", "runtime.systemstack",
                   "runtime.callers", "main.system", *ROOT)
     stacks = later_stacks("cgo")

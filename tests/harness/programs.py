@@ -45,12 +45,12 @@ def perf(*words, binaries=None, **options):
     return run("perf", *cache, *words, **options)
 
 
-def wait_until(condition, what="the condition", patience=PATIENCE):
+def wait_until(condition, what="the condition", patience=PATIENCE, pause=0.02):
     """Polls until the condition gives something true, and returns that."""
     deadline = time.monotonic() + patience
     while not (value := condition()):
         assert time.monotonic() < deadline, f"Timed out waiting for {what}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -56,6 +56,20 @@ KEPT static void untouched(void)
 	bytes[1] = bytes[0];
 }
 
+#ifdef __aarch64__
+/* GCC saves the link register at the bottom of this frame, far from the caller's. */
+KEPT static void below(void)
+{
+	volatile char bytes[200000];
+
+	bytes[0] = 0;
+	spin();
+	bytes[1] = bytes[0];
+}
+
+/* A frame record at the bottom of 48 bytes: stp; mov x29, sp; blr x0; ldp; ret */
+static const unsigned code[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0000, 0xa8c37bfd, 0xd65f03c0};
+#else
 /* Like OpenSSL's SHA-2, it aligns its stack and keeps the old stack pointer below the new one. */
 void below(void);
 __asm__(".pushsection .text; .type below, @function; below: .cfi_startproc\n"
@@ -67,14 +81,16 @@ __asm__(".pushsection .text; .type below, @function; below: .cfi_startproc\n"
 	"ret; .cfi_endproc; .size below, . - below; .popsection");
 
 /* As `python -X perf` makes them: sub $8, %rsp; call *%rdi; add $8, %rsp; ret */
+static const unsigned char code[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3};
+#endif
+
 KEPT static void through_trampoline(void)
 {
-	static const unsigned char code[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7,
-					     0x48, 0x83, 0xc4, 8, 0xc3};
-	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+	char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	memcpy(page, code, sizeof(code));
+	__builtin___clear_cache(page, page + sizeof(code));
 	for (;;)
 		((void (*)(void (*)(void)))page)(spin);
 }

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef MILLISECONDS
 #define MILLISECONDS 150
+#endif
 
 static int compare(const void *a, const void *b)
 {

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#ifndef MILLISECONDS
 #define MILLISECONDS 60
+#endif
 
 static _Alignas(16) char stack[1 << 16];
 
@@ -28,8 +30,22 @@ void start_planted(void *top, void (*function)(void));
 void start_described(void *top, void (*function)(void));
 void start_zeroed(void *top, void (*function)(void));
 void start_called(void *top, void (*function)(void));
+int child(void *unused);
 /* clang-format off */
 #define FUNCTION(name, body) ".type " name ", @function; " name ": " body "; .size " name ", .-" name "\n"
+#ifdef __aarch64__
+__asm__(".pushsection .text\n"
+	FUNCTION("start_planted", "mov sp, x0; adr x30, finish; br x1")
+	FUNCTION("finish", "mov w0, 0; bl _exit; brk 0")
+	".cfi_startproc\n"
+	FUNCTION("start_described", "mov sp, x0; adr x30, finish_described; br x1")
+	FUNCTION("finish_described", "mov w0, 0; bl _exit; brk 0")
+	".cfi_endproc\n"
+	FUNCTION("start_zeroed", "mov sp, x0; mov x30, 0; br x1")
+	FUNCTION("start_called", "mov sp, x0; mov x29, 0; blr x1; brk 0")
+	FUNCTION("child", ".cfi_startproc; mov w0, 0; ret; .cfi_endproc")
+	".popsection");
+#else
 __asm__(".pushsection .text\n"
 	FUNCTION("start_planted", "mov %rdi, %rsp; lea finish(%rip), %rax; push %rax; jmp *%rsi")
 	FUNCTION("finish", "xor %edi, %edi; call _exit@plt; hlt")
@@ -42,11 +58,11 @@ __asm__(".pushsection .text\n"
 	".popsection");
 
 /* The function that a new thread runs lies on its stack, just after this one's last byte. */
-int child(void *unused);
 __asm__(".pushsection .text\n"
 	FUNCTION("never_called", ".cfi_startproc; .fill 15, 1, 0x90; ret; .cfi_endproc")
 	FUNCTION("child", ".cfi_startproc; xor %eax, %eax; ret; .cfi_endproc")
 	".popsection");
+#endif
 /* clang-format on */
 
 static void make_children(void)

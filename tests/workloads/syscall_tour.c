@@ -112,7 +112,6 @@ __attribute__((noipa)) static void nap(long ms)
 int main(int argc, char **argv)
 {
 	pthread_t thread;
-	long number = 60; /* umask to a 32-bit program, and exit to a 64-bit one */
 
 	if (argc == 1) {
 		tour();
@@ -120,8 +119,12 @@ int main(int argc, char **argv)
 		flood(atoi(argv[2]));
 	} else if (strcmp(argv[1], "odd") == 0) {
 		be_odd();
+#ifdef __x86_64__
 	} else if (strcmp(argv[1], "compat") == 0) {
+		long number = 60; /* umask to a 32-bit program, and exit to a 64-bit one */
+
 		__asm__ volatile("int $0x80" : "+a"(number) : "b"(027) : "memory");
+#endif
 	} else if (strcmp(argv[1], "thread") == 0) {
 		pthread_create(&thread, NULL, execute, NULL);
 		pause();

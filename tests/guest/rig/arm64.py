@@ -18,6 +18,8 @@ DRIVERS = ("virtio_pci_modern_dev", "virtio_pci_legacy_dev", "virtio_pci", "virt
            "netfs", "fscache", "9pnet", "9pnet_virtio", "9p")
 # It signs return addresses, by QEMU's quick algorithm in place of Arm's.
 CPU = "max,pauth-impdef=on,sve=off"
+# Under emulation every interrupt is slow, and the kernel would keep lowering its highest rate.
+ARGUMENTS = "console=ttyAMA0 mitigations=off sysctl.kernel.perf_cpu_time_max_percent=0"
 
 
 def newest_kernel():
@@ -42,4 +44,4 @@ class Arm64Guest(Guest):
         initrd = build_initrd(self.folder, shares, {"bin/busybox": SYSROOT / "bin/busybox"},
                               drivers)
         return ["qemu-system-aarch64", "-M", "virt", "-cpu", CPU, "-kernel", image,
-                "-initrd", initrd, "-append", f"console=ttyAMA0 {COMMON_ARGUMENTS} mitigations=off"]
+                "-initrd", initrd, "-append", f"{COMMON_ARGUMENTS} {ARGUMENTS}"]
