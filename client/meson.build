@@ -2,6 +2,7 @@ client_sources = []
 
 subdir('bundle')
 subdir('commands')
+subdir('digest')
 subdir('fleet')
 subdir('link')
 subdir('profile')

@@ -211,7 +211,12 @@ All of these take:
 	*--no-download* is given.
 
 *-j*, *--threads* _COUNT_
-	Threads that decode Intel PT. The default is one for each CPU.
+	Threads that read files and decode traces. The default is one for each CPU.
+
+*--no-cache*
+	Read every sample. Without it, a verb that adds samples up uses the totals
+	in closed files, and keeps a digest of each closed file in
+	~/.cache/tracerd/digests. The answer is the same either way.
 
 # FLEET VERBS
 
@@ -423,6 +428,12 @@ failures, as *env*(1) does.
 
 *TRACERD_SSH*
 	A program for *--host* to run instead of *ssh*(1).
+
+*TRACERD_CACHE_SIZE*
+	The most that the cache of digests may hold: 1G by default. 0 turns it off.
+
+*XDG_CACHE_HOME*
+	Where that cache and the copies of remote sessions are, instead of ~/.cache.
 
 *DEBUGINFOD_URLS*
 	Servers to download binaries and debug information from.

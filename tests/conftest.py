@@ -18,6 +18,8 @@ from harness.tracefs import mount_tracefs_privately  # noqa: E402
 
 def pytest_configure():
     mount_tracefs_privately()
+    # Fixtures that several tests share run before private_home does.
+    os.environ["TRACERD_CACHE_SIZE"] = "0"
     # A shell's background job ignores these, and so would the programs that tests interrupt.
     for number, handler in ((signal.SIGINT, signal.default_int_handler),
                             (signal.SIGQUIT, signal.SIG_DFL), (signal.SIGHUP, signal.SIG_DFL)):
@@ -49,8 +51,8 @@ def private_home(folder, monkeypatch):
     monkeypatch.setenv("HOME", str(folder / "home"))
     for name in ("DEBUGINFOD_URLS", "TRACERD_SOCKET", "TRACERD_FLEET", "TRACERD_FLEET_CA",
                  "TRACERD_FLEET_CREDENTIALS", "TRACERD_FLEET_TIMEOUT", "XDG_CACHE_HOME",
-                 "XDG_CONFIG_HOME",
-                 "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "NO_COLOR", "PAGER"):
+                 "XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR", "NO_COLOR", "PAGER",
+                 "TRACERD_CACHE_SIZE"):
         monkeypatch.delenv(name, raising=False)
 
 

@@ -36,6 +36,7 @@ foreach subject : [
   'task_table',
   'terminal',
   'time_range',
+  'totals',
   'trigger_syntax',
   'unwinder',
   'writer',
@@ -43,6 +44,7 @@ foreach subject : [
   name = 'test_' + subject
   test(name,
     executable(name, 'unit' / name + '.c', link_with: support, dependencies: [daemon, client, cmocka]),
+    env: {'TRACERD_CACHE_SIZE': '0'},
     suite: 'unit',
     timeout: 120,
   )

@@ -258,6 +258,7 @@ static struct error *read_everything(struct packing *packing, struct selection_o
 
 	options.files = &packing->files;
 	options.reading.frames = SHOW_ALL;
+	options.reading.no_cache = true; /* no view would use such digests */
 	TRY(read_with(&options, code, NULL, false, &first));
 
 	/* Each of these is read only when it is asked for. */

@@ -28,9 +28,10 @@ const struct verb_option reading_option_table[] = {
 	{"branches", 'b', NULL, "Read the branches that were recorded with -b, not the samples"},
 	{"no-inline", 0, NULL, "Show no frames for inlined functions"},
 	{"no-download", 0, NULL, "Don't ask debuginfod for missing files"},
+	{"no-cache", 0, NULL, "Read every sample, and leave the cache of digests alone"},
 	{"binaries", 0, "DIR", "Look for binaries here first; may be repeated"},
 	{"symfs", 0, "DIR", "Look for binaries by their path below this directory"},
-	{"threads", 'j', "COUNT", "Threads that decode Intel PT (default: one for each CPU)"},
+	{"threads", 'j', "COUNT", "Threads that read files and traces (default: one for each CPU)"},
 	{0},
 };
 
@@ -173,6 +174,7 @@ static struct error *parse_options(const struct invocation *invocation, struct r
 	ret->branches = invocation_has(invocation, "branches");
 	ret->no_inline = invocation_has(invocation, "no-inline");
 	ret->no_download = invocation_has(invocation, "no-download");
+	ret->no_cache = invocation_has(invocation, "no-cache");
 	ret->symfs = xstrdup(invocation_text(invocation, "symfs"));
 	invocation_texts(invocation, "binaries", &ret->binaries);
 	VECTOR_EACH(directory, &ret->binaries)

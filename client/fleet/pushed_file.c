@@ -134,6 +134,7 @@ static struct error *read_profiles(const struct push_context *context,
 
 	options.reading.frames = SHOW_RAW;
 	options.reading.last_file_only = true;
+	options.reading.no_cache = true; /* a file is pushed once */
 	code_tables_refresh(context->code);
 	TRY(query_run(&options, &needs, context->code, &file->samples));
 	needs.measure = "calls";

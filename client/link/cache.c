@@ -28,18 +28,14 @@ static void add_path_part(struct buffer *out, const char *text)
 static struct error *cache_directory(const struct link_address *address, const char *session,
 				     struct buffer *out)
 {
-	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+	AUTO_FREE char *path = user_cache_path("remote");
 
 	TRY(session_name_check(session));
-	if (cache && *cache == '/')
-		buffer_add_text(out, cache);
-	else if (home && *home)
-		buffer_printf(out, "%s/.cache", home);
-	else
+	if (!path)
 		return error_hint(
 			error_new(ERROR_FAILED, "There is no cache to copy %s into.", session),
 			"Set HOME or XDG_CACHE_HOME, or use 'tracectl fetch'.");
-	buffer_add_text(out, "/tracerd/remote/");
+	buffer_printf(out, "%s/", path);
 	add_path_part(out, address->host ?: "");
 	buffer_add_char(out, '+');
 	add_path_part(out, address->socket ?: address->user ? "user" : "system");

@@ -1,10 +1,10 @@
 #include "client/profile/filter.h"
 
 #include "common/base/text.h"
+#include "common/base/word_hash.h"
 
 #include <fnmatch.h>
 #include <regex.h>
-#include <xxhash.h>
 
 #define VALUES_SHOWN_MAX 8
 #define RECENT_BITS 12
@@ -171,6 +171,23 @@ bool filter_needs_lines(const struct filter *filter)
 	return false;
 }
 
+uint64_t filter_list_labels(const struct filter *filter, struct label_keys *out)
+{
+	uint64_t hash = 0;
+
+	VECTOR_EACH(condition, &filter->conditions) {
+		if (condition->of_code)
+			continue;
+		VECTOR_PUSH(out, condition->label);
+		hash = HASH_WORDS(hash, condition->wanted.count, condition->unwanted.count);
+		VECTOR_EACH(glob, &condition->wanted)
+			hash = hash_add(hash, text_hash(*glob));
+		VECTOR_EACH(glob, &condition->unwanted)
+			hash = hash_add(hash, text_hash(*glob));
+	}
+	return hash;
+}
+
 /* A name with brackets or a backslash in it, such as [kernel.kallsyms], also matches as it is. */
 static bool any_matches(const struct strings *globs, const char *text)
 {
@@ -202,8 +219,7 @@ bool filter_takes_labels(struct filter *filter, const struct label_subject *subj
 			continue;
 
 		struct label_value value = condition->label.of(&condition->label, subject);
-		uint64_t hash = value.text ? XXH3_64bits(value.text, strlen(value.text))
-					   : (uint64_t)value.number;
+		uint64_t hash = value.text ? text_hash(value.text) : (uint64_t)value.number;
 		uint64_t verdict = flat_map_get(&condition->verdicts, hash);
 		struct short_text digits;
 
@@ -230,8 +246,7 @@ bool filter_takes_value(struct filter *filter, const char *name, const char *val
 {
 	VECTOR_EACH(condition, &filter->conditions)
 		if (text_equal(condition->name, name))
-			return judge(condition, value ? XXH3_64bits(value, strlen(value)) : 0,
-				     value);
+			return judge(condition, value ? text_hash(value) : 0, value);
 	return true;
 }
 
@@ -323,7 +338,7 @@ bool filter_takes_sample(void *context, const struct recorded_sample *sample)
 
 	bool keep = filter_takes_stack(filter, marks, stack->frames->location);
 
-	if (stack->lasting)
+	if (stack->until == UINT64_MAX)
 		*recent = (struct recent_verdict){hash, keep ? VERDICT_KEEP : VERDICT_DROP};
 	return keep;
 }

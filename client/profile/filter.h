@@ -27,6 +27,9 @@ bool filter_needs_frames(const struct filter *filter);
 bool filter_needs_callers(const struct filter *filter);
 bool filter_needs_lines(const struct filter *filter);
 
+/* Appends the labels that it looks at, and returns a hash of what it asks of them. */
+uint64_t filter_list_labels(const struct filter *filter, struct label_keys *out);
+
 bool filter_takes_labels(struct filter *filter, const struct label_subject *subject);
 /* What a frame does to its stack's chances. A stack's marks are those of its frames, or-ed. */
 uint8_t filter_mark_frame(struct filter *filter, const struct location *location);

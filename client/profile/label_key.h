@@ -30,6 +30,8 @@ struct label_key {
 	bool numeric;
 	bool exported;	  /* it is among the labels of pprof's samples, and of script's */
 	bool many_valued; /* a traced program chooses its values, so a profile keeps only some */
+	bool reads_cpu;	  /* without this, samples that are added up have no CPU */
+	bool in_totals;	  /* it follows from a file's notes and totals; see perfdata/totals.h */
 	struct label_value (*of)(const struct label_key *key, const struct label_subject *subject);
 };
 

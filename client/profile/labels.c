@@ -118,17 +118,17 @@ LABEL(state_of)
 }
 
 static const struct label_key table[] = {
-	{"comm", "COMMAND", .of = comm_of},
+	{"comm", "COMMAND", .in_totals = true, .of = comm_of},
 	{"pid", "PID", .detail = "process", .numeric = true, .of = pid_of},
 	{"tid", "TID", .detail = "comm", .numeric = true, .of = tid_of},
-	{"cpu", "CPU", .numeric = true, .of = cpu_of},
+	{"cpu", "CPU", .numeric = true, .reads_cpu = true, .of = cpu_of},
 	{"process", "PROCESS", .of = process_of},
-	{"event", "EVENT", .of = event_of},
-	{"state", "STATE", .exported = true, .of = state_of},
-	{"cgroup", "CGROUP", .exported = true, .of = cgroup_of},
-	{"unit", "UNIT", .exported = true, .of = unit_of},
-	{"container", "CONTAINER", .exported = true, .of = container_of},
-	{"host", "HOST", .exported = true, .of = host_of},
+	{"event", "EVENT", .in_totals = true, .of = event_of},
+	{"state", "STATE", .exported = true, .in_totals = true, .of = state_of},
+	{"cgroup", "CGROUP", .exported = true, .in_totals = true, .of = cgroup_of},
+	{"unit", "UNIT", .exported = true, .in_totals = true, .of = unit_of},
+	{"container", "CONTAINER", .exported = true, .in_totals = true, .of = container_of},
+	{"host", "HOST", .exported = true, .in_totals = true, .of = host_of},
 };
 
 static bool is_built_in(const char *name)
@@ -148,6 +148,7 @@ void labels_list(struct recording *recording, struct label_keys *out)
 			if (!is_built_in(*name))
 				VECTOR_PUSH(out,
 					    (struct label_key){*name, "VALUE", .exported = true,
+							       .in_totals = true,
 							       .of = session_label_of});
 	if (recording)
 		operation_labels_list(recording, out);

@@ -11,6 +11,7 @@ client_sources += files(
   'measures.c',
   'operation_labels.c',
   'profile.c',
+  'profile_grouping.c',
   'query.c',
   'rows.c',
   'sample_feeder.c',

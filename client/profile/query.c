@@ -124,8 +124,9 @@ bool query_wants_waits(const struct reading_options *options, const struct profi
 	       (options->events.count && reading_options_take_event(options, WAIT_EVENT_NAME));
 }
 
-struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
-			struct code_tables *code, struct profile **ret)
+static struct error *run_once(const struct selection_options *options,
+			      const struct profile_needs *needs, struct code_tables *code,
+			      size_t *trusted, struct profile **ret)
 {
 	struct selection_options narrowed = *options;
 	AUTO_CLEAR(selection_clear) struct selection selection = {0};
@@ -159,7 +160,8 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	labels_add_names(recording, &profile->label_names);
 	TRY(query_check_measure(profile, needs->measure));
 	TRY(traced ? read_trace(profile, &selection, needs)
-		   : sample_feeder_read(profile, recording, needs->leaf_only));
+		   : sample_feeder_read(profile, recording, selection.filter, needs->leaf_only,
+					trusted));
 	query_finish_profile(profile, needs);
 
 	struct recording_summary *summary = selection_finish(&selection);
@@ -168,4 +170,22 @@ struct error *query_run(const struct selection_options *options, const struct pr
 	*summary = (struct recording_summary){0};
 	*ret = MOVE(profile);
 	return NULL;
+}
+
+struct error *query_run(const struct selection_options *options, const struct profile_needs *needs,
+			struct code_tables *code, struct profile **ret)
+{
+	bool serves_others = code->used;
+
+	/* A digest in the cache is found to be out of date only in the middle of its use. */
+	for (size_t trusted = SIZE_MAX;;) {
+		size_t before = trusted;
+
+		TRY(run_once(options, needs, code, &trusted, ret));
+		if (trusted == before)
+			return NULL;
+		profile_free(MOVE(*ret));
+		if (!serves_others)
+			code_tables_refresh(code);
+	}
 }

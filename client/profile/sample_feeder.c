@@ -1,16 +1,20 @@
 #include "client/profile/sample_feeder.h"
 
+#include "client/digest/sums.h"
 #include "client/profile/idle.h"
+#include "client/profile/profile_grouping.h"
 
 #define RECENT_BITS 15
 
-/* Most samples repeat an earlier one address for address, and so need no frames looked up. */
+/* Most single samples repeat an earlier one address for address, and so need no frames looked up.
+ */
 struct recent_cell {
 	uint64_t hash; /* of the addresses, what they mean, and the rest of the key */
 	uint32_t cell; /* its index plus 1 */
 };
 
 struct sample_feeder {
+	struct profile_grouping grouping; /* first, so that its context is the feeder too */
 	struct profile *profile;
 	bool leaf_only;
 	bool needs_waits;		    /* a file without them is still to be warned of */
@@ -23,6 +27,7 @@ struct sample_feeder {
 
 static void sample_feeder_clear(struct sample_feeder *feeder)
 {
+	profile_grouping_clear(&feeder->grouping);
 	flat_map_clear(&feeder->meters);
 	free(feeder->recent);
 	free(feeder->path);
@@ -108,12 +113,22 @@ static enum meter_kind meter_kind_of(const struct recorded_sample *sample)
 	return sample->measures_cpu ? METER_CPU : METER_EVENT;
 }
 
+/* `key` has all but the stack. */
+static uint32_t cell_of_stack(struct sample_feeder *feeder, const struct recorded_sample *sample,
+			      const struct stack *stack, struct profile_key key)
+{
+	if (sample_may_be_idle(sample) && stack_is_idle(stack))
+		key.meter = meter_of(feeder, sample->event, METER_EVENT);
+	key.stack = add_stack(feeder, stack);
+	return profile_cell(feeder->profile, key);
+}
+
 static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sample *sample,
 			  uint64_t steady)
 {
 	struct profile *profile = feeder->profile;
 	struct label_subject subject = label_subject_of(sample);
-	bool may_be_idle = sample->measures_cpu && subject.pid == 0;
+	bool may_be_idle = sample_may_be_idle(sample);
 	struct profile_key key = {
 		.labels = label_sets_of(&profile->labels, &subject),
 		.meter = meter_of(feeder, sample->event, meter_kind_of(sample)),
@@ -122,6 +137,8 @@ static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sa
 
 	if (profile->detail == FRAMES_NONE && !may_be_idle)
 		return profile_cell(profile, key);
+	if (sample->stack)
+		return cell_of_stack(feeder, sample, sample->stack, key);
 
 	uint64_t hash =
 		hash_u64(sample_stack_hash(sample) + ((uint64_t)key.labels << 32 | key.bucket));
@@ -135,14 +152,9 @@ static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sa
 
 	const struct stack *stack =
 		feeder->leaf_only && !may_be_idle ? sample_leaf(sample) : sample_stack(sample);
+	uint32_t cell = cell_of_stack(feeder, sample, stack, key);
 
-	if (may_be_idle && stack_is_idle(stack))
-		key.meter = meter_of(feeder, sample->event, METER_EVENT);
-	key.stack = add_stack(feeder, stack);
-
-	uint32_t cell = profile_cell(profile, key);
-
-	if (stack->lasting)
+	if (stack->until == UINT64_MAX)
 		*recent = (struct recent_cell){hash, cell + 1};
 	return cell;
 }
@@ -152,7 +164,8 @@ static void add_wait(struct sample_feeder *feeder, const struct recorded_sample 
 {
 	const struct recorded_wait *wait = &sample->wait;
 	struct profile *profile = feeder->profile;
-	uint64_t offset = sample->steady - sample->data.origin.time, step = profile->step;
+	uint64_t offset = recording_file_steady(sample->file, wait->span.from) - wait->span.from;
+	uint64_t step = profile->step;
 
 	for (uint64_t from = wait->span.from, to; from < wait->span.to; from = to) {
 		to = step ? from + MIN(step - (from + offset) % step, wait->span.to - from)
@@ -172,7 +185,7 @@ static void set_wait_aside(struct sample_feeder *feeder, const struct recorded_s
 {
 	uint32_t meter = meter_of(feeder, sample->event, meter_kind_of(sample));
 
-	feeder->profile->meters.items[meter].total.value += sample->data.period;
+	feeder->profile->meters.items[meter].total.value += sample->tally.sum;
 }
 
 static void check_for_waits(struct sample_feeder *feeder, const struct recording_file *file)
@@ -187,74 +200,79 @@ static void check_for_waits(struct sample_feeder *feeder, const struct recording
 			      file->name));
 }
 
-/* Adds to the cell that differs from `key` by its meter alone. */
+/* Adds `times` the periods to the cell that differs from `key` by its meter alone. */
 static void add_beside(struct sample_feeder *feeder, const struct recorded_sample *sample,
-		       struct profile_key key, enum meter_kind kind, amount_t value)
+		       struct profile_key key, enum meter_kind kind, uint64_t times)
 {
+	const struct tally *tally = &sample->tally;
+
 	key.meter = meter_of(feeder, sample->event, kind);
 
 	uint32_t index = profile_cell(feeder->profile, key);
 
 	weight_add(&feeder->profile->cells.items[index].reading,
-		   &(struct weight){.value = value, .variance = (double)value * (double)value});
+		   &(struct weight){.value = (amount_t)tally->sum * times,
+				    .variance = tally->variance * (double)times * (double)times});
 }
 
 static void add_operation(struct sample_feeder *feeder, const struct recorded_sample *sample,
 			  struct profile_key key)
 {
-	uint64_t period = sample->data.period;
-
 	if (sample->operation.latency)
-		add_beside(feeder, sample, key, METER_LATENCY,
-			   (amount_t)period * sample->operation.latency);
+		add_beside(feeder, sample, key, METER_LATENCY, sample->operation.latency);
 	for (unsigned left = sample->operation.outcomes & sample->event->operations.outcomes; left;
 	     left &= left - 1)
-		add_beside(feeder, sample, key, METER_OUTCOME + (unsigned)__builtin_ctz(left),
-			   period);
+		add_beside(feeder, sample, key, METER_OUTCOME + (unsigned)__builtin_ctz(left), 1);
 }
 
-static void add_sample(struct sample_feeder *feeder, const struct recorded_sample *sample)
+static void add_tally(struct sample_feeder *feeder, const struct recorded_sample *sample)
 {
-	uint32_t index = find_cell(feeder, sample, sample->steady);
+	const struct tally *tally = &sample->tally;
+	bool is_single_wait = sample->wait.state && !sample->grouped;
+	uint32_t index = find_cell(feeder, sample,
+				   is_single_wait ? recording_file_steady(sample->file, tally->from)
+						  : sample->steady);
 	struct profile_cell *cell = &feeder->profile->cells.items[index];
 	struct meter *meter = &feeder->profile->meters.items[cell->key.meter];
-	struct weight weight = weight_of_sample(sample->data.period);
 
-	weight_add(&cell->reading, &weight);
-	meter->periods_differ |= meter->sampled && meter->period != sample->data.period;
-	meter->period = sample->data.period;
+	weight_add(&cell->reading, &(struct weight){tally->sum, tally->count, tally->variance});
+	meter->periods_differ |= tally->period == PERIODS_DIFFER ||
+				 (meter->sampled && meter->period != tally->period);
+	meter->period = tally->period;
 	meter->sampled = true;
 	add_operation(feeder, sample, cell->key);
 }
 
-struct error *sample_feeder_read(struct profile *profile, struct recording *recording,
-				 bool leaf_only)
+static void add_sample(void *context, const struct recorded_sample *sample)
 {
+	struct sample_feeder *feeder = context;
+
+	if (feeder->needs_waits && feeder->checked != sample->file->planned)
+		check_for_waits(feeder, sample->file);
+	if (sample->wait.state && feeder->profile->waits_aside)
+		set_wait_aside(feeder, sample);
+	else if (sample->wait.state && !sample->wait.estimate && !sample->grouped)
+		add_wait(feeder, sample);
+	else
+		add_tally(feeder, sample);
+}
+
+struct error *sample_feeder_read(struct profile *profile, struct recording *recording,
+				 struct filter *filter, bool leaf_only, size_t *trusted)
+{
+	const struct reading_options *options = recording_options(recording);
 	AUTO_CLEAR(sample_feeder_clear)
 	struct sample_feeder feeder = {
 		.profile = profile,
 		.leaf_only = leaf_only,
+		.needs_waits = !options->waits_aside,
 		.recent = xcalloc(1 << RECENT_BITS, sizeof(*feeder.recent)),
 		.path = xcalloc(STACK_FRAMES_MAX + 1, sizeof(*feeder.path)),
 		.path_serial = UINT64_MAX,
 	};
 
-	profile->waits_aside = recording_options(recording)->waits_aside;
-	feeder.needs_waits = !profile->waits_aside;
-	recording_set_order(recording, SAMPLES_BY_FILE);
-	for (;;) {
-		const struct recorded_sample *sample;
-
-		TRY(recording_next(recording, &sample));
-		if (!sample)
-			return NULL;
-		if (feeder.needs_waits && feeder.checked != sample->file->planned)
-			check_for_waits(&feeder, sample->file);
-		if (sample->wait.state && profile->waits_aside)
-			set_wait_aside(&feeder, sample);
-		else if (sample->wait.state && !sample->wait.estimate)
-			add_wait(&feeder, sample);
-		else
-			add_sample(&feeder, sample);
-	}
+	profile->waits_aside = options->waits_aside;
+	profile_grouping_init(&feeder.grouping, profile, filter, options, leaf_only);
+	feeder.grouping.grouping.add = add_sample;
+	return sums_read(recording, &feeder.grouping.grouping, trusted);
 }

@@ -21,11 +21,6 @@ static inline void weight_add(struct weight *sum, const struct weight *part)
 	sum->variance += part->variance;
 }
 
-static inline struct weight weight_of_sample(uint64_t period)
-{
-	return (struct weight){period, 1, (double)period * (double)period};
-}
-
 /* Negative when `a` is the heavier, so that sorting puts it first. */
 static inline int weight_compare(const struct weight *a, const struct weight *b)
 {

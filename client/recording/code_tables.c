@@ -50,6 +50,7 @@ static void limit_growth(struct code_tables *code)
 
 void code_tables_refresh(struct code_tables *code)
 {
+	code->used = false;
 	symbols_forget_jit(code->symbols);
 	limit_growth(code);
 	locator_free(code->locator);

@@ -19,6 +19,7 @@ struct code_tables {
 	const struct reading_options *options;
 	size_t module_count; /* at the last refresh */
 	size_t most_added;   /* modules, by any one query */
+	bool used; /* a file has been read since they were new, or last refreshed */
 };
 
 /* It borrows the options. */

@@ -11,8 +11,9 @@ static void read_notes(struct recording_file *file)
 	const struct perfdata_info *info = file->info;
 	struct recording_summary *summary = &file->context->summary;
 	struct error *error =
-		info->notes.size ? notes_decode(info->notes.data, info->notes.size, &file->notes)
-				 : NULL;
+		info->notes.size
+			? notes_decode_briefly(info->notes.data, info->notes.size, &file->notes)
+			: NULL;
 
 	if (error)
 		summary_warn(summary, error_context(error, "%s", file->name));
@@ -45,8 +46,8 @@ static void tell_origin(struct recording_file *file)
 		});
 }
 
-struct error *recording_file_open(struct file_context *context, size_t index,
-				  struct recording_file **ret)
+static struct error *open_file(struct file_context *context, size_t index,
+			       struct recording_file **ret)
 {
 	struct planned_file *planned = &context->plan.files.items[index];
 	struct perfdata_reader *reader;
@@ -61,18 +62,38 @@ struct error *recording_file_open(struct file_context *context, size_t index,
 		.planned = planned,
 		.reader = reader,
 		.info = perfdata_reader_info(reader),
-		.tasks = task_table_new(context->code->modules),
-		.kcore_directory = source_find_kcore(planned->source),
 		.filtered = !intervals_cover(&planned->in_range, 0, UINT64_MAX) ||
 			    reading_options_filter(context->options),
 		.context = context,
-		.store = source_find_store(planned->source),
 		.seen = {UINT64_MAX, 0},
 	};
 	read_notes(file);
-	tell_origin(file);
 	context->summary.files++;
 	*ret = file;
+	return NULL;
+}
+
+struct error *recording_file_open(struct file_context *context, size_t index,
+				  struct recording_file **ret)
+{
+	TRY(open_file(context, index, ret));
+
+	struct recording_file *file = *ret;
+
+	file->tasks = task_table_new(context->code->modules);
+	file->kcore_directory = source_find_kcore(file->planned->source);
+	file->store = source_find_store(file->planned->source);
+	context->code->used = true;
+	tell_origin(file);
+	return NULL;
+}
+
+struct error *recording_file_open_unread(struct file_context *context, size_t index,
+					 struct recording_file **ret)
+{
+	TRY(open_file(context, index, ret));
+	(*ret)->losses = (struct file_losses){.records = (*ret)->notes.lost_sideband,
+					      .samples = (*ret)->notes.lost};
 	return NULL;
 }
 
@@ -152,21 +173,26 @@ static void add_warnings(const struct recording_file *file, struct strings *warn
 				      file->name, file->info->size));
 }
 
-static void report_progress(struct recording_file *file)
+static void advance_progress(struct recording_file *file, uint64_t done)
 {
-	uint64_t done, total;
-
-	if (!file->context->progress)
+	if (!file->context->progress || done <= file->bytes_reported)
 		return;
-	perfdata_reader_progress(file->reader, &done, &total);
 	file->context->options->progress->advance(file->context->progress,
 						  done - file->bytes_reported);
 	file->bytes_reported = done;
 }
 
+void recording_file_report_progress(struct recording_file *file)
+{
+	uint64_t done, total;
+
+	perfdata_reader_progress(file->reader, &done, &total);
+	advance_progress(file, done);
+}
+
 void recording_file_close(struct recording_file *file)
 {
-	report_progress(file);
+	advance_progress(file, file->planned->size);
 	add_losses(file, &file->context->summary);
 	add_counter_times(file);
 	add_warnings(file, &file->context->summary.warnings);
@@ -275,6 +301,12 @@ static bool apply_record(struct recording_file *file, const struct perfdata_reco
 	}
 }
 
+void recording_file_apply(struct recording_file *file, const struct perfdata_record *record)
+{
+	if (!apply_record(file, record))
+		perfdata_reader_reject(file->reader, record);
+}
+
 const struct perfdata_record *recording_file_peek(struct recording_file *file)
 {
 	if (!file->peeked && !file->ended) {
@@ -292,9 +324,8 @@ const struct perfdata_record *recording_file_next(struct recording_file *file)
 		return NULL;
 	file->peeked = NULL;
 	if (++file->records_read % RECORDS_BETWEEN_PROGRESS == 0)
-		report_progress(file);
-	if (!apply_record(file, record))
-		perfdata_reader_reject(file->reader, record);
+		recording_file_report_progress(file);
+	recording_file_apply(file, record);
 	return record;
 }
 
@@ -303,7 +334,7 @@ const struct perfdata_record *recording_file_next_stored(struct recording_file *
 	const struct perfdata_record *record = perfdata_reader_next_stored(file->reader);
 
 	if (++file->records_read % RECORDS_BETWEEN_PROGRESS == 0)
-		report_progress(file);
+		recording_file_report_progress(file);
 	if (record && !count_loss(&file->losses, record))
 		perfdata_reader_reject(file->reader, record);
 	return record;

@@ -60,6 +60,9 @@ struct recording_file {
 /* Each file of the plan can be opened once. */
 struct error *recording_file_open(struct file_context *context, size_t index,
 				  struct recording_file **ret) MUST_USE;
+/* The same, for a file of tracerd's whose records won't be read. It gets no task table. */
+struct error *recording_file_open_unread(struct file_context *context, size_t index,
+					 struct recording_file **ret) MUST_USE;
 /* Adds the file's losses, damage and recorded time to the summary, as far as it was read. */
 void recording_file_close(struct recording_file *file);
 DEFINE_CLEANUP(struct recording_file, recording_file_close)
@@ -72,6 +75,11 @@ const struct perfdata_record *recording_file_peek(struct recording_file *file);
  * sample's trace) with its event's attr.
  */
 const struct perfdata_record *recording_file_next(struct recording_file *file);
+
+/* In place of those two: takes a record that has been read from the file in some other way. */
+void recording_file_apply(struct recording_file *file, const struct perfdata_record *record);
+/* For such a reader, from time to time. */
+void recording_file_report_progress(struct recording_file *file);
 
 /* In place of those two: every record as it is stored. It leaves the task table empty. */
 const struct perfdata_record *recording_file_next_stored(struct recording_file *file);

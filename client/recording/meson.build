@@ -12,6 +12,7 @@ client_sources += files(
   'plan.c',
   'planned_file.c',
   'recording.c',
+  'sample_loader.c',
   'sample_merge.c',
   'slow_calls.c',
   'summary.c',

@@ -31,6 +31,7 @@ struct reading_options {
 
 	enum frames_shown frames;
 	bool no_inline, no_download;
+	bool no_cache; /* every sample is read: neither the cache nor a file's totals are used */
 	struct strings binaries; /* directories */
 	char *symfs;
 	unsigned threads;		       /* 0: one for each CPU */

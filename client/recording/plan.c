@@ -29,6 +29,7 @@ static struct error *describe_files(const struct source_files *sources,
 		struct error *error =
 			planned_file_describe(source, options, sources->count == 1, summary, &file);
 
+		plan->has_stream |= error ? !source_is_regular(source) : file.is_stream;
 		if (error && source->named)
 			return error;
 		if (error && !first_failure && !source_is_growing(source))

@@ -127,7 +127,7 @@ static void take_notes(struct planned_file *planned, const struct perfdata_info 
 
 	planned->session = xasprintf("%.*s\n%s\n%s", slash ? (int)(slash - path) : 0, path,
 				     info->hostname ?: "", notes->session);
-	planned->identity = XXH3_64bits(identity, strlen(identity));
+	planned->identity = text_hash(identity);
 	planned->sequence = notes->sequence;
 	planned->snapshot = notes->snapshot;
 	planned->ends_run = text_equal(notes->reason, "stop") ||
@@ -155,7 +155,7 @@ struct error *planned_file_describe(const struct source_file *source,
 
 	/* Damaged notes are reported when the file is read. */
 	if (info->notes.size)
-		error_free(notes_decode(info->notes.data, info->notes.size, &notes));
+		error_free(notes_decode_briefly(info->notes.data, info->notes.size, &notes));
 	if (time_range_needs_wall_clock(&source->range) && !info->clock.wall && !notes.clocks.count)
 		return error_hint(
 			error_new(ERROR_FAILED, "%s does not know the time of day.",
@@ -176,7 +176,8 @@ struct error *planned_file_describe(const struct source_file *source,
 	find_span(ret, info, &notes);
 	if (notes.sequence)
 		take_notes(ret, info, &notes);
-	if (keep_reader || !source_is_regular(source) || source_is_growing(source))
+	ret->is_stream = !source_is_regular(source);
+	if (keep_reader || ret->is_stream || source_is_growing(source))
 		ret->reader = MOVE(reader);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include "client/recording/file_clock.h"
 #include "client/recording/options.h"
 #include "client/recording/summary.h"
+#include "client/recording/wait.h"
 #include "client/sources/source_file.h"
 #include "common/perfdata/notes.h"
 #include "common/perfdata/reader.h"
@@ -21,6 +22,7 @@ struct planned_file {
 	uint64_t size;
 	uint32_t aux_type;
 	bool unfinished;
+	bool is_stream;	      /* it can be read only once */
 	uint64_t fingerprint; /* a hash that its copies share, and a few other files too */
 
 	struct file_clock clock;
@@ -50,6 +52,19 @@ struct planned_file {
 static inline bool planned_file_takes_tid(const struct planned_file *planned, int32_t tid)
 {
 	return !planned->only_tid || planned->only_tid == tid;
+}
+
+/* Whether any of a sample counts. Sets *wait, and cuts a wait's period down to what counts. */
+static inline bool planned_file_clip(const struct planned_file *planned, const char *event,
+				     const struct perf_event_attr *attr, struct sample *sample,
+				     struct recorded_wait *wait)
+{
+	wait->state = WAIT_UNKNOWN;
+	if (!event_is_wait(event, attr))
+		return intervals_cover(&planned->fresh, sample->origin.time, sample->origin.time);
+	/* A snapshot's oldest waits began among records that the ring has dropped. */
+	return recorded_wait_clip(wait, sample, &planned->fresh,
+				  planned->snapshot ? planned->span.from : 0);
 }
 
 /* Adds its events to the summary. With `keep_reader`, the file is not opened again to be read. */

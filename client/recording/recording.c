@@ -6,10 +6,9 @@
 struct recording {
 	struct file_context context;
 	struct source_files sources;
-	enum sample_order order;
 	struct sample_filter filter;
 	struct sample_merge *merge; /* NULL until the first sample is asked for */
-	bool progress_hidden, finished;
+	bool sampled, progress_hidden, finished;
 };
 
 void recording_free(struct recording *recording)
@@ -93,22 +92,27 @@ struct error *recording_open(const struct reading_options *options, struct code_
 	return NULL;
 }
 
-void recording_set_order(struct recording *recording, enum sample_order order)
-{
-	recording->order = order;
-}
-
 void recording_set_filter(struct recording *recording, struct sample_filter filter)
 {
 	recording->filter = filter;
 }
 
+struct file_context *recording_begin_sampling(struct recording *recording,
+					      struct sample_filter *ret)
+{
+	recording->sampled = true;
+	recording_begin_progress(recording);
+	*ret = recording->filter;
+	return &recording->context;
+}
+
 struct error *recording_next(struct recording *recording, const struct recorded_sample **ret)
 {
 	if (!recording->merge) {
-		recording->merge =
-			sample_merge_new(&recording->context, recording->order, recording->filter);
-		recording_begin_progress(recording);
+		struct sample_filter filter;
+		struct file_context *context = recording_begin_sampling(recording, &filter);
+
+		recording->merge = sample_merge_new(context, filter);
 	}
 	TRY(sample_merge_next(recording->merge, ret));
 	if (!*ret)
@@ -177,7 +181,7 @@ void recording_finish(struct recording *recording)
 	recording->finished = true;
 	intervals_merge(&summary->recorded);
 	summary->recorded_ns = intervals_overlap(&summary->recorded, 0, UINT64_MAX).length;
-	closing_notes_add(&recording->context, &recording->sources, recording->merge);
+	closing_notes_add(&recording->context, &recording->sources, recording->sampled);
 }
 
 uint32_t recording_aux_type(const struct recording *recording)

@@ -15,12 +15,15 @@ struct error *recording_open(const struct reading_options *options, struct code_
 void recording_free(struct recording *recording);
 DEFINE_CLEANUP(struct recording, recording_free)
 
-/* These two come before the first sample. Without them, samples come by time, and all pass. */
-void recording_set_order(struct recording *recording, enum sample_order order);
+/* Before the first sample. Without it, all pass. */
 void recording_set_filter(struct recording *recording, struct sample_filter filter);
-/* The next sample that passes the filters. *ret is NULL at the end. */
+/* The next sample by time that passes the filters. *ret is NULL at the end. */
 struct error *recording_next(struct recording *recording, const struct recorded_sample **ret)
 	MUST_USE;
+/* For another reader of its samples, in place of that. It begins the progress, and gives the
+ * filter. */
+struct file_context *recording_begin_sampling(struct recording *recording,
+					      struct sample_filter *ret);
 
 /* The files that overlap the time range, oldest first. */
 size_t recording_file_count(const struct recording *recording);

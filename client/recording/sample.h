@@ -18,23 +18,45 @@ struct recorded_sample {
 	struct recording_file *file;
 	struct stack_input input;
 	struct address_chain chain;
+	const struct stack *stack; /* NULL unless it has been located as far as it is needed */
+
+	/* Once it has passed the filters. A sum must go by the tally, and not by `data.period`. */
+	struct tally tally;
+	bool grouped; /* it stands for a group of like samples; see digest/grouping.h */
 };
+
+/* sample_parse, with the period that the event implies where the record has none. */
+static inline bool sample_of_record(const struct perfdata_record *record, struct sample *ret)
+{
+	const struct perf_event_attr *attr = &record->event->attr;
+
+	if (!sample_parse(attr, record->header, ret))
+		return false;
+	/* The kernel turns a clock's frequency into this fixed period. */
+	if (!(attr->sample_type & PERF_SAMPLE_PERIOD) && attr->freq && attr->sample_freq &&
+	    event_is_clock(attr))
+		ret->period = NS_PER_S / attr->sample_freq;
+	return true;
+}
 
 /* Its call chain, its unwound stack memory, or its address alone. Valid until the next stack. */
 static inline const struct stack *sample_stack(const struct recorded_sample *sample)
 {
-	return locator_stack(sample->file->context->code->locator, &sample->input, &sample->chain,
-			     SIZE_MAX);
+	return sample->stack
+		       ?: locator_stack(sample->file->context->code->locator, &sample->input,
+					&sample->chain, SIZE_MAX);
 }
 
 /* That stack without its callers. */
 static inline const struct stack *sample_leaf(const struct recorded_sample *sample)
 {
-	return locator_stack(sample->file->context->code->locator, &sample->input, &sample->chain,
-			     1);
+	return sample->stack
+		       ?: locator_stack(sample->file->context->code->locator, &sample->input,
+					&sample->chain, 1);
 }
 
-/* A hash of all that decides that stack, if it is `lasting`. It is far less work than the stack. */
+/* A hash of all that decides that stack, if it has no `until`. It is far less work than the stack.
+ */
 static inline uint64_t sample_stack_hash(const struct recorded_sample *sample)
 {
 	return locator_hash(sample->file->context->code->locator, &sample->input, &sample->chain);

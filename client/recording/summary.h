@@ -4,6 +4,7 @@
 #include "client/recording/intervals.h"
 #include "client/recording/operation.h"
 #include "common/base/error.h"
+#include "common/perfdata/event_kinds.h"
 #include "common/perfdata/reader_info.h"
 #include "common/perfdata/trigger_note.h"
 
@@ -48,13 +49,6 @@ static inline double event_running_percent(const struct recorded_event *event)
 static inline bool event_is_sideband(const struct recorded_event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
-}
-
-/* Whether its periods are nanoseconds on a CPU. */
-static inline bool event_is_clock(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 /* Nothing was recorded between these wall-clock times. */

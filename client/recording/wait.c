@@ -1,13 +1,5 @@
 #include "client/recording/wait.h"
 
-#include "common/base/text.h"
-
-bool event_is_wait(const char *name, const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT &&
-	       attr->sample_type & PERF_SAMPLE_ADDR && text_equal(name, WAIT_EVENT_NAME);
-}
-
 bool file_has_waits(const struct perfdata_info *info)
 {
 	VECTOR_EACH(event, &info->events)

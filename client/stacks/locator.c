@@ -2,10 +2,10 @@
 
 #include "client/stacks/language_frames.h"
 #include "common/base/flat_map.h"
+#include "common/base/word_hash.h"
 #include "common/languages/language.h"
 
 #define CACHE_BITS 15
-#define MIX 0x9e3779b97f4a7c15ULL
 
 struct cached_location {
 	uint64_t address;
@@ -24,6 +24,7 @@ struct scope {
 struct locator {
 	struct cached_location cache[1 << CACHE_BITS];
 	struct symbols *symbols;
+	struct locator_observer observer;
 	uint64_t kernel_changes;
 	struct scope scopes[FRAME_FOREIGN + 1]; /* of the last stack, by mode */
 	uint64_t until; /* the last stack's locations all hold before this time */
@@ -50,6 +51,11 @@ void locator_free(struct locator *locator)
 	free(locator);
 }
 
+void locator_observe(struct locator *locator, struct locator_observer observer)
+{
+	locator->observer = observer;
+}
+
 void locator_forget_kernel(struct locator *locator)
 {
 	locator->kernel_changes++;
@@ -69,29 +75,15 @@ static inline struct scope kernel_scope(const struct locator *locator,
 			      hash_u64(input->kernel->version) + locator->kernel_changes};
 }
 
-/* Both halves of the product, so that every bit of either word reaches every bit. */
-static inline uint64_t hash_pair(uint64_t a, uint64_t b, uint64_t salt)
-{
-	unsigned __int128 product = (unsigned __int128)(a ^ salt) * (b ^ (salt >> 32 | salt << 32));
-
-	return (uint64_t)product ^ (uint64_t)(product >> 64);
-}
-
-/* A hash for bytes, such as XXH3, takes three times the instructions at these lengths. */
 uint64_t locator_hash(const struct locator *locator, const struct stack_input *input,
 		      const struct address_chain *chain)
 {
 	uint64_t flags =
 		2U * (input->sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) + chain->truncated;
-	uint64_t salt = MIX,
-		 hash = hash_pair(user_scope(input).tag, kernel_scope(locator, input).tag, salt);
-	size_t at = chain->length % 2;
 
-	hash += hash_pair(input->sample->ip, chain->length << 8 | flags, salt += MIX);
-	hash += hash_pair(at ? chain->entries[0] : 0, 0, salt += MIX);
-	for (; at < chain->length; at += 2)
-		hash += hash_pair(chain->entries[at], chain->entries[at + 1], salt += MIX);
-	return hash;
+	return hash_add(HASH_WORDS(user_scope(input).tag, kernel_scope(locator, input).tag,
+				   input->sample->ip, flags),
+			hash_words(chain->entries, chain->length));
 }
 
 /* Returns whether addresses may mean something else than in the last stack. */
@@ -139,6 +131,9 @@ static void fill_entry(struct locator *locator, const struct stack_input *input,
 	entry->tag = (uint32_t)scope->tag;
 	entry->location = symbols_locate_until(locator->symbols, &at, &entry->until);
 	entry->index = entry->location->index;
+	if (locator->observer.found)
+		locator->observer.found(locator->observer.context, &at, entry->location,
+					entry->until);
 }
 
 static inline const struct cached_location *locate(struct locator *locator,
@@ -146,7 +141,8 @@ static inline const struct cached_location *locate(struct locator *locator,
 						   enum frame_mode mode, uint64_t address)
 {
 	uint64_t tag = locator->scopes[mode].tag;
-	struct cached_location *entry = &locator->cache[(address ^ tag) * MIX >> (64 - CACHE_BITS)];
+	struct cached_location *entry =
+		&locator->cache[(address ^ tag) * HASH_MIX >> (64 - CACHE_BITS)];
 
 	if (entry->address != address || entry->tag != (uint32_t)tag ||
 	    input->sample->origin.time >= entry->until)
@@ -243,12 +239,8 @@ static const struct stack *locate_stack(struct locator *locator, const struct st
 		frame->location = entry->location;
 		frame->index = entry->index;
 	}
-	locator->stack = (struct stack){frames,
-					count,
-					locator->stack.serial + 1,
-					shared,
-					chain->truncated,
-					locator->until == UINT64_MAX};
+	locator->stack = (struct stack){
+		frames, count, locator->stack.serial + 1, shared, chain->truncated, locator->until};
 	return &locator->stack;
 }
 

@@ -61,5 +61,5 @@ struct stack {
 	uint64_t serial; /* 1 more than that of the stack that was located before it */
 	size_t shared;	 /* its last frames are those of that stack */
 	bool truncated;	 /* it did not reach its root */
-	bool lasting;	 /* none of its code is replaced later, as JIT code may be */
+	uint64_t until;	 /* some of its code is replaced then, as JIT code may be; or UINT64_MAX */
 };

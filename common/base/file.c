@@ -149,3 +149,12 @@ struct error *directory_remove(int dir_fd, const char *path)
 		return error_errno("Can't remove %s", path);
 	return NULL;
 }
+
+char *user_cache_path(const char *name)
+{
+	const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+
+	if (cache && *cache == '/')
+		return xasprintf("%s/tracerd/%s", cache, name);
+	return home && *home ? xasprintf("%s/.cache/tracerd/%s", home, name) : NULL;
+}

@@ -30,3 +30,6 @@ struct error *directory_make(int dir_fd, const char *path, mode_t mode) MUST_USE
 struct error *directory_list(int dir_fd, const char *path, struct strings *out) MUST_USE;
 /* Removes a tree without following links. One that is missing is no error. */
 struct error *directory_remove(int dir_fd, const char *path) MUST_USE;
+
+/* A directory of ours in the user's cache, for the caller to free. NULL if there is no home. */
+char *user_cache_path(const char *name);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <xxhash.h>
 
 #define LONGEST_COMPARED 128
 
@@ -194,4 +195,9 @@ char *text_list(const struct strings *items, size_t most)
 	if (items->count > most)
 		buffer_printf(&text, " and %zu more", items->count - most);
 	return buffer_take(&text);
+}
+
+uint64_t text_hash(const char *text)
+{
+	return XXH3_64bits(text, strlen(text));
 }

@@ -30,3 +30,6 @@ char *text_list(const struct strings *items, size_t most);
 size_t text_distance(const char *a, const char *b);
 /* The candidate that `word` is most likely a slip for, or NULL when none is close. */
 const char *text_nearest(const char *word, const char *const *candidates, size_t count);
+
+/* The same in every run. */
+uint64_t text_hash(const char *text);

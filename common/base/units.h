@@ -32,6 +32,11 @@ struct short_text duration_format(uint64_t ns);
 
 uint64_t clock_now(clockid_t clock);
 
+static inline uint64_t timespec_to_ns(struct timespec time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
+}
+
 static inline struct timespec timespec_from_ns(uint64_t ns)
 {
 	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};

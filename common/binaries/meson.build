@@ -9,6 +9,7 @@ common_sources += files(
   'identity.c',
   'jit.c',
   'kernel.c',
+  'kernel_role.c',
   'loaded_elf.c',
   'sections.c',
   'segments.c',

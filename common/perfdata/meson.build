@@ -12,6 +12,7 @@ common_sources += files(
   'reader_stream.c',
   'record.c',
   'repair.c',
+  'totals.c',
   'writer.c',
   'writer_features.c',
   'writer_outline.c',

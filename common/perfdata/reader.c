@@ -35,6 +35,7 @@ struct perfdata_reader {
 	uint64_t records_start, records_end; /* in the first lane */
 	uint64_t known_records;		     /* how many more are in `info` already */
 	bool timed;			     /* every record has a time to sort by */
+	bool learnt_late;
 	size_t stored_lane;
 	struct perfdata_record stored;
 	struct lane *delivered; /* whose head the caller has */
@@ -220,10 +221,13 @@ static bool lane_read(struct perfdata_reader *reader, struct lane *lane, struct 
 			.block = stored.block,
 		};
 		if (stored.header->type >= RECORD_ATTR) {
-			if (reader->known_records && lane == reader->lanes.items[0])
+			if (reader->known_records && lane == reader->lanes.items[0]) {
 				reader->known_records--;
-			else
-				learn_from(reader, lane, &stored);
+				return true;
+			}
+			reader->learnt_late |=
+				perfdata_record_is_news(&reader->info, stored.header);
+			learn_from(reader, lane, &stored);
 			return true;
 		}
 		if (identify(reader, &ret->record))
@@ -315,6 +319,19 @@ void perfdata_reader_progress(const struct perfdata_reader *reader, uint64_t *do
 		*done += (*lane)->stream.offset;
 		*total += (*lane)->input.size;
 	}
+}
+
+bool perfdata_reader_learnt_late(const struct perfdata_reader *reader)
+{
+	return reader->learnt_late;
+}
+
+bool perfdata_reader_load_totals(const struct perfdata_reader *reader, struct buffer *out)
+{
+	const struct perfdata_section *totals = &reader->info.totals;
+
+	return totals->size &&
+	       reader_input_load(&reader->lanes.items[0]->input, totals->offset, totals->size, out);
 }
 
 int perfdata_reader_fd(const struct perfdata_reader *reader)

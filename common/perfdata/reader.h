@@ -56,6 +56,11 @@ const struct strings *perfdata_reader_warnings(const struct perfdata_reader *rea
 void perfdata_reader_progress(const struct perfdata_reader *reader, uint64_t *done,
 			      uint64_t *total);
 
+/* Whether a record among the kernel's has changed what `info` said when the file was opened. */
+bool perfdata_reader_learnt_late(const struct perfdata_reader *reader);
+/* Replaces `out` with the section of totals, unchecked. False if the file has none. */
+bool perfdata_reader_load_totals(const struct perfdata_reader *reader, struct buffer *out);
+
 /* For an AUXTRACE record that starts at `offset`. False if it is malformed. */
 bool perfdata_reader_aux_chunk(const struct perfdata_reader *reader,
 			       const struct perf_event_header *record, uint64_t offset,

@@ -101,6 +101,7 @@ static uint64_t read_extension(struct reader_input *input, struct perfdata_info 
 	if (reader_input_read(input, offset, &extension, sizeof(extension)) != sizeof(extension) ||
 	    extension.magic != PERFDATA_EXTENSION_MAGIC)
 		return 0;
+	info->totals = extension.totals;
 	if (reader_input_load(input, extension.notes.offset, extension.notes.size, &info->notes))
 		return 0;
 	info->notes.size = 0;

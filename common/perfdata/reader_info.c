@@ -317,6 +317,18 @@ bool perfdata_info_add_record(struct perfdata_info *info, const struct perf_even
 	}
 }
 
+bool perfdata_record_is_news(const struct perfdata_info *info,
+			     const struct perf_event_header *record)
+{
+	uint32_t type = record->type;
+
+	if (type == RECORD_EVENT_UPDATE)
+		return !perfdata_info_has_feature(info, FEATURE_EVENT_DESC);
+	return type == RECORD_ATTR || type == RECORD_BUILD_ID || type == RECORD_FEATURE ||
+	       type == RECORD_TIME_CONV || type == RECORD_AUXTRACE_INFO ||
+	       type == RECORD_TRACING_DATA;
+}
+
 /* All events of a file keep their id at the same place, or it could not be read. 0: none. */
 static uint64_t record_id(const struct perf_event_attr *attr,
 			  const struct perf_event_header *record)

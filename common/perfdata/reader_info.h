@@ -46,8 +46,9 @@ struct perfdata_info {
 	uint64_t first_sample_time, last_sample_time;
 	struct clock_pair clock; /* from CLOCK_DATA; `monotonic` only if that is the file's clock */
 	struct time_conversion conversion;
-	struct buffer tracing_data; /* the tracepoint formats, as perf packs them */
-	struct buffer notes;	    /* see notes.h; empty unless tracerd wrote the file */
+	struct buffer tracing_data;	/* the tracepoint formats, as perf packs them */
+	struct buffer notes;		/* see notes.h; empty unless tracerd wrote the file */
+	struct perfdata_section totals; /* see totals.h; its size is 0 without any */
 
 	uint32_t aux_type;	/* AUXTRACE_INTEL_PT and so on; 0 without AUXTRACE_INFO */
 	struct buffer aux_info; /* the 64-bit words that follow the type */
@@ -60,6 +61,9 @@ bool perfdata_info_add_event(struct perfdata_info *info, struct cursor attr, str
 bool perfdata_info_add_feature(struct perfdata_info *info, unsigned feature, struct cursor data);
 /* Takes in a recorder's record that describes the file, and ignores any other. */
 bool perfdata_info_add_record(struct perfdata_info *info, const struct perf_event_header *record);
+/* Whether such a record may say what the file's header has not. */
+bool perfdata_record_is_news(const struct perfdata_info *info,
+			     const struct perf_event_header *record);
 
 /* False for a feature that perfdata_info_add_feature would ignore. */
 bool perfdata_feature_is_read(unsigned feature);

@@ -182,6 +182,11 @@ void perfdata_writer_correct_aux(struct perfdata_writer *writer, const void *dat
 		writer->failure = error_errno("Can't write %s", writer->name);
 }
 
+void perfdata_writer_add_total(struct perfdata_writer *writer, const struct totals_sample *sample)
+{
+	totals_add(&writer->outline.totals, sample, &writer->outline.notes);
+}
+
 void perfdata_writer_end_round(struct perfdata_writer *writer)
 {
 	static const struct perf_event_header record = {.type = RECORD_FINISHED_ROUND,

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/perfdata/totals.h"
 #include "common/perfdata/writer_config.h"
 
 struct perfdata_writer;
@@ -37,6 +38,8 @@ void perfdata_writer_add_all(struct perfdata_writer *writer, const struct buffer
 void perfdata_writer_add_aux(struct perfdata_writer *writer, const struct writer_aux *aux);
 /* Replaces the last `size` bytes of the trace that was last added. */
 void perfdata_writer_correct_aux(struct perfdata_writer *writer, const void *data, size_t size);
+/* The file gets totals if this is called for each of its samples. */
+void perfdata_writer_add_total(struct perfdata_writer *writer, const struct totals_sample *sample);
 /* FINISHED_ROUND, unless nothing was added since the last one. */
 void perfdata_writer_end_round(struct perfdata_writer *writer);
 

@@ -130,6 +130,7 @@ void outline_clear(struct outline *outline)
 	VECTOR_CLEAR(&outline->attrs);
 	VECTOR_CLEAR(&outline->aux_index);
 	notes_clear(&outline->notes);
+	totals_clear(&outline->totals);
 }
 
 static void add_sample(struct outline *outline, const struct perf_event_header *record)
@@ -317,7 +318,10 @@ static void compose_ending(const struct outline *outline, struct perfdata_header
 		buffer_add(ending, section->data, section->size);
 		header->features[0] |= 1ULL << bit;
 	}
+	extension.totals.offset = start + ending->size;
+	totals_encode(&outline->totals, &outline->notes, ending);
 	extension.notes.offset = start + ending->size;
+	extension.totals.size = extension.notes.offset - extension.totals.offset;
 	notes_encode(&outline->notes, ending);
 	extension.notes.size = start + ending->size - extension.notes.offset;
 	memcpy(ending->data, table, count * sizeof(*table));

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "common/perfdata/totals.h"
 #include "common/perfdata/writer_config.h"
 
 /* No compressed record holds more than this, and each holds whole records. */
@@ -32,7 +33,8 @@ struct outline {
 	VECTOR(struct perf_event_attr) attrs;
 
 	struct notes notes;
-	bool has_trace; /* it describes one, of which it may hold no bytes */
+	bool has_trace;	      /* it describes one, of which it may hold no bytes */
+	struct totals totals; /* the writer's user adds to them; a repair leaves them empty */
 	uint64_t first_sample, last_sample, last_time; /* times, as in records */
 	uint64_t packed_bytes, unpacked_bytes;
 	struct outline_binary *binaries;

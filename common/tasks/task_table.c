@@ -107,7 +107,7 @@ static struct thread *thread_add(struct task_table *table, int32_t pid, int32_t 
 		thread_remove(table, old);
 	flat_map_put_pointer(&table->threads, key_of(tid), entry);
 	if (tid == 0)
-		strcpy(entry->thread.name, "swapper");
+		strcpy(entry->thread.name, IDLE_TASK_NAME);
 	return &entry->thread;
 }
 

@@ -7,6 +7,8 @@
 #include "common/base/memory.h"
 #include "common/tasks/address_space.h"
 
+#define IDLE_TASK_NAME "swapper"
+
 struct process {
 	int32_t pid;
 	uint64_t serial; /* never 0; new for each process and at each exec, whatever the pid */

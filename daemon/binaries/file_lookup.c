@@ -19,11 +19,6 @@
 /* File times lag behind the clock, by up to a second on the coarsest file systems. */
 #define FILE_TIME_SLACK (1100 * NS_PER_MS)
 
-uint64_t timespec_to_ns(struct timespec time)
-{
-	return (uint64_t)time.tv_sec * NS_PER_S + (uint64_t)time.tv_nsec;
-}
-
 bool file_is_untouched(const struct stat *a, const struct stat *b)
 {
 	return file_version(a) == file_version(b) &&

@@ -42,6 +42,5 @@ struct found_file name_lookup_cached(int dir_fd, const char *name);
 /* fstat, without asking a remote file system. */
 bool file_status_cached(int fd, struct stat *ret);
 
-uint64_t timespec_to_ns(struct timespec time);
 /* Whether it has the same contents, and has not been so much as renamed. */
 bool file_is_untouched(const struct stat *a, const struct stat *b);

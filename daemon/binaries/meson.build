@@ -11,6 +11,7 @@ daemon_sources += files(
   'elf_copy.c',
   'file_lookup.c',
   'function_query.c',
+  'idle_map.c',
   'inspector.c',
   'inspector_child.c',
   'inspector_protocol.c',

@@ -1,6 +1,7 @@
 #include "daemon/sink/file_writer.h"
 
 #include "common/binaries/jit.h"
+#include "daemon/sink/file_totals.h"
 
 #include <sys/mman.h>
 
@@ -223,6 +224,7 @@ static void add_sample(struct file_writer *file_writer, const struct perf_event_
 			file_binaries_add_address(&file_writer->binaries, user, kernel, chain[i]);
 	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		need_branches(file_writer, user, attr, record);
+	file_totals_add(file_writer->writer, file_writer->plan, file_writer->tasks, record);
 	perfdata_writer_add(file_writer->writer, record);
 }
 

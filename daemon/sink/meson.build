@@ -1,6 +1,7 @@
 daemon_sources += files(
   'deferred_mappings.c',
   'file_binaries.c',
+  'file_totals.c',
   'file_writer.c',
   'jit_fork.c',
   'kernel_changes.c',

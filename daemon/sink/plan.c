@@ -70,6 +70,7 @@ static struct error *plan_trace(struct sink_plan *plan, const struct event_spec 
 struct error *sink_plan_make(const struct sink_config *config, struct sink_plan *ret)
 {
 	*ret = (struct sink_plan){.config = *config, .sideband_id = 1};
+	ret->idle_map = NEW(struct idle_map);
 	ret->events = xcalloc(config->event_count, sizeof(*ret->events));
 	for (size_t i = 0; i < config->event_count; i++) {
 		const struct event_spec *spec = config->events[i].spec;
@@ -98,6 +99,9 @@ struct error *sink_plan_make(const struct sink_config *config, struct sink_plan 
 
 void sink_plan_clear(struct sink_plan *plan)
 {
+	if (plan->idle_map)
+		idle_map_clear(plan->idle_map);
+	free(plan->idle_map);
 	free(plan->events);
 	feature_set_clear(&plan->machine);
 	buffer_clear(&plan->opening);

@@ -3,6 +3,7 @@
 
 #include "common/host/auxtrace.h"
 #include "common/perfdata/writer_features.h"
+#include "daemon/binaries/idle_map.h"
 #include "daemon/sink/sink_config.h"
 
 struct sink_plan {
@@ -17,6 +18,7 @@ struct sink_plan {
 	bool needs_all_mappings;
 	bool has_branches; /* samples hold addresses other than their stacks' */
 	uint64_t sideband_id, sample_id, aux_id; /* the events that made-up records belong to */
+	struct idle_map *idle_map; /* filled by the thread that writes, if it meets pid 0 */
 };
 
 /* Clear the plan either way. */

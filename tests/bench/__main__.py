@@ -35,7 +35,9 @@ def run_case(case: Case, shared: Path, repeat: int, scale: float) -> bool:
     """Prints the case's rows, and says whether it ran and met its targets."""
     try:
         with Bench(shared, scale) as bench:
-            os.environ["HOME"] = str(bench.folder)
+            # A case that is about the cache turns it on itself.
+            os.environ.update(HOME=str(bench.folder), TRACERD_CACHE_SIZE="0",
+                              XDG_CACHE_HOME=str(bench.folder / ".cache"))
             results = compete(case.figures, case.prepare(bench), repeat)
     except Exception:
         traceback.print_exc()

@@ -18,6 +18,7 @@ foreach subject : [
   'repair',
   'request',
   'stack_walk',
+  'sums',
   'trigger',
   'usdt',
   'v8',

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness.programs import wait_until, workload
+from harness.programs import tracectl_json, wait_until, workload
 from harness.targets import (GETPPID, ask, buffers, descriptors, probe_hits_in_pairs, ready, tally,
                              tell)
 
@@ -166,6 +166,12 @@ def test_the_whole_machine_is_sampled_with_names_old_and_new(machine):
     assert (counts["old"], counts["new"]) == (30, 20)
     stacks = "\n".join(daemon.perf_script(daemon.files("clock")[0], "-c", "old", "-F", "ip,sym"))
     assert "make_calls" in stacks and "do_syscall_64" in stacks
+
+    # The daemon's totals tell the idle loop from interrupts as tracectl does by its stacks.
+    words = ["history", daemon.files("clock")[0]["path"], "--step", "1m", "--by", "comm"]
+    by_totals, by_samples = tracectl_json(*words), tracectl_json(*words, "--no-cache")
+    measures = {measure["name"]: measure["value"] for measure in by_totals["measures"]}
+    assert by_totals == by_samples and measures["cpu"] < measures["cpu-clock"]
 
 
 @pytest.mark.guest

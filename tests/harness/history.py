@@ -32,6 +32,14 @@ def notes_section(notes):
     return b"".join(struct.pack("<2I", 2, len(text)) + text for text in texts)
 
 
+def without_records(path):
+    """The file's bytes, with FINISHED_ROUND in the place of all its records."""
+    data = bytearray(Path(path).read_bytes())
+    offset, size = struct.unpack_from("<2Q", data, 40)
+    data[offset:offset + size] = struct.pack("<IHH", 68, 0, 8) * (size // 8)
+    return data
+
+
 class Template:
     def __init__(self, path):
         self.data = bytearray(Path(path).read_bytes())
