@@ -5,6 +5,7 @@
 #include "common/base/units.h"
 
 #include <ctype.h>
+#include <math.h>
 
 #define HTTP_OK 200
 #define HTTP_UNAUTHORIZED 401
@@ -231,6 +232,23 @@ bool result_next(struct result *result)
 		return false;
 	result->left--;
 	return true;
+}
+
+void select_amount(struct select *select, const char *column)
+{
+	select_column(select, "sum(%s)", column);
+	select_column(select, "sum(toFloat64(%s))", column);
+}
+
+unsigned __int128 result_amount(struct result *result)
+{
+	uint64_t low = cursor_u64(&result->row);
+	double high = round((row_double(&result->row) - (double)low) / 0x1p64);
+
+	if (high >= 0 && high <= UINT32_MAX)
+		return (unsigned __int128)(uint64_t)high << 64 | low;
+	cursor_fail(&result->row);
+	return 0;
 }
 
 struct error *result_end(const struct result *result)

@@ -47,5 +47,8 @@ struct error *clickhouse_select(struct clickhouse *server, struct select *select
 				struct result *ret) MUST_USE;
 /* Whether there is another row. */
 bool result_next(struct result *result);
+/* Two columns: a sum of UInt64, which wraps, and the same as a Float64, which tells how often. */
+void select_amount(struct select *select, const char *column);
+unsigned __int128 result_amount(struct result *result);
 /* After the last row: whether the reply held just what was read. */
 struct error *result_end(const struct result *result) MUST_USE;

@@ -14,6 +14,7 @@ static struct error *read_totals(struct clickhouse *server, const struct scope *
 		{"uniqExact(host)", &ret->hosts},
 		{"minIf(first_sample_ns, first_sample_ns > 0)", &ret->sampled.from},
 		{"max(last_sample_ns)", &ret->sampled.to},
+		{"countIf(counters.running_ns != counters.enabled_ns)", &ret->multiplexed_files},
 		{"sum(lost)", &summary->lost},
 		{"sum(lost_sideband)", &summary->lost_sideband},
 		{"sum(truncated)", &summary->truncated},
@@ -53,7 +54,7 @@ static struct error *read_recorded(struct clickhouse *server, const struct scope
 	select_column(&select, "max(recorded.end_ns)");
 	scope_add_files(scope, "ARRAY JOIN recorded", &select.from);
 	buffer_add_text(&select.from, " AND ");
-	scope_add_overlap(&(struct scope){.parts = {part, 1}}, "recorded.start_ns",
+	scope_add_overlap(&(struct scope){.parts = {part, 1, 1}}, "recorded.start_ns",
 			  "recorded.end_ns", &select.from);
 	TRY(clickhouse_select(server, &select, &result));
 	while (result_next(&result)) {
@@ -100,10 +101,39 @@ static struct error *read_gaps(struct clickhouse *server, const struct scope *sc
 	return result_end(&result);
 }
 
+/* Only of the events that had to share a counter. */
+static struct error *read_counters(struct clickhouse *server, const struct scope *scope,
+				   struct recording_summary *summary)
+{
+	AUTO_CLEAR(select_clear)
+	struct select select = {
+		.order = "HAVING max(counters.running_ns < counters.enabled_ns) ORDER BY c0"};
+	AUTO_CLEAR(result_clear) struct result result = {0};
+
+	select_key(&select, "counters.event");
+	select_amount(&select, "counters.enabled_ns");
+	select_amount(&select, "counters.running_ns");
+	select_amount(&select, "counters.unscaled_ns");
+	scope_add_files(scope, "ARRAY JOIN counters", &select.from);
+	TRY(clickhouse_select(server, &select, &result));
+	while (result_next(&result)) {
+		struct counter_time *time =
+			&summary_event(summary, row_text(&result.row), &(struct perf_event_attr){0})
+				 ->counter;
+
+		time->enabled = result_amount(&result);
+		time->running = result_amount(&result);
+		time->unscaled = result_amount(&result);
+	}
+	return result_end(&result);
+}
+
 struct error *coverage_read(struct clickhouse *server, const struct scope *scope,
 			    struct recording_summary *summary, struct coverage *ret)
 {
 	TRY(read_totals(server, scope, summary, ret));
+	if (ret->multiplexed_files)
+		TRY(read_counters(server, scope, summary));
 	VECTOR_EACH(part, &scope->parts)
 		TRY(read_recorded(server, scope, part, &summary->recorded));
 	intervals_merge(&summary->recorded);

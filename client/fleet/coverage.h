@@ -5,7 +5,7 @@
 
 struct coverage {
 	uint64_t hosts;
-	uint64_t files_with_waits;
+	uint64_t files_with_waits, multiplexed_files;
 	struct interval sampled; /* from their first sample to their last, by the wall clock */
 };
 

@@ -5,7 +5,6 @@
 
 #include <math.h>
 
-#define TWO_TO_THE_64 0x1p64
 /* Of a sum of squares that has been through floating point. */
 #define VARIANCE_TOLERANCE 1e-9
 
@@ -67,8 +66,7 @@ static void write_select(const struct fleet_feeder *feeder, struct scope *scope,
 
 	const char *of = scope->needs_threads ? "threads." : "";
 
-	select_column(select, "sum(%svalue)", of);
-	select_column(select, "sum(toFloat64(%svalue))", of);
+	select_amount(select, scope->needs_threads ? "threads.value" : "value");
 	select_column(select, "sum(%ssamples)", of);
 	select_column(select, "sum(%svariance)", of);
 	select_column(select, "min(toUInt32(time))");
@@ -76,20 +74,9 @@ static void write_select(const struct fleet_feeder *feeder, struct scope *scope,
 	scope_add_samples(scope, true, &select->from);
 }
 
-/* The server's sum wraps at 64 bits. A rough one in floating point tells how often it did. */
-static amount_t read_amount(struct cursor *row)
+static void read_sum(const struct fleet_feeder *feeder, struct result *result, struct sum *ret)
 {
-	uint64_t low = cursor_u64(row);
-	double high = round((row_double(row) - (double)low) / TWO_TO_THE_64);
-
-	if (high >= 0 && high <= UINT32_MAX)
-		return (amount_t)(uint64_t)high << 64 | low;
-	cursor_fail(row);
-	return 0;
-}
-
-static void read_sum(const struct fleet_feeder *feeder, struct cursor *row, struct sum *ret)
-{
+	struct cursor *row = &result->row;
 	const char *event = row_text(row), *name = row_text(row);
 	uint64_t step = feeder->stacks.profile->step;
 
@@ -102,7 +89,7 @@ static void read_sum(const struct fleet_feeder *feeder, struct cursor *row, stru
 		ret->labels[i] = label_from_expression(feeder->labels.items[i], row_text(row));
 	ret->bucket = step ? cursor_u64(row) * step : 0;
 	ret->stack = needs_stacks(feeder) ? cursor_u64(row) : 0;
-	ret->reading.value = read_amount(row);
+	ret->reading.value = result_amount(result);
 	ret->reading.count = cursor_u64(row);
 	ret->reading.variance = row_double(row);
 	ret->times.from = cursor_u32(row) * NS_PER_S;
@@ -192,7 +179,7 @@ struct error *fleet_feeder_read(struct fleet_feeder *feeder, struct clickhouse *
 	if (feeder->rows && needs_stacks(feeder))
 		TRY(stored_stacks_fetch(&feeder->stacks, server, scope));
 	while (result_next(&result)) {
-		read_sum(feeder, &result.row, &sum);
+		read_sum(feeder, &result, &sum);
 		if (sum.meter && !result.row.failed)
 			TRY(add_sum(feeder, &sum));
 	}

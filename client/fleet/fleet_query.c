@@ -5,6 +5,7 @@
 #include "client/fleet/fleet_feeder.h"
 #include "client/profile/series.h"
 #include "client/profile/trace_feeder.h"
+#include "client/recording/closing_notes.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -243,6 +244,11 @@ static void finish_summary(struct fleet_query *query)
 		     "%" PRIu64 " of the files were recorded without --waits, so their waits are "
 		     "missing.",
 		     summary->files - query->coverage.files_with_waits);
+	VECTOR_EACH(event, &summary->events) {
+		(*event)->selected =
+			reading_options_take_event(&query->options->reading, (*event)->name);
+		closing_notes_add_turns(summary, *event);
+	}
 
 	char *losses = summary_describe_losses(summary);
 

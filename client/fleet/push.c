@@ -74,10 +74,15 @@ static void gather_facts(const struct pushed_file *file, struct file_facts *ret)
 		    !strings_contain(&summary->label_keys, column->key.name))
 			VECTOR_PUSH(&ret->keys, &column->key);
 	VECTOR_EACH(gap, &summary->gaps)
-		if (gap->end > file->gaps_after)
+		if (gap->end > file->previous_end)
 			VECTOR_PUSH(&ret->gaps, gap);
 	if (ret->span.from > ret->span.to)
 		ret->span = (struct interval){file->offset, file->offset};
+}
+
+static void add_time(struct buffer *out, amount_t ns)
+{
+	buffer_add_u64(out, (uint64_t)MIN(ns, UINT64_MAX));
 }
 
 static void write_push(const struct pushed_file *file, const struct file_facts *facts,
@@ -92,6 +97,7 @@ static void write_push(const struct pushed_file *file, const struct file_facts *
 	row_add_text(out, file->session);
 	row_add_text(out, basename(file->path));
 	buffer_add_u64(out, file->bytes);
+	row_add_flag(out, file->previous_end && summary->out_of_range);
 	buffer_add_u64(out, facts->span.from);
 	buffer_add_u64(out, facts->span.to);
 	buffer_add_u64(out, facts->sampled.to ? facts->sampled.from : 0);
@@ -114,6 +120,10 @@ static void write_push(const struct pushed_file *file, const struct file_facts *
 	ROW_ADD_ARRAY(out, buffer_add_u64, gap, &facts->gaps, (*gap)->start);
 	ROW_ADD_ARRAY(out, buffer_add_u64, gap, &facts->gaps, (*gap)->end);
 	ROW_ADD_ARRAY(out, buffer_add_u64, gap, &facts->gaps, (*gap)->length);
+	ROW_ADD_ARRAY(out, row_add_text, event, &summary->events, (*event)->name);
+	ROW_ADD_ARRAY(out, add_time, event, &summary->events, (*event)->counter.enabled);
+	ROW_ADD_ARRAY(out, add_time, event, &summary->events, (*event)->counter.running);
+	ROW_ADD_ARRAY(out, add_time, event, &summary->events, (*event)->counter.unscaled);
 }
 
 struct error *push_prepare(const struct pushed_file *file, struct batch *ret)

@@ -114,7 +114,7 @@ static void add_predecessor(struct push_context *context, const struct planned_f
 	if (error || !text_equal(before.session, planned->session) ||
 	    before.sequence >= planned->sequence)
 		return;
-	file->gaps_after = file_clock_wall(&before.clock, before.span.to);
+	file->previous_end = file_clock_wall(&before.clock, before.span.to);
 	strings_add(sources, path);
 }
 

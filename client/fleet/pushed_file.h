@@ -26,7 +26,7 @@ struct pushed_file {
 	struct profile *samples;
 	struct profile *trace; /* NULL if it has none */
 	uint64_t offset;       /* added to the profiles' times, gives the wall clock's */
-	uint64_t gaps_after;   /* gaps that end by this wall-clock time are the file's before it */
+	uint64_t previous_end; /* of the session's file before it, by the wall clock; or 0 */
 	struct strings warnings;
 };
 

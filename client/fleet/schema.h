@@ -15,8 +15,11 @@
 /* In the order in which a push fills them. */
 enum fleet_table { TABLE_LOCATIONS, TABLE_STACKS, TABLE_SAMPLES, TABLE_PUSHES, TABLE_COUNT };
 
-/* Of one file's pushes, the one that counts. A copy that was cut short never replaces the whole. */
-#define LATEST_PUSH "argMax(push, (bytes, pushed_ns))"
+/*
+ * Of one file's pushes, the one that counts. A copy that was cut short never replaces the whole,
+ * nor does a whole snapshot replace one that was trimmed of what the snapshot before it holds.
+ */
+#define LATEST_PUSH "argMax(push, (bytes, trimmed, pushed_ns))"
 #define SAME_FILE "GROUP BY host, file"
 
 struct table_definition {

@@ -13,7 +13,7 @@ struct select {
 	struct buffer columns, keys;
 	unsigned count;
 	struct buffer from; /* what follows FROM, up to GROUP BY */
-	const char *order;  /* what follows GROUP BY, such as "ORDER BY count()"; or NULL */
+	const char *order;  /* what follows GROUP BY, such as HAVING and ORDER BY; or NULL */
 };
 
 void select_clear(struct select *select);

@@ -56,7 +56,7 @@ static void tell_weights(struct recording_summary *summary, const struct recorde
 						  : "weighs 1");
 }
 
-static void tell_turns(struct recording_summary *summary, const struct recorded_event *event)
+void closing_notes_add_turns(struct recording_summary *summary, const struct recorded_event *event)
 {
 	const struct counter_time *time = &event->counter;
 
@@ -145,7 +145,7 @@ void closing_notes_add(struct file_context *context, const struct source_files *
 		     aux_title(plan->aux_type));
 	VECTOR_EACH(event, &summary->events) {
 		tell_weights(summary, *event);
-		tell_turns(summary, *event);
+		closing_notes_add_turns(summary, *event);
 	}
 	tell_steps(summary);
 	tell_losses(summary);

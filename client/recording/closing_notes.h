@@ -6,3 +6,5 @@
 /* Adds to the summary's warnings. `sampled`: it was read sample by sample. */
 void closing_notes_add(struct file_context *context, const struct source_files *sources,
 		       bool sampled);
+/* Only those on one event that had to share a counter. */
+void closing_notes_add_turns(struct recording_summary *summary, const struct recorded_event *event);

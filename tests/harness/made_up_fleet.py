@@ -83,6 +83,8 @@ class MadeUpFleet:
             "clocks": [pair(start, BOOT + start), pair(end, BOOT + end)],
             "gaps": [{"cause": "pause", "start": (BOOT + a) * SECOND, "end": (BOOT + b) * SECOND}
                      for a, b in gaps],
+            "counters": [{"event": 2, "enabled": 8 * SECOND, "running": sequence * SECOND}]
+            * has_loads,
             "labels": [f"env={self.chance.choice(['prod', *ODD[:4]])}"] * (number < 2)}).encode()
         p.write(place / f"{sequence}.data", [CLOCK, LOADS][:1 + has_loads],
                 [*self.sideband(), *records, lost],
@@ -108,8 +110,10 @@ def assert_same_report(fleet, files, *words, source="fleet:"):
     assert summed(ours) == summed(theirs), words
     for field in ("measure", "unit", "value", "samples"):
         assert ours[field] == theirs[field], (field, words)
-    for field in ("measures", "events"):
-        assert sorted(map(str, ours[field])) == sorted(map(str, theirs[field])), (field, words)
+    for field, keys in (("measures", ("unit", "value")), ("events", ("samples", "period"))):
+        first, second = ({each["name"]: [each[key] for key in keys] for each in report[field]
+                          if each.get("samples") != 0} for report in (ours, theirs))
+        assert first == second, (field, words)
     return ours, theirs
 
 

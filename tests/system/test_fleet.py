@@ -73,6 +73,7 @@ def test_losses_gaps_and_times_come_along(fleet, hosts):
     assert theirs["lost"] and theirs["truncated"]
     assert {gap["cause"] for gap in theirs["gaps"]} == {"pause", "stop"}
     assert_same_coverage(ours, theirs)
+    assert ours["warnings"] == theirs["warnings"] and "multiplexed" in str(ours["warnings"])
     assert_same_coverage(*assert_same_report(fleet, hosts.folders[2:], source="fleet:db"))
 
 
@@ -227,6 +228,9 @@ def test_snapshots_that_overlap_count_once_however_they_are_pushed(cluster, fold
         fleet.ctl("push", source)
     ours, _ = assert_same_report(fleet, [folder / "ring"])
     assert ours["files"] == 3 and ours["recorded_ns"] == 45 * p.SECOND and ours["samples"] <= 450
+    paths[0].unlink()
+    fleet.ctl("push", folder / "ring")
+    assert report_of("fleet:", "--fleet", fleet.url)["samples"] == ours["samples"]
 
 
 @pytest.mark.no_sanitizer
