@@ -6,6 +6,7 @@ foreach subject : [
   'demangle',
   'elf_identity',
   'event_syntax',
+  'fleet',
   'go_table',
   'hotspot',
   'jitdump',
