@@ -15,6 +15,7 @@ static const struct code_analyser x86 = {
 	.runs_straight = x86_runs_straight,
 	.follows_call = x86_follows_call,
 	.traps_at = x86_traps_at,
+	.flow_of = x86_flow_of,
 };
 
 static const struct code_analyser arm64 = {

@@ -33,6 +33,9 @@ struct code_analyser {
 	bool (*follows_call)(const struct machine_code *code, uint64_t offset);
 	/* Whether the instruction is one that compilers put where the code must never arrive. */
 	bool (*traps_at)(const struct machine_code *code, uint64_t offset);
+	/* Also gives the offset after it. NULL where no sample is precise. */
+	enum instruction_flow (*flow_of)(const struct machine_code *code, uint64_t offset,
+					 uint64_t *ret_next);
 };
 
 const struct code_analyser *code_analyser_for(const struct architecture *architecture);

@@ -223,7 +223,7 @@ static void judge_uncalled(struct elf_rules *rules, uint64_t key, uint64_t addre
 		*rule = (struct unwind_rule){.kind = RULE_NOT_CALLED};
 }
 
-void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
+static void compute_rule(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
 {
 	uint64_t address;
 
@@ -242,6 +242,35 @@ void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *
 	if (!rule_key_exact(key) && (ret->inferred || key & RULE_KEY_CHECKED) &&
 	    !rules->analyser->follows_call(&rules->code, next_offset(key)))
 		judge_uncalled(rules, key, address, ret);
+}
+
+/* A call has pushed its return address, and a return has taken its own off the stack. */
+static void compute_retired_rule(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
+{
+	const struct architecture *architecture = rules->code.architecture;
+	uint64_t offset = rule_key_offset(key), next = offset;
+	enum instruction_flow flow = rules->analyser->flow_of(&rules->code, offset, &next);
+	struct unwind_rule *rule = &ret->rule;
+
+	compute_rule(rules, rule_key(flow == INSTRUCTION_GOES_ON ? next : offset, true), ret);
+	ret->first_key = ret->last_key = key;
+	if (flow == INSTRUCTION_CALLS) {
+		rule->traits |= TRAIT_HAS_CALLED;
+		if (rule->kind == RULE_STEP && rule->cfa_base == architecture->stack_pointer)
+			rule->cfa_offset += architecture->word_size;
+	} else if (flow == INSTRUCTION_RETURNS) {
+		*rule = rule_for_call(architecture, architecture->stack_pointer, 0);
+		rule->traits = TRAIT_HAS_RETURNED | TRAIT_SWITCHES_STACK;
+	}
+}
+
+void elf_rules_compute(struct elf_rules *rules, uint64_t key, struct rule_span *ret)
+{
+	if (rule_key_exact(key) && key & RULE_KEY_RETIRED && rules->analyser &&
+	    rules->analyser->flow_of)
+		compute_retired_rule(rules, key, ret);
+	else
+		compute_rule(rules, key, ret);
 }
 
 const struct unwind_rule *elf_rules_find(struct elf_rules *rules, uint64_t key)

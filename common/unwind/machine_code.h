@@ -34,3 +34,12 @@ static inline bool machine_code_open(Elf *elf, struct machine_code *ret)
 				     cursor_over(bytes, size)};
 	return ret->architecture;
 }
+
+/* Where the code goes from an instruction. */
+enum instruction_flow {
+	INSTRUCTION_UNKNOWN,
+	INSTRUCTION_GOES_ON,
+	INSTRUCTION_JUMPS,
+	INSTRUCTION_CALLS,
+	INSTRUCTION_RETURNS
+};

@@ -10,6 +10,7 @@ common_sources += files(
   'elf_rules.c',
   'exits.c',
   'go_rules.c',
+  'precise.c',
   'rule_cache.c',
   'symbolic.c',
   'unwinder.c',

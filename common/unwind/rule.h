@@ -37,6 +37,9 @@ enum rule_trait {
 	/* RULE_GO_SWITCH: only the frame pointer tells whether it has left the goroutine's stack.
 	 */
 	TRAIT_GO_MAY_STAY = 1 << 8,
+	/* For a retired key: what the instruction has done. */
+	TRAIT_HAS_CALLED = 1 << 9,
+	TRAIT_HAS_RETURNED = 1 << 10,
 };
 
 enum place_kind {
@@ -119,6 +122,8 @@ static inline struct unwind_rule rule_for_frame_record(const struct architecture
 
 /* In the key of a caller: the address may be no return address at all, so look for the call. */
 #define RULE_KEY_CHECKED (1ULL << 62)
+/* The same bit in an exact key: the registers are from after the instruction. See precise.h. */
+#define RULE_KEY_RETIRED RULE_KEY_CHECKED
 
 /*
  * Rules are looked up by file offset, and by whether the code stopped right at it (`exact`) or

@@ -1,6 +1,7 @@
 #include "common/unwind/unwinder.h"
 
 #include "common/base/flat_map.h"
+#include "common/unwind/precise.h"
 #include "common/unwind/walk.h"
 
 #define CACHE_SLOTS 8192
@@ -28,6 +29,7 @@ struct unwinder {
 	/* The walk in progress. */
 	const struct address_space *space;
 	struct unwind_rule frame_pointer_rule;
+	bool lacks_rule; /* the source is asked for one missing rule in a walk */
 	struct walk walk;
 	struct call_chain chain;
 
@@ -65,9 +67,9 @@ static inline const struct unwind_rule *find_rule(struct unwinder *unwinder, uin
 						  enum arrival arrival)
 {
 	const struct address_space *space = unwinder->space;
-	bool exact = arrival == ARRIVAL_STOPPED;
+	bool exact = arrival == ARRIVAL_STOPPED || arrival == ARRIVAL_RETIRED;
 	uint64_t address = ip - !exact,
-		 checked = arrival == ARRIVAL_INFERRED ? RULE_KEY_CHECKED : 0;
+		 checked = arrival >= ARRIVAL_INFERRED ? RULE_KEY_CHECKED : 0;
 	uint64_t key = rule_key(address, exact) | checked;
 	struct cache_slot *slot =
 		&unwinder->cache[hash_u64(key + space->code_version) % CACHE_SLOTS];
@@ -88,8 +90,10 @@ static inline const struct unwind_rule *find_rule(struct unwinder *unwinder, uin
 		rule = unwinder->source.find(
 			unwinder->source.context, mapping->module,
 			rule_key(mapping_file_offset(mapping, address), exact) | checked);
-	if (!rule)
+	if (!rule) {
+		unwinder->lacks_rule = true;
 		return &unknown_rule;
+	}
 	*slot = (struct cache_slot){key, space->code_version, rule};
 	return rule;
 }
@@ -306,13 +310,14 @@ static enum cut_reason end_before(struct unwinder *unwinder, const struct walk_f
 	return CUT_NONE;
 }
 
-static enum cut_reason add_frames(struct unwinder *unwinder)
+static enum cut_reason add_frames(struct unwinder *unwinder, enum arrival first)
 {
 	struct walk *walk = &unwinder->walk;
 
 	for (size_t depth = 0;; depth++) {
 		struct walk_frame *frame = &walk->frames[depth];
-		const struct unwind_rule *rule = find_rule(unwinder, frame->ip, frame->arrival);
+		const struct unwind_rule *rule =
+			find_rule(unwinder, frame->ip, depth ? frame->arrival : first);
 		enum arrival next = ARRIVAL_RETURNED;
 
 		if (depth && !is_caller(rule, frame->arrival))
@@ -355,18 +360,49 @@ static enum cut_reason add_frames(struct unwinder *unwinder)
 	}
 }
 
-static enum cut_reason walk_user(struct unwinder *unwinder, uint64_t ip)
+static enum cut_reason walk_user(struct unwinder *unwinder, uint64_t ip, enum arrival first)
 {
 	struct walk *walk = &unwinder->walk;
 
 	walk->frames[0] = (struct walk_frame){.ip = ip, .sp = walk->stack.address};
 
-	enum cut_reason reason = add_frames(unwinder);
+	enum cut_reason reason = add_frames(unwinder, first);
 
 	if (reason == CUT_NONE || reason == CUT_NO_BINARY || reason == CUT_DEPTH ||
 	    !walk->frames[walk->depth - 1].sp)
 		return reason;
 	return end_at_planted_root(unwinder) ? CUT_NONE : reason;
+}
+
+/*
+ * The interrupt's address fits the registers however late it came, except on Intel's CPUs since Ice
+ * Lake, whose registers are always those after the instruction.
+ */
+static enum cut_reason walk_precise(struct unwinder *unwinder, uint64_t ip)
+{
+	uint64_t interrupted = precise_find_interrupt(unwinder->walk.sample, ip);
+
+	if (!interrupted)
+		return walk_user(unwinder, ip, ARRIVAL_RETIRED);
+
+	const struct unwind_rule *retired = find_rule(unwinder, ip, ARRIVAL_RETIRED);
+
+	if (!retired || retired == &unknown_rule) {
+		unwinder->walk.frames[0] =
+			(struct walk_frame){.ip = ip, .sp = unwinder->walk.stack.address};
+		add_frame(unwinder, true);
+		return CUT_NO_BINARY;
+	}
+	unwinder->lacks_rule = false;
+
+	enum cut_reason reason = walk_user(unwinder, interrupted, ARRIVAL_STOPPED);
+
+	if (unwinder->lacks_rule || (reason != CUT_BAD_ADDRESS && reason != CUT_NO_FRAME_INFO))
+		return precise_move_leaf(&unwinder->walk, &unwinder->chain, ip, retired)
+			       ? reason
+			       : CUT_DEPTH;
+	drop_frames_from(unwinder, 0);
+	return walk_user(unwinder, ip, ARRIVAL_RETIRED);
 }
 
 /* A kernel has 36 to 52 bits for addresses, and puts the vDSO and the stacks near their end. */
@@ -423,7 +459,8 @@ static enum cut_reason add_user_frames(struct unwinder *unwinder,
 	/* Another CPU has copied it, and each frame would otherwise wait for its line in turn. */
 	for (size_t i = 0; i < MIN(sample->user_stack.left, PREFETCH_BYTES); i += CACHE_LINE)
 		__builtin_prefetch(sample->user_stack.at + i);
-	return walk_user(unwinder, ip);
+	return sample_is_precise(sample) ? walk_precise(unwinder, ip)
+					 : walk_user(unwinder, ip, ARRIVAL_STOPPED);
 }
 
 static bool is_limit(const struct perf_event_attr *attr, const uint64_t *entries, size_t length)

@@ -8,6 +8,7 @@ enum arrival {
 	ARRIVAL_STOPPED,  /* the code was interrupted there */
 	ARRIVAL_RETURNED, /* frame information says that it is a return address */
 	ARRIVAL_INFERRED, /* it should be a return address */
+	ARRIVAL_RETIRED,  /* only to look a rule up: the instruction there has just run */
 };
 
 /* Registers are restored from the frames that have been left only when a rule needs one. */

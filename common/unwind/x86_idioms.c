@@ -200,3 +200,24 @@ enum clone_side x86_clone_side(const struct machine_code *code, uint64_t offset)
 			return side_at(code, offset - back + SYSCALL_SIZE, offset);
 	return CLONE_UNRELATED;
 }
+
+enum instruction_flow x86_flow_of(const struct machine_code *code, uint64_t offset,
+				  uint64_t *ret_next)
+{
+	struct x86_instruction instruction;
+
+	if (!x86_decode(code, offset, &instruction))
+		return INSTRUCTION_UNKNOWN;
+	*ret_next = instruction.next;
+	switch (instruction.info.meta.category) {
+	case ZYDIS_CATEGORY_CALL:
+		return INSTRUCTION_CALLS;
+	case ZYDIS_CATEGORY_RET:
+		return INSTRUCTION_RETURNS;
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return INSTRUCTION_JUMPS;
+	default:
+		return INSTRUCTION_GOES_ON;
+	}
+}

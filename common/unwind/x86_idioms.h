@@ -17,3 +17,5 @@ enum clone_side x86_clone_side(const struct machine_code *code, uint64_t offset)
 bool x86_runs_straight(const struct machine_code *code, uint64_t start, uint64_t offset);
 bool x86_follows_call(const struct machine_code *code, uint64_t offset);
 bool x86_traps_at(const struct machine_code *code, uint64_t offset);
+enum instruction_flow x86_flow_of(const struct machine_code *code, uint64_t offset,
+				  uint64_t *ret_next);

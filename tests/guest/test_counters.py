@@ -147,7 +147,7 @@ def test_what_the_pmu_takes_is_found_and_what_it_lacks_is_refused_with_what_it_h
     assert "write ':H'" in refusal("counters//GH")
 
 
-def test_precise_samples_have_their_branches_and_data(machine):
+def test_precise_samples_have_their_branches_data_and_whole_stacks(machine):
     daemon, target = machine.daemon(), Target(machine)
     daemon.start("s", pid=target.pids, event=counters("a", "upp"), frequency=1000,
                  branch_any=True, data=True, weight=True)
@@ -161,6 +161,9 @@ def test_precise_samples_have_their_branches_and_data(machine):
         {(target.data, "[heap]", "l2", 42)}
     printed = perf("script", "-i", path, "-G", "-F", "addr,weight").stdout.splitlines()
     assert Counter(tuple(line.split()) for line in printed)[target.data[2:], "42"] == len(found)
+
+    assert {(*(frame["symbol"] for frame in sample["stack"][:-3]), sample["truncated"])
+            for sample in found} == {("loop", "main", False), ("callee", "loop", "main", False)}
 
     assert assert_branches_are_perfs(path) == 2 * len(found)
     missed = tracectl_json("report", path, "-b", "--measure", "branch-miss", "--by", "module")

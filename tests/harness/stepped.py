@@ -35,14 +35,14 @@ def mapping_records(maps, vdso, store, root=Path("/")):
             5, 2) + path[0].encode().ljust(512, b"\0"))
 
 
-def sample_record(machine, registers, stack):
-    return record_of(9, 2, struct.pack(
-        f"<QiiQ{len(registers)}QQ", registers[REGISTERS[machine][1]], 1, 1, 2, *registers,
-        len(stack)) + stack + struct.pack("<Q", len(stack)))
+def sample_record(machine, registers, stack, misc=2, chain=()):
+    return record_of(9, misc, struct.pack(
+        f"<QiiQ{len(chain)}QQ{len(registers)}QQ", registers[REGISTERS[machine][1]], 1, 1,
+        len(chain), *chain, 2, *registers, len(stack)) + stack + struct.pack("<Q", len(stack)))
 
 
 def write_recording(path, machine, records):
-    fields = 1 | 2 | 1 << 12 | 1 << 13  # IP, TID, REGS_USER, STACK_USER
+    fields = 1 | 2 | 1 << 5 | 1 << 12 | 1 << 13  # IP, TID, CALLCHAIN, REGS_USER, STACK_USER
     attr = struct.pack("<IIQQQ48xQI36x", 1, 128, 0, 1, fields, REGISTERS[machine][0], 32768)
     attr += bytes(16)
     data, arch = b"".join(records), struct.pack("<I8s", 8, machine.encode())

@@ -12,14 +12,18 @@ from pathlib import Path
 
 import pytest
 
+from harness.composed import CONTEXT_USER, USER
 from harness.programs import workload
-from harness.stepped import check_steps, mapping_records
+from harness.stacks import samples
+from harness.stepped import check_steps, mapping_records, sample_record, write_recording
 
 PTRACE_TRACEME, PTRACE_SINGLESTEP, PTRACE_GETREGS = 0, 9, 12
 PTRACE_ORDER = "r15 r14 r13 r12 bp bx r11 r10 r9 r8 ax cx dx si di orig ip cs flags sp".split()
 SAMPLE_ORDER = "ax bx cx dx si di bp sp ip r8 r9 r10 r11 r12 r13 r14 r15".split()
 SIGNAL_EVERY = 500  # instructions
 INT3 = b"\xcc"
+EXACT_IP = 1 << 14
+RT_SIGRETURN = 15
 
 ptrace = ctypes.CDLL(None).ptrace
 ptrace.argtypes = [ctypes.c_long] * 2 + [ctypes.c_void_p] * 2
@@ -75,16 +79,44 @@ def walk(tracee):
             callers.pop()
 
 
-@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=mold",
-                                   "-fuse-ld=bfd -fcf-protection -Wl,-z,ibtplt",
-                                   "-fuse-ld=lld -static"])
-def test_every_instruction_unwinds_to_its_true_callers(folder, flags):
+def step_through(folder, flags):
     tracee = Tracee(workload("every_frame.c", *flags.split(), "-Wl,-z,lazy,--build-id"))
     try:
         maps = Path(f"/proc/{tracee.pid}/maps").read_text()
         start, end = (int(text, 16) for text in re.search(r"(\w+)-(\w+) .*vdso", maps).groups())
-        mappings = list(mapping_records(maps, tracee.read(start, end - start), folder / "store"))
-        steps = list(walk(tracee))
+        return (list(mapping_records(maps, tracee.read(start, end - start), folder / "store")),
+                list(walk(tracee)))
     finally:
         tracee.close()
-    assert len(check_steps(folder, "x86_64", mappings, steps)) > SIGNAL_EVERY
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=mold",
+                                   "-fuse-ld=bfd -fcf-protection -Wl,-z,ibtplt",
+                                   "-fuse-ld=lld -static"])
+def test_every_instruction_unwinds_to_its_true_callers(folder, flags):
+    assert len(check_steps(folder, "x86_64", *step_through(folder, flags))) > SIGNAL_EVERY
+
+
+@pytest.mark.parametrize("with_chain", [True, False], ids=["tracerd", "perf"])
+def test_every_precise_sample_unwinds_to_its_true_callers(folder, with_chain):
+    """Each has the registers of the next step, as PEBS gives them. perf leaves the chain out."""
+    records, steps = step_through(folder, "-fuse-ld=bfd")
+    ip, expected = SAMPLE_ORDER.index("ip"), []
+    for count, ((before, _, chain), (after, stack, later)) in enumerate(zip(steps, steps[1:]), 1):
+        returned = len(later) < len(chain)
+        # No CPU samples the delivery of a signal, or the system call that ends its handler.
+        if count % SIGNAL_EVERY and not (returned and before[0] == RT_SIGRETURN):
+            records.append(sample_record("x86_64", [*after[:ip], chain[0], *after[ip + 1:]], stack,
+                                         USER | EXACT_IP, (CONTEXT_USER, after[ip]) * with_chain))
+            expected.append((chain, returned))
+    write_recording(folder / "perf.data", "x86_64", records)
+    found = samples(folder / "perf.data", "--binaries", folder / "store")
+    above_main = [int(frame["ip"], 16) for frame in found[0]["stack"][1:]]
+
+    assert len(found) == len(expected) and len(above_main) == 3
+    assert sum(returned for _, returned in expected) > 20
+    for sample, (chain, returned) in zip(found, expected):
+        cut = returned and not with_chain
+        shown = [(frame["ip"], frame["symbol"]) for frame in sample["stack"]]
+        assert [int(ip, 16) for ip, _ in shown] == (chain[:1] if cut else chain + above_main), shown
+        assert sample["truncated"] == cut, shown

@@ -97,6 +97,44 @@ static void check_walk(struct scene *scene, const uint64_t *expected, size_t siz
 	assert_int_equal(chain->truncated, expected[chain->length - 1] == CUT);
 }
 
+static void make_precise(struct scene *scene, const uint64_t chain[2])
+{
+	scene->sample.misc |= PERF_RECORD_MISC_EXACT_IP;
+	scene->sample.callchain = chain;
+	scene->sample.callchain_length = 2;
+}
+
+TEST(a_precise_call_has_its_stack_although_the_interrupt_comes_two_calls_later)
+{
+	SCENE("x86_64", CALLER);
+
+	scene->rules[1].traits = TRAIT_HAS_CALLED;
+	make_precise(scene, (const uint64_t[]){USER, LEAF});
+	SET_STACK(CALLER + 0x85, 0, CALLER + 5, 0, ROOT + 5);
+	assert_walk(USER, CALLER, ROOT + 5);
+	assert_int_equal(unwinder_frame(scene->unwinder, 0).sp, STACK);
+	assert_int_equal(unwinder_frame(scene->unwinder, 1).entry, 2);
+}
+
+TEST(registers_that_do_not_fit_the_interrupt_are_taken_as_those_after_the_instruction)
+{
+	SCENE("x86_64", CALLER);
+
+	make_precise(scene, (const uint64_t[]){USER, LEAF});
+	SET_STACK(DATA, ROOT + 5);
+	assert_walk(USER, CALLER, ROOT + 5);
+}
+
+TEST(a_precise_call_in_generated_code_is_known_by_its_return_address)
+{
+	SCENE("x86_64", JIT);
+
+	make_precise(scene, (const uint64_t[]){USER, LEAF});
+	set_register(scene, scene->architecture->frame_pointer, STACK + 8);
+	SET_STACK(JIT + 5, 0, ROOT + 5);
+	assert_walk(USER, JIT, ROOT + 5);
+}
+
 TEST(rules_are_asked_for_once_but_a_missing_one_again)
 {
 	SCENE("x86_64", LEAF);
@@ -234,6 +272,11 @@ TEST(the_kernels_limit_counts_frames_and_not_markers)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(
+			a_precise_call_has_its_stack_although_the_interrupt_comes_two_calls_later),
+		cmocka_unit_test(
+			registers_that_do_not_fit_the_interrupt_are_taken_as_those_after_the_instruction),
+		cmocka_unit_test(a_precise_call_in_generated_code_is_known_by_its_return_address),
 		cmocka_unit_test(rules_are_asked_for_once_but_a_missing_one_again),
 		cmocka_unit_test(a_call_that_ends_its_function_takes_that_functions_rule),
 		cmocka_unit_test(a_return_address_that_is_not_code_cuts_the_stack),
