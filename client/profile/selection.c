@@ -48,6 +48,7 @@ static struct error *open_recording(const struct selection_options *options,
 		.daemon = options->daemon,
 		.bundles = &code->bundles,
 		.link = options->link,
+		.every_file = options->every_file,
 	};
 
 	for (;; request.every_file = true) {

@@ -24,6 +24,7 @@ struct selection_options {
 	const struct link_address *daemon; /* borrowed; asked about words that may name sessions */
 	struct link *link;		   /* borrowed; an open one to that daemon, or NULL */
 	const struct source_files *files; /* borrowed; to read in the place of the words, or NULL */
+	bool every_file; /* as in a source_request: for ranges across a step of the clock */
 	struct reading_options reading;
 	struct filter_options filters;
 	struct fleet_source fleet;

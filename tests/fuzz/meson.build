@@ -23,6 +23,7 @@ foreach subject : [
   'trigger',
   'usdt',
   'v8',
+  'view_request',
 ]
   fuzzers += executable('fuzz_' + subject, 'fuzz_' + subject + '.c',
     dependencies: [daemon, client],

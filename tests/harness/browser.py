@@ -114,7 +114,12 @@ class Page:
 
     def go(self, step):
         """"back", "forward" or "refresh"."""
-        getattr(self.browser, step)()
+        if step == "refresh":
+            self.browser.refresh()
+        else:
+            self.browser.execute_async_script(
+                f"addEventListener('popstate', () => arguments[0](), {{once: true}});"
+                f"history.{step}()")
         return self.settle()
 
     def offset(self, selector, across, y):
@@ -157,10 +162,14 @@ class Page:
             "copy.drawImage(canvas, -Math.round(arguments[1] * canvas.width), -arguments[2]);"
             "return [...copy.getImageData(0, 0, 1, 1).data]", selector, across, y)
 
-    def screenshot(self, path, width, height):
+    @contextlib.contextmanager
+    def window(self, width, height):
+        """Gives the page that much room for a while."""
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
             "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
-        self.browser.execute_async_script(
-            "requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(arguments[0])))")
-        self.settle()
-        self.browser.save_screenshot(str(path))
+        try:
+            self.browser.execute_async_script(
+                "requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(arguments[0])))")
+            yield self.settle()
+        finally:
+            self.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

@@ -42,6 +42,7 @@ static struct selection_options options_of(struct web_source *source,
 	if (!source->link && options.daemon->host)
 		error_free(link_open(options.daemon, &source->link));
 	options.link = source->link;
+	options.every_file = source->clock_was_set;
 	options.reading.range = time_range_intersect(options.reading.range, request->range);
 	options.reading.frames = request->frames;
 	options.filters = request->filters;
@@ -58,8 +59,10 @@ struct error *web_source_query(struct web_source *source, const struct web_reque
 
 	struct interval extent = profile_extent(*ret);
 
-	if (time_range_is_open(&request->range))
+	if (time_range_is_open(&request->range)) {
 		source->length = extent.to - extent.from;
+		source->clock_was_set = (*ret)->summary.steps.count;
+	}
 	return NULL;
 }
 

@@ -14,6 +14,7 @@ struct web_source {
 	struct link *link; /* to another host, kept since ssh takes long to make one; or NULL */
 	char *title;
 	bool knows_wall_clock;
+	bool clock_was_set; /* so a steady time means the same only to queries of all files */
 	uint64_t origin; /* the page's times count from this steady time, a whole number of days */
 	uint64_t length; /* from the first time that was recorded to the last, when last seen */
 };

@@ -2,11 +2,11 @@
 import {clip, lengthOf, roundStep} from "./clock.js";
 import {GROUPS_MAX, groupColour, solidStateColour, themeColour} from "./colours.js";
 import {Memo, Nothing, button, fill, find, make, part, refill, swatch} from "./dom.js";
-import {SECOND, describeAmount, describeRate, formatDuration, formatPercent, formatRate, plural}
+import {SECOND, describeAmount, describeRate, formatDuration, formatRate, plural}
   from "./format.js";
 import {conditionFor} from "./patterns.js";
 import {AXIS_HEIGHT, TimePlot, unrecordedSpans} from "./plot.js";
-import {STATES, measureOf} from "./profile.js";
+import {STATES, measureOf, samplingPeriod} from "./profile.js";
 import {Series, labelTotals} from "./series.js";
 
 /** @typedef {import("./clock.js").Span} Span */
@@ -20,7 +20,7 @@ export const CHART_MARGIN = 48;
 export const CHART_POINTS = 400;
 const CHART_TOP = 12; // room for the triggers' marks
 const CHART_BOTTOM = 108;
-const SAMPLES_PER_BAR = 10; // fewer would chart the noise of sampling
+const SAMPLES_PER_BAR = 10;
 const BARS_MIN = 60;
 const SUGGESTIONS_MAX = 200;
 
@@ -54,12 +54,9 @@ export class Chart {
         ? "This recording has no times, or only one, so there is nothing to chart."
         : `Nothing has been recorded${whole.growing ? " yet" : ""}.`);
 
-    const samples = whole.samples * lengthOf(span) / lengthOf(scene.extent);
-    const bars = whole.traced ? Infinity : Math.max(samples / SAMPLES_PER_BAR, BARS_MIN);
-    const step = this.step = Math.max(scene.grain, roundStep(lengthOf(span),
-      Math.min(bars, CHART_POINTS, this.plot.canvas.clientWidth / 2 || Infinity)));
-    const profile = whole.step && step % whole.step === 0 ? whole
-      : await scene.profile({range: span, step, label: [state.by]});
+    const step = this.step = this.chooseStep(scene);
+    const profile = !whole.traced && whole.step && step % whole.step === 0 ? whole
+      : await scene.profile({range: span, step, label: [state.by, ...whole.traced ? ["tid"] : []]});
     const {series, groups} = this.split.get([profile, span.from, span.to, step],
       () => this.splitByLabel(profile, span, step, state.by));
     const colours = this.chooseColours(groups, state.by);
@@ -74,6 +71,17 @@ export class Chart {
       this.drawMarks(scene, range, baseline);
     };
     this.draw(scene.range, scene.baseline);
+  }
+
+  /**
+   * Bars are wide enough to see, and to hold more than the noise of sampling.
+   * @param {Scene} scene
+   */
+  chooseStep({whole, window: span, extent, grain}) {
+    const samples = whole.samples * lengthOf(span) / lengthOf(extent);
+    const bars = Math.min(CHART_POINTS, this.plot.canvas.clientWidth / 2 || Infinity,
+      whole.traced ? Infinity : Math.max(samples / SAMPLES_PER_BAR, BARS_MIN));
+    return Math.max(grain, roundStep(lengthOf(span), bars), roundStep(samplingPeriod(whole), 1.1));
   }
 
   /**
@@ -119,8 +127,7 @@ export class Chart {
       /** @param {boolean} wanted */
       const filter = wanted => () =>
         store.addFilter("where", conditionFor(state.by, value ?? null, wanted));
-      const share = formatPercent(total, whole).replace(/\.\d+/, digits =>
-        total < whole / 100 ? digits : "");
+      const share = total < whole / 100 ? "<1%" : `${Math.round(100 * total / whole)}%`;
       return total > 0 && make("span", {className: "entry"}, swatch(colours[index]),
         value === undefined ? title : button(title, `Only ${title}`, filter(true)),
         make("span", {className: "dim"}, share),
@@ -144,7 +151,7 @@ export class Chart {
    * @param {number} point
    */
   perSecond(series, point) {
-    return SECOND / Math.max(series.recorded[point], series.step / 2);
+    return SECOND / Math.max(series.recorded[point], series.step / 4);
   }
 
   /**

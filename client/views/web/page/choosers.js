@@ -45,6 +45,7 @@ export class Choosers {
     filter.onchange = () => {
       const text = filter.value.trim();
       filter.value = "";
+      filter.blur();
       if (text)
         store.addFilter("where", text.includes("=") ? text : `${store.state.by}=${text}`);
     };

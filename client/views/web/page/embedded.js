@@ -88,18 +88,21 @@ function matchingStacks(profile, patterns) {
  */
 function narrowProfile(all, query) {
   const {cells} = all, range = query.range ?? {from: -Infinity, to: Infinity};
-  const measure = query.measure || all.measure;
-  if (!all.measures.some(each => each.name === measure))
-    throw new Error(`This file has no measure '${measure}'.`);
+  const name = query.measure || all.measure;
+  const measure = all.measures.find(each => each.name === name);
+  if (!measure)
+    throw new Error(`This file has no measure '${name}'.`);
   query.label?.forEach(key => keptLabel(all, key));
 
+  // As in a query of the recording, waits count only for a measure of theirs.
+  const meters = all.meters.map(meter => measure.hasWaits || meter.state === "running");
   const sets = passingLabelSets(all, query.where);
   const focused = matchingStacks(all, query.focus), ignored = matchingStacks(all, query.ignore);
   // A bucket belongs to the range that has its middle.
   const buckets = all.bucketStart.map(start =>
     Number(start + all.step / 2 >= range.from && start + all.step / 2 < range.to));
   const kept = cells.stack.map((_, cell) => cell).filter(cell =>
-    buckets[cells.bucket[cell]] && sets[cells.labels[cell]] &&
+    buckets[cells.bucket[cell]] && sets[cells.labels[cell]] && meters[cells.meter[cell]] &&
     (focused[cells.stack[cell]] || !query.focus.length) && !ignored[cells.stack[cell]]);
   /** @param {Uint32Array} column */
   const indexes = column => kept.map(cell => column[cell]);
@@ -107,7 +110,7 @@ function narrowProfile(all, query) {
   const numbers = column => new Float64Array(kept.length).map((_, at) => column[kept[at]]);
   const count = numbers(cells.count);
   return {
-    ...all, measure, growing: false, unreadMeasures: [],
+    ...all, measure: name, growing: false, unreadMeasures: [],
     labelKeys: all.labels.map(label => label.key),
     samples: count.reduce((sum, each) => sum + each, 0),
     recorded: all.recorded.map(span => clip(span, range)).filter(lengthOf),

@@ -3,7 +3,7 @@ import {CallersPanel} from "./callers_panel.js";
 import {Chart} from "./chart.js";
 import {Choosers} from "./choosers.js";
 import {lengthOf} from "./clock.js";
-import {Memo, Nothing, button, fill, part} from "./dom.js";
+import {Memo, Nothing, button, fill, make, part} from "./dom.js";
 import {FlamePanel} from "./flame_panel.js";
 import {HOUR, SECOND} from "./format.js";
 import {FunctionsPanel} from "./function_table.js";
@@ -31,14 +31,14 @@ const SAMPLES_AT_START = 50e6; // of more, the page starts with the last hour
  * Shows words in place of a section's contents, or with null the contents again.
  * @param {HTMLElement} section
  * @param {unknown} error
- * @param {() => void} [retry]
+ * @param {...HTMLElement} remedies offered after a failure
  */
-export function showWords(section, error, retry) {
+export function showWords(section, error, ...remedies) {
   const words = /** @type {HTMLElement} */ (section.querySelector(":scope > .words"));
   const failed = error !== null && !(error instanceof Nothing);
   section.dataset.shows = error === null ? "contents" : failed ? "failure" : "nothing";
   fill(words, error instanceof Error && error.message,
-    failed && retry ? button("Try again", "Ask again", retry) : null);
+    failed && make("span", {}, ...remedies));
 }
 
 export class Explorer {
@@ -123,7 +123,8 @@ export class Explorer {
     } catch (error) {
       if (error instanceof Superseded)
         return false;
-      showWords(section, error, () => this.show());
+      showWords(section, error, button("Try again", "Ask again", () => this.show()),
+        button("Start over", "Undo every choice", () => this.store.change(this.store.defaults)));
     }
     section.classList.remove("loading");
     return true;

@@ -72,7 +72,19 @@ export function formatRate(measure, rate) {
  * @param {number} rate
  */
 export function describeRate(measure, rate) {
-  return `${formatRate(measure, rate)} ${measure.perSecond ?? ""}`.trim();
+  const text = `${formatRate(measure, rate)} ${measure.perSecond ?? ""}`.trim();
+  return text.replace(/^(1 \w+)s$/, "$1");
+}
+
+/**
+ * For a column of rates: each has the digits that the largest needs, so that they line up.
+ * @param {Measure} measure
+ * @param {number} rate
+ * @param {number} largest
+ */
+export function formatRateAmong(measure, rate, largest) {
+  const digits = Math.min(Math.max(2 - Math.floor(Math.log10(largest / SECOND)), 1), 6);
+  return measure.perSecond ? (rate / SECOND).toFixed(digits) : formatRate(measure, rate);
 }
 
 /**

@@ -2,7 +2,7 @@
 import {kindColour} from "./colours.js";
 import {Nothing, barCell, button, find, make, part, refill, swatch} from "./dom.js";
 import {COUNT, VALUE} from "./forest.js";
-import {formatAmount, formatCount, formatPercent, formatRate, plural} from "./format.js";
+import {formatAmount, formatCount, formatPercent, formatRateAmong, plural} from "./format.js";
 import {searchTest} from "./patterns.js";
 
 /** @typedef {import("./forest.js").RowWeights} RowWeights */
@@ -52,18 +52,18 @@ export function weightColumns({measure, comparison, whole: all}, side, title, wh
   const rateColumn = when => [`${side}-${when}`, {
     title: when === "before" ? "Baseline" : "Range",
     order: sum => changeOf(sum)[when],
-    cell: sum => numberCell(formatRate(measure, changeOf(sum)[when])),
+    cell: sum => numberCell(formatRateAmong(measure, changeOf(sum)[when], most)),
   }];
   return [[side, {
-    title: `${title} change`,
+    title: `${title} Δ`,
     order(sum) {
       const {before, after, noise} = changeOf(sum);
       return Math.abs(after - before) - (noise ? 2 * most : 0);
     },
     cell(sum) {
       const {before, after, noise} = changeOf(sum), size = Math.abs(after - before);
-      const text = `${size ? after > before ? "+" : "−" : ""}${formatRate(measure, size)}`;
-      return barCell(noise && size ? `~${text}` : text, noise ? 0 : size / most,
+      const text = `${after < before ? "−" : "+"}${formatRateAmong(measure, size, most)}`;
+      return barCell(!size ? "0" : noise ? `(${text})` : text, noise ? 0 : size / most,
         noise ? "dim" : after > before ? "more" : "less");
     },
   }], rateColumn("before"), rateColumn("after")];
@@ -181,7 +181,7 @@ export class FunctionsPanel {
     part("more-functions").hidden = sums.length <= this.limit;
     part("functions-note").textContent = `${sums.length > this.limit
       ? `The first ${formatCount(this.limit)} of ` : ""}${plural(sums.length, "function")}.${
-      selection.comparison ? ` Figures are ${unit ?? "for each second"}. A change marked ~ is ` +
-        "within the noise of sampling." : ""}`;
+      selection.comparison ? ` Figures are ${unit ?? "for each second"}. A change in ` +
+        "brackets is within the noise of sampling." : ""}`;
   }
 }

@@ -35,13 +35,14 @@ function chooseShape({window: span, whole, grain}) {
 
 /**
  * A picture with a pixel for each cell. The few hottest share the last colour, so that one
- * outlier does not wash out the rest.
+ * outlier does not wash out the rest, and an even load has the middle one.
  * @param {Series} series
  * @param {number} rows
  */
 function paintCells(series, rows) {
   const [values] = series.rows, sorted = values.filter(Boolean).sort();
-  const hottest = sorted[Math.floor(0.995 * sorted.length)];
+  const hottest = Math.max(sorted[Math.floor(0.995 * sorted.length)],
+    2 * sorted[Math.floor(sorted.length / 2)]);
   const image = new ImageData(series.length / rows, rows);
   values.forEach((value, point) => {
     if (value)
@@ -76,7 +77,8 @@ export class HeatMap {
 
     const {column, cell} = shape, rows = column / cell, {plot} = this;
     const covered = {from: roundDown(span.from, column), to: Math.ceil(span.to / column) * column};
-    const profile = await scene.profile({range: state.window ? covered : null, step: cell});
+    const profile = await scene.profile(
+      {range: state.window ? covered : null, step: cell, label: whole.traced ? ["tid"] : []});
     const inputs = [profile, covered.from, covered.to, scene.theme];
     const {series, picture} = this.cells.get(inputs, () => {
       const values = new Series(profile, covered, cell);

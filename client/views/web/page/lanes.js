@@ -12,21 +12,6 @@ import {STATES} from "./profile.js";
 const LANE_HEIGHT = 18;
 
 /**
- * A sample of CPU time stands for the time before it, which may be many steps long. This moves
- * what does not fit in a step, beside the waits there, to the steps before it.
- * @param {Float64Array[]} states
- * @param {number} step
- */
-export function spreadRunning([running, ...waits], step) {
-  for (let point = running.length - 1, surplus = 0; point >= 0; point--) {
-    const room = Math.max(waits.reduce((left, row) => left - row[point], step), 0);
-    const wanted = running[point] + surplus;
-    running[point] = Math.min(wanted, room);
-    surplus = wanted - running[point];
-  }
-}
-
-/**
  * @param {TimePlot} plot
  * @param {import("./series.js").Series} series
  * @param {Float64Array[]} states the thread's rows of it, in the order of STATES
@@ -69,7 +54,8 @@ export function describeStates(measure, states, point) {
  * @returns {Call[]}
  */
 export function callsOf({trace, first, firstOnPage}, tid) {
-  const offset = (trace.otherData.origin_ns ?? 0) - first + firstOnPage;
+  // A trace without times has no first one, and counts instructions instead.
+  const offset = first && (trace.otherData.origin_ns ?? 0) - first + firstOnPage;
   const calls = trace.traceEvents
     .filter(event => String(event.tid) === tid && event.ph !== "M")
     .map(({name, cat, ts, dur}) => {

@@ -122,6 +122,16 @@ export function cellValues(profile) {
 }
 
 /**
+ * The time that one sample of a clock stands for, on average. 0 for other measures.
+ * @param {Profile} profile
+ */
+export function samplingPeriod(profile) {
+  const {isTime, hasWaits} = measureOf(profile);
+  const total = cellValues(profile).reduce((sum, value) => sum + value, 0);
+  return isTime && !hasWaits && !profile.traced && profile.samples ? total / profile.samples : 0;
+}
+
+/**
  * @param {Profile} profile
  * @param {string | null} key
  */

@@ -69,6 +69,7 @@ export class RangeBar {
     try {
       const span = this.scene && this.clock.parseSpan(text, this.scene.extent);
       input.setCustomValidity("");
+      input.blur();
       delete input.dataset.shown;
       this.store.change({[key]: span && !text.startsWith("-") ? this.clock.exactSpan(span) : text});
     } catch (error) {

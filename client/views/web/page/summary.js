@@ -78,6 +78,7 @@ export function showChosenFunction({state, store}, selection) {
   const {forest, measure, whole} = selection, bar = part("chosen");
   const needsOne = ["callers", "source"].includes(state.tab) && whole.some(Boolean);
   const row = state.function || !needsOne ? selection.chosenRow(state) : selection.rowToShow(state);
+  bar.hidden = state.tab === "timeline" || !whole.some(Boolean);
   if (row === NO_ROW) {
     fill(bar, make("span", {className: "dim"}, state.function
       ? `${state.function} is in no stack of this range.`

@@ -4,11 +4,11 @@ import {solidStateColour} from "./colours.js";
 import {Nothing, button, fill, find, make, part, refill} from "./dom.js";
 import {keyEntry} from "./flame_panel.js";
 import {formatAmount, formatCount, formatDuration, plural} from "./format.js";
-import {callsOf, describeStates, drawCalls, drawStates, spreadRunning} from "./lanes.js";
+import {callsOf, describeStates, drawCalls, drawStates} from "./lanes.js";
 import {searchTest} from "./patterns.js";
 import {AXIS_HEIGHT, TimePlot} from "./plot.js";
 import {STATES, cellValues, measureOf} from "./profile.js";
-import {Series, labelTotals} from "./series.js";
+import {Series, labelTotals, spreadRunning} from "./series.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./scene.js").Scene} Scene */
