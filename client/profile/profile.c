@@ -88,23 +88,24 @@ uint32_t profile_stack(struct profile *profile, uint32_t caller, uint32_t frame)
 	struct stack_node *nodes = profile->stacks.items;
 	uint32_t last = nodes[caller].last_call, stack = 0;
 
-	if (last && nodes[last].frame == frame)
+	if (last && nodes[caller].last_frame == frame)
 		return last;
 	/* Most frames have one callee, which needs no place in the map. */
 	if (last) {
 		stack = (uint32_t)flat_map_get(&profile->callees, (uint64_t)caller << 32 | frame);
 		if (!stack)
-			flat_map_put(&profile->callees, (uint64_t)caller << 32 | nodes[last].frame,
-				     last);
+			flat_map_put(&profile->callees,
+				     (uint64_t)caller << 32 | nodes[caller].last_frame, last);
 	}
 	if (!stack) {
-		struct stack_node node = {frame, caller, nodes[caller].depth + 1, 0};
+		struct stack_node node = {frame, caller, .depth = nodes[caller].depth + 1};
 
 		stack = (uint32_t)profile->stacks.count;
 		VECTOR_PUSH(&profile->stacks, node);
 		if (last)
 			flat_map_put(&profile->callees, (uint64_t)caller << 32 | frame, stack);
 	}
+	profile->stacks.items[caller].last_frame = frame;
 	return profile->stacks.items[caller].last_call = stack;
 }
 

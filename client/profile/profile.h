@@ -25,8 +25,9 @@ enum {
 struct stack_node {
 	uint32_t frame; /* in the profile's `frames` */
 	uint32_t caller;
-	uint32_t depth;	    /* its frames */
-	uint32_t last_call; /* the callee that was asked for last, or 0 */
+	uint32_t depth;	     /* its frames */
+	uint32_t last_call;  /* the callee that was asked for last, or 0 */
+	uint32_t last_frame; /* that callee's, which saves a visit to it if another is wanted */
 };
 
 struct profile_key {

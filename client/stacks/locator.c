@@ -136,17 +136,38 @@ static void fill_entry(struct locator *locator, const struct stack_input *input,
 					entry->until);
 }
 
+static inline bool entry_is_of(const struct cached_location *entry, uint64_t address, uint64_t tag)
+{
+	return entry->address == address && entry->tag == (uint32_t)tag;
+}
+
+/* Two hot addresses that share a slot would take turns, so one moves to the slot beside it. */
+static struct cached_location *find_or_fill(struct locator *locator,
+					    const struct stack_input *input, enum frame_mode mode,
+					    uint64_t address, size_t slot)
+{
+	struct cached_location *entry = &locator->cache[slot], *other = &locator->cache[slot ^ 1];
+	uint64_t tag = locator->scopes[mode].tag;
+
+	if (!entry_is_of(entry, address, tag) && entry_is_of(other, address, tag))
+		entry = other;
+	else if (!entry_is_of(entry, address, tag) && entry->location)
+		*other = *entry;
+	if (!entry_is_of(entry, address, tag) || input->sample->origin.time >= entry->until)
+		fill_entry(locator, input, mode, address, entry);
+	return entry;
+}
+
 static inline const struct cached_location *locate(struct locator *locator,
 						   const struct stack_input *input,
 						   enum frame_mode mode, uint64_t address)
 {
 	uint64_t tag = locator->scopes[mode].tag;
-	struct cached_location *entry =
-		&locator->cache[(address ^ tag) * HASH_MIX >> (64 - CACHE_BITS)];
+	size_t slot = hash_u64(address ^ tag) & (ARRAY_SIZE(locator->cache) - 1);
+	struct cached_location *entry = &locator->cache[slot];
 
-	if (entry->address != address || entry->tag != (uint32_t)tag ||
-	    input->sample->origin.time >= entry->until)
-		fill_entry(locator, input, mode, address, entry);
+	if (!entry_is_of(entry, address, tag) || input->sample->origin.time >= entry->until)
+		entry = find_or_fill(locator, input, mode, address, slot);
 	locator->until = MIN(locator->until, entry->until);
 	return entry;
 }

@@ -31,7 +31,7 @@ export class Branch {
   }
 
   get inlined() {
-    return this.nodes.every(node => this.forest.host[node] !== node);
+    return this.nodes.every(node => this.forest.hostRow[node] !== this.row);
   }
 
   /**
@@ -142,7 +142,7 @@ export function wholeGraph(forest, inverted) {
   if (inverted) {
     root.upward = forest.self;
     root.setChildren(take => {
-      for (let node = 1; node < forest.row.length; node++)
+      for (let node = 1; node < forest.size; node++)
         if (forest.hasOwnWeight(node))
           take(node);
     });

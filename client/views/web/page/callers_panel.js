@@ -28,11 +28,10 @@ export class CallersPanel {
     const matches = searchRows(scene.state.search, forest);
     for (const {id, graph} of this.sides) {
       const upward = id === "callers", root = functionGraph(forest, row, upward);
-      const sums = forest.sum(node => {
-        const parent = forest.parent[node];
-        const [own, other] = upward ? [node, parent] : [parent, node];
+      const sums = forest.sum(forest.parent.map((parent, node) => {
+        const own = upward ? node : parent, other = upward ? parent : node;
         return forest.row[own] === row && other ? forest.row[other] : NO_ROW;
-      });
+      }));
       const columns = weightColumns(selection, "total", "Total", root.weights[VALUE]);
       fillTable(part(id), [...columns, ...nameColumns(scene, selection)],
         sortRows(sums, columns[0][1]).slice(0, NEIGHBOURS_MAX), NO_ROW);

@@ -19,6 +19,13 @@ export const FIRST_STATE = 2;
 
 export const NO_ROW = -1;
 
+/** @param {Int32Array} items */
+function doubled(items) {
+  const more = new Int32Array(2 * items.length);
+  more.set(items);
+  return more;
+}
+
 export class Forest {
   /**
    * @param {Profile} profile
@@ -30,26 +37,28 @@ export class Forest {
     this.rows = [];
     /** @type {Map<string, number>} */
     this.rowsByName = new Map();
+    this.addRow("all", "", "label");
     // By node, each after its parent. Node 0 is the root, so 0 also means none.
-    this.row = [this.addRow("all", "", "label")];
-    this.parent = [0];
-    /** @type {number[]} the node whose machine code it is: itself, unless it was inlined */
-    this.host = [0];
+    this.size = 1;
+    this.row = new Int32Array(profile.stackFrame.length);
+    this.parent = new Int32Array(this.row.length);
+    /** The row whose machine code it is: its own, unless it was inlined. */
+    this.hostRow = new Int32Array(this.row.length);
 
     const nodes = this.addStacks(profile, label);
     const baselineNodes = baseline && this.addStacks(baseline, label);
     this.hasStates = !baseline && measureOf(profile).hasWaits;
     this.width = baseline ? BEFORE_VARIANCE + 1
       : FIRST_STATE + (this.hasStates ? STATES.length : 0);
-    this.self = new Float64Array(this.width * this.row.length);
+    this.self = new Float64Array(this.width * this.size);
     this.addWeights(profile, nodes, VALUE, baseline && VARIANCE);
     this.addCounts(profile, nodes);
     if (baseline && baselineNodes)
       this.addWeights(baseline, baselineNodes, BEFORE, BEFORE_VARIANCE);
 
     this.total = this.self.slice();
-    this.firstChild = new Uint32Array(this.row.length);
-    this.nextSibling = new Uint32Array(this.row.length);
+    this.firstChild = new Int32Array(this.size);
+    this.nextSibling = new Int32Array(this.size);
     this.addUp();
   }
 
@@ -80,9 +89,16 @@ export class Forest {
    * @param {boolean} inlined
    */
   addNode(parent, row, inlined = false) {
-    this.parent.push(parent);
-    this.host.push(inlined ? this.host[parent] : this.row.length);
-    return this.row.push(row) - 1;
+    const node = this.size++;
+    if (node === this.row.length) {
+      this.row = doubled(this.row);
+      this.parent = doubled(this.parent);
+      this.hostRow = doubled(this.hostRow);
+    }
+    this.row[node] = row;
+    this.parent[node] = parent;
+    this.hostRow[node] = inlined ? this.hostRow[parent] : row;
+    return node;
   }
 
   /**
@@ -104,7 +120,8 @@ export class Forest {
     const placed = new Uint32Array(stackFrame.length);
     const placedBelow = new Int32Array(stackFrame.length).fill(-1);
     const nodes = new Uint32Array(order.length), path = new Uint32Array(stackFrame.length);
-    for (const cell of order) {
+    for (let index = 0; index < order.length; index++) {
+      const cell = order[index];
       const top = tops ? tops[cells.labels[cell]] : 0;
       let stack = cells.stack[cell], depth = 0;
       for (; stack !== STACK_EMPTY && placedBelow[stack] !== top; stack = stackCaller[stack])
@@ -162,7 +179,7 @@ export class Forest {
 
   addUp() {
     const {total, width, firstChild, nextSibling} = this;
-    for (let node = this.row.length - 1; node > 0; node--) {
+    for (let node = this.size - 1; node > 0; node--) {
       const parent = this.parent[node];
       for (let at = 0; at < width; at++)
         total[width * parent + at] += total[width * node + at];
@@ -178,7 +195,7 @@ export class Forest {
 
   /**
    * @param {number[]} sum
-   * @param {Float64Array} weights `self` or `total`
+   * @param {Float64Array} weights such as `self` or `total`
    * @param {number} node
    */
   addTo(sum, weights, node) {
@@ -201,34 +218,45 @@ export class Forest {
   }
 
   /**
-   * Adds each node to the row that `rowOf` gives it, unless that is NO_ROW. A stack counts once
-   * in a row's total, however often it passes through it.
-   * @param {(node: number) => number} rowOf
-   * @returns {RowWeights[]} those that have any weight
+   * By node, 1 if one of its callers goes to the same row.
+   * @param {Int32Array} rows by node
    */
-  sum(rowOf) {
+  findRepeats(rows) {
     const {firstChild, nextSibling, parent} = this;
-    /** @type {(RowWeights | undefined)[]} */
-    const sums = new Array(this.rows.length);
-    const onPath = new Uint32Array(this.rows.length), rows = new Int32Array(this.row.length);
+    const repeats = new Uint8Array(this.size), onPath = new Int32Array(this.rows.length - NO_ROW);
     for (let node = firstChild[0]; node;) {
-      const row = rows[node] = rowOf(node);
-      if (row !== NO_ROW) {
-        const sum = sums[row] ?? {row, self: this.noWeights(), total: this.noWeights()};
-        sums[row] = sum;
-        this.addTo(sum.self, this.self, node);
-        if (!onPath[row]++)
-          this.addTo(sum.total, this.total, node);
-      }
+      if (onPath[rows[node] - NO_ROW]++)
+        repeats[node] = 1;
       let next = firstChild[node];
       for (; node && !next; node = parent[node]) {
-        if (rows[node] !== NO_ROW)
-          onPath[rows[node]]--;
+        onPath[rows[node] - NO_ROW]--;
         next = nextSibling[node];
       }
       node = next;
     }
-    return sums.flatMap(sum => sum?.total.some(Boolean) ? [sum] : []);
+    return repeats;
+  }
+
+  /**
+   * Adds each node to its row, unless that is NO_ROW. A stack counts once in a row's total,
+   * however often it passes through it.
+   * @param {Int32Array} rows by node
+   * @returns {RowWeights[]} those that have any weight
+   */
+  sum(rows) {
+    const {size, width, self, total} = this, repeats = this.findRepeats(rows);
+    const selves = new Float64Array(width * this.rows.length), totals = selves.slice();
+    for (let node = 1; node < size; node++)
+      for (let at = 0; at < width && rows[node] !== NO_ROW; at++) {
+        selves[width * rows[node] + at] += self[width * node + at];
+        if (!repeats[node])
+          totals[width * rows[node] + at] += total[width * node + at];
+      }
+    return this.rows.map((_, row) => ({
+      row,
+      self: this.addTo(this.noWeights(), selves, row),
+      total: this.addTo(this.noWeights(), totals, row),
+    })).filter(sum => sum.total.some(Boolean));
   }
 
   /**
@@ -236,7 +264,7 @@ export class Forest {
    * @param {(row: number) => boolean} wanted
    */
   outermost(wanted) {
-    const below = new Uint8Array(this.row.length), nodes = [];
+    const below = new Uint8Array(this.size), nodes = [];
     for (let node = 1; node < below.length; node++) {
       below[node] = below[this.parent[node]];
       if (!below[node] && wanted(this.row[node])) {

@@ -127,8 +127,9 @@ export function cellValues(profile) {
  */
 export function samplingPeriod(profile) {
   const {isTime, hasWaits} = measureOf(profile);
-  const total = cellValues(profile).reduce((sum, value) => sum + value, 0);
-  return isTime && !hasWaits && !profile.traced && profile.samples ? total / profile.samples : 0;
+  if (!isTime || hasWaits || profile.traced || !profile.samples)
+    return 0;
+  return cellValues(profile).reduce((sum, value) => sum + value, 0) / profile.samples;
 }
 
 /**

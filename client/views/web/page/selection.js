@@ -23,8 +23,8 @@ export class StackSelection {
     this.recorded = recordedWithin(profile, ALL_TIME);
     this.forest = new Forest(profile, baseline, label);
     this.whole = this.forest.totalOf([0]);
-    /** @type {Memo<RowWeights[]>} */
-    this.sums = new Memo();
+    /** @type {Memo<RowWeights[]>[]} without inlined functions, and with them */
+    this.sums = [new Memo(), new Memo()];
 
     const times = [baseline ? recordedWithin(baseline, ALL_TIME) : 0, this.recorded];
     if (baseline && times.includes(0))
@@ -40,9 +40,9 @@ export class StackSelection {
    */
   functions(inlined) {
     const {forest} = this;
-    return this.sums.get([inlined], () => forest
-      .sum(node => forest.row[inlined ? node : forest.host[node]])
-      .filter(sum => forest.isCode(sum.row)));
+    return this.sums[Number(inlined)].get([], () =>
+      forest.sum(inlined ? forest.row : forest.hostRow)
+        .filter(sum => forest.isCode(sum.row)));
   }
 
   /** The samples whose stacks did not reach their roots. */

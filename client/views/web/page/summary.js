@@ -87,9 +87,10 @@ export function showChosenFunction({state, store}, selection) {
   }
 
   const {name, module} = forest.rows[row];
-  // Inlined code counts as the function's own, unless the table has it apart.
-  const [apart] = forest.sum(node => forest.row[node] === row ? row : NO_ROW);
-  const sum = selection.functions(Boolean(state.inlined)).find(each => each.row === row) ?? apart;
+  /** @param {boolean} inlined */
+  const sumOf = inlined => selection.functions(inlined).find(each => each.row === row);
+  // As in the table, unless the function is only ever inlined.
+  const sum = sumOf(Boolean(state.inlined)) ?? sumOf(true);
   /** @param {number[] | undefined} weights */
   const figures = weights => `${formatPercent(weights?.[VALUE] ?? 0, whole[VALUE])} (${
     formatAmount(measure, weights?.[VALUE] ?? 0)})`;
