@@ -34,6 +34,13 @@ struct code_tables *code_tables_new(const struct reading_options *options)
 	return code;
 }
 
+void code_tables_reset(struct code_tables *code)
+{
+	free_tables(code);
+	make_tables(code);
+	code->module_count = 0;
+}
+
 /* They may hold twice what the largest query has brought, so that starting afresh stays rare. */
 static void limit_growth(struct code_tables *code)
 {
@@ -41,11 +48,8 @@ static void limit_growth(struct code_tables *code)
 
 	code->most_added = MAX(code->most_added, count - code->module_count);
 	code->module_count = count;
-	if (count <= 2 * code->most_added + SPARE_MODULES)
-		return;
-	free_tables(code);
-	make_tables(code);
-	code->module_count = 0;
+	if (count > 2 * code->most_added + SPARE_MODULES)
+		code_tables_reset(code);
 }
 
 void code_tables_refresh(struct code_tables *code)

@@ -19,7 +19,7 @@ struct code_tables {
 	const struct reading_options *options;
 	size_t module_count; /* at the last refresh */
 	size_t most_added;   /* modules, by any one query */
-	bool used; /* a file has been read since they were new, or last refreshed */
+	bool used;	     /* a file has been read since they were new, or last refreshed */
 };
 
 /* It borrows the options. */
@@ -30,6 +30,8 @@ struct code_tables *code_tables_new(const struct reading_options *options);
  * most of it belongs to programs that have come and gone. No earlier profile may be left.
  */
 void code_tables_refresh(struct code_tables *code);
+/* Forgets all, so that files which were missing are looked for again. No profile may be left. */
+void code_tables_reset(struct code_tables *code);
 /* After every recording and profile that uses them. */
 void code_tables_free(struct code_tables *code);
 DEFINE_CLEANUP(struct code_tables, code_tables_free)

@@ -334,6 +334,14 @@ Elf *symbols_open_debug_elf(struct symbols *symbols, const struct module *module
 	return open_elf(symbols, module, program_debug);
 }
 
+void symbols_list_missing(struct symbols *symbols, struct strings *out)
+{
+	HOLD_LOCK(symbols);
+
+	VECTOR_EACH(line, &symbols->search.missing)
+		strings_add(out, *line);
+}
+
 void symbols_report_missing(struct symbols *symbols)
 {
 	const struct strings *missing = &symbols->search.missing;

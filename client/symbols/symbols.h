@@ -84,5 +84,7 @@ void symbols_note_used_files(struct symbols *symbols, struct used_files *files);
 /* Finds the lines of every location so far, and perhaps their source files, to have those noted. */
 void symbols_use_debug_files(struct symbols *symbols, bool with_sources);
 
+/* Appends the files that were needed and missing, each with what is known of it. */
+void symbols_list_missing(struct symbols *symbols, struct strings *out);
 /* The closing note on stderr: the binaries that were needed and missing, and how to supply them. */
 void symbols_report_missing(struct symbols *symbols);

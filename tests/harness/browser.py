@@ -169,7 +169,8 @@ class Page:
             "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
         try:
             self.browser.execute_async_script(
-                "requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(arguments[0])))")
+                "requestAnimationFrame(() => requestAnimationFrame("
+                "() => setTimeout(arguments[0])))")
             yield self.settle()
         finally:
             self.browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

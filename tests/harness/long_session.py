@@ -17,7 +17,7 @@ TRIGGER = 9300
 LOST = 7
 CUT = range(9100, 9103)
 
-RECORD_LOST = 2
+RECORD_LOST_SAMPLES = 13
 WEB, SWEEPER = 2, 3
 # Each two seconds of requests have one of each. Leaf first.
 REQUESTS = [("render_page", "handle_request", "serve"),
@@ -56,7 +56,7 @@ def write_long_session(folder):
         if TRIGGER in seconds:
             notes["trigger"] = {"text": "cpu>90%", "pid": -1, "tid": -1,
                                 "wall": (NOON + TRIGGER) * SECOND}
-            records.append(CLOCK.sideband(RECORD_LOST, words(CLOCK.id, LOST),
+            records.append(CLOCK.sideband(RECORD_LOST_SAMPLES, words(LOST),
                                           (BOOT + seconds.stop) * SECOND))
         session_file(folder, sequence, [(BOOT + at, NOON + at) for at in (start, seconds.stop)],
                      records=records, **notes)

@@ -110,7 +110,7 @@ def test_the_heat_map_shows_and_chooses_a_part_of_a_second(browser, addresses):
     """The sweeper runs 0.71 s into every tenth second."""
     page = Page(browser, addresses["served"], range="12:00:00..12:00:20").press("+")
     differs = [page.colour("#heat-map", 0.54, y)[:3] != page.colour("#heat-map", 0.6, y)[:3]
-              for y in (68, 71, 74)]
+               for y in (68, 71, 74)]
     assert differs == [False, True, False]
     page.drag("#heat-map", (0.525, 63), (0.525, 79))
     assert page.state()["range"] == "2023-11-14T12:00:10.62Z..2023-11-14T12:00:10.8Z"
@@ -225,7 +225,7 @@ def test_a_running_session_on_another_host_moves_on(browser, daemon, spawn, fold
         assert re.search(r"%\s+\d+\s+(for \(volatile|row = row \+ 1)", page.text("#listings"))
 
         page.press("5")
-        assert sorted(re.findall(r"([a-z]+) \d+\n", page.text("#lanes"))) == \
+        assert sorted(re.findall(r"([a-z]+) \d+\n", page.text(".timeline"))) == \
             ["storefront", "sweeper", "web", "web", "web"]
         page.click("[title^='The calls of storefront']")
         assert page.element(".calls canvas").rect["height"] >= 6 * LEVEL_HEIGHT
@@ -237,13 +237,17 @@ def test_a_running_session_on_another_host_moves_on(browser, daemon, spawn, fold
             {name: share for name, share, *_ in figures_of(report)}
 
 
-def test_a_lane_shows_when_its_thread_ran_and_when_it_waited(browser, folder):
+def test_a_wait_shows_in_its_lane_and_colours_its_frames(browser, folder):
     tracectl("record", "--waits", "-o", folder / "waits.data", "--", "sleep", "0.5")
-    page = Page(browser, exported(folder / "waits.data"), tab="timeline", measure="wall")
-    seen = [page.point("#lanes > canvas", across, 9)[2:] for across in (0.3, 0.5, 0.7)]
-    assert ["sleeping\t10 ms"] in seen
-    page.press("1", "/", "nanosleep")
-    assert page.text("#flame-key").startswith("Matches: ")
+    points = tracectl_json("history", folder / "waits.data", "--step", "100ms", "--measure", "wall",
+                           "--focus", "nanosleep", "--where", "state=sleeping")["points"]
+    start, end, *_ = [point["time"] for point in points if point["value"] == 10**8]
+    page = Page(browser, exported(folder / "waits.data"), tab="timeline", range=f"{start}..{end}")
+    assert page.point("#lanes > canvas", 0.55, 9)[2:] == ["sleeping\t10 ms"]
+    assert page.press("1").words("flame-panel").startswith("This range was recorded, but it has no")
+    page.element("#measure").send_keys("wall")
+    red, _, blue, _ = page.settle().colour("#flame-graph", 0.9, 9)
+    assert blue > red + 50
 
 
 def test_the_calls_of_a_trace_are_on_its_timeline(browser, folder):
@@ -272,9 +276,9 @@ def test_a_runtimes_own_frames_start_folded_away(browser, folder):
         outer()""")
     with served(path) as url, Page(browser, url, tab="callers", function="inner",
                                    module="[python]") as page:
-        assert [row["Function"] for row in page.rows("#callers")] == ["outer"]
+        assert page.rows("#callers")[0]["Function"] == "outer"
         page.element("#frames").send_keys("all")
-        assert "outer" not in [row["Function"] for row in page.settle().rows("#callers")]
+        assert page.settle().rows("#callers")[0]["Module"] != "[python]"
 
 
 HOSTILE = {

@@ -6,6 +6,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import stat
@@ -14,8 +15,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from harness.binutils import symbol_addresses
 from harness.browser import served
-from harness.composed import named_stacks
+from harness.composed import Composed, named_stacks
 from harness.history import stand_in_for_ssh
 from harness.noted import NOON, session_file
 from harness.programs import PATIENCE, TRACECTL, run, tracectl, tracectl_json, wait_until, workload
@@ -148,7 +150,19 @@ def test_a_range_means_the_same_on_both_sides_of_a_step_of_the_clock(folder):
             url + "profile?range=2023-11-14T13:00:02Z..2023-11-14T13:00:05Z")["samples"] == 30
 
 
-def test_one_ssh_serves_every_query_and_is_replaced_when_it_ends(daemon, spawn, folder, monkeypatch):
+def test_a_missing_binary_is_named_and_found_once_the_page_is_loaded_again(folder):
+    program, composed = workload("storefront.c"), Composed(folder / "perf.data")
+    base = composed.load(program, folder / "late")
+    composed.sample(base + symbol_addresses(program)["rebuild_index"])
+    with served(composed.write()) as url:
+        assert str(folder / "late") in header_of(url + "profile?stacks=1")["missing"][0]
+        shutil.copy(program, folder / "late")
+        get(url)
+        profile = header_of(url + "profile?stacks=1")
+    assert not profile["missing"] and ["rebuild_index", "late", "program"] in profile["functions"]
+
+
+def test_one_ssh_serves_all_queries_until_it_ends(daemon, spawn, folder, monkeypatch):
     target = spawn(workload("storefront.c"))
     daemon.start("shop", pid=[target.pid], frequency=999)
     monkeypatch.setenv("TRACERD_SSH", str(stand_in_for_ssh(

@@ -112,6 +112,15 @@ void web_source_clear(struct web_source *source)
 	free(source->title);
 }
 
+void web_source_retry_missing(struct web_source *source)
+{
+	AUTO_CLEAR(strings_clear) struct strings missing = {0};
+
+	symbols_list_missing(source->code->symbols, &missing);
+	if (missing.count)
+		code_tables_reset(source->code);
+}
+
 static struct error *answer_settings(struct web_source *source, struct buffer *out)
 {
 	const struct selection_options *options = source->options;

@@ -26,6 +26,8 @@ struct web_source {
 struct error *web_source_open(struct web_source *source, struct profile **ret) MUST_USE;
 void web_source_clear(struct web_source *source);
 
+/* For when the page is loaded: files that were missing may have come since. */
+void web_source_retry_missing(struct web_source *source);
 /* Asks what the page does when it starts. The filters are copies. */
 struct web_request web_source_first_request(const struct web_source *source);
 /* One profile at a time: each must be freed before the next query. */

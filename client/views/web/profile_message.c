@@ -137,6 +137,16 @@ static void add_summary(const struct recording_summary *summary, struct json_obj
 			json_object_array_add(warnings, printable(*warning));
 }
 
+static void add_missing(const struct profile *profile, struct json_object *header)
+{
+	AUTO_CLEAR(strings_clear) struct strings missing = {0};
+	struct json_object *list = add_list(header, "missing");
+
+	symbols_list_missing(profile->symbols, &missing);
+	VECTOR_EACH(file, &missing)
+		json_object_array_add(list, printable(*file));
+}
+
 static void add_measures(const struct profile *profile, struct json_object *header)
 {
 	struct json_object *meters = add_list(header, "meters");
@@ -230,6 +240,7 @@ void profile_message_write(const struct profile *profile, uint64_t origin, struc
 	name_frames(profile, &frames);
 	json_set_u64(header, "step", profile->step);
 	add_summary(&profile->summary, header);
+	add_missing(profile, header);
 	add_times(profile, origin, header);
 	add_measures(profile, header);
 	add_labels(&profile->labels, header);

@@ -78,6 +78,12 @@ static void reply_error(struct evhttp_request *http, int status, const struct er
 	reply_text(http, status, TEXT_TYPE, printable);
 }
 
+static void reply_page(struct web_server *server, struct evhttp_request *http)
+{
+	web_source_retry_missing(server->source);
+	reply_text(http, HTTP_OK, "text/html; charset=utf-8", web_page);
+}
+
 /* NULL unless there is exactly one. */
 static const char *host_of(struct evhttp_request *http)
 {
@@ -133,7 +139,7 @@ static void on_request(struct evhttp_request *http, void *context)
 	else if (error)
 		reply_error(http, HTTP_BADREQUEST, error);
 	else if (request.resource == WEB_PAGE)
-		reply_text(http, HTTP_OK, "text/html; charset=utf-8", web_page);
+		reply_page(server, http);
 	else
 		answer(server, http, &request);
 }

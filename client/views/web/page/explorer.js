@@ -181,7 +181,7 @@ export class Explorer {
         async () => showSummary(scene, await scene.selection())),
       this.showSection("selection", quietly, async () => {
         const selection = await scene.selection();
-        showWarnings(selection);
+        showWarnings(scene, selection);
         showChosenFunction(scene, selection);
         this.choosers.offerFrames(selection.forest);
       }),

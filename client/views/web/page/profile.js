@@ -31,6 +31,7 @@ import {clip, lengthOf} from "./clock.js";
  * @property {number} auxLost
  * @property {number} decodeErrors
  * @property {string[]} warnings
+ * @property {string[]} missing binaries
  * @property {Span} extent
  * @property {Span[]} recorded in order of time
  * @property {Gap[]} gaps

@@ -9,6 +9,8 @@ import {expressionFor, shellWord} from "./patterns.js";
 /** @typedef {import("./scene.js").Scene} Scene */
 /** @typedef {import("./selection.js").StackSelection} StackSelection */
 
+const MISSING_SHOWN = 3;
+
 /**
  * @param {number} count
  * @param {string} noun
@@ -64,9 +66,17 @@ export function showSummary(scene, selection) {
   part("command").textContent = reportCommand(scene, selection);
 }
 
-/** @param {StackSelection} selection */
-export function showWarnings({profile, baseline}) {
+/**
+ * @param {Scene} scene
+ * @param {StackSelection} selection
+ */
+export function showWarnings({backend}, {profile, baseline}) {
   const warnings = new Set([...profile.warnings, ...baseline?.warnings ?? []]);
+  const {missing} = profile, more = missing.length - MISSING_SHOWN;
+  if (missing.length)
+    warnings.add(`These files are missing, so their code shows as module+offset: ${
+      missing.slice(0, MISSING_SHOWN).join("; ")}${more > 0 ? `; and ${more} more` : ""}.${
+      backend.fixed ? "" : " Reload the page to look for them again."}`);
   fill(part("warnings"), ...[...warnings].map(text => make("li", {}, text)));
 }
 
