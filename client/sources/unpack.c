@@ -14,7 +14,10 @@
 #include <zstd.h>
 
 #define TAR_MAGIC_OFFSET 257
-#define READ_SIZE (256 * KIB)
+/* Small, since what one read expands to can't be stopped halfway. */
+#define READ_SIZE (2 * KIB)
+/* libarchive keeps a member's whole map of holes in memory. */
+#define HEADER_SIZE_MAX (16 * MIB)
 #define DEPTH_MAX 8
 /* What a file, a directory, or a piece of a file with holes takes of the disk at least. */
 #define BLOCK_SIZE (4 * KIB)
@@ -24,11 +27,14 @@
 struct unpacking {
 	struct archive *archive;
 	struct progress *progress;
-	int dir_fd;
+	int fd, dir_fd;
 	uint64_t room, expansion_limit;
 	uint64_t used;	 /* bytes of the disk */
 	uint64_t length; /* of all files, with their holes */
 	uint64_t shown;	 /* bytes of the archive that the bar has been told of */
+	bool in_header, header_too_long;
+	uint64_t header_start; /* in the expanded archive */
+	char input[READ_SIZE];
 };
 
 static void unpacking_clear(struct unpacking *unpacking)
@@ -184,11 +190,30 @@ static struct error *unpack_member(struct unpacking *unpacking, struct archive_e
 	return NULL;
 }
 
-static struct error *open_archive(struct unpacking *unpacking, int fd)
+static la_ssize_t read_input(struct archive *archive, void *context, const void **ret)
+{
+	struct unpacking *unpacking = context;
+
+	if (unpacking->in_header &&
+	    (uint64_t)archive_filter_bytes(archive, 0) - unpacking->header_start >
+		    HEADER_SIZE_MAX) {
+		unpacking->header_too_long = true;
+		return -1;
+	}
+
+	ssize_t size = read(unpacking->fd, unpacking->input, sizeof(unpacking->input));
+
+	if (size < 0)
+		archive_set_error(archive, errno, "%s", strerror(errno));
+	*ret = unpacking->input;
+	return size;
+}
+
+static struct error *open_archive(struct unpacking *unpacking)
 {
 	archive_read_support_filter_zstd(unpacking->archive);
 	archive_read_support_format_tar(unpacking->archive);
-	if (archive_read_open_fd(unpacking->archive, fd, READ_SIZE) == ARCHIVE_OK)
+	if (archive_read_open(unpacking->archive, unpacking, NULL, read_input, NULL) == ARCHIVE_OK)
 		return NULL;
 	return error_hint(error_new(ERROR_FAILED, "It is damaged, or is no tar archive (%s).",
 				    archive_error_string(unpacking->archive) ?: "a bad header"),
@@ -207,15 +232,23 @@ struct error *unpack_bundle(int fd, int dir_fd, uint64_t room)
 	struct unpacking unpacking = {
 		.archive = archive_read_new(),
 		.progress = progress_begin("Unpacking", size),
+		.fd = fd,
 		.dir_fd = dir_fd,
 		.room = room,
 		.expansion_limit = bundle_expansion_limit(size),
 	};
 
-	TRY(open_archive(&unpacking, fd));
+	TRY(open_archive(&unpacking));
 	for (struct archive_entry *entry;;) {
+		unpacking.header_start = (uint64_t)archive_filter_bytes(unpacking.archive, 0);
+		unpacking.in_header = true;
+
 		int result = archive_read_next_header(unpacking.archive, &entry);
 
+		unpacking.in_header = false;
+		if (unpacking.header_too_long)
+			return error_new(ERROR_FAILED, "One of its headers is longer than %s.",
+					 size_format(HEADER_SIZE_MAX).text);
 		if (result == ARCHIVE_EOF)
 			return NULL;
 		if (result != ARCHIVE_OK)

@@ -317,6 +317,19 @@ def test_a_bomb_is_stopped_by_its_size_and_by_the_free_space(folder, scratch):
 
 
 @pytest.mark.no_sanitizer
+def test_an_endless_map_of_holes_is_refused_in_little_memory(folder):
+    header = tarfile.TarInfo("sessions/holes")
+    header.size = 4 << 30
+    header.pax_headers = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0",
+                          "GNU.sparse.realsize": "1"}
+    frames = [run("zstd", input=data, text=False).stdout
+              for data in (header.tobuf() + b"1000000000\n", b"0\n" * (4 << 20))]
+    (folder / "bomb").write_bytes(frames[0] + frames[1] * 500)
+    assert "longer than 16M" in run("prlimit", f"--data={1 << 30}", TRACECTL, "report",
+                                    folder / "bomb", status=1).stderr
+
+
+@pytest.mark.no_sanitizer
 def test_a_binary_with_holes_keeps_them(bare, folder):
     recording = build(folder, "plain")
     with open(folder / "app", "r+b") as program:
