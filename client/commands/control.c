@@ -123,12 +123,6 @@ struct error *control_parse_session(const struct invocation *invocation, char **
 	*ret_name = xstrndup(name, (size_t)(at - name));
 	if (*at)
 		TRY(as_usage_error(time_range_parse(at + 1, clock_now(CLOCK_REALTIME), ret_range)));
-	if (ret_range->first || ret_range->last)
-		return error_hint(error_new(ERROR_USAGE,
-					    "A session's files are picked by the time of day, and "
-					    "'%s' counts seconds since boot.",
-					    at + 1),
-				  "Write it as -10m.., 14:05..14:06, or with dates.");
 	TRY(control_parse_range(invocation, ret_range));
 	return as_usage_error(session_name_check(*ret_name));
 }

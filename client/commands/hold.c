@@ -43,6 +43,11 @@ static struct error *call(const struct invocation *invocation, const char *metho
 	struct time_range range = {0};
 
 	TRY(control_parse_session(invocation, ret_name, &range));
+	if (range.first || range.last)
+		return error_hint(error_new(ERROR_USAGE,
+					    "Files are picked by the time of day, not by "
+					    "seconds since boot."),
+				  "Write the range as -10m.., as 14:05..14:06, or with dates.");
 
 	struct json_object *parameters = link_parameters(*ret_name);
 
