@@ -10,8 +10,10 @@ from datetime import datetime
 import pytest
 
 from harness.bpf_maps import bpf_maps
+from harness.clickhouse import two_servers
 from harness.history import stand_in_for_ssh
 from harness.java_checks import DEBIAN_JDK, scenes_command
+from harness.numbered import configured_daemon
 from harness.programs import PATIENCE, TRACECTL, WORKLOADS, run, tracectl, workload
 from harness.python_checks import DEBIAN_PYTHON
 from harness.resources import holdings, holdings_of
@@ -105,10 +107,29 @@ def runtimes():
             "[java]": (scenes_command(DEBIAN_JDK), "split 200\n")} if SECONDS else python
 
 
-def test_a_host_that_uses_everything_stays_flat(make_daemon, cgroups, spawn, folder, monkeypatch):
+@pytest.fixture
+def fleet(folder):
+    """None for a short run, which has no time to start the servers."""
+    with two_servers(folder) if SECONDS else contextlib.nullcontext() as cluster:
+        yield cluster and cluster.fleet()
+
+
+def disturb(server, number):
+    """It is down for two rounds in twelve."""
+    if number % 12 == 4:
+        server.kill()
+    elif number % 12 == 6:
+        server.start()
+        server.wait()
+
+
+def test_a_host_that_uses_everything_stays_flat(fleet, make_daemon, cgroups, spawn, folder,
+                                                monkeypatch):
     """One session with waits, over services that come and go, and everything that reads it."""
     monkeypatch.setenv("TRACERD_CACHE_SIZE", "1M")
-    daemon, programs, services = make_daemon(), Programs(folder), runtimes()
+    daemon = configured_daemon(make_daemon, folder,
+                               f"[daemon]\nfleet = {fleet.url}\n" if fleet else "")
+    programs, services = Programs(folder), runtimes()
     monkeypatch.setenv("TRACERD_SSH", str(stand_in_for_ssh(folder, TRACECTL, "--socket",
                                                            daemon.socket, "bridge")))
     daemon.start("host", cgroup=cgroups.path(""), waits=True, frequency=499, keep_files=6)
@@ -128,6 +149,8 @@ def test_a_host_that_uses_everything_stays_flat(make_daemon, cgroups, spawn, fol
         return daemon.call("Rotate", name="host")["file"]
 
     def one_round(number):
+        if fleet:
+            disturb(fleet.servers[0], number)
         file = serve(number)
         held.append(middle_of(file))
         daemon.call("Hold", name="host", since=held[-1], until=held[-1], note=f"round {number}")
@@ -151,3 +174,8 @@ def test_a_host_that_uses_everything_stays_flat(make_daemon, cgroups, spawn, fol
                                for kind, swing in HOST_SWING.items()})
     assert set(services) <= modules
     assert daemon.files("host")[0]["name"] == first["name"]
+    if fleet:
+        if fleet.servers[0].process.returncode is not None:
+            disturb(fleet.servers[0], 6)
+        daemon.wait_for("host", lambda status: not status["fleet"]["backlog"])
+        assert "job5.service" in fleet.ctl("report", "fleet:", "--by", "unit").stdout
