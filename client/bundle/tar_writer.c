@@ -52,6 +52,8 @@ static la_ssize_t on_output(struct archive *archive, void *context, const void *
 	struct tar_writer *writer = context;
 
 	(void)archive;
+	if (!writer->stream)
+		return (la_ssize_t)size;
 	progress_advance(writer->progress, size);
 	return compress(writer, data, size, ZSTD_e_continue) ? (la_ssize_t)size : -1;
 }
@@ -81,8 +83,8 @@ struct error *tar_writer_new(FILE *stream, struct tar_writer **ret)
 
 void tar_writer_free(struct tar_writer *writer)
 {
-	/* Otherwise an unfinished archive would get its end, and pass for a whole one. */
-	archive_write_fail(writer->archive);
+	/* Freeing an archive writes its end, with which an unfinished one would pass for whole. */
+	writer->stream = NULL;
 	archive_write_free(writer->archive);
 	ZSTD_freeCCtx(writer->compressor);
 	if (writer->progress)
