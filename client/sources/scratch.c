@@ -21,7 +21,6 @@ static _Noreturn void remove_when_orphaned(const char *path, int lifeline)
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
-	setsid();
 	/* It must hold neither the other end, nor an output whose reader waits for its end. */
 	dup2(lifeline, STDIN_FILENO);
 	closefrom(STDOUT_FILENO);
@@ -52,6 +51,9 @@ struct error *scratch_new(struct scratch **ret)
 		rmdir(path);
 		return error;
 	}
+	/* Here, since the child may not have run yet when a signal comes for this program's group.
+	 */
+	setpgid(remover, remover);
 	*ret = NEW(struct scratch);
 	**ret = (struct scratch){MOVE(path), remover, MOVE_FD(writer)};
 	return NULL;
