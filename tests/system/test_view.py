@@ -136,6 +136,8 @@ def test_the_flame_graph_zooms_searches_and_inverts_and_back_undoes_it(browser, 
     assert page.go("back").frame(0.99, 3)[0] == "parse_request"
     assert page.go("back").go("back").state() == {"range": CALM_RANGE}
     assert page.go("forward").go("forward").go("forward").state() == chosen
+    assert page.press("i").click("#grouped").frame(0.5, 1)[:2] == \
+        ["web", "Total\t95.24%\t60 s\t600 samples"]
 
 
 def test_the_keyboard_alone_will_do(browser, addresses):
@@ -255,6 +257,8 @@ def test_the_calls_of_a_trace_are_on_its_timeline(browser, folder):
     trace = Trace(code)
     trace.aux(psb(1000), enable(code.main[0]), tsc(8000), tnt("T"), tsc(11000), tnt("T"), disable())
     path = trace.write(folder / "trace.data")
+    narrowed = Page(browser, exported(path, "--where", "symbol=slow"), tab="timeline")
+    assert narrowed.text(".calls").startswith("This file has no thread's calls.")
     with served(path) as url:
         for address in (exported(path), url):
             with Page(browser, address, tab="timeline") as page:

@@ -196,12 +196,18 @@ static struct error *write_listings(struct web_source *source, struct web_reques
 	return NULL;
 }
 
-/* A trace's calls can't be narrowed by their functions. */
-static bool keeps_calls(const struct outline *outline, const struct filter_options *filters)
+static struct error *write_calls(struct web_source *source, struct web_request request,
+				 const struct outline *outline, FILE *out)
 {
-	if (outline->traced)
-		return !filters->focus.count && !filters->ignore.count;
-	return !outline->resolution && outline->samples <= CALL_SAMPLES_MAX;
+	if (outline->resolution || (!outline->traced && outline->samples > CALL_SAMPLES_MAX))
+		return NULL;
+	request.resource = WEB_CALLS;
+	request.shortest = outline->calls_length / CALL_PARTS;
+
+	AUTO(error_free) struct error *error = write_answer(source, &request, "calls", out);
+
+	/* A trace's calls can't be narrowed by their functions, and the page does without them. */
+	return error && error->kind != ERROR_USAGE ? MOVE(error) : NULL;
 }
 
 struct error *html_export_write(struct web_source *source, bool with_listings, FILE *out,
@@ -216,9 +222,6 @@ struct error *html_export_write(struct web_source *source, bool with_listings, F
 	TRY(write_answer(source, &request, "settings", out));
 	if (with_listings && !outline.resolution)
 		TRY(write_listings(source, request, out));
-	request.resource = WEB_CALLS;
-	request.shortest = outline.calls_length / CALL_PARTS;
-	if (keeps_calls(&outline, &request.filters))
-		TRY(write_answer(source, &request, "calls", out));
+	TRY(write_calls(source, request, &outline, out));
 	return write_profile(source, &request, &outline, out, ret);
 }

@@ -18,7 +18,7 @@
 #define HTTP_FORBIDDEN 403
 #define TEXT_TYPE "text/plain; charset=utf-8"
 
-static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
+static const int ending_signals[] = {SIGINT, SIGTERM};
 
 struct web_server {
 	struct web_source *source;

@@ -13,5 +13,5 @@ DEFINE_CLEANUP(struct web_server, web_server_free)
 
 /* "http://127.0.0.1:PORT/SECRET/" */
 const char *web_server_url(const struct web_server *server);
-/* Returns on SIGINT, SIGTERM or SIGHUP. During a query, they end the program as usual. */
+/* Returns on SIGINT or SIGTERM. During a query, they end the program as usual. */
 void web_server_run(struct web_server *server);

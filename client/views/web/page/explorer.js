@@ -200,7 +200,7 @@ export class Explorer {
   /** Whether redrawing now would disturb the user, or be for nobody. */
   mustWait() {
     return document.hidden || document.body.getAttribute("aria-busy") === "true" ||
-      document.querySelector("canvas:active") !== null;
+      document.querySelector("main :active") !== null;
   }
 
   async follow() {

@@ -32,7 +32,7 @@ export function formatDuration(time) {
   const units = [[2 * DAY, DAY, "days"], [2 * HOUR, HOUR, "h"], [10 * MINUTE, MINUTE, "min"],
     [SECOND, SECOND, "s"], [MILLISECOND, MILLISECOND, "ms"], [1e3, 1e3, "µs"]];
   const [, unit, name] = units.find(([least]) => time >= least) ?? [0, 1, "ns"];
-  return time ? `${fourDigits.format(time / unit)} ${name}` : "0";
+  return time ? `${fourDigits.format(time / unit)} ${name}` : "0 s";
 }
 
 /**

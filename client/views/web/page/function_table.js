@@ -113,14 +113,23 @@ export function sortRows(sums, column) {
  * @param {(key: string, cell: HTMLElement) => void} [adaptHeading]
  */
 export function fillTable(table, columns, sums, chosenRow, adaptHeading) {
+  /**
+   * A narrow window has room only for the main columns.
+   * @param {string} key
+   * @param {HTMLElement} cell
+   */
+  function rank(key, cell) {
+    cell.classList.toggle("minor", !["self", "total", "name"].includes(key));
+    return cell;
+  }
   const headings = columns.map(([key, {title}]) => {
     const cell = make("th", {className: ["name", "module"].includes(key) ? key : "number"}, title);
     adaptHeading?.(key, cell);
-    return cell;
+    return rank(key, cell);
   });
   refill(table, make("thead", {}, make("tr", {}, ...headings)), make("tbody", {},
     ...sums.map(sum => make("tr", {className: sum.row === chosenRow ? "chosen" : ""},
-      ...columns.map(([, column]) => column.cell(sum))))));
+      ...columns.map(([key, column]) => rank(key, column.cell(sum)))))));
 }
 
 /**

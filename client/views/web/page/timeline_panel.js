@@ -9,6 +9,7 @@ import {searchTest} from "./patterns.js";
 import {AXIS_HEIGHT, TimePlot} from "./plot.js";
 import {STATES, cellValues, measureOf} from "./profile.js";
 import {Series, labelTotals, spreadRunning} from "./series.js";
+import {showTooltip} from "./tooltip.js";
 
 /** @typedef {import("./profile.js").Profile} Profile */
 /** @typedef {import("./scene.js").Scene} Scene */
@@ -150,6 +151,7 @@ export class TimelinePanel {
     const full = measure.isTime ? step : Math.max(...series.rows.map(row => Math.max(...row)));
     const width = this.axis.canvas.clientWidth, callPlot = this.addPlot(scene, series);
 
+    showTooltip(null); // the lane that it spoke of is about to be replaced
     this.axis.span = span;
     this.axis.clear(AXIS_HEIGHT);
     if (lengthOf(span))
