@@ -49,6 +49,8 @@ client_dependencies = [
   dependency('libdeflate'),
   dependency('libevent_core'),
   dependency('libevent_extra'),
+  # Its headers alone: it is loaded when a CoreSight trace is first decoded.
+  dependency('libopencsd').partial_dependency(compile_args: true),
   dependency('libprotobuf-c'),
   dependency('libtraceevent', include_type: 'system'),
   dependency('ncursesw'),

@@ -139,7 +139,8 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	page starts with.
 
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
-	Print every sample in the layout of *perf script*, or the decoded Intel PT.
+	Print every sample in the layout of *perf script*, or the decoded trace of
+	Intel PT or CoreSight.
 	With *--syscalls*, print system calls as *trace* does.
 
 *export* _SOURCE_... [*--format* folded|svg|html|pprof|timeline] [*--min-duration* _DURATION_] [*--no-source*] [*-o* _FILE_]
@@ -156,7 +157,7 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	shares. A change that sampling alone could explain is marked as noise.
 
 *dump* _SOURCE_... [*--stats*]
-	Print the header, records and Intel PT packets, or count them.
+	Print the header, records and Intel PT or Arm SPE packets, or count them.
 
 *report*, *history*, *view*, *export*, *annotate* and *diff* add up, and take:
 
@@ -369,7 +370,8 @@ One is required, unless *record* is given a command.
 # EVENTS
 
 Events have perf's syntax: cpu-clock, cycles:u, r01c2, cpu_core/event=0xc0/,
-{a,b}, sched:sched_switch, mem:_ADDRESS_:w, intel_pt/cyc/u. There are also
+{a,b}, sched:sched_switch, mem:_ADDRESS_:w, intel_pt/cyc/u,
+arm_spe/min_latency=50/u, cs_etm/@tmc_etr0/u. There are also
 uprobe:_PATH_:_SYMBOL_, uretprobe:_PATH_:_SYMBOL_, uprobe:_PATH_:_FILE_:_LINE_,
 usdt:_PATH_:_PROVIDER_:_NAME_, kprobe:_SYMBOL_ and kretprobe:_SYMBOL_. The event
 syscalls, or syscalls/_SYSCALL_,.../, records what *trace* prints.

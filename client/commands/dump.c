@@ -21,7 +21,7 @@ static struct error *run(struct invocation *invocation)
 const struct verb verb_dump = {
 	.name = "dump",
 	.operands = "[SOURCE...]",
-	.summary = "Print a recording's header, records and Intel PT packets",
+	.summary = "Print a recording's header, records and trace packets",
 	.details = READING_DETAILS,
 	.options = {options, reading_option_table},
 	.operands_max = OPERANDS_ANY,

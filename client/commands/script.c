@@ -5,7 +5,7 @@
 #include "common/base/log.h"
 
 static const struct verb_option options[] = {
-	{"flow", 0, "LINES", "Decode Intel PT into calls, branches or instructions"},
+	{"flow", 0, "LINES", "Decode Intel PT or CoreSight into calls, branches or instructions"},
 	{"syscalls", 0, NULL, "Print system calls, as trace does"},
 	{0},
 };
@@ -46,14 +46,15 @@ static struct error *run(struct invocation *invocation)
 								   invocation->json));
 	reading_print_notes(&reading);
 	if (!decodes && flow_is_selected(reading.selection.recording))
-		log_info("The recording also has Intel PT, which --flow calls decodes.");
+		log_info("The recording also has %s, which --flow calls decodes.",
+			 flow_format(reading.selection.recording)->title);
 	return NULL;
 }
 
 const struct verb verb_script = {
 	.name = "script",
 	.operands = "[SOURCE...]",
-	.summary = "Print every sample, or the decoded Intel PT",
+	.summary = "Print every sample, or the decoded processor trace",
 	.details = READING_DETAILS,
 	.options = {options, filter_option_table, reading_option_table},
 	.operands_max = OPERANDS_ANY,

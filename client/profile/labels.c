@@ -3,6 +3,7 @@
 #include "client/profile/cgroup_owner.h"
 #include "client/profile/field_labels.h"
 #include "client/profile/operation_labels.h"
+#include "client/trace/decoders.h"
 #include "common/base/text.h"
 
 #include <inttypes.h>
@@ -45,7 +46,9 @@ LABEL(process_of)
 
 LABEL(event_of)
 {
-	return label_text_value(subject->sample ? subject->sample->event->name : "intel_pt");
+	return label_text_value(subject->sample
+					? subject->sample->event->name
+					: trace_format_find(subject->file->info->aux_type)->pmu);
 }
 
 LABEL(field_of)

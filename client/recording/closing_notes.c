@@ -6,18 +6,9 @@
 
 #define WARN(summary, ...) VECTOR_PUSH(&(summary)->warnings, xasprintf(__VA_ARGS__))
 
-static const char *aux_title(uint32_t type)
+static bool is_decoded(uint32_t aux_type)
 {
-	switch (type) {
-	case AUXTRACE_INTEL_BTS:
-		return "Intel BTS";
-	case AUXTRACE_CORESIGHT:
-		return "CoreSight";
-	case AUXTRACE_ARM_SPE:
-		return "Arm SPE";
-	default:
-		return "an unknown kind";
-	}
+	return aux_type_has_flow(aux_type) || aux_type == AUXTRACE_ARM_SPE;
 }
 
 static void tell_losses(struct recording_summary *summary)
@@ -136,13 +127,13 @@ void closing_notes_add(struct file_context *context, const struct source_files *
 				sources->count &&
 					time_range_needs_wall_clock(&sources->items->range));
 	else if (plan->files.count && sampled && !summary->samples && !any_never_ran(summary) &&
-		 (!plan->aux_type || summary->filtered_out))
+		 (!aux_type_has_flow(plan->aux_type) || summary->filtered_out))
 		explain_no_sample(summary);
 	VECTOR_EACH(reason, &sources->absent)
 		strings_add(&summary->warnings, *reason);
-	if (plan->aux_type && plan->aux_type != AUXTRACE_INTEL_PT)
+	if (plan->aux_type && !is_decoded(plan->aux_type))
 		WARN(summary, "The recording's AUX data (%s) was not decoded.",
-		     aux_title(plan->aux_type));
+		     plan->aux_type == AUXTRACE_INTEL_BTS ? "Intel BTS" : "an unknown kind");
 	VECTOR_EACH(event, &summary->events) {
 		tell_weights(summary, *event);
 		closing_notes_add_turns(summary, *event);

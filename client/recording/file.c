@@ -1,5 +1,7 @@
 #include "client/recording/file.h"
 
+#include "client/recording/spe/spe_samples.h"
+
 #include <inttypes.h>
 #include <time.h>
 
@@ -81,6 +83,8 @@ struct error *recording_file_open(struct file_context *context, size_t index,
 	struct recording_file *file = *ret;
 
 	file->tasks = task_table_new(context->code->modules);
+	file->spe = spe_samples_new((struct spe_input){file->reader, file->name, &context->summary},
+				    file->tasks);
 	file->kcore_directory = source_find_kcore(file->planned->source);
 	file->store = source_find_store(file->planned->source);
 	context->code->used = true;
@@ -198,6 +202,8 @@ void recording_file_close(struct recording_file *file)
 	add_warnings(file, &file->context->summary.warnings);
 	add_recorded_time(file, &file->context->summary.recorded);
 	binary_index_clear(&file->binaries);
+	if (file->spe)
+		spe_samples_free(file->spe);
 	task_table_free(file->tasks);
 	perfdata_reader_close(file->reader);
 	flat_map_clear(&file->counter_values);
@@ -313,7 +319,12 @@ const struct perfdata_record *recording_file_peek(struct recording_file *file)
 		file->peeked = perfdata_reader_next(file->reader);
 		file->ended = !file->peeked;
 	}
-	return file->peeked;
+
+	const struct spe_sample *sooner =
+		file->spe ? spe_samples_peek(file->spe, file->peeked) : NULL;
+
+	file->operation = sooner ? &sooner->operation : NULL;
+	return sooner ? &sooner->record : file->peeked;
 }
 
 const struct perfdata_record *recording_file_next(struct recording_file *file)
@@ -322,7 +333,10 @@ const struct perfdata_record *recording_file_next(struct recording_file *file)
 
 	if (!record)
 		return NULL;
-	file->peeked = NULL;
+	if (file->spe)
+		spe_samples_pass(file->spe, record);
+	if (record == file->peeked)
+		file->peeked = NULL;
 	if (++file->records_read % RECORDS_BETWEEN_PROGRESS == 0)
 		recording_file_report_progress(file);
 	recording_file_apply(file, record);

@@ -49,6 +49,8 @@ struct recording_file {
 	char *store;
 	const struct perfdata_record *peeked;
 	bool ended;
+	struct spe_samples *spe;	   /* NULL without Arm SPE data */
+	const struct operation *operation; /* of the last record, if that was made from such data */
 	struct file_losses losses;
 	struct interval seen;		  /* from its first sample or step of trace to its last */
 	VECTOR(struct file_event) events; /* by the file's own index */

@@ -21,3 +21,5 @@ client_sources += files(
   'tracing_data.c',
   'wait.c',
 )
+
+subdir('spe')

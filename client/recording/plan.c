@@ -148,7 +148,7 @@ static void select_files(struct reading_plan *plan)
 			planned_file_clear(file);
 			continue;
 		}
-		if (file->aux_type && plan->aux_type != AUXTRACE_INTEL_PT)
+		if (file->aux_type && !aux_type_has_flow(plan->aux_type))
 			plan->aux_type = file->aux_type;
 		plan->knows_wall_clock &= file->clock.count > 0;
 		plan->files.items[kept++] = *file;

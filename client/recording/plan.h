@@ -4,11 +4,16 @@
 #include "client/recording/planned_file.h"
 
 /* All zeros is empty. */
+static inline bool aux_type_has_flow(uint32_t aux_type)
+{
+	return aux_type == AUXTRACE_INTEL_PT || aux_type == AUXTRACE_CORESIGHT;
+}
+
 struct reading_plan {
 	VECTOR(struct planned_file) files; /* those that overlap their range, oldest first */
 	bool knows_wall_clock;		   /* all of them do */
 	bool has_stream;		   /* some source can be read only once */
-	uint32_t aux_type; /* AUXTRACE_INTEL_PT if any has that, else another type or 0 */
+	uint32_t aux_type;	       /* of the first trace of branches; else another type, or 0 */
 	struct time_range passed_over; /* spans the files that were looked at and lie outside */
 };
 

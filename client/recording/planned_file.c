@@ -1,5 +1,7 @@
 #include "client/recording/planned_file.h"
 
+#include "client/recording/spe/spe_operation.h"
+#include "client/recording/spe/spe_samples.h"
 #include "client/recording/tracing_data.h"
 #include "common/base/text.h"
 
@@ -88,6 +90,8 @@ struct recorded_event *planned_event(struct recording_summary *summary,
 		recorded->fields_id = event->attr.config;
 		tracepoint_format_list_fields(&format, &recorded->fields);
 	}
+	if (info->aux_type && event == spe_event_of(info))
+		operation_fields_add(&recorded->operations, &spe_operation_fields);
 	recorded->selected = reading_options_take_event(options, recorded->name);
 	if (options->branches)
 		return branch_stack_event(summary, recorded, &event->attr);

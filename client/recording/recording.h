@@ -43,7 +43,7 @@ void recording_hide_progress(struct recording *recording);
  */
 void recording_finish(struct recording *recording);
 
-/* Known as soon as it is open: AUXTRACE_INTEL_PT if any file has that, else another type or 0. */
+/* Known as soon as it is open: that of the first trace of branches; else another type, or 0. */
 uint32_t recording_aux_type(const struct recording *recording);
 struct recording_summary *recording_summary(struct recording *recording);
 const struct source_files *recording_sources(const struct recording *recording);

@@ -42,8 +42,9 @@ bool sample_loader_parse(struct sample_loader *loader, struct recording_file *fi
 	sample->file = file;
 	sample->grouped = false;
 	sample->stack = NULL;
-	sample->operation = samples_tell_operations(attr) ? operation_of_sample(&sample->data)
-							  : (struct operation){0};
+	sample->operation = file->operation		    ? *file->operation
+			    : samples_tell_operations(attr) ? operation_of_sample(&sample->data)
+							    : (struct operation){0};
 	sample_loader_identify(loader, record->event,
 			       task_table_thread(file->tasks, origin->pid, origin->tid));
 	sample->wall = origin->time ? recording_file_wall(file, origin->time) : 0;

@@ -35,7 +35,7 @@ void summary_clear(struct recording_summary *summary)
 
 static bool names_trace(const char *name)
 {
-	static const char *const pmus[] = {"intel_pt", "intel_bts", "cs_etm", "arm_spe"};
+	static const char *const pmus[] = {"intel_pt", "intel_bts", "cs_etm"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(pmus); i++)
 		if (text_after(name, pmus[i]))

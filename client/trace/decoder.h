@@ -5,9 +5,11 @@
 #pragma once
 
 #include "client/trace/address_ranges.h"
+#include "common/base/error.h"
 #include "common/perfdata/reader_info.h"
 
 struct decode_request;
+struct perfdata_record;
 struct piece;
 struct site_cache;
 struct steps;
@@ -51,6 +53,14 @@ struct trace_decoder {
 	void (*read_setup)(const struct perfdata_info *info, struct trace_setup *out);
 	/* False for an event that traces only values and power events. NULL if there is none. */
 	bool (*has_branches)(const struct perf_event_attr *attr);
+
+	/*
+	 * These three are for a format whose buffers are not its streams, and NULL for others. The
+	 * first frees what the setup's `own` points to, and the second sees each of the records.
+	 */
+	void (*clear_setup)(struct trace_setup *setup);
+	void (*take_record)(struct trace_setup *setup, const struct perfdata_record *record);
+	struct error *(*find_streams)(struct trace_file *file);
 
 	/* The first that starts at `from` or later. Its first `sync_size` bytes identify it. */
 	bool (*find_sync)(const void *bytes, size_t size, size_t from, struct sync_span *ret);

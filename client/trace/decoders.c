@@ -1,6 +1,8 @@
 #include "client/trace/decoders.h"
 
+#include "client/trace/coresight/coresight.h"
 #include "client/trace/pt/intel_pt.h"
+#include "client/trace/spe/packets.h"
 
 static const struct trace_format formats[] = {
 #ifdef HAVE_LIBIPT
@@ -8,6 +10,8 @@ static const struct trace_format formats[] = {
 #else
 	{AUXTRACE_INTEL_PT, "intel_pt", "Intel PT", "libipt", NULL},
 #endif
+	{AUXTRACE_CORESIGHT, "cs_etm", "CoreSight", "libopencsd", &coresight_decoder},
+	{AUXTRACE_ARM_SPE, "arm_spe", "Arm SPE", NULL, &arm_spe_decoder},
 };
 
 const struct trace_format *trace_format_find(uint32_t aux_type)

@@ -12,7 +12,7 @@ struct trace_format {
 	const struct trace_decoder *decoder; /* NULL in a build without that */
 };
 
-/* NULL for AUX data that is no trace of branches. */
+/* NULL for AUX data of another kind. */
 const struct trace_format *trace_format_find(uint32_t aux_type);
 /* An error if this build can't decode it. */
 struct error *trace_format_check(const struct trace_format *format) MUST_USE;

@@ -28,22 +28,26 @@ struct flow {
 
 const struct trace_format *flow_format(const struct recording *recording)
 {
-	return trace_format_find(recording_aux_type(recording));
+	uint32_t aux_type = recording_aux_type(recording);
+
+	return aux_type_has_flow(aux_type) ? trace_format_find(aux_type) : NULL;
 }
 
-bool flow_is_selected(const struct recording *recording)
+bool flow_format_is_selected(const struct recording *recording, const struct trace_format *format)
 {
-	const struct trace_format *format = flow_format(recording);
-
-	if (!format)
-		return false;
-
 	const struct strings *events = &recording_options(recording)->events;
 
 	VECTOR_EACH(name, events)
 		if (text_after(*name, format->pmu))
 			return true;
 	return !events->count;
+}
+
+bool flow_is_selected(const struct recording *recording)
+{
+	const struct trace_format *format = flow_format(recording);
+
+	return format && flow_format_is_selected(recording, format);
 }
 
 bool flow_lacks_branches(struct recording *recording)
@@ -168,9 +172,10 @@ struct error *flow_read(struct flow *flow, enum step_detail detail,
 	const struct trace_format *format = flow_format(flow->recording);
 
 	if (!format)
-		return error_hint(error_new(ERROR_FAILED, "%s has no Intel PT to decode.",
+		return error_hint(error_new(ERROR_FAILED,
+					    "%s has no Intel PT or CoreSight trace to decode.",
 					    recording_summary(flow->recording)->title),
-				  "Record with '-e intel_pt//u'.");
+				  "Record with '-e intel_pt//u' or '-e cs_etm//u'.");
 	TRY(trace_format_check(format));
 	flow->visit = visit;
 	flow->context = context;

@@ -11,6 +11,8 @@ struct flow;
 
 /* NULL when it has no trace of branches. */
 const struct trace_format *flow_format(const struct recording *recording);
+/* Whether --event, if given, selects the events of that format. */
+bool flow_format_is_selected(const struct recording *recording, const struct trace_format *format);
 /* Whether it has one, and --event, if given, selects that. */
 bool flow_is_selected(const struct recording *recording);
 /* Whether that trace holds only values and power events, as with branch=0. */

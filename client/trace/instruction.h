@@ -8,7 +8,7 @@
 /* The longest instruction of any set. */
 #define INSTRUCTION_SIZE_MAX 15
 
-enum instruction_set { ISA_X86_16, ISA_X86_32, ISA_X86_64, ISA_COUNT };
+enum instruction_set { ISA_X86_16, ISA_X86_32, ISA_X86_64, ISA_A64, ISA_COUNT };
 
 /* The width of its addresses. */
 static inline uint8_t isa_bits(enum instruction_set isa)

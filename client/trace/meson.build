@@ -1,4 +1,5 @@
 client_sources += files(
+  'a64_instruction.c',
   'address_ranges.c',
   'block.c',
   'call_stack.c',
@@ -18,6 +19,8 @@ client_sources += files(
   'x86_instruction.c',
 )
 
+subdir('coresight')
+subdir('spe')
 if libipt.found()
   subdir('pt')
 endif

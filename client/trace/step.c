@@ -10,6 +10,7 @@ static const struct {
 				"the trace's clock went back, so later times are wrong"},
 	[DECODE_MISSING_CODE] = {"missing code", "the bytes that ran here are not available"},
 	[DECODE_INVALID_CODE] = {"invalid code", "the bytes here are no instruction"},
+	[DECODE_32_BIT_ARM] = {"32-bit code", "only Arm's 64-bit instructions are followed"},
 	[DECODE_CORRUPT] = {"corrupt packet", "the trace holds bytes that are no known packet"},
 	[DECODE_MISMATCH] = {"mismatch", "the trace does not fit the code here"},
 	[DECODE_ENDLESS] = {"endless loop", "the code here can't reach the trace's next packet"},

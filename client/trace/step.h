@@ -35,6 +35,7 @@ enum decode_error {
 	DECODE_CLOCK_RESET,
 	DECODE_MISSING_CODE,
 	DECODE_INVALID_CODE,
+	DECODE_32_BIT_ARM,
 	DECODE_CORRUPT,
 	DECODE_MISMATCH,
 	DECODE_ENDLESS,
@@ -73,6 +74,25 @@ enum step_detail {
 static inline bool step_ran_code(const struct step *step)
 {
 	return step->kind <= STEP_FAR_RETURN;
+}
+
+/* For a block whose branch is taken. */
+static inline enum step_kind step_kind_of(const struct block *block)
+{
+	static const uint8_t kinds[BLOCK_INVALID + 1] = {
+		[BLOCK_JUMP] = STEP_JUMP,
+		[BLOCK_CALL] = STEP_CALL,
+		[BLOCK_CONDITIONAL] = STEP_CONDITIONAL,
+		[BLOCK_INDIRECT_JUMP] = STEP_INDIRECT_JUMP,
+		[BLOCK_INDIRECT_CALL] = STEP_CALL,
+		[BLOCK_RETURN] = STEP_RETURN,
+		[BLOCK_FAR_CALL] = STEP_FAR_CALL,
+		[BLOCK_FAR_RETURN] = STEP_FAR_RETURN,
+		[BLOCK_FAR_JUMP] = STEP_INDIRECT_JUMP,
+		[BLOCK_VM_ENTRY] = STEP_INDIRECT_JUMP,
+	};
+
+	return kinds[block->end];
 }
 
 /* How far into its block the instruction is that the step is about. */

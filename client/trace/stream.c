@@ -122,6 +122,7 @@ struct error *extent_trim_overlap(const struct trace_decoder *decoder, struct ex
 	TRY(extent_search(later, tail.data + last.start, end - last.start, &found));
 	if (found < later->size) {
 		earlier->size = tail_start + last.end;
+		earlier->overlap = last.end - last.start;
 		later->file_offset += found;
 		later->size -= found;
 	}

@@ -27,6 +27,12 @@ struct extent {
 	bool lost_after;    /* trace is missing after them */
 	bool blocked;	    /* the CPU could not trace then */
 	uint64_t loss_time; /* when that was noticed, or 0 */
+	size_t overlap; /* of the last bytes: the sync point that a later snapshot goes on from */
+
+	/* A decoder that finds its own streams may set these. */
+	uint64_t end_time; /* no step of theirs is later; or 0 */
+	bool lost_before;
+	uint32_t unit; /* which of the file's trace units wrote them */
 };
 
 struct stream {

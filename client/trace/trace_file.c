@@ -13,15 +13,12 @@ struct loader {
 	struct trace_file *file;
 	const struct reading_options *options;
 	VECTOR(struct loss) losses;
-	struct flat_map streams; /* by buffer: its index plus 1 */
-	struct flat_map ends;	 /* by buffer: its last chunk so far */
-	uint64_t sample_bytes;
+	struct flat_map ends; /* by buffer: its last chunk so far */
 };
 
 static void loader_clear(struct loader *loader)
 {
 	VECTOR_CLEAR(&loader->losses);
-	flat_map_clear(&loader->streams);
 	flat_map_clear(&loader->ends);
 }
 
@@ -31,18 +28,31 @@ static uint64_t buffer_key(int32_t cpu, int32_t tid)
 			: (uint64_t)UINT32_MAX << 32 | (uint32_t)tid;
 }
 
-static struct stream *stream_of(struct loader *loader, int32_t cpu, int32_t tid)
+struct stream *trace_file_stream(struct trace_file *file, int32_t cpu, int32_t tid)
 {
-	struct trace_file *file = loader->file;
-	uint64_t number = flat_map_get(&loader->streams, buffer_key(cpu, tid));
+	uint64_t number = flat_map_get(&file->stream_numbers, buffer_key(cpu, tid));
 
 	if (!number) {
 		VECTOR_PUSH(&file->streams,
 			    (struct stream){.cpu = MAX(cpu, -1), .tid = cpu < 0 ? tid : -1});
 		number = file->streams.count;
-		flat_map_put(&loader->streams, buffer_key(cpu, tid), number);
+		flat_map_put(&file->stream_numbers, buffer_key(cpu, tid), number);
 	}
 	return &file->streams.items[number - 1];
+}
+
+struct error *trace_file_keep(struct trace_file *file, struct cursor bytes, struct extent *out)
+{
+	if (!file->spool)
+		file->spool = tmpfile();
+	if (!file->spool || !file_write_all(fileno(file->spool), bytes.at, bytes.left))
+		return error_errno("Can't keep the trace of %s in a temporary file",
+				   file->source->name);
+	out->fd = fileno(file->spool);
+	out->file_offset = file->spool_size;
+	out->size = bytes.left;
+	file->spool_size += bytes.left;
+	return NULL;
 }
 
 /* A sample's trace may be inside compression, so it is set aside where it can be read again. */
@@ -50,25 +60,12 @@ static struct error *keep_sample_trace(struct loader *loader, const struct sampl
 {
 	struct trace_file *file = loader->file;
 	const struct record_origin *origin = &sample->origin;
+	struct extent extent = {.tid = origin->tid, .starts_anew = true};
 
-	if (!file->samples)
-		file->samples = tmpfile();
-	if (!file->samples ||
-	    !file_write_all(fileno(file->samples), sample->aux.at, sample->aux.left))
-		return error_errno("Can't keep the AUX samples of %s in a temporary file",
-				   file->source->name);
-
-	struct stream *stream = stream_of(loader, origin->cpu, origin->tid);
-	struct extent extent = {.fd = fileno(file->samples),
-				.file_offset = loader->sample_bytes,
-				.size = sample->aux.left,
-				.tid = origin->tid,
-				.starts_anew = true};
-
+	TRY(trace_file_keep(file, sample->aux, &extent));
 	if (origin->time)
 		extent.reference = time_to_counter(&file->setup.conversion, origin->time);
-	VECTOR_PUSH(&stream->extents, extent);
-	loader->sample_bytes += sample->aux.left;
+	VECTOR_PUSH(&trace_file_stream(file, origin->cpu, origin->tid)->extents, extent);
 	file->setup.snapshot = true;
 	return NULL;
 }
@@ -118,6 +115,8 @@ static struct error *read_records(struct loader *loader)
 			perfdata_reader_reject(file->source->reader, record);
 		else if (record->header->type == PERF_RECORD_SAMPLE)
 			TRY(take_sample(loader, record));
+		else if (file->decoder->take_record)
+			file->decoder->take_record(&file->setup, record);
 		else if (record->header->type == PERF_RECORD_AUX)
 			take_aux(loader, record);
 	}
@@ -157,7 +156,7 @@ static void add_chunk(struct loader *loader, struct perfdata_aux_chunk *chunk)
 {
 	uint64_t key = buffer_key(chunk->cpu, chunk->tid);
 	const struct perfdata_aux_chunk *previous = flat_map_get_pointer(&loader->ends, key);
-	struct stream *stream = stream_of(loader, chunk->cpu, chunk->tid);
+	struct stream *stream = trace_file_stream(loader->file, chunk->cpu, chunk->tid);
 	struct extent extent = {.fd = perfdata_reader_fd(loader->file->source->reader),
 				.file_offset = chunk->file_offset,
 				.size = chunk->size,
@@ -195,7 +194,7 @@ static void add_chunks(struct loader *loader)
 		if (loss->placed)
 			continue;
 
-		struct stream *stream = stream_of(loader, loss->cpu, loss->tid);
+		struct stream *stream = trace_file_stream(loader->file, loss->cpu, loss->tid);
 
 		VECTOR_PUSH(&stream->extents, (struct extent){.tid = loss->tid,
 							      .starts_anew = true,
@@ -229,7 +228,10 @@ struct error *trace_file_open(struct recording *recording, size_t index,
 						    source->name, file->setup.obstacle),
 					  "Record without that term. 'tracectl dump' still shows "
 					  "the packets.");
-		add_chunks(&loader);
+		if (decoder->find_streams)
+			TRY(decoder->find_streams(file));
+		else
+			add_chunks(&loader);
 	} else {
 		VECTOR_EACH(stream, &file->streams)
 			stream->extents.count = 0;
@@ -244,11 +246,14 @@ void trace_file_close(struct trace_file *file)
 		stream_clear(stream);
 	VECTOR_CLEAR(&file->streams);
 	address_ranges_clear(&file->setup.ranges);
+	flat_map_clear(&file->stream_numbers);
+	if (file->decoder->clear_setup)
+		file->decoder->clear_setup(&file->setup);
 	free(file->setup.own);
 	patches_clear(&file->patches);
 	history_free(file->history);
-	if (file->samples)
-		fclose(file->samples);
+	if (file->spool)
+		fclose(file->spool);
 	recording_file_close(file->source);
 	free(file);
 }

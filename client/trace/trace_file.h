@@ -16,7 +16,9 @@ struct trace_file {
 	struct history *history;
 	struct patches patches;
 	VECTOR(struct stream) streams;
-	FILE *samples;		/* the traces of its AUX samples, or NULL */
+	struct flat_map stream_numbers; /* by CPU or thread: its stream's index plus 1 */
+	FILE *spool; /* trace that can't be read from where the file has it, or NULL */
+	uint64_t spool_size;
 	uint64_t other_samples; /* that passed the filters */
 };
 
@@ -37,6 +39,12 @@ struct error *trace_file_open(struct recording *recording, size_t index,
 	MUST_USE;
 void trace_file_close(struct trace_file *file);
 DEFINE_CLEANUP(struct trace_file, trace_file_close)
+
+/* A CPU's stream, or with -1 a thread's. It is valid until the next one is asked for. */
+struct stream *trace_file_stream(struct trace_file *file, int32_t cpu, int32_t tid);
+/* Puts the bytes where they can be read again, and points the extent at them. */
+struct error *trace_file_keep(struct trace_file *file, struct cursor bytes, struct extent *out)
+	MUST_USE;
 
 /* Drops what its snapshots repeat, of each other and of the file before, which may be NULL. */
 struct error *trace_file_trim(struct trace_file *file, struct trace_file *previous) MUST_USE;

@@ -272,10 +272,10 @@ static void add_measures(const struct profile *profile, struct json_object *repo
 			add_measure(measures, measure->name, measure);
 	VECTOR_EACH(name, &profile->unread_measures)
 		add_measure(measures, *name, NULL);
-	if (!profile->traced)
-		return;
-	json_set_u64(report, "errors", profile->summary.decode_errors);
-	json_set_amount(report, "instructions", total_of(profile, "instructions"));
+	if (profile->traced || profile->summary.decode_errors)
+		json_set_u64(report, "errors", profile->summary.decode_errors);
+	if (profile->traced)
+		json_set_amount(report, "instructions", total_of(profile, "instructions"));
 }
 
 void overview_add_json(const struct recording_summary *summary, const struct profile *profile,

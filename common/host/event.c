@@ -189,7 +189,7 @@ static struct error *read_filter(struct event_parser *parser, const char **at, s
 
 		if (event->kind == EVENT_COUNTER || event->kind == EVENT_BREAKPOINT)
 			return error_hint(event_error("'%s' takes no filter.", event->name),
-					  "Tracepoints, probes and Intel PT do.");
+					  "Tracepoints, probes, Intel PT and CoreSight do.");
 		if (event->filter)
 			return event_error("'%s' has two filters.", event->name);
 		event->filter = xstrdup(filter);

@@ -208,7 +208,7 @@ static struct error *refuse_pmu(const struct pmu *pmu)
 		{"uprobe", "uprobe:PATH:SYMBOL"},
 		{"kprobe", "kprobe:SYMBOL"},
 	};
-	static const char *const tracers[] = {"intel_bts", "cs_etm", "arm_spe", "hisi_ptt"};
+	static const char *const tracers[] = {"intel_bts", "hisi_ptt"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
 		if (text_equal(pmu->name, forms[i][0]))
@@ -218,6 +218,15 @@ static struct error *refuse_pmu(const struct pmu *pmu)
 			return error_new(ERROR_UNSUPPORTED, "tracerd can't record the trace of %s.",
 					 pmu->name);
 	return NULL;
+}
+
+/* As in perf, "arm_spe" stands for arm_spe_0. */
+static struct error *load_named_pmu(const struct host *host, const char *name, struct pmu *ret)
+{
+	const struct aux_driver *driver = aux_driver_by_pmu(name);
+
+	return driver && text_equal(name, driver->pmu) ? aux_driver_load_pmu(host, driver, ret)
+						       : pmu_load(host, name, ret);
 }
 
 struct error *event_add_counter(struct event_parser *parser, const struct event_text *text,
@@ -231,7 +240,8 @@ struct error *event_add_counter(struct event_parser *parser, const struct event_
 		return add_generic(parser, text, &generic);
 	if (text->terms) {
 		AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
-		AUTO(error_free) struct error *absent = pmu_load(parser->host, text->name, &pmu);
+		AUTO(error_free)
+		struct error *absent = load_named_pmu(parser->host, text->name, &pmu);
 
 		if (!absent)
 			return refuse_pmu(&pmu) ?: add_with_terms(parser, &pmu, text);
@@ -247,7 +257,9 @@ static char *suggest(const struct host *host, const char *name)
 	generic_event_names(&names);
 	pmus_load(host, &pmus);
 	VECTOR_EACH(pmu, &pmus) {
-		if (text_equal(pmu->name, name))
+		const struct aux_driver *driver = aux_driver_by_pmu(pmu->name);
+
+		if (text_equal(pmu->name, name) || (driver && text_equal(driver->pmu, name)))
 			return xasprintf("%s//", name);
 		pmu_list_aliases(pmu, &names);
 	}
@@ -261,11 +273,11 @@ struct error *event_unknown(const struct host *host, const struct event_text *te
 {
 	const struct aux_driver *driver = aux_driver_by_pmu(text->name);
 	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
-	AUTO(error_free) struct error *absent = pmu_load(host, text->name, &pmu);
+	AUTO(error_free) struct error *absent = load_named_pmu(host, text->name, &pmu);
 
 	AUTO_FREE char *pmus = pmus_describe(host);
 
-	if (absent && driver)
+	if (absent && driver && text_equal(text->name, driver->pmu))
 		return error_hint(
 			error_new(ERROR_UNSUPPORTED, "This machine has no %s.", driver->title),
 			"%s %s", driver->absent, pmus);

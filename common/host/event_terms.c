@@ -84,6 +84,22 @@ static struct error *set_number(struct term_reader *reader, const char *term, co
 	return NULL;
 }
 
+/* "@tmc_etr0" sends a CoreSight trace to that sink, which sysfs gives a number for. */
+static struct error *set_sink(struct term_reader *reader, const char *name)
+{
+	AUTO_FREE char *id = pmu_read(reader->pmu, "sinks", name);
+	AUTO_CLEAR(strings_clear) struct strings names = {0};
+
+	if (id)
+		return set_number(reader, "sinkid", id);
+	pmu_list_sinks(reader->pmu, &names);
+
+	AUTO_FREE char *sinks = text_list(&names, PMU_NAMES_SHOWN);
+
+	return error_hint(event_error("%s has no sink '%s'.", reader->pmu->name, name),
+			  "Its sinks: %s.", names.count ? sinks : "none");
+}
+
 static struct error *read_terms(struct term_reader *reader, const char *terms, bool in_alias);
 
 static struct error *read_term(struct term_reader *reader, char *text, bool in_alias)
@@ -94,6 +110,8 @@ static struct error *read_term(struct term_reader *reader, char *text, bool in_a
 
 	if (text_equal(term, "name"))
 		return set_name(reader->event, value);
+	if (*term == '@' && !value && reader->pmu)
+		return set_sink(reader, term + 1);
 	if (in_alias && text_equal(value, "?")) {
 		strings_add(&reader->open, term);
 		return NULL;

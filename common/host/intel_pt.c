@@ -23,18 +23,6 @@ static const struct {
 	{"notnt", "tnt_disable", NULL},
 };
 
-static uint64_t term_get(const struct pmu *pmu, const struct perf_event_attr *attr,
-			 const char *term)
-{
-	return pmu_field_get(pmu_field_find(pmu, term), attr);
-}
-
-static void term_set(const struct pmu *pmu, struct perf_event_attr *attr, const char *term,
-		     uint64_t value)
-{
-	pmu_field_set(pmu_field_find(pmu, term), attr, value);
-}
-
 /* The highest allowed value up to the preferred one, or else the lowest above it. */
 static uint64_t pick_period(uint64_t allowed)
 {
@@ -47,18 +35,20 @@ static uint64_t pick_period(uint64_t allowed)
 
 static void set_defaults(const struct pmu *pmu, struct perf_event_attr *attr)
 {
-	term_set(pmu, attr, "tsc", 1);
+	pmu_term_set(pmu, attr, "tsc", 1);
 	/* Without `pt`, the kernel turns `branch` on whatever the config says. */
 	if (pmu_field_find(pmu, "pt").mask) {
-		term_set(pmu, attr, "pt", 1);
-		term_set(pmu, attr, "branch", 1);
+		pmu_term_set(pmu, attr, "pt", 1);
+		pmu_term_set(pmu, attr, "branch", 1);
 	}
 	if (pmu_capability(pmu, "mtc")) {
-		term_set(pmu, attr, "mtc", 1);
-		term_set(pmu, attr, "mtc_period", pick_period(pmu_capability(pmu, "mtc_periods")));
+		pmu_term_set(pmu, attr, "mtc", 1);
+		pmu_term_set(pmu, attr, "mtc_period",
+			     pick_period(pmu_capability(pmu, "mtc_periods")));
 	}
 	if (pmu_capability(pmu, "psb_cyc"))
-		term_set(pmu, attr, "psb_period", pick_period(pmu_capability(pmu, "psb_periods")));
+		pmu_term_set(pmu, attr, "psb_period",
+			     pick_period(pmu_capability(pmu, "psb_periods")));
 }
 
 static struct error *check_value(const char *term, uint64_t value, uint64_t allowed)
@@ -77,7 +67,7 @@ static struct error *check(const struct pmu *pmu, const struct perf_event_attr *
 {
 	for (size_t i = 0; i < ARRAY_SIZE(requirements); i++) {
 		const char *term = requirements[i].term, *values = requirements[i].values;
-		uint64_t value = term_get(pmu, attr, term);
+		uint64_t value = pmu_term_get(pmu, attr, term);
 
 		if (value && !pmu_capability(pmu, requirements[i].capability))
 			return error_hint(
@@ -88,12 +78,12 @@ static struct error *check(const struct pmu *pmu, const struct perf_event_attr *
 		if (value && values)
 			TRY(check_value(term, value, pmu_capability(pmu, values)));
 	}
-	if (term_get(pmu, attr, "mtc"))
-		TRY(check_value("mtc_period", term_get(pmu, attr, "mtc_period"),
+	if (pmu_term_get(pmu, attr, "mtc"))
+		TRY(check_value("mtc_period", pmu_term_get(pmu, attr, "mtc_period"),
 				pmu_capability(pmu, "mtc_periods")));
-	if (term_get(pmu, attr, "fup_on_ptw") && !term_get(pmu, attr, "ptw"))
+	if (pmu_term_get(pmu, attr, "fup_on_ptw") && !pmu_term_get(pmu, attr, "ptw"))
 		return error_new(ERROR_INVALID_OPTION, "'fup_on_ptw' needs 'ptw'.");
-	if (pmu_field_find(pmu, "pt").mask && !term_get(pmu, attr, "pt"))
+	if (pmu_field_find(pmu, "pt").mask && !pmu_term_get(pmu, attr, "pt"))
 		return error_hint(error_new(ERROR_INVALID_OPTION, "'pt' can't be 0."),
 				  "To leave branches out, write 'branch=0'.");
 	return NULL;
@@ -104,16 +94,7 @@ static bool has_timestamps(const struct host *host, const struct perf_event_attr
 	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
 	AUTO(error_free) struct error *error = pmu_load(host, NAME, &pmu);
 
-	return !error && term_get(&pmu, attr, "tsc");
-}
-
-static uint64_t read_counter(void)
-{
-#if defined(__x86_64__) || defined(__i386__)
-	return __builtin_ia32_rdtsc();
-#else
-	return 0; /* no other architecture has this PMU */
-#endif
+	return !error && pmu_term_get(&pmu, attr, "tsc");
 }
 
 /* tsc_art_ratio is CPUID leaf 0x15 as "EBX:EAX". */
@@ -167,11 +148,11 @@ const struct aux_driver intel_pt_driver = {
 	.pmu = NAME,
 	.title = "Intel PT",
 	.absent = "It needs an Intel CPU from Broadwell on, and most virtual machines hide it.",
+	.untimed = "tsc=0",
 	.auxtrace_type = AUXTRACE_INTEL_PT,
 	.set_defaults = set_defaults,
 	.check = check,
 	.has_timestamps = has_timestamps,
-	.read_counter = read_counter,
 	.add_info = add_info,
 	.find_first_sync = intel_pt_find_first_sync,
 	.find_last_sync = intel_pt_find_last_sync,

@@ -1,7 +1,10 @@
 common_sources += files(
   'address_filter_syntax.c',
+  'arm_spe.c',
+  'arm_spe_record.c',
   'aux_drivers.c',
   'cgroup.c',
+  'coresight.c',
   'counters.c',
   'cpu_set.c',
   'event.c',

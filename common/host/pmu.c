@@ -18,6 +18,11 @@ char *pmu_read(const struct pmu *pmu, const char *directory, const char *name)
 	return host_read(pmu->host, DEVICES "/%s/%s/%s", pmu->name, directory, name);
 }
 
+char *pmu_read_of_cpu(const struct pmu *pmu, int cpu, const char *path)
+{
+	return host_read(pmu->host, DEVICES "/%s/cpu%d/%s", pmu->name, cpu, path);
+}
+
 static void list(const struct host *host, const char *pmu, const char *directory,
 		 struct strings *out)
 {
@@ -105,6 +110,17 @@ void pmus_load_cores(const struct host *host, struct pmus *out)
 	load_all(host, true, out);
 }
 
+struct error *pmu_load_by_type(const struct host *host, uint32_t type, struct pmu *ret)
+{
+	AUTO_CLEAR(pmus_clear) struct pmus pmus = {0};
+
+	pmus_load(host, &pmus);
+	VECTOR_EACH(pmu, &pmus)
+		if (pmu->type == type)
+			return pmu_load(host, pmu->name, ret);
+	return error_new(ERROR_UNSUPPORTED, "This machine has no PMU of type %u.", type);
+}
+
 void pmus_clear(struct pmus *pmus)
 {
 	VECTOR_EACH(pmu, pmus)
@@ -122,6 +138,11 @@ uint64_t pmu_capability(const struct pmu *pmu, const char *name)
 void pmu_list_terms(const struct pmu *pmu, struct strings *out)
 {
 	list(pmu->host, pmu->name, "format", out);
+}
+
+void pmu_list_sinks(const struct pmu *pmu, struct strings *out)
+{
+	list(pmu->host, pmu->name, "sinks", out);
 }
 
 /* NAME.scale, NAME.unit and their like describe an alias. */
@@ -194,4 +215,15 @@ bool pmu_field_set(struct pmu_field field, struct perf_event_attr *attr, uint64_
 			value >>= 1;
 		}
 	return value == 0;
+}
+
+uint64_t pmu_term_get(const struct pmu *pmu, const struct perf_event_attr *attr, const char *term)
+{
+	return pmu_field_get(pmu_field_find(pmu, term), attr);
+}
+
+void pmu_term_set(const struct pmu *pmu, struct perf_event_attr *attr, const char *term,
+		  uint64_t value)
+{
+	pmu_field_set(pmu_field_find(pmu, term), attr, value);
 }

@@ -18,6 +18,7 @@ struct pmus {
 
 /* ERROR_INVALID_OPTION when there is none of that name. Clear *ret either way. */
 struct error *pmu_load(const struct host *host, const char *name, struct pmu *ret) MUST_USE;
+struct error *pmu_load_by_type(const struct host *host, uint32_t type, struct pmu *ret) MUST_USE;
 void pmu_clear(struct pmu *pmu);
 
 void pmus_load(const struct host *host, struct pmus *out);
@@ -27,10 +28,14 @@ void pmus_clear(struct pmus *pmus);
 
 /* A file in the PMU's directory, or NULL. */
 char *pmu_read(const struct pmu *pmu, const char *directory, const char *name);
+/* The same in its folder for one CPU. `path` may have folders, so it is never the user's. */
+char *pmu_read_of_cpu(const struct pmu *pmu, int cpu, const char *path);
 /* A hexadecimal value in caps/, or 0. */
 uint64_t pmu_capability(const struct pmu *pmu, const char *name);
 /* Appends the names in format/. */
 void pmu_list_terms(const struct pmu *pmu, struct strings *out);
+/* Appends the names in sinks/: where a CoreSight trace can be sent. */
+void pmu_list_sinks(const struct pmu *pmu, struct strings *out);
 /* Appends the names in events/. */
 void pmu_list_aliases(const struct pmu *pmu, struct strings *out);
 /* The terms that a name in events/ stands for, or NULL. */
@@ -46,6 +51,10 @@ struct pmu_field pmu_field_find(const struct pmu *pmu, const char *term);
 uint64_t pmu_field_get(struct pmu_field field, const struct perf_event_attr *attr);
 /* False when the value does not fit. */
 bool pmu_field_set(struct pmu_field field, struct perf_event_attr *attr, uint64_t value);
+/* The same by name. A term that the PMU lacks reads as 0, and setting it does nothing. */
+uint64_t pmu_term_get(const struct pmu *pmu, const struct perf_event_attr *attr, const char *term);
+void pmu_term_set(const struct pmu *pmu, struct perf_event_attr *attr, const char *term,
+		  uint64_t value);
 
 /* A message lists this many PMUs or events. */
 #define PMU_NAMES_SHOWN 24

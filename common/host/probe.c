@@ -265,7 +265,7 @@ static void describe_terms(struct examination *exam, const struct aux_driver *dr
 	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
 	AUTO_CLEAR(buffer_clear) struct buffer lacking = {0};
 
-	error_free(pmu_load(exam->host, driver->pmu, &pmu));
+	error_free(aux_driver_load_pmu(exam->host, driver, &pmu));
 	pmu_list_terms(&pmu, &terms);
 	buffer_printf(&exam->detail,
 		      "%zu address filters. Terms:", aux_address_ranges(exam->host, driver));
@@ -303,7 +303,18 @@ static struct error *check_aux(struct examination *exam, const struct aux_driver
 	exam->limited = true;
 	return error_hint(error_new(ERROR_UNSUPPORTED,
 				    "The TSC is unstable, so a trace's times can't be converted."),
-			  "Record without them: --per-thread -e %s/tsc=0/u.", driver->pmu);
+			  "Record without them: --per-thread -e %s/%s/u.", driver->pmu,
+			  driver->untimed);
+}
+
+/* A machine is not told that it lacks what no machine of its kind has. */
+static bool is_worth_checking(const struct host *host, const struct aux_driver *driver,
+			      const char *machine)
+{
+	AUTO_CLEAR(pmu_clear) struct pmu pmu = {0};
+	AUTO(error_free) struct error *absent = aux_driver_load_pmu(host, driver, &pmu);
+
+	return !absent || !driver->only_on_arm || text_equal(machine, "aarch64");
 }
 
 static void add_check(struct json_object *checks, struct examination *exam, const char *name,
@@ -356,12 +367,13 @@ struct json_object *host_probe(const struct host *host)
 	error_free(host_online_cpus(host, &exam.online));
 	for (size_t i = 0; i < ARRAY_SIZE(checks); i++)
 		add_check(results, &exam, checks[i].name, checks[i].run(&exam));
+	uname(&system);
 	for (size_t i = 0; (driver = aux_driver_at(i)); i++)
-		add_check(results, &exam, driver->pmu, check_aux(&exam, driver));
+		if (is_worth_checking(host, driver, system.machine))
+			add_check(results, &exam, driver->pmu, check_aux(&exam, driver));
 
 	AUTO_FREE char *cpus = cpu_set_format(&exam.online);
 
-	uname(&system);
 	json_set_text(reply, "kernel", system.release);
 	json_set_text(reply, "cpu", model);
 	json_set_text(reply, "cpus", cpus);

@@ -19,6 +19,8 @@
 #define REJECTIONS_SHOWN 3
 /* Newer kernels and recorders add types below this; one above it is more likely damage. */
 #define RECORD_TYPE_EXPECTED_END 256
+/* simpleperf has a few types of its own, from here up. */
+#define RECORD_TYPE_SIMPLEPERF 32768U
 
 /* The records of one file. `perf record --threads` writes one for each of its threads. */
 struct lane {
@@ -105,7 +107,7 @@ static void learn_from(struct perfdata_reader *reader, struct lane *lane,
 	if (record->header->type == RECORD_TRACING_DATA)
 		perfdata_info_add_feature(&reader->info, FEATURE_TRACING_DATA,
 					  cursor_over(formats->data, formats->size));
-	else if (record->header->type >= RECORD_TYPE_EXPECTED_END ||
+	else if ((record->header->type & ~RECORD_TYPE_SIMPLEPERF) >= RECORD_TYPE_EXPECTED_END ||
 		 !perfdata_info_add_record(&reader->info, record->header))
 		reject_at(reader, lane, record->header, record->offset);
 }
@@ -116,6 +118,18 @@ static void rewind_first_lane(struct perfdata_reader *reader)
 
 	record_stream_clear(&lane->stream);
 	record_stream_init(&lane->stream, &lane->input, reader->records_start, reader->records_end);
+}
+
+/* simpleperf describes its trace after the tasks that were running, not before all else. */
+static void look_for_aux_info(struct perfdata_reader *reader)
+{
+	struct lane *lane = reader->lanes.items[0];
+	struct stored_record record;
+
+	while (!reader->info.aux_type && record_stream_next(&lane->stream, &record) &&
+	       record.header->type != RECORD_AUXTRACE)
+		if (record.header->type == RECORD_AUXTRACE_INFO)
+			perfdata_info_add_record(&reader->info, record.header);
 }
 
 /* Reads ahead to the first kernel record, so that `info` is of use from the start. */
@@ -133,6 +147,8 @@ static struct error *read_preamble(struct perfdata_reader *reader)
 	if (!reader->info.events.count)
 		return error_new(ERROR_FAILED, "%s %s, and describes no event.", lane->input.name,
 				 lane->stream.damage ?: "has perf.data's header");
+	if (perfdata_info_has_feature(&reader->info, FEATURE_AUXTRACE) && lane->input.seekable)
+		look_for_aux_info(reader);
 	if (reader->info.aux_type && !lane->input.seekable)
 		TRY(reader_input_spool(&lane->input));
 	lane->input.keeping = false;

@@ -287,11 +287,28 @@ static bool add_time_conversion(struct perfdata_info *info, struct cursor body)
 	return !body.failed;
 }
 
+/* simpleperf names no event in a way that perf would, but the trace's says which PMU it is of. */
+static void name_coresight_event(struct perfdata_info *info, struct cursor words)
+{
+	cursor_bytes(&words, sizeof(uint64_t) + sizeof(uint32_t)); /* the version and the CPUs */
+
+	uint32_t type = cursor_u32(&words);
+
+	VECTOR_EACH(event, &info->events) {
+		const char *name = (*event)->attr.exclude_kernel ? "cs_etm//u" : "cs_etm//";
+
+		if ((*event)->attr.type == type && !words.failed && !(*event)->name_is_own)
+			name_event(*event, cursor_over(name, strlen(name)));
+	}
+}
+
 static bool add_aux_info(struct perfdata_info *info, struct cursor body)
 {
 	info->aux_type = cursor_u32(&body);
 	cursor_u32(&body);
 	keep_bytes(&info->aux_info, body);
+	if (info->aux_type == AUXTRACE_CORESIGHT)
+		name_coresight_event(info, body);
 	return !body.failed;
 }
 

@@ -114,7 +114,8 @@ void perfdata_writer_use_pool(struct perfdata_writer *writer, struct pool *pool)
 /* perf reads the records that describe a trace only from the file itself. */
 static bool may_compress(const struct perf_event_header *record)
 {
-	return record->size <= OUTLINE_BLOCK_SIZE &&
+	return record->size <= OUTLINE_BLOCK_SIZE && record->type != PERF_RECORD_AUX &&
+	       record->type != PERF_RECORD_AUX_OUTPUT_HW_ID &&
 	       (record->type < RECORD_ATTR || record->type == RECORD_FINISHED_ROUND ||
 		record->type == RECORD_NOTES);
 }

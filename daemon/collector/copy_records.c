@@ -1,6 +1,7 @@
 #include "daemon/collector/copy_records.h"
 
 #include "common/base/units.h"
+#include "common/host/cpu_counter.h"
 #include "daemon/events/attach.h"
 #include "daemon/events/aux_control.h"
 #include "daemon/events/procfs.h"
@@ -267,15 +268,14 @@ static void add_times(void *context, const struct planned_event *event,
 	compose_end(batch, start, &origin);
 }
 
-static struct aux_chunk chunk_of(const struct record_copier *copier,
-				 const struct event_buffer *buffer)
+static struct aux_chunk chunk_of(const struct event_buffer *buffer)
 {
 	return (struct aux_chunk){
 		.index = buffer->index,
 		.cpu = buffer->cpu,
 		.tid = buffer->tid,
 		.offset = buffer->aux.tail,
-		.reference = copier->set->plan->aux->read_counter(),
+		.reference = cpu_counter_read(),
 	};
 }
 
@@ -288,7 +288,7 @@ static void add_chunk(struct record_copier *copier, const struct aux_chunk *chun
 
 static void stream_trace(struct record_copier *copier, struct event_buffer *buffer)
 {
-	struct aux_chunk chunk = chunk_of(copier, buffer);
+	struct aux_chunk chunk = chunk_of(buffer);
 
 	while (aux_ring_take(&buffer->aux, &chunk))
 		add_chunk(copier, &chunk);
@@ -304,7 +304,7 @@ static void copy_traces(struct record_copier *copier, enum round_kind kind)
 		if (!buffer->aux.data)
 			continue;
 
-		struct aux_chunk chunk = chunk_of(copier, buffer);
+		struct aux_chunk chunk = chunk_of(buffer);
 
 		if (!buffer->aux.overwrite)
 			stream_trace(copier, buffer);
@@ -325,7 +325,7 @@ static void close_finished(struct record_copier *copier, enum round_kind kind)
 		if (buffer->aux.overwrite && buffer->tid >= 0 && kept++ < ENDED_TRACES_KEPT)
 			continue;
 		if (buffer->aux.data) {
-			struct aux_chunk chunk = chunk_of(copier, buffer);
+			struct aux_chunk chunk = chunk_of(buffer);
 
 			chunk.last = true;
 			sink_add_aux(copier->sink, &chunk);
@@ -396,15 +396,30 @@ static bool move_records(struct record_copier *copier, enum round_kind kind, boo
 	return complete;
 }
 
+/* Whether this round stops a trace whose PMU may hold its bytes back for as long as it runs. */
+static bool flushes_trace(const struct record_copier *copier, enum round_kind kind)
+{
+	const struct event_plan *plan = copier->set->plan;
+
+	if (!plan->aux || !plan->aux->flush_interval || plan->aux_overwrite ||
+	    copier->set->awaits_exec)
+		return false;
+	return kind != ROUND_ORDINARY ||
+	       clock_now(CLOCK_MONOTONIC) - copier->last_flush >= plan->aux->flush_interval;
+}
+
 bool copy_records(struct record_copier *copier, enum round_kind kind)
 {
-	bool freeze = kind == ROUND_SNAPSHOT && copier->set->switched_on & SWITCH_AUX;
+	bool freeze = copier->set->switched_on & SWITCH_AUX &&
+		      (kind == ROUND_SNAPSHOT || flushes_trace(copier, kind));
 
 	copier->room = kind == ROUND_ORDINARY ? sink_room(copier->sink) : SIZE_MAX;
 	if (!copier->room)
 		return false;
-	if (freeze)
+	if (freeze) {
+		copier->last_flush = clock_now(CLOCK_MONOTONIC);
 		event_set_switch(copier->set, SWITCH_AUX, false);
+	}
 
 	bool settling = settles_waits(copier, kind);
 	bool complete = move_records(copier, kind, settling);

@@ -30,6 +30,7 @@ struct record_copier {
 
 	bool sideband_lost;
 	uint64_t last_distrust;
+	uint64_t last_flush; /* CLOCK_MONOTONIC: when the trace was last stopped for a round */
 };
 
 void record_copier_init(struct record_copier *copier, struct event_set *set, struct sink *sink,

@@ -182,6 +182,7 @@ struct error *event_set_attach(struct event_set *set, const struct cpu_set *onli
 	set->task_identities_unknown = true;
 	if (on_exec)
 		set->switched_on = SWITCH_ALL;
+	set->awaits_exec = on_exec;
 	/* No exec switches these on, so they start as `switched_on` says. */
 	return attach_wide(set, online, SCOPE_MACHINE, -1);
 }

@@ -80,7 +80,8 @@ static void point_at(const struct aux_ring *aux, uint64_t start, size_t size,
 
 bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
 {
-	uint64_t end = MIN(aux->head, (aux->tail | (aux->size - 1)) + 1);
+	uint64_t wrap = (aux->tail | (aux->size - 1)) + 1;
+	uint64_t end = aux->in_fragments ? aux->head : MIN(aux->head, wrap);
 
 	if (aux->state == AUX_HALTED)
 		aux_ring_note_gap(aux, (struct aux_gap){.offset = aux->head});
@@ -96,7 +97,7 @@ bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk)
 	chunk->offset = aux->tail;
 	point_at(aux, aux->tail, end - aux->tail, chunk);
 	chunk->loan = NULL;
-	if (chunk->size[0] >= LOAN_LEAST) {
+	if (chunk->size[0] >= LOAN_LEAST && !aux->in_fragments) {
 		chunk->loan = trace_loan_new(chunk->data[0], chunk->size[0]);
 		VECTOR_PUSH(&aux->loans,
 			    (struct aux_loan){.offset = aux->tail, .loan = chunk->loan});

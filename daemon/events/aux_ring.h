@@ -28,6 +28,7 @@ struct aux_ring {
 	uint8_t *data;
 	size_t size;	     /* bytes; a power of two */
 	bool overwrite;	     /* the PMU never stops, and the head is only a place in the buffer */
+	bool in_fragments;   /* which a chunk must not part, even where they wrap */
 	uint64_t head, tail; /* as last fetched, and as far as taken */
 	VECTOR(struct aux_gap) gaps;   /* by offset */
 	uint64_t last_gap;	       /* the last offset that was noted, plus 1 */
@@ -50,7 +51,7 @@ void aux_ring_note_stop(struct aux_ring *aux);
 
 /*
  * Points the chunk at the bytes up to the next gap, the wrap or the head, and lends them if they
- * are many. False when there is nothing to take.
+ * are many. Fragments go past the wrap, and are not lent. False when there is nothing to take.
  */
 bool aux_ring_take(struct aux_ring *aux, struct aux_chunk *chunk);
 /* Gives the kernel back the room of what has been taken, bar what the sink can still keep. */

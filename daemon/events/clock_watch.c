@@ -1,6 +1,7 @@
 #include "daemon/events/clock_watch.h"
 
 #include "common/base/units.h"
+#include "common/host/cpu_counter.h"
 
 #include <unistd.h>
 
@@ -35,7 +36,7 @@ bool clock_watch_sees_reset(const struct clock_watch *watch, const struct kernel
 		return false;
 
 	struct time_conversion present = time_conversion_of(watch->ring.control);
-	uint64_t counter = features->counter->read_counter();
+	uint64_t counter = cpu_counter_read();
 	uint64_t error = time_from_counter(&present, counter) -
 			 time_from_counter(&features->conversion, counter);
 

@@ -261,6 +261,7 @@ static struct error *map(struct event_buffer *buffer, struct event_plan *plan, b
 			return explain_mapping(buffer, plan, plan->aux_size.bytes, "aux-size");
 		plan->aux_size.bytes /= 2;
 	}
+	buffer->aux.in_fragments = plan->aux && plan->aux->flush_interval;
 	buffer->mapped_fd = holder->fd;
 	return NULL;
 }

@@ -77,6 +77,8 @@ static struct error *choose_clock(struct event_plan *plan, const struct target *
 		if (spec->aux->has_timestamps(target->host, &spec->attr))
 			return kernel_features_use_counter(&plan->features, target->host,
 							   spec->aux);
+		if (spec->aux->names_threads && spec->aux->names_threads(target->host, &spec->attr))
+			continue;
 		if (!target->options->per_thread)
 			return error_hint(
 				error_new(ERROR_INVALID_OPTION,
@@ -271,6 +273,10 @@ static struct error *fit_event(struct event_plan *plan, struct planned_event *ev
 {
 	struct perf_event_attr *attr = &event->spec->attr;
 
+	if (event->spec->aux && event->spec->aux->fit_period) {
+		attr->sample_period = attr->sample_period ?: target->options->period;
+		TRY(event->spec->aux->fit_period(target->host, attr));
+	}
 	TRY(counter_plan_set_rate(plan, event->spec, target->options));
 	/* A wait's input takes its stacks in the form that the wait is to have. */
 	if (!event->spec->wait_input || event->spec->wait_input->with_stacks)

@@ -167,6 +167,7 @@ static void forget_thread(struct event_set *set, const struct event_buffer *buff
 
 void event_set_note_exec(struct event_set *set, struct event_buffer *buffer, int32_t pid)
 {
+	set->awaits_exec = false;
 	/* Unless that was the leader, the leader's end has passed for the process's. */
 	set->processes_changed |= target_note_fork(set->target, pid, pid);
 	if (buffer->tid < 0)

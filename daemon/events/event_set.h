@@ -25,6 +25,7 @@ struct event_set {
 	bool overlaps;	    /* some thread may have an event twice */
 	bool trace_blocked; /* the kernel has flagged some trace as partial */
 	unsigned switched_on;
+	bool awaits_exec; /* until which the kernel keeps them off all the same */
 	uint32_t next_index;
 	uint64_t changes; /* grows when descriptors come or go */
 };

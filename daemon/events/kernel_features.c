@@ -2,6 +2,7 @@
 
 #include "common/base/units.h"
 #include "common/host/cgroup.h"
+#include "common/host/cpu_counter.h"
 #include "daemon/events/ring.h"
 
 #include <errno.h>
@@ -122,7 +123,8 @@ struct error *kernel_features_use_counter(struct kernel_features *features, cons
 					    "can't convert %s's "
 					    "timestamps.",
 					    driver->title),
-				  "Record without them: --per-thread -e %s/tsc=0/u.", driver->pmu);
+				  "Record without them: --per-thread -e %s/%s/u.", driver->pmu,
+				  driver->untimed);
 	features->counter = driver;
 	features->conversion = time_conversion_of(ring.control);
 	return NULL;
@@ -140,9 +142,8 @@ int kernel_features_spare(const struct kernel_features *features, int fd)
 
 uint64_t kernel_features_now(const struct kernel_features *features)
 {
-	return features->counter
-		       ? time_from_counter(&features->conversion, features->counter->read_counter())
-		       : clock_now(CLOCK_MONOTONIC);
+	return features->counter ? time_from_counter(&features->conversion, cpu_counter_read())
+				 : clock_now(CLOCK_MONOTONIC);
 }
 
 struct clock_pair kernel_features_clock_pair(const struct kernel_features *features)

@@ -181,8 +181,12 @@ static bool deliver_sideband(struct pass *pass, struct event_buffer *buffer,
 		aux_control_note_record(pass->set, buffer, record);
 	else if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		aux_control_note_switch(buffer, trailer->id);
-	if (!event || record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_AUX)
+	if (!event || record->type == PERF_RECORD_LOST)
 		return true;
+	/* Where a file may end within the bytes that it tells of, files get their own. */
+	if (record->type == PERF_RECORD_AUX)
+		return !event->spec->aux || !event->spec->aux->flush_interval ||
+		       pass->reader->record(pass->reader->context, event, record);
 	/* A second EXIT does no harm, and judging it would bring the thread back to mind. */
 	if (record->type != PERF_RECORD_EXIT &&
 	    !is_original(pass->set, buffer, event, trailer->tid, trailer->id))

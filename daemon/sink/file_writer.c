@@ -355,23 +355,34 @@ void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t coun
 	perfdata_writer_add_all(file_writer->writer, record);
 }
 
-void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
-				uint64_t flags, uint64_t time)
+/* perf finds the bytes by the buffer's CPU, which is -1 for a thread's own, and then by thread. */
+void file_writer_add_aux_record(struct file_writer *file_writer, const struct writer_aux *buffer,
+				const struct aux_record *aux)
 {
-	const struct process *process = file_writer_mention(file_writer, -1, place->tid);
+	int32_t tid = buffer->cpu < 0 ? buffer->tid : aux->tid;
+	const struct process *process = file_writer_mention(file_writer, -1, tid);
 	struct record_origin origin = {
 		.id = file_writer->plan->aux_id,
-		.time = time,
+		.time = aux->time,
 		.pid = process ? process->pid : -1,
-		.tid = place->tid,
-		.cpu = place->cpu,
+		.tid = tid,
+		.cpu = buffer->cpu,
 	};
 	struct buffer *record = fresh_record(file_writer);
 
 	compose_begin(record, PERF_RECORD_AUX, 0);
-	buffer_add_u64(record, place->offset);
-	buffer_add_u64(record, 0); /* the size */
-	buffer_add_u64(record, flags);
+	buffer_add_u64(record, aux->offset);
+	buffer_add_u64(record, aux->size);
+	buffer_add_u64(record, aux->flags);
 	compose_end(record, 0, &origin);
 	perfdata_writer_add_all(file_writer->writer, record);
+}
+
+void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
+				uint64_t flags, uint64_t time)
+{
+	file_writer_add_aux_record(
+		file_writer, place,
+		&(struct aux_record){
+			.offset = place->offset, .flags = flags, .time = time, .tid = place->tid});
 }

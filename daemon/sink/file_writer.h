@@ -41,6 +41,16 @@ void file_writer_add_mappings(struct file_writer *file_writer, int32_t pid,
 			      uint64_t time);
 
 void file_writer_add_lost_samples(struct file_writer *file_writer, uint64_t count, uint64_t time);
+/* What an AUX record says of some bytes of a buffer. */
+struct aux_record {
+	uint64_t offset, size;
+	uint64_t flags; /* PERF_AUX_FLAG_ */
+	uint64_t time;
+	int32_t tid; /* that was running, or -1 */
+};
+
+void file_writer_add_aux_record(struct file_writer *file_writer, const struct writer_aux *buffer,
+				const struct aux_record *aux);
 /* Trace is missing from a buffer after this offset. */
 void file_writer_add_lost_trace(struct file_writer *file_writer, const struct writer_aux *place,
 				uint64_t flags, uint64_t time);

@@ -13,6 +13,7 @@ void kernel_changes_clear(struct kernel_changes *changes)
 {
 	records_clear(&changes->symbols);
 	records_clear(&changes->pokes);
+	records_clear(&changes->trace_ids);
 }
 
 /* Kernel addresses differ in their low 48 bits alone. */
@@ -67,6 +68,14 @@ static void apply_poke(struct kernel_changes *changes, const struct perf_event_h
 	keep(&changes->pokes, poke_key(address, MAX(old_size, new_size)), record);
 }
 
+static void apply_trace_id(struct kernel_changes *changes, const struct perf_event_header *record)
+{
+	uint32_t cpu = (uint32_t)composed_trailer(record)->cpu;
+
+	free(flat_map_get_pointer(&changes->trace_ids, cpu));
+	flat_map_put_pointer(&changes->trace_ids, cpu, xmemdup(record, record->size));
+}
+
 void kernel_changes_apply(struct kernel_changes *changes, const struct perf_event_header *record)
 {
 	struct mmap_record mmap;
@@ -75,6 +84,8 @@ void kernel_changes_apply(struct kernel_changes *changes, const struct perf_even
 		apply_symbol(changes, record);
 	else if (record->type == PERF_RECORD_TEXT_POKE)
 		apply_poke(changes, record);
+	else if (record->type == PERF_RECORD_AUX_OUTPUT_HW_ID)
+		apply_trace_id(changes, record);
 	else if (record->type == PERF_RECORD_MMAP2 && changes->pokes.count &&
 		 mmap_record_parse(record, &mmap) && mmap.pid == -1)
 		forget_pokes(changes, mmap.start, mmap.length);
@@ -95,6 +106,8 @@ void kernel_changes_replay(const struct kernel_changes *changes, struct perfdata
 	FLAT_MAP_EACH(slot, &changes->symbols)
 		VECTOR_PUSH(&records, slot->pointer);
 	FLAT_MAP_EACH(slot, &changes->pokes)
+		VECTOR_PUSH(&records, slot->pointer);
+	FLAT_MAP_EACH(slot, &changes->trace_ids)
 		VECTOR_PUSH(&records, slot->pointer);
 	VECTOR_SORT(&records, compare_times);
 	VECTOR_EACH(record, &records)

@@ -1,6 +1,7 @@
 /*
  * The KSYMBOL and TEXT_POKE records that are still in force. The stored kallsyms and kernel text
- * date from the start of a recording, so each file repeats these.
+ * date from the start of a recording, so each file repeats these. So it does with the records that
+ * give each CPU's CoreSight trace its id, which the kernel sends only once.
  */
 #pragma once
 
@@ -9,8 +10,8 @@
 
 /* All zeros is empty. */
 struct kernel_changes {
-	struct flat_map symbols,
-		pokes; /* copies of records, by address, and a poke by its size too */
+	struct flat_map symbols, pokes; /* copies of records, by address; a poke by its size too */
+	struct flat_map trace_ids;	/* likewise, by CPU */
 };
 
 void kernel_changes_clear(struct kernel_changes *changes);

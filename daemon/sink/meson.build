@@ -20,6 +20,7 @@ daemon_sources += files(
   'stream_output.c',
   'trace_context.c',
   'trace_cutter.c',
+  'trace_fragments.c',
   'trace_loan.c',
   'trace_replay.c',
   'trace_snapshots.c',

@@ -44,6 +44,7 @@ static struct error *plan_trace(struct sink_plan *plan, const struct event_spec 
 	const struct sink_config *config = &plan->config;
 	struct buffer *out = &plan->opening;
 	struct aux_recording recording = {
+		.attr = &spec->attr,
 		.conversion = config->conversion,
 		.switches = switch_source(config),
 		.snapshot = config->options->mode == MODE_RING,

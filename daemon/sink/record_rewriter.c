@@ -239,9 +239,6 @@ const struct perf_event_header *record_rewriter_mapping(struct record_rewriter *
 const struct perf_event_header *record_rewriter_sideband(struct record_rewriter *rewriter,
 							 const struct perf_event_header *record)
 {
-	/* An AUX record may belong to another file than its bytes, so files get their own. */
-	if (record->type == PERF_RECORD_AUX)
-		return NULL;
 	if (record->type >= RECORD_ATTR ||
 	    record->size < sizeof(*record) + sizeof(struct record_trailer) ||
 	    !task_table_apply(rewriter->tasks, record, composed_time(record)))

@@ -71,6 +71,10 @@ static void ring_add(struct sink_output *output, const struct perf_event_header 
 {
 	struct memory_ring *ring = (struct memory_ring *)output;
 
+	if (record->type == PERF_RECORD_AUX) {
+		trace_fragments_add(&ring->traces.fragments, ring->setup.plan, record);
+		return;
+	}
 	module_of(ring, record);
 	while (!record_ring_push(&ring->records, record)) {
 		const struct perf_event_header *oldest = record_ring_oldest(&ring->records);
@@ -155,8 +159,9 @@ static uint64_t write_snapshot(struct memory_ring *ring, struct segment *segment
 	trace_context_replay(&ring->context, &file_writer, ring->trace_since);
 	write_records(ring, &file_writer);
 
-	uint64_t traced_since = trace_snapshots_write(&ring->traces, &file_writer,
-						      ring->trace_since, segment->cut.trigger.tid);
+	uint64_t traced_since =
+		trace_snapshots_write(&ring->traces, &file_writer, ring->trace_since,
+				      ring->now.time, segment->cut.trigger.tid);
 
 	return MAX(ring->since, traced_since);
 }

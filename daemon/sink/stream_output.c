@@ -157,6 +157,10 @@ static void stream_add(struct sink_output *output, const struct perf_event_heade
 {
 	struct stream *stream = (struct stream *)output;
 
+	if (record->type == PERF_RECORD_AUX) {
+		trace_cutter_add_fragment(stream->cutter, record);
+		return;
+	}
 	/* A file with a trace or with waits ends only with a round, when its parts agree. */
 	if (is_full(stream) && !stream->cutter && !stream->options->waits &&
 	    composed_time(record)) {

@@ -203,6 +203,12 @@ void trace_context_prune(struct trace_context *context, int32_t cpu, int32_t tid
 	lane_prune(lane_get(context, cpu, tid), time);
 }
 
+void trace_context_prune_all(struct trace_context *context, uint64_t time)
+{
+	FLAT_MAP_EACH(slot, &context->lanes)
+		lane_prune(slot->pointer, time);
+}
+
 void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t tid)
 {
 	struct lane *lane = lane_find(context, cpu, tid);

@@ -22,6 +22,7 @@ bool trace_context_apply(struct trace_context *context, const struct task_table 
 			 const struct perf_event_header *record);
 /* Forgets what only the buffer's trace before this time needed. */
 void trace_context_prune(struct trace_context *context, int32_t cpu, int32_t tid, uint64_t time);
+void trace_context_prune_all(struct trace_context *context, uint64_t time);
 void trace_context_remove(struct trace_context *context, int32_t cpu, int32_t tid);
 /* 0, unless the lane has grown too long and has had to forget the time before this. */
 uint64_t trace_context_horizon(const struct trace_context *context, int32_t cpu, int32_t tid);

@@ -1,6 +1,7 @@
 #include "daemon/sink/trace_cutter.h"
 
 #include "common/base/units.h"
+#include "daemon/sink/trace_fragments.h"
 #include "daemon/sink/trace_loan.h"
 #include "daemon/sink/trace_sync.h"
 
@@ -23,6 +24,7 @@ struct trace_buffer {
 struct trace_cutter {
 	const struct sink_plan *plan;
 	struct trace_context context;
+	struct trace_fragments fragments;
 	VECTOR(struct trace_buffer) buffers;
 };
 
@@ -41,6 +43,7 @@ void trace_cutter_free(struct trace_cutter *cutter)
 		buffer_clear(&buffer->tail);
 	VECTOR_CLEAR(&cutter->buffers);
 	trace_context_clear(&cutter->context);
+	trace_fragments_clear(&cutter->fragments);
 	free(cutter);
 }
 
@@ -73,28 +76,33 @@ static void tail_drop(struct trace_buffer *buffer, size_t size)
 		memmove(buffer->tail.data, buffer->tail.data + size, buffer->tail.size);
 }
 
+/* For bytes that are about to be written. False, with the loss counted, if there is no file. */
+static bool has_file(struct trace_cutter *cutter, struct file_writer *file_writer,
+		     struct trace_buffer *buffer, uint64_t now)
+{
+	if (!file_writer)
+		cutter->plan->config.totals->aux_lost += !buffer->dropping;
+	else if (buffer->dropping)
+		file_writer_add_lost_trace(file_writer, &buffer->place, PERF_AUX_FLAG_TRUNCATED,
+					   now);
+	buffer->dropping = !file_writer;
+	return file_writer;
+}
+
 /* Writes the start of the tail, and `more` after it. */
 static void write_trace(struct trace_cutter *cutter, struct file_writer *file_writer,
 			struct trace_buffer *buffer, size_t size, struct cursor more, uint64_t now)
 {
 	struct writer_aux aux = buffer->place;
 
-	if (!size && !more.left)
+	if ((!size && !more.left) || !has_file(cutter, file_writer, buffer, now))
 		return;
-	if (!file_writer) {
-		cutter->plan->config.totals->aux_lost += !buffer->dropping;
-		buffer->dropping = true;
-		return;
-	}
-	if (buffer->dropping)
-		file_writer_add_lost_trace(file_writer, &aux, PERF_AUX_FLAG_TRUNCATED, now);
 	aux.data[0] = buffer->tail.data;
 	aux.size[0] = size;
 	aux.data[1] = more.at;
 	aux.size[1] = more.left;
 	file_writer_mention(file_writer, -1, aux.tid);
 	perfdata_writer_add_aux(file_writer->writer, &aux);
-	buffer->dropping = false;
 	buffer->in_file = true;
 }
 
@@ -152,9 +160,45 @@ static void give_up_tail(struct trace_cutter *cutter, struct file_writer *file_w
 	end_stretch(cutter, file_writer, buffer, now);
 }
 
+void trace_cutter_add_fragment(struct trace_cutter *cutter, const struct perf_event_header *record)
+{
+	trace_fragments_add(&cutter->fragments, cutter->plan, record);
+}
+
+/* Their records have come, so the file has reached their time. */
+static void write_fragments(struct trace_cutter *cutter, struct file_writer *file_writer,
+			    const struct aux_chunk *chunk, struct cursor data, uint64_t now)
+{
+	struct trace_buffer *buffer = buffer_for(cutter, chunk);
+	struct writer_aux aux = buffer->place;
+
+	buffer->place.offset = aux.offset = chunk->offset;
+	aux.reference = chunk->reference;
+	aux.data[0] = data.at;
+	aux.size[0] = data.left;
+	if (data.left)
+		has_file(cutter, file_writer, buffer, now);
+
+	bool told_of_loss =
+		trace_fragments_write(&cutter->fragments, cutter->plan, file_writer, &aux, now);
+
+	buffer->place.offset += data.left;
+	if (chunk->gap_after && !told_of_loss && file_writer)
+		file_writer_add_lost_trace(file_writer, &buffer->place, PERF_AUX_FLAG_TRUNCATED,
+					   now);
+	if (chunk->last)
+		trace_fragments_forget(&cutter->fragments, cutter->plan, &aux);
+	buffer->last |= chunk->last;
+}
+
 void trace_cutter_add(struct trace_cutter *cutter, struct file_writer *file_writer,
 		      const struct aux_chunk *chunk, struct cursor data, uint64_t now)
 {
+	if (cutter->plan->aux->flush_interval) {
+		write_fragments(cutter, file_writer, chunk, data, now);
+		return;
+	}
+
 	struct trace_buffer *buffer = buffer_for(cutter, chunk);
 	struct trace_bytes bytes = {(const char *)data.at, data.left, chunk->reference};
 	struct trace_sync sync;
@@ -232,6 +276,11 @@ static void advance_buffer(struct trace_cutter *cutter, struct file_writer *file
 void trace_cutter_advance(struct trace_cutter *cutter, struct file_writer *file_writer,
 			  uint64_t now)
 {
+	uint64_t lag_max = 2 * cutter->plan->aux->flush_interval;
+
+	/* One CPU's fragment may hold another's trace, but all that is older than this has come. */
+	if (lag_max && now > lag_max)
+		trace_context_prune_all(&cutter->context, now - lag_max);
 	for (size_t i = cutter->buffers.count; i--;) {
 		struct trace_buffer *buffer = &cutter->buffers.items[i];
 

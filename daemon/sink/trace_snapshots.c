@@ -7,6 +7,7 @@ void trace_snapshots_clear(struct trace_snapshots *snapshots)
 	VECTOR_EACH(copy, &snapshots->copies)
 		buffer_clear(&copy->bytes);
 	VECTOR_CLEAR(&snapshots->copies);
+	trace_fragments_clear(&snapshots->fragments);
 }
 
 static void remove_copy(struct trace_snapshots *snapshots, size_t index)
@@ -37,8 +38,8 @@ void trace_snapshots_add(struct trace_snapshots *snapshots, const struct aux_chu
 }
 
 /* Returns the time from which the buffer's trace is whole. */
-static uint64_t write_copy(const struct trace_snapshot *copy, struct file_writer *file_writer,
-			   uint64_t horizon)
+static uint64_t write_copy(struct trace_snapshots *snapshots, const struct trace_snapshot *copy,
+			   struct file_writer *file_writer, uint64_t horizon, uint64_t now)
 {
 	const struct aux_chunk *chunk = &copy->chunk;
 	struct trace_bytes bytes = {copy->bytes.data, copy->bytes.size, chunk->reference};
@@ -57,19 +58,23 @@ static uint64_t write_copy(const struct trace_snapshot *copy, struct file_writer
 		.size = {bytes.size - sync.start},
 	};
 
-	perfdata_writer_add_aux(file_writer->writer, &aux);
+	if (file_writer->plan->aux->flush_interval)
+		trace_fragments_write(&snapshots->fragments, file_writer->plan, file_writer, &aux,
+				      now);
+	else
+		perfdata_writer_add_aux(file_writer->writer, &aux);
 	if (!aux.offset)
 		return 0;
 	return sync.time ? sync.time : UINT64_MAX;
 }
 
 uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct file_writer *file_writer,
-			       uint64_t horizon, int32_t tid)
+			       uint64_t horizon, uint64_t now, int32_t tid)
 {
 	uint64_t whole_since = 0;
 
 	VECTOR_EACH(copy, &snapshots->copies) {
-		uint64_t since = write_copy(copy, file_writer, horizon);
+		uint64_t since = write_copy(snapshots, copy, file_writer, horizon, now);
 
 		file_writer_mention(file_writer, -1, copy->chunk.tid);
 		if (file_writer->plan->config.per_cpu || copy->chunk.tid == tid)

@@ -1,7 +1,7 @@
 /* Copies of overwritten AUX buffers, from their arrival until they go into a snapshot. */
 #pragma once
 
-#include "daemon/sink/file_writer.h"
+#include "daemon/sink/trace_fragments.h"
 
 struct trace_snapshot {
 	struct aux_chunk chunk; /* without its data */
@@ -11,6 +11,7 @@ struct trace_snapshot {
 /* All zeros is empty. */
 struct trace_snapshots {
 	VECTOR(struct trace_snapshot) copies; /* oldest first */
+	struct trace_fragments fragments;
 };
 
 void trace_snapshots_clear(struct trace_snapshots *snapshots);
@@ -23,4 +24,4 @@ void trace_snapshots_add(struct trace_snapshots *snapshots, const struct aux_chu
  * explain a trace. Returns the time from which the trace of thread `tid` is whole.
  */
 uint64_t trace_snapshots_write(struct trace_snapshots *snapshots, struct file_writer *file_writer,
-			       uint64_t horizon, int32_t tid);
+			       uint64_t horizon, uint64_t now, int32_t tid);

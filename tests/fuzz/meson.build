@@ -3,6 +3,7 @@ fuzzers = []
 foreach subject : [
   'bundle',
   'config',
+  'coresight',
   'demangle',
   'elf_identity',
   'event_syntax',
@@ -18,6 +19,7 @@ foreach subject : [
   'python_frames',
   'repair',
   'request',
+  'spe',
   'stack_walk',
   'sums',
   'trigger',

@@ -10,12 +10,13 @@ pytest.register_assert_rewrite("guest.rig")
 from guest.rig.guest import Guest  # noqa: E402
 from guest.rig.machine import GuestMachine, ThisMachine  # noqa: E402
 
-HAS_PT = Path("/sys/bus/event_source/devices/intel_pt").exists()
+PMUS = Path("/sys/bus/event_source/devices")
 
 
 def pytest_configure(config):
     config.addinivalue_line(
         "markers", "guest(kind='plain', cpus=2): runs in a guest even where there is real PT")
+    config.addinivalue_line("markers", "pmu(name): needs that PMU in place of intel_pt")
 
 
 def wanted_guest(item):
@@ -25,7 +26,8 @@ def wanted_guest(item):
 
     if marker := item.get_closest_marker("guest"):
         return choose(*marker.args, **marker.kwargs)
-    return None if HAS_PT and not os.environ.get("TRACERD_STAND_IN") else choose()
+    [pmu] = marker.args if (marker := item.get_closest_marker("pmu")) else ["intel_pt"]
+    return None if (PMUS / pmu).exists() and not os.environ.get("TRACERD_STAND_IN") else choose()
 
 
 @pytest.hookimpl(tryfirst=True)

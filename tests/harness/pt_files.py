@@ -56,6 +56,8 @@ def record(kind, body, misc=0):
 class Trace:
     """Add records in time order, then `write` the file."""
 
+    events, architecture = EVENTS, "x86_64"
+
     def __init__(self, code=None, config=TSC, per_cpu=False, snapshot=False, address_filter="",
                  aux_type=1, cpuid="GenuineIntel,6,85,4", tsc_per_crystal_tick=100):
         self.config, self.cpuid = config, cpuid
@@ -139,11 +141,12 @@ class Trace:
     def as_file(self):
         attributes = b"".join(attribute + struct.pack("QQ", 104 + 8 * i, 8)
                               for i, attribute in enumerate(self.attributes()))
-        start = 136 + len(attributes)
-        features = {6: text_field("x86_64"), 7: struct.pack("II", 4, 4), 9: text_field(self.cpuid),
+        start, attrs = 136 + len(attributes), self.attributes()
+        features = {6: text_field(self.architecture), 7: struct.pack("II", 4, 4),
+                    9: text_field(self.cpuid),
                     12: struct.pack("II", len(EVENTS), 128) + b"".join(
                         attribute + struct.pack("I", 1) + text_field(name) + struct.pack("Q", i + 1)
-                        for i, (attribute, name) in enumerate(zip(self.attributes(), EVENTS))),
+                        for i, (attribute, name) in enumerate(zip(attrs, self.events))),
                     18: struct.pack("Q", len(self.chunks))
                     + b"".join(struct.pack("QQ", start + at, 48) for at in self.chunks),
                     29: struct.pack("IIQQ", 1, 4, WALL_AT_ZERO * 10**9 + 1, 1)}

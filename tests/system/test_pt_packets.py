@@ -216,7 +216,7 @@ def test_dump_lists_each_packet(folder, code):
 
 
 def test_a_recording_without_pt_says_so(folder, code):
-    trace = Trace(code, aux_type=4)  # Arm SPE
+    trace = Trace(code, aux_type=2)  # Intel BTS
     trace.sample(1000, code.leaf[0])
     trace.aux(b"\x01" * 64)
     path = trace.write(folder / "perf.data")

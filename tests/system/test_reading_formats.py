@@ -166,7 +166,7 @@ def test_perfs_closing_count_of_lost_samples_is_not_added_twice(folder):
     assert tracectl_json("report", write(path, [CLOCK], lost))["lost"] == 40
 
 
-@pytest.mark.parametrize("kind, name", [(3, "CoreSight"), (4, "Arm SPE")])
+@pytest.mark.parametrize("kind, name", [(2, "Intel BTS"), (5, "an unknown kind")])
 @LAYOUTS
 def test_other_aux_data_is_passed_over_and_said_to_be(pipe, kind, name):
     trace = record(71, words(300_000, 0, 0, 0, 0)) + b"\xff" * 300_000

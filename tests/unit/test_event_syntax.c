@@ -1,4 +1,5 @@
 /* Expected numbers are those of perf_event_open(2) and of the processors' manuals. */
+#include "common/host/auxtrace.h"
 #include "common/host/event.h"
 #include "tests/support/check.h"
 #include "tests/support/made_up_machine.h"
@@ -248,8 +249,59 @@ TEST(arm_cores_are_found_by_their_cpus_file)
 	MACHINE_WRITE(host, PMUS "arm_spe_0/", "type=12", "cpumask=0-7");
 	expect(host, "cycles",
 	       "armv8_cortex_a53/cycles/ 8:11 @0-5\narmv8_cortex_a72/cycles/ 9:11 @6-7");
-	refuse(host, "arm_spe_0//", "can't record the trace of arm_spe_0");
+	MACHINE_WRITE(host, PMUS "hisi_ptt0_2/", "type=13");
+	refuse(host, "hisi_ptt0_2//", "can't record the trace of hisi_ptt0_2");
 	refuse(host, "intel_pt//u", "This machine has no Intel PT");
+}
+
+TEST(arm_spe_has_timestamps_and_a_period_that_the_hardware_can_keep)
+{
+	MACHINE;
+	AUTO_CLEAR(event_specs_clear) struct event_specs events = {0};
+
+	refuse(host, "arm_spe//", "This machine has no Arm SPE");
+	MACHINE_WRITE(host, PMUS "arm_spe_0/", "type=12", "cpumask=0-3", "caps/min_interval=1024",
+		      "format/ts_enable=config:0", "format/load_filter=config:33");
+	expect(host, "arm_spe//u", "arm_spe//u 12:1 @0-3 -k");
+	expect(host, "arm_spe_0/load_filter,ts_enable=0/",
+	       "arm_spe_0/load_filter,ts_enable=0/ 12:200000000 @0-3");
+	refuse(host, "arm_spe/cyc/", "Its terms are load_filter, ts_enable,");
+	refuse(host, "arm_spe/freq=99/", "can't sample at a frequency");
+	refuse(host, "arm_spe_1//", "no PMU 'arm_spe_1'");
+	refuse(host, "arm_spe", "Did you mean 'arm_spe//'?");
+
+	assert_ok(
+		event_parse(host, "arm_spe//,arm_spe/period=1500/,arm_spe/period=1000/", &events));
+
+	struct event_spec *each = events.items;
+
+	assert_ok(each->aux->fit_period(host, &each[0].attr));
+	assert_int_equal(each[0].attr.sample_period, 65536);
+	assert_ok(each->aux->fit_period(host, &each[1].attr));
+	assert_int_equal(each[1].attr.sample_period, 1280);
+	assert_fails(each->aux->fit_period(host, &each[2].attr), "It takes 1024 to");
+}
+
+TEST(coresight_terms_are_checked_against_every_cpus_trace_unit)
+{
+	MACHINE;
+
+	refuse(host, "cs_etm//", "This machine has no CoreSight");
+	MACHINE_WRITE(host, PMUS "cs_etm/", "type=9", "sinks/tmc_etr0=0xa6509eae",
+		      "format/contextid=config:14", "format/contextid1=config:14",
+		      "format/timestamp=config:28", "format/retstack=config:29",
+		      "format/sinkid=config2:0-31");
+	refuse(host, "cs_etm//", "No CPU has a CoreSight trace unit");
+	MACHINE_WRITE(host, PMUS "cs_etm/cpu0/trcidr/", "trcidr0=0x28000ea1", "trcidr2=0x20001088");
+	expect(host, "cs_etm/retstack/u", "cs_etm/retstack/u 9:30004000 -k");
+	assert_int_equal(attr_of(host, "cs_etm/@tmc_etr0/").config2, 0xa6509eae);
+	refuse(host, "cs_etm/@etf/", "Its sinks: tmc_etr0.");
+	refuse(host, "cs_etm/tsc=0/", "Its terms are contextid, contextid1, retstack,");
+
+	/* This one has no timestamps and no return stack. */
+	MACHINE_WRITE(host, PMUS "cs_etm/cpu1/trcidr/", "trcidr0=0x20000ca1", "trcidr2=0x20001088");
+	expect(host, "cs_etm//", "cs_etm// 9:4000");
+	refuse(host, "cs_etm/retstack/", "The trace unit of CPU 1 lacks 'retstack'");
 }
 
 TEST(intel_pt_terms_are_checked_against_the_capabilities)
@@ -290,6 +342,8 @@ int main(void)
 		cmocka_unit_test(a_group_is_split_by_kind_of_core),
 		cmocka_unit_test(without_extended_types_each_core_uses_its_own_encoding),
 		cmocka_unit_test(arm_cores_are_found_by_their_cpus_file),
+		cmocka_unit_test(arm_spe_has_timestamps_and_a_period_that_the_hardware_can_keep),
+		cmocka_unit_test(coresight_terms_are_checked_against_every_cpus_trace_unit),
 		cmocka_unit_test(intel_pt_terms_are_checked_against_the_capabilities),
 	};
 

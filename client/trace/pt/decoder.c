@@ -99,24 +99,6 @@ static inline __attribute__((always_inline)) bool run_untraced(struct decoder *d
 	return true;
 }
 
-static enum step_kind step_kind_of(const struct block *block)
-{
-	static const uint8_t kinds[BLOCK_INVALID + 1] = {
-		[BLOCK_JUMP] = STEP_JUMP,
-		[BLOCK_CALL] = STEP_CALL,
-		[BLOCK_CONDITIONAL] = STEP_CONDITIONAL,
-		[BLOCK_INDIRECT_JUMP] = STEP_INDIRECT_JUMP,
-		[BLOCK_INDIRECT_CALL] = STEP_CALL,
-		[BLOCK_RETURN] = STEP_RETURN,
-		[BLOCK_FAR_CALL] = STEP_FAR_CALL,
-		[BLOCK_FAR_RETURN] = STEP_FAR_RETURN,
-		[BLOCK_FAR_JUMP] = STEP_INDIRECT_JUMP,
-		[BLOCK_VM_ENTRY] = STEP_INDIRECT_JUMP,
-	};
-
-	return kinds[block->end];
-}
-
 static void begin(struct decoder *decoder, enum step_kind kind, uint64_t address)
 {
 	decoder->overflowed = false;

@@ -179,7 +179,8 @@ static struct error *show_selected(struct dump *dump, struct recording_file *fil
 	struct error *error = NULL;
 
 	for (const struct perfdata_record *record; (record = recording_file_next(file));)
-		if (is_selected(dump, file, record))
+		/* A sample that was made from AUX data is none of the file's records. */
+		if (!file->operation && is_selected(dump, file, record))
 			show_record(dump, file, record);
 	if (file->info->aux_type && (dump->packets || !dump->options->events.count))
 		perfdata_reader_list_aux(file->reader, &chunks);
@@ -268,11 +269,13 @@ struct error *dump_print(struct recording *recording, bool stats, bool json)
 		.aux_type = recording_aux_type(recording),
 	};
 
-	if (flow_is_selected(recording) && flow_format(recording)->decoder)
-		dump.packets =
-			packet_dump_new(flow_format(recording)->decoder, stats	? PACKETS_COUNTED
-									 : json ? PACKETS_AS_JSON
-										: PACKETS_AS_TEXT);
+	const struct trace_format *format = trace_format_find(dump.aux_type);
+
+	if (format && format->decoder && format->decoder->scan_packets &&
+	    flow_format_is_selected(recording, format))
+		dump.packets = packet_dump_new(format->decoder, stats  ? PACKETS_COUNTED
+								: json ? PACKETS_AS_JSON
+								       : PACKETS_AS_TEXT);
 	if (stats || !terminal_may_show_output())
 		recording_begin_progress(recording);
 	else

@@ -164,7 +164,7 @@ struct error *report_print(const struct profile *profile, const struct report_op
 
 	if (profile->traced && options->key == BY_LINE && (options->tree || options->callers))
 		return error_hint(
-			error_new(ERROR_USAGE, "A tree of Intel PT calls can't be split by line."),
+			error_new(ERROR_USAGE, "A tree of traced calls can't be split by line."),
 			"Leave out --tree, or --by.");
 
 	AUTO(call_tree_free)

@@ -3,6 +3,8 @@
 #include "client/views/script/output.h"
 #include "common/base/text.h"
 
+#include <stdio.h>
+
 struct listing {
 	uint64_t address;
 	size_t count;
@@ -60,6 +62,15 @@ const struct word *flow_words_name(struct flow_words *words, const char *text)
 	return word;
 }
 
+/* The disassembler knows only x86. This is how an assembler takes any A64 instruction. */
+static void show_word(const uint8_t *code, struct instruction_text *ret)
+{
+	uint32_t word;
+
+	memcpy(&word, code, sizeof(word));
+	(void)snprintf(ret->text, sizeof(ret->text), ".inst 0x%08x", word);
+}
+
 static struct listing *listing_new(struct flow_words *words, const struct block *block,
 				   uint64_t address)
 {
@@ -74,8 +85,11 @@ static struct listing *listing_new(struct flow_words *words, const struct block 
 	for (size_t i = 0; i < block->count; i++) {
 		struct instruction_text instruction;
 
-		disassemble(*disassembler, block_code(block) + offset, block->size - offset,
-			    address + offset, &instruction);
+		if (block->isa == ISA_A64)
+			show_word(block_code(block) + offset, &instruction);
+		else
+			disassemble(*disassembler, block_code(block) + offset, block->size - offset,
+				    address + offset, &instruction);
 		listing->instructions[i] = word_new(words, instruction.text);
 		offset += block_instruction_size(block, i);
 	}

@@ -1,0 +1,5 @@
+client_sources += files(
+  'spe_buffer.c',
+  'spe_operation.c',
+  'spe_samples.c',
+)

@@ -1,0 +1,202 @@
+#include "client/trace/coresight/library.h"
+
+#include <dlfcn.h>
+#include <opencsd/c_api/opencsd_c_api.h>
+#include <pthread.h>
+
+#define LIBRARY "libopencsd_c_api.so.1"
+/* It is given one unit's bytes at a time, so any valid id will do. */
+#define ANY_TRACE_ID 0x10
+/* From ETMv4.4 on, a unit knows the branches that check signed addresses. */
+#define VERSION_WITH_SIGNED_BRANCHES 0x44
+
+#define FUNCTIONS(each)                                                                            \
+	each(def_errlog_init) each(create_dcd_tree) each(destroy_dcd_tree) each(dt_create_decoder) \
+		each(dt_set_gen_elem_outfn) each(dt_attach_packet_callback)                        \
+			each(dt_add_callback_mem_acc) each(dt_process_data)
+#define DECLARE(name) __typeof__(ocsd_##name) *name; // NOLINT(bugprone-macro-parentheses)
+#define LOAD(name) &&(decoders->name = dlsym(library, "ocsd_" #name))
+
+struct etm_decoders {
+	FUNCTIONS(DECLARE)
+	VECTOR(struct etm_decoder *) idle;
+};
+
+struct etm_decoder {
+	struct etm_decoders *owner;
+	struct etm_configuration configuration;
+	dcd_tree_handle_t tree;
+	struct etm_listener listener;
+};
+
+/* The library lists all of a process's trees, with no lock. This one also guards `idle`. */
+static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
+
+struct error *etm_decoders_new(struct etm_decoders **ret)
+{
+	AUTO_FREE struct etm_decoders *decoders = NEW(struct etm_decoders);
+	void *library = dlopen(LIBRARY, RTLD_LAZY);
+
+	if (!(library FUNCTIONS(LOAD)))
+		return error_hint(error_new(ERROR_UNSUPPORTED, "%s.", dlerror()),
+				  "Install libopencsd, which Debian calls libopencsd1.");
+	/* Otherwise all threads would write their errors to one object. */
+	pthread_mutex_lock(&trees_lock);
+	decoders->def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+	pthread_mutex_unlock(&trees_lock);
+	*ret = MOVE(decoders);
+	return NULL;
+}
+
+static void decoder_free(struct etm_decoder *decoder)
+{
+	if (decoder->tree)
+		decoder->owner->destroy_dcd_tree(decoder->tree);
+	free(decoder);
+}
+
+void etm_decoders_free(struct etm_decoders *decoders)
+{
+	pthread_mutex_lock(&trees_lock);
+	VECTOR_EACH(decoder, &decoders->idle)
+		decoder_free(*decoder);
+	pthread_mutex_unlock(&trees_lock);
+	VECTOR_CLEAR(&decoders->idle);
+	free(decoders);
+}
+
+static void on_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t offset,
+		      const void *packet, uint32_t size,
+		      __attribute__((unused)) const uint8_t *bytes)
+{
+	const struct etm_listener *listener = context;
+
+	if (operation == OCSD_OP_DATA && packet)
+		listener->packet(listener->context, offset, size, packet);
+}
+
+static ocsd_datapath_resp_t on_element(const void *context, ocsd_trc_index_t offset,
+				       __attribute__((unused)) uint8_t trace_id,
+				       const ocsd_generic_trace_elem *element)
+{
+	const struct etm_listener *listener = context;
+
+	return !listener->element || listener->element(listener->context, offset, element)
+		       ? OCSD_RESP_CONT
+		       : OCSD_RESP_FATAL_INVALID_DATA;
+}
+
+static uint32_t on_read(const void *context, ocsd_vaddr_t address,
+			__attribute__((unused)) ocsd_mem_space_acc_t space, uint32_t size,
+			uint8_t *out)
+{
+	const struct etm_listener *listener = context;
+
+	return listener->read_code
+		       ? (uint32_t)listener->read_code(listener->context, address, out, size)
+		       : 0;
+}
+
+/*
+ * The library decodes ETE as version 5 of ETMv4. It is asked for under that name, since 1.3.3
+ * shows no packets of a decoder that was asked for as ETE.
+ */
+static ocsd_err_t add_unit(const struct etm_decoder *decoder, unsigned char *ret_id)
+{
+	const uint32_t *registers = decoder->configuration.registers;
+	uint32_t version = decoder->configuration.is_ete
+				   ? ETE_ARCH_VERSION << 4 | (registers[TRCDEVARCH] >> 16 & 15)
+				   : registers[TRCIDR1] >> 4 & 0xff;
+	ocsd_etmv4_cfg unit = {
+		.reg_idr0 = registers[TRCIDR0],
+		.reg_idr1 = (registers[TRCIDR1] & ~0xff0U) | version << 4,
+		.reg_idr2 = registers[TRCIDR2],
+		.reg_idr8 = registers[TRCIDR8],
+		.reg_configr = registers[TRCCONFIGR],
+		.reg_traceidr = ANY_TRACE_ID,
+		.arch_ver = version < VERSION_WITH_SIGNED_BRANCHES ? ARCH_V8 : ARCH_AA64,
+		.core_prof = profile_CortexA,
+	};
+
+	return decoder->owner->dt_create_decoder(decoder->tree, OCSD_BUILTIN_DCD_ETMV4I,
+						 OCSD_CREATE_FLG_FULL_DECODER, &unit, ret_id);
+}
+
+static struct etm_decoder *decoder_new(struct etm_decoders *owner,
+				       const struct etm_configuration *configuration)
+{
+	struct etm_decoder *decoder = NEW(struct etm_decoder);
+	dcd_tree_handle_t tree = owner->create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+	const struct etm_listener *listener = &decoder->listener;
+	unsigned char id = 0;
+
+	*decoder =
+		(struct etm_decoder){.owner = owner, .configuration = *configuration, .tree = tree};
+	if (tree && add_unit(decoder, &id) == OCSD_OK &&
+	    owner->dt_set_gen_elem_outfn(tree, on_element, listener) == OCSD_OK &&
+	    owner->dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, on_packet,
+					     listener) == OCSD_OK &&
+	    owner->dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
+					   listener) == OCSD_OK)
+		return decoder;
+	decoder_free(decoder);
+	return NULL;
+}
+
+static struct etm_decoder *take_idle(struct etm_decoders *decoders,
+				     const struct etm_configuration *configuration)
+{
+	for (size_t i = 0; i < decoders->idle.count; i++) {
+		struct etm_decoder *decoder = decoders->idle.items[i];
+
+		if (memcmp(&decoder->configuration, configuration, sizeof(*configuration)) == 0) {
+			VECTOR_SWAP_REMOVE(&decoders->idle, i);
+			return decoder;
+		}
+	}
+	return NULL;
+}
+
+struct etm_decoder *etm_decoder_take(struct etm_decoders *decoders,
+				     const struct etm_configuration *configuration,
+				     struct etm_listener listener)
+{
+	pthread_mutex_lock(&trees_lock);
+
+	struct etm_decoder *decoder =
+		take_idle(decoders, configuration) ?: decoder_new(decoders, configuration);
+
+	pthread_mutex_unlock(&trees_lock);
+	if (decoder) {
+		decoder->listener = listener;
+		etm_decoder_reset(decoder);
+	}
+	return decoder;
+}
+
+void etm_decoder_give_back(struct etm_decoder *decoder)
+{
+	pthread_mutex_lock(&trees_lock);
+	VECTOR_PUSH(&decoder->owner->idle, decoder);
+	pthread_mutex_unlock(&trees_lock);
+}
+
+void etm_decoder_reset(struct etm_decoder *decoder)
+{
+	decoder->owner->dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+}
+
+bool etm_decoder_feed(struct etm_decoder *decoder, const void *bytes, size_t from, size_t to)
+{
+	uint32_t used = 0;
+	ocsd_datapath_resp_t response = decoder->owner->dt_process_data(
+		decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from, (uint32_t)(to - from),
+		(const uint8_t *)bytes + from, &used);
+
+	return OCSD_DATA_RESP_IS_CONT(response) && used == to - from;
+}
+
+void etm_decoder_finish(struct etm_decoder *decoder)
+{
+	decoder->owner->dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+}
