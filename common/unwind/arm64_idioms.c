@@ -7,12 +7,16 @@
 #define PLT_PUSH_SIZE 16
 #define CLONE_TAIL_MAX 64 /* from the system call to the new thread's exit */
 #define CLONE_ROW_MAX 256
+#define CONTEXT_END_SIZE_MAX 16
 /* Above the stack pointer, a siginfo_t and the start of a ucontext_t come before x0. */
 #define SIGNAL_REGISTERS (128 + 184)
 #define SIGNAL_PC_SLOT 32
 
 #define SVC 0xd4000001
 #define NOP 0xd503201f
+#define MOVE_X19_TO_X0 0xaa1303e0
+#define CBNZ_X0_MASK 0xff00001f
+#define CBNZ_X0 0xb5000000
 #define PUSH_PAIR_MASK 0xffff83e0 /* stp xA, xB, [sp, #-16]! */
 #define PUSH_PAIR 0xa9bf03e0
 #define RESOLVER_PUSH 0xa9b327e8 /* stp x8, x9, [sp, #-208]! */
@@ -171,6 +175,16 @@ static bool row_omits_plt_push(const struct machine_code *code, uint64_t offset,
 	       instruction_at(code, offset + size).word == RESOLVER_PUSH;
 }
 
+/* __startcontext goes on to the next context, which is in x19, or exits. */
+static bool row_ends_context(const struct machine_code *code, uint64_t offset, uint64_t size)
+{
+	uint64_t end = offset + size;
+
+	return size <= CONTEXT_END_SIZE_MAX && instruction_before(code, end).flow == ARM64_JUMP &&
+	       (instruction_before(code, end - 4).word & CBNZ_X0_MASK) == CBNZ_X0 &&
+	       instruction_before(code, end - 8).word == MOVE_X19_TO_X0;
+}
+
 void arm64_amend_row(const struct machine_code *code, uint64_t offset, uint64_t size,
 		     struct unwind_rule *rule)
 {
@@ -178,6 +192,10 @@ void arm64_amend_row(const struct machine_code *code, uint64_t offset, uint64_t 
 		return;
 	if (!rule->cfa_offset && row_starts_thread(code, offset, size))
 		rule->traits |= TRAIT_AFTER_CLONE;
+	if (!rule->cfa_offset && row_ends_context(code, offset, size)) {
+		*rule = (struct unwind_rule){.kind = RULE_ROOT};
+		return;
+	}
 	if (!row_omits_plt_push(code, offset, size, rule))
 		return;
 

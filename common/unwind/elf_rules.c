@@ -210,13 +210,14 @@ static void judge_uncalled(struct elf_rules *rules, uint64_t key, uint64_t addre
 			   struct rule_span *span)
 {
 	struct unwind_rule *rule = &span->rule, exit;
-	struct cfi_row next;
+	uint64_t next_key = rule_key(next_offset(key), true);
+	struct rule_span next = {.first_key = next_key, .last_key = next_key};
 
 	if (rule->kind == RULE_ROOT || rule->signal_frame || rule->traits & TRAIT_PLANTED)
 		return;
 	if (rules->analyser->analyse_exits(&rules->code, next_offset(key), false, &exit) ==
 		    ANALYSIS_NEVER_RETURNS ||
-	    (cfi_find_row(rules->eh_frame, rules->code.architecture, address + 1, &next) &&
+	    (find_described_rule(rules, next_key, address + 1, &next) &&
 	     next.rule.kind == RULE_ROOT))
 		*rule = (struct unwind_rule){.kind = RULE_ROOT, .traits = TRAIT_PLANTED};
 	else if (key & RULE_KEY_CHECKED)

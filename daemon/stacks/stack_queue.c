@@ -2,6 +2,8 @@
 
 /* A kernel stamps a sample just before its BPF program runs, or just after. In nanoseconds. */
 #define STAMP_DISTANCE_MAX 20000
+/* The same in readings of the clock, for a machine that is far slower, such as an emulated one. */
+#define STAMP_DISTANCE_IN_READS 512
 
 void stack_queue_clear(struct stack_queue *queue)
 {
@@ -64,10 +66,11 @@ void stack_queue_expire(struct stack_queue *queue, uint64_t time)
 }
 
 static const struct stack_sample *find_sample(const struct piece_list *samples,
-					      const struct record_origin *origin, uint64_t sp)
+					      const struct record_origin *origin, uint64_t sp,
+					      uint64_t clock_cost)
 {
 	const struct stack_sample *best = NULL;
-	uint64_t least = STAMP_DISTANCE_MAX;
+	uint64_t least = MAX(STAMP_DISTANCE_MAX, STAMP_DISTANCE_IN_READS * clock_cost);
 
 	for (size_t i = samples->first; i < samples->pieces.count; i++) {
 		const struct stack_sample *sample = (void *)samples->pieces.items[i];
@@ -90,7 +93,8 @@ const struct stack_extras *stack_queue_find(const struct stack_queue *queue,
 {
 	const struct stack_sample *sample =
 		(uint32_t)origin->cpu < queue->samples.count
-			? find_sample(&queue->samples.items[origin->cpu], origin, sp)
+			? find_sample(&queue->samples.items[origin->cpu], origin, sp,
+				      queue->clock_cost)
 			: NULL;
 
 	if (!sample)

@@ -22,6 +22,7 @@ struct stack_queue {
 	VECTOR(struct piece_list) samples; /* by CPU */
 	struct flat_map by_checksum;	   /* the latest page with each */
 	uint64_t newest;
+	uint64_t clock_cost; /* nanoseconds to read the clock once; may be left 0 */
 };
 
 /* What was sent for one sample. All zeros is empty, and it can be used again and again. */

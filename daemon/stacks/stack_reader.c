@@ -15,6 +15,7 @@
 /* The session's start, and a command that ends at once, are not kept waiting. */
 #define LOAD_DELAY_MS 20
 #define ADVANCE_STEP NS_PER_MS
+#define CLOCK_TRIALS 16
 #define COPIED_SIZE_MIN (32 * KIB)
 
 static const uint32_t ring_sizes[] = {256 * KIB, 4 * MIB, 16 * MIB};
@@ -86,6 +87,18 @@ static void *load_in_turn(void *argument)
 	return NULL;
 }
 
+static uint64_t measure_clock_cost(void)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (int i = 0; i < CLOCK_TRIALS; i++) {
+		uint64_t before = clock_now(CLOCK_MONOTONIC), after = clock_now(CLOCK_MONOTONIC);
+
+		least = MIN(least, after - before);
+	}
+	return least;
+}
+
 struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied)
 {
 	if (gate->failure || copied < COPIED_SIZE_MIN)
@@ -95,6 +108,7 @@ struct stack_reader *stack_reader_new(const struct gate *gate, uint32_t copied)
 
 	pthread_mutex_init(&reader->lock, NULL);
 	reader->gate = gate;
+	reader->queue.clock_cost = measure_clock_cost();
 	reader->settings.copied = copied;
 	reader->stop_fd = eventfd(0, EFD_CLOEXEC);
 	reader->has_thread = reader->stop_fd >= 0 &&

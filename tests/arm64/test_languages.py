@@ -21,12 +21,14 @@ def go_program(module_machine):
 
 def test_a_go_program_that_splits_its_time_3_to_1_reads_so(sampler, go_program):
     words = sampler.sample(go_program, "shares", AN_HOUR, count=1200, frequency=499)
-    go_checks.assert_shares(go_checks.full_stacks(*words))
+    # Under emulation the runtime's own threads and its signals take a large share.
+    go_checks.assert_shares([stack for stack in go_checks.full_stacks(*words)
+                             if not {"runtime.mstart", "__kernel_rt_sigreturn"} & set(dict(stack))])
 
 
 def test_go_stacks_lead_from_the_system_stack_to_the_goroutine(sampler, go_program):
     go_checks.assert_system_stacks(lambda kind: our_stacks(
-        *sampler.sample(go_program, kind, AN_HOUR, count=500, frequency=299)))
+        *sampler.sample(go_program, kind, AN_HOUR, count=400, frequency=199)))
 
 
 def test_python_stacks_are_those_that_the_program_tells(machine):

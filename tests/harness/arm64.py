@@ -42,23 +42,27 @@ class Sampler:
         self.machine, self.daemon = machine, machine.daemon()
         self.names = (f"s{number}" for number in itertools.count())
 
-    def sample(self, *command, count=60, waits_for_line=False, **options):
-        """Records a command that runs on, from when its stacks are whole. Gives the words."""
-        def whole():
-            status = self.daemon.status(name)
-            return status["samples"] - status["truncated"]
+    def take(self, name, count):
+        """Waits for that many more samples. Gives the share of them that were cut."""
+        def enough():
+            now = self.daemon.status(name)
+            return now["samples"] >= before["samples"] + count and now
 
+        before = self.daemon.status(name)
+        after = wait_until(enough, "samples", pause=POLL_PAUSE)
+        return (after["truncated"] - before["truncated"]) / (after["samples"] - before["samples"])
+
+    def sample(self, *command, count=60, waits_for_line=False, **options):
+        """Records a command that runs on, once it and the stack reader are under way."""
         name, target = next(self.names), self.machine.spawn(*command)
         try:
             if waits_for_line:
                 tell(ready(target))
-            self.daemon.start(name, **{"pid": [target.pid], "event": ["cycles:u"],
+            self.daemon.start(name, **{"pid": [target.pid], "event": ["cpu-clock:u"],
                                        "frequency": 199, "runtimes": "none", **options})
-            wait_until(lambda: whole() >= 20, "whole stacks", pause=POLL_PAUSE)
+            wait_until(lambda: self.take(name, 30) < 0.1, "whole stacks")
             self.daemon.call("Rotate", name=name)
-            wanted = self.daemon.status(name)["samples"] + count
-            wait_until(lambda: self.daemon.status(name)["samples"] >= wanted, "samples",
-                       pause=POLL_PAUSE)
+            self.take(name, count)
             self.daemon.stop(name)
         finally:
             self.machine.end(target)
