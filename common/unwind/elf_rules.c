@@ -21,7 +21,7 @@ struct elf_rules {
 	Dwarf_CFI *eh_frame;
 	bool is_go;
 	struct go_table go;
-	bool v8_sought, has_v8;
+	enum v8_presence v8;
 
 	/* .debug_frame may be packed, so it waits until .eh_frame has no answer. */
 	bool dwarf_tried;
@@ -153,12 +153,21 @@ static bool has_v8(struct elf_rules *rules)
 	static const char marker[] = "v8dbg_HeapObjectTag";
 	AUTO_CLEAR(buffer_clear) struct buffer found = {0};
 
-	if (!rules->v8_sought) {
+	if (rules->v8 == V8_NOT_SOUGHT) {
 		exports_collect(rules->elf, cursor_over(marker, sizeof(marker)), &found);
-		rules->v8_sought = true;
-		rules->has_v8 = found.size;
+		rules->v8 = found.size ? V8_PRESENT : V8_ABSENT;
 	}
-	return rules->has_v8;
+	return rules->v8 == V8_PRESENT;
+}
+
+enum v8_presence elf_rules_v8(const struct elf_rules *rules)
+{
+	return rules->v8;
+}
+
+void elf_rules_set_v8(struct elf_rules *rules, enum v8_presence presence)
+{
+	rules->v8 = presence;
 }
 
 static struct unwind_rule infer_rule(struct elf_rules *rules, uint64_t key, uint64_t address)

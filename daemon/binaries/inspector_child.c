@@ -1,5 +1,6 @@
 #include "daemon/binaries/inspector_child.h"
 
+#include "common/base/flat_map.h"
 #include "common/base/units.h"
 #include "common/binaries/extents.h"
 #include "common/binaries/identity.h"
@@ -23,6 +24,7 @@
 #include <unistd.h>
 
 #define OPEN_FILES_MAX 64
+#define REMEMBERED_FILES_MAX 4096
 /* A mapped file keeps its disk space and its mount busy, so none is kept for long. */
 #define OPEN_FILE_LIFETIME (2 * NS_PER_S)
 /* A file that keeps the child busy for longer ends it. A search for a name may read all DWARF. */
@@ -37,14 +39,21 @@ struct open_file {
 
 struct child {
 	VECTOR(struct open_file) files;
+	struct flat_map v8_presence; /* by serial, of files that have been closed */
 	struct message request, reply;
 };
 
 static void close_file(struct child *child, size_t index)
 {
-	elf_rules_free(child->files.items[index].rules);
-	elf_end(child->files.items[index].elf);
-	elf_end(child->files.items[index].debug);
+	struct open_file *file = &child->files.items[index];
+
+	if (child->v8_presence.count == REMEMBERED_FILES_MAX)
+		flat_map_clear(&child->v8_presence);
+	if (elf_rules_v8(file->rules) != V8_NOT_SOUGHT)
+		flat_map_put(&child->v8_presence, file->serial, elf_rules_v8(file->rules));
+	elf_rules_free(file->rules);
+	elf_end(file->elf);
+	elf_end(file->debug);
 	VECTOR_SWAP_REMOVE(&child->files, index);
 }
 
@@ -74,6 +83,9 @@ static struct open_file *open_file(struct child *child)
 
 	VECTOR_PUSH(&child->files, (struct open_file){child->request.serial, 0, elf, NULL,
 						      elf_rules_new(elf, NULL)});
+	elf_rules_set_v8(
+		VECTOR_LAST(&child->files)->rules,
+		(enum v8_presence)flat_map_get(&child->v8_presence, child->request.serial));
 	return VECTOR_LAST(&child->files);
 }
 
