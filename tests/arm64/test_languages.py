@@ -57,8 +57,9 @@ def test_a_python_thread_that_was_blocked_from_the_start_has_its_frames(machine)
     ("HotSpot", (JAVA, "-Xshare:off", "-XX:+UnlockDiagnosticVMOptions", "-XX:+PauseAtStartup"))])
 def test_status_names_a_runtime_whose_frames_are_not_known(machine, runtime, command):
     daemon, target = machine.daemon(), machine.spawn(*command)
-    daemon.start("s", pid=[target.pid])
+    daemon.start("s", pid=[target.pid], event=["cpu-clock:u"])
     (warning,) = wait_until(lambda: daemon.status("s")["warnings"], "a warning", pause=POLL_PAUSE)
 
     assert runtime in warning and "only on x86-64" in warning
     assert warning in daemon.ctl("status", "s").stdout.replace("\n  ", " ")
+    daemon.kill()  # It would first store the runtime's large files.

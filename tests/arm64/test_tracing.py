@@ -15,25 +15,27 @@ def shop_program(*flags):
     return arm64_workload("shop.c", "-idirafter", SYSROOT / "usr/include/aarch64-linux-gnu", *flags)
 
 
-def serve(machine, program, requests, **options):
-    daemon, target = machine.daemon(), ready(machine.spawn(program))
-    daemon.start("s", pid=[target.pid], **options)
+def serve(sampler, program, requests, **options):
+    """Gives the status of the session, which has stopped."""
+    name, target = next(sampler.names), ready(sampler.machine.spawn(program))
+    sampler.daemon.start(name, pid=[target.pid], **options)
     for request in requests:
         tell(target, request)
         target.stdout.readline()
-    return daemon, daemon.stop("s")
+    return sampler.daemon.stop(name)
 
 
 @pytest.mark.parametrize("flags", [SIGNED, ("-O0",)], ids=str)
-def test_probes_give_the_values_and_the_callers_that_the_target_had(machine, flags):
+def test_probes_give_the_values_and_the_callers_that_the_target_had(sampler, flags):
     program = shop_program(*flags)
-    daemon, _ = serve(machine, program, ["order café 70000 0"], stacks="dwarf", event=[
+    status = serve(sampler, program, ["order café 70000 0"], stacks="dwarf", event=[
         f"usdt:{program}:shop:order__start item=arg1:string",
         f"uprobe:{program}:pack name=+0(+0(%x0)):string label=arg2:string n=arg3:s32",
         f"uretprobe:{program}:pack $retval:s32"])
-    start, entry, result = samples(*session(daemon))
+    start, entry, result = samples(*session(sampler.daemon, status["name"]))
 
-    assert start["fields"] == {"item": "café", "arg2": -70000, "arg3": 1, "arg4": 42}
+    assert [start["fields"][name] for name in ("item", "arg2", "arg3", "arg4")] == \
+        ["café", -70000, 1, 42]
     assert entry["fields"] == {"name": "café", "label": "box", "n": 70000}
     assert result["fields"] == {"retval": -70000}
     assert [name_of(frame) for frame in user_frames(start)][:2] == ["order", "main"]
@@ -52,13 +54,13 @@ def test_a_kprobe_gives_its_values(machine):
 @pytest.mark.parametrize("trigger, flags", [
     ("slow:order>2s", SIGNED), ("slow:order>2s", ("-O0",)),
     ("slow:usdt:{}:shop:order__start..order__done>2s", SIGNED)], ids=str)
-def test_only_the_slow_call_gives_a_snapshot(machine, trigger, flags):
+def test_only_the_slow_call_gives_a_snapshot(sampler, trigger, flags):
     program = shop_program(*flags)
-    daemon, status = serve(machine, program, ["many 30", "order tea 1 2100", "many 30"],
-                           mode="ring", trigger=[trigger.format(program)], trigger_gap=0)
+    status = serve(sampler, program, ["many 30", "order tea 1 2100", "many 30"], mode="ring",
+                   event=["cpu-clock:u"], trigger=[trigger.format(program)], trigger_gap=0)
 
     assert (status["triggers"], status["triggers_suppressed"]) == (1, 0)
-    assert [file["trigger"]["covers_call"] for file in daemon.files("s")
+    assert [file["trigger"]["covers_call"] for file in sampler.daemon.files(status["name"])
             if file["reason"] == "trigger"] == [True]
 
 

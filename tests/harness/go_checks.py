@@ -50,7 +50,10 @@ def line_of(text):
 
 def check_shares(program, folder, kind):
     app = build(program, folder, *BUILDS[kind], cgo="cgo" in kind)
-    assert_shares(full_stacks(record(folder, app, "shares", 400)))
+    stacks = full_stacks(record(folder, app, "shares", 400))
+    assert_shares(stacks)
+    assert ("main.mix", line_of("func mix(value uint64) uint64 {") + 1) in {
+        stack[0] for stack in stacks}
 
 
 def assert_shares(stacks):
@@ -68,8 +71,6 @@ def assert_shares(stacks):
         counts[weight] = len(chains)
     assert 0.69 < counts["heavy"] / sum(counts.values()) < 0.81
     assert sum(counts.values()) > 0.85 * len(stacks)
-    assert ("main.mix", line_of("func mix(value uint64) uint64 {") + 1) in {
-        stack[0] for stack in stacks}
 
 
 def assert_mostly(stacks, inner, *outer):
