@@ -67,16 +67,27 @@ run_pytest() {
 	tally $status "$(count passed)" "$(count 'failed|error')" "$(count skipped)"
 }
 
+# await_fuzzer PID
+await_fuzzer() {
+	local status=0
+	wait "$1" || status=1
+	tally $status $((!status)) $status 0
+}
+
 run_fuzzers() {
-	local target
+	local target pid running=()
 	announce "Fuzzing briefly"
 	rm -rf build/fuzz/brief
 	for target in $(fuzz_targets); do
-		if fuzz "$target" "build/fuzz/brief/$target" "${BRIEF_FUZZ[@]}"; then
-			tally 0 1 0 0
-		else
-			tally 1 0 1 0
+		if ((${#running[@]} == $(nproc))); then
+			await_fuzzer "${running[0]}"
+			running=("${running[@]:1}")
 		fi
+		fuzz "$target" "build/fuzz/brief/$target" "${BRIEF_FUZZ[@]}" &
+		running+=($!)
+	done
+	for pid in "${running[@]}"; do
+		await_fuzzer "$pid"
 	done
 }
 
@@ -88,13 +99,14 @@ prepare_arm64_guest() {
 }
 
 dev_test() {
-	local stages=" ${*:-${USUAL_STAGES[*]}} " stage folders=()
+	local stages=" ${*:-${USUAL_STAGES[*]}} " stage folders=() left_to_asan=''
 	for stage; do
 		[[ " ${TEST_STAGES[*]} " == *" $stage "* ]] ||
 			fail "there is no stage '$stage'. The stages are: ${TEST_STAGES[*]}"
 	done
 	wanted() { [[ $stages == *" $1 "* ]]; }
 	need_to_test
+	if wanted asan; then left_to_asan='not once_is_enough'; fi
 
 	# The guest's tests go first, so that the system tests fill the other worker meanwhile.
 	for stage in guest system runtimes; do
@@ -102,7 +114,9 @@ dev_test() {
 	done
 	if { wanted unit || ((${#folders[@]})); } && built default; then
 		if wanted unit; then run_unit default; fi
-		if ((${#folders[@]})); then run_pytest default "${folders[@]}"; fi
+		if ((${#folders[@]})); then
+			run_pytest default "${folders[@]}" -m "$left_to_asan"
+		fi
 	fi
 	if wanted guest-6.12 && built default; then
 		TRACERD_GUEST_KERNEL=6.12 TRACERD_STAND_IN=1 run_pytest default guest

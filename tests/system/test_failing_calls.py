@@ -47,6 +47,7 @@ def check_accounts(daemon, call):
     assert session["samples"] == CALLS or session["gaps"] == 1
 
 
+@pytest.mark.once_is_enough
 @pytest.mark.no_thread_sanitizer
 @pytest.mark.parametrize("call, number", [
     ("open", errno.ENFILE), ("write", errno.ENOSPC), ("fsync", errno.EIO), ("rename", errno.EIO),
