@@ -4,6 +4,7 @@
 _tracectl_choices() {
 	case $1 in
 	--by) printf '%s\n' symbol module line comm pid tid cpu process event state cgroup unit container host ;;
+	fleet) echo init ;;
 	--flow) printf '%s\n' calls branches instructions ;;
 	--format) printf '%s\n' folded svg html pprof timeline ;;
 	--mode) printf '%s\n' stream ring ;;

@@ -5,6 +5,7 @@ local program=$words[1] verb line
 local -a daemon help choices expl match mbegin mend
 local -A values=(
 	--by 'symbol module line comm pid tid cpu process event state cgroup unit container host'
+	fleet init
 	--flow 'calls branches instructions'
 	--format 'folded svg html pprof timeline'
 	--mode 'stream ring'

@@ -233,7 +233,8 @@ the sessions named web. The database has sums for whole minutes.
 *push* _SOURCE_... [*--label* _KEY_=_VALUE_]
 	Send the profiles of closed files, with their names and lines. Each file counts
 	once, however often it is pushed. *--label* adds or overrides a label, such as host.
-	Of the reading options it takes *--binaries*, *--symfs* and *--no-download*.
+	Of the reading options it takes *--since* and *--until*, which pick whole files,
+	*--binaries*, *--symfs* and *--no-download*.
 
 All of these verbs take the following options.
 

@@ -51,7 +51,7 @@ static struct error *find_files(struct push_run *push)
 	const struct selection_options *options = &push->reading.options;
 
 	TRY(sources_resolve(&(struct source_request){.words = options->sources.items,
-						     .count = options->sources.count,
+						     .count = options->sources.count, .range = options->reading.range,
 						     .daemon = options->daemon,
 						     .bundles = &push->reading.code->bundles},
 			    &push->sources));
@@ -71,6 +71,8 @@ static struct error *push_file(struct push_run *push, const struct source_file *
 	AUTO_CLEAR(batch_clear) struct batch batch = {0};
 	struct error *error = pushed_file_read(&push->context, source, &file);
 
+	if (!error && !file.samples)
+		return NULL;
 	error = error ?: push_prepare(&file, &batch);
 	if (error) {
 		log_and_free(LOG_ERR, NULL, error);
@@ -135,6 +137,8 @@ static struct error *run(struct invocation *invocation)
 
 static const struct verb_option push_options[] = {
 	{"label", 0, "KEY=VALUE", "Add or override a label, such as host; may be repeated"},
+	{"since", 0, "TIME", "Leave out the files that ended before this time"},
+	{"until", 0, "TIME", "Leave out the files that began after this time"},
 	{"no-download", 0, NULL, "Don't ask debuginfod for missing files"},
 	{"binaries", 0, "DIR", "Look for binaries here first; may be repeated"},
 	{"symfs", 0, "DIR", "Look for binaries by their path below this directory"},
@@ -146,7 +150,7 @@ const struct verb verb_push = {
 	.operands = "SOURCE...",
 	.summary = "Send the profiles of closed files to the fleet's store",
 	.details =
-		"Each file counts once, however often it is pushed. A SOURCE's range picks whole\n"
+		"Each file counts once, however often it is pushed. A time range picks whole\n"
 		"files. Names and lines are sent; binaries and stack memory are not.\n",
 	.options = {push_options, fleet_option_table},
 	.operands_min = 1,

@@ -1,18 +1,17 @@
 #include "client/fleet/http.h"
 
 #include "common/base/file.h"
+#include "common/base/gzip.h"
 #include "common/base/text.h"
 #include "common/base/units.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>
-#include <libdeflate.h>
 
 #define CURL_SONAME "libcurl.so.4"
 #define CONNECT_TIMEOUT (10 * NS_PER_S)
 #define REPLY_SIZE_MAX GIB
 #define CREDENTIALS_SIZE_MAX 4096
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define COMPRESSION_LEVEL 1
 
 /* Loaded on first use: with TLS it brings thirty libraries, which would slow each start. */
@@ -143,20 +142,6 @@ static struct error *explain(const struct http *http, CURLcode code, long status
 	}
 }
 
-static void compress(const struct http_request *request, struct buffer *out)
-{
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
-
-	if (!compressor)
-		abort(); /* for want of memory, as the allocators do */
-
-	size_t room = libdeflate_gzip_compress_bound(compressor, request->size);
-
-	out->size = libdeflate_gzip_compress(compressor, request->body, request->size,
-					     buffer_reserve(out, room), room);
-	libdeflate_free_compressor(compressor);
-}
-
 struct error *http_post(struct http *http, const struct http_request *request,
 			struct http_reply *ret)
 {
@@ -167,7 +152,7 @@ struct error *http_post(struct http *http, const struct http_request *request,
 	struct curl_slist encoding = {"Content-Encoding: gzip", &type};
 
 	if (request->compress)
-		compress(request, &packed);
+		gzip_compress(request->body, request->size, COMPRESSION_LEVEL, &packed);
 	SET(URL, request->url);
 	SET(HTTPHEADER, request->compress ? &encoding : &type);
 	SET(POSTFIELDSIZE_LARGE, (curl_off_t)(request->compress ? packed.size : request->size));

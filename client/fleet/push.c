@@ -5,9 +5,6 @@
 
 #include <sys/random.h>
 
-/* DateTime has 32 bits of seconds. */
-#define TIME_MAX (UINT32_MAX * NS_PER_S)
-
 struct stored_meter {
 	const char *event;
 	const struct meter *meter;
@@ -74,7 +71,7 @@ static void gather_facts(const struct pushed_file *file, struct file_facts *ret)
 		    !strings_contain(&summary->label_keys, column->key.name))
 			VECTOR_PUSH(&ret->keys, &column->key);
 	VECTOR_EACH(gap, &summary->gaps)
-		if (gap->end > file->previous_end)
+		if (gap->end >= file->previous_end)
 			VECTOR_PUSH(&ret->gaps, gap);
 	if (ret->span.from > ret->span.to)
 		ret->span = (struct interval){file->offset, file->offset};

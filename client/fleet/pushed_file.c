@@ -60,6 +60,15 @@ static struct error *describe(const struct source_file *source, struct planned_f
 	return planned_file_describe(source, &(struct reading_options){0}, true, &summary, ret);
 }
 
+static bool reaches_into(const struct planned_file *planned, const struct time_range *range)
+{
+	AUTO_CLEAR(intervals_clear) struct intervals times = {0};
+
+	file_clock_select(&planned->clock, range, &times);
+	intervals_merge(&times);
+	return intervals_overlap(&times, planned->span.from, planned->span.to).any;
+}
+
 static void take_header(const struct push_context *context, const struct planned_file *planned,
 			struct pushed_file *file)
 {
@@ -168,12 +177,14 @@ struct error *pushed_file_read(struct push_context *context, const struct source
 	/* With a slash, it is no session's name. */
 	AUTO_FREE char *path =
 		xasprintf("%s%s", strchr(source->path, '/') ? "" : "./", source->path);
-	struct source_file whole = {.path = path, .named = true};
+	struct source_file ranged = {.path = path, .range = source->range};
 	AUTO_CLEAR(planned_file_clear) struct planned_file planned = {0};
 	AUTO_CLEAR(strings_clear) struct strings sources = {0};
 
 	ret->path = source->path;
-	TRY(describe(&whole, &planned));
+	TRY(describe(&ranged, &planned));
+	if (!reaches_into(&planned, &source->range))
+		return NULL;
 	take_header(context, &planned, ret);
 	strings_add(&sources, path);
 	if (planned.session)

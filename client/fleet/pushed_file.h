@@ -30,7 +30,7 @@ struct pushed_file {
 	struct strings warnings;
 };
 
-/* The caller clears *ret either way. */
+/* One outside the source's range is not read, and has no `samples`. Clear *ret either way. */
 struct error *pushed_file_read(struct push_context *context, const struct source_file *source,
 			       struct pushed_file *ret) MUST_USE;
 void pushed_file_clear(struct pushed_file *file);

@@ -10,6 +10,8 @@
 
 #define SCHEMA_VERSION 1
 #define BUCKET_LENGTH (60 * NS_PER_S)
+/* The end of the last whole bucket that DateTime can hold. */
+#define TIME_MAX (UINT32_MAX * NS_PER_S / BUCKET_LENGTH * BUCKET_LENGTH)
 #define DAY_LENGTH (86400 * NS_PER_S)
 
 /* In the order in which a push fills them. */

@@ -5,9 +5,6 @@
 
 #include <inttypes.h>
 
-/* The last whole bucket that DateTime can hold. */
-#define TIME_MAX (UINT32_MAX * NS_PER_S / BUCKET_LENGTH * BUCKET_LENGTH)
-
 void scope_clear(struct scope *scope)
 {
 	VECTOR_EACH(part, &scope->parts)

@@ -6,6 +6,7 @@ common_sources += files(
   'file.c',
   'file_range.c',
   'flat_map.c',
+  'gzip.c',
   'json.c',
   'log.c',
   'memory.c',

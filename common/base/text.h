@@ -3,6 +3,9 @@
 
 #include "common/base/buffer.h"
 
+/* Some editors start a file with it. */
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 static inline bool text_equal(const char *a, const char *b)
 {
 	return a == b || (a && b && strcmp(a, b) == 0);

@@ -192,9 +192,9 @@ def test_waits_language_frames_and_probe_values_of_a_real_program(cluster, folde
     tracectl("record", "--waits", "-e", "cpu-clock", "-e", "syscalls:sys_enter_close", "-o", path,
              "--", "/usr/bin/python3", "-c", program)
     fleet.ctl("push", path)
-    ours, theirs = assert_same_report(fleet, [path], "--frames", "language")
+    ours, _ = assert_same_report(fleet, [path], "--frames", "language")
     assert "dump" in values(ours)
-    assert_same_coverage(ours, theirs)
+    assert_same_coverage(*assert_same_report(fleet, [path], "--measure", "wall"))
     assert_same_report(fleet, [path], "--measure", "wall", "--by", "state", "--focus", "^<module>$")
     ours, _ = assert_same_report(fleet, [path], "-e", "syscalls:sys_enter_close", "--by", "fd")
     assert ours["samples"]
@@ -248,6 +248,8 @@ def test_labels_of_a_push_override_and_another_host_is_another_file(cluster, fol
 
     assert by("env") == {ODD[0]: 100, "test": 100} and by("rack") == {"7": 200}
     assert by("unit") == {None: 100, "job.service": 100}
+    assert "0 files" in fleet.ctl("push", path, "--since", moment(NOON + 11)).stdout
+    assert "1 file: 100 samples" in fleet.ctl("push", f"{path}@{moment(NOON + 9)}..").stdout
     assert "built-in" in fleet.ctl("push", path, "--label", "pid=1", status=2).stderr
 
 

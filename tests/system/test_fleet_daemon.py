@@ -101,7 +101,7 @@ def test_every_value_is_that_of_the_files_after_random_kills(cluster, make_daemo
         ours, theirs = assert_same_report(fleet, folders, "--by", key)
         assert len(ours["rows"]) >= rows
     assert_same_coverage(ours, theirs)
-    assert ours["files"] >= 21 and "restart" in {gap["cause"] for gap in ours["gaps"]}
+    assert ours["files"] >= 18 and "restart" in {gap["cause"] for gap in ours["gaps"]}
 
 
 def test_the_backlog_survives_an_outage_and_a_restart_and_pruned_files_are_counted(

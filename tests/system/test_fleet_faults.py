@@ -2,6 +2,7 @@
 
 import base64
 import json
+import queue
 import subprocess
 
 import pytest
@@ -116,16 +117,18 @@ def test_a_push_that_is_killed_at_any_request_leaves_no_half_file(cluster, files
     """The server gets all of that request's rows, or the first half of their bytes."""
     fleet = cluster.fleet()
     fleet.ctl("push", files[0])
+    victims = queue.Queue()
     for last, whole in [(4, False), (3, True), (3, False), (2, False), (1, True)]:
         def kill(request):
             if request.number < last:
                 return request.relay()
             request.forward(request.plain if whole else request.plain[:len(request.plain) // 2])
-            return push.kill()
+            return victims.get().kill()
 
         for path in files[:2]:
             with relay(fleet, kill) as cutter:
                 push = subprocess.Popen([TRACECTL, "push", path, "--fleet", cutter.url])
+                victims.put(push)
                 assert push.wait(PATIENCE) == -9
     assert fleet.count("pushed_samples") > 3 * fleet.count("samples")
     assert_same_report(fleet, files[:1])

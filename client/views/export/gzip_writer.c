@@ -1,8 +1,6 @@
 #include "client/views/export/gzip_writer.h"
 
-#include "common/base/buffer.h"
-
-#include <libdeflate.h>
+#include "common/base/gzip.h"
 
 #define COMPRESSION_LEVEL 3
 
@@ -21,19 +19,10 @@ struct gzip_writer *gzip_writer_begin(FILE *out)
 
 void gzip_writer_end(struct gzip_writer *writer)
 {
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+	AUTO_CLEAR(buffer_clear) struct buffer packed = {0};
 
-	if (!compressor)
-		abort(); /* for want of memory, as the allocators do */
-
-	size_t room = libdeflate_gzip_compress_bound(compressor, writer->plain.size);
-	AUTO_FREE void *packed = xmalloc(room);
-
-	fwrite(packed, 1,
-	       libdeflate_gzip_compress(compressor, buffer_text(&writer->plain), writer->plain.size,
-					packed, room),
-	       writer->out);
-	libdeflate_free_compressor(compressor);
+	gzip_compress(buffer_text(&writer->plain), writer->plain.size, COMPRESSION_LEVEL, &packed);
+	fwrite(packed.data, 1, packed.size, writer->out);
 	buffer_clear(&writer->plain);
 	free(writer);
 }
