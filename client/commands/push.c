@@ -51,7 +51,8 @@ static struct error *find_files(struct push_run *push)
 	const struct selection_options *options = &push->reading.options;
 
 	TRY(sources_resolve(&(struct source_request){.words = options->sources.items,
-						     .count = options->sources.count, .range = options->reading.range,
+						     .count = options->sources.count,
+						     .range = options->reading.range,
 						     .daemon = options->daemon,
 						     .bundles = &push->reading.code->bundles},
 			    &push->sources));
@@ -149,9 +150,8 @@ const struct verb verb_push = {
 	.name = "push",
 	.operands = "SOURCE...",
 	.summary = "Send the profiles of closed files to the fleet's store",
-	.details =
-		"Each file counts once, however often it is pushed. A time range picks whole\n"
-		"files. Names and lines are sent; binaries and stack memory are not.\n",
+	.details = "Each file counts once, however often it is pushed. A time range picks whole\n"
+		   "files. Names and lines are sent; binaries and stack memory are not.\n",
 	.options = {push_options, fleet_option_table},
 	.operands_min = 1,
 	.operands_max = OPERANDS_ANY,

@@ -189,8 +189,9 @@ def test_waits_language_frames_and_probe_values_of_a_real_program(cluster, folde
     fleet, path = cluster.fleet(), folder / "perf.data"
     program = ("import json, time\ndef dump():\n for n in range(3000): json.dumps([n] * 50)\n"
                "for turn in (1, 2): dump(); time.sleep(0.02)")
-    tracectl("record", "--waits", "-e", "cpu-clock", "-e", "syscalls:sys_enter_close", "-o", path,
-             "--", "/usr/bin/python3", "-c", program)
+    # Not the kernel's time: others' BPF programs may come and go between two readings.
+    tracectl("record", "--waits", "-e", "cpu-clock:u", "-e", "syscalls:sys_enter_close",
+             "-o", path, "--", "/usr/bin/python3", "-c", program)
     fleet.ctl("push", path)
     ours, _ = assert_same_report(fleet, [path], "--frames", "language")
     assert "dump" in values(ours)
