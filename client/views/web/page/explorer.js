@@ -176,9 +176,9 @@ export class Explorer {
 
     // Queries run in this order, so the heat map holds nothing else up.
     return (await Promise.all([
-      this.showSection("chart-section", quietly, () => this.chart.show(scene)),
       this.showSection("summary-section", quietly,
         async () => showSummary(scene, await scene.selection())),
+      this.showSection("chart-section", quietly, () => this.chart.show(scene)),
       this.showSection("selection", quietly, async () => {
         const selection = await scene.selection();
         showWarnings(scene, selection);
