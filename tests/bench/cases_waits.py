@@ -1,17 +1,28 @@
-"""What --waits costs programs that switch all the time."""
+"""What --waits costs programs that switch all the time, and a machine full of services."""
 
 import itertools
 import os
 import re
 import statistics
+import subprocess
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
+from harness.cgroups import Cgroups
 from harness.daemon import Daemon
 from harness.postgres import Postgres
-from harness.programs import run
+from harness.programs import run, workload
+from harness.targets import ready
 
+from . import cases_go, cases_java, cases_python
 from .bench import Bench
+from .bpf_usage import bpf_cpu, bpf_memory, bpf_timed
 from .case import AtMost, Figure, Sides, case
+from .runtime_costs import MB, timed_work
+from .usage import family_cpu, family_memory
+
+Service = tuple[subprocess.Popen[str], int]  # with the work of one request
 
 names = (f"waits{number}" for number in itertools.count())
 
@@ -64,3 +75,51 @@ def pgbench(bench: Bench) -> Sides:
 
     return Sides(lambda: slowdown(daemon, bench.scaled(7), seconds, pid=[database.pid],
                                   children=True))
+
+
+def start_services(bench: Bench) -> list[Service]:
+    """One in each language, with requests of a few milliseconds."""
+    return [(cases_python.busy_python(bench), cases_python.WORK // 10),
+            (cases_java.busy_java(bench), cases_java.WORK // 10),
+            (cases_go.busy_go(bench), cases_go.WORK // 10),
+            (ready(bench.spawn(workload("fixed_work.c"))), 1_000_000)]
+
+
+def serve(services: list[Service], seconds: float) -> None:
+    end = time.monotonic() + seconds
+
+    def send_requests(service: Service) -> None:
+        while time.monotonic() < end:
+            timed_work(*service)
+
+    with ThreadPoolExecutor(len(services)) as pool:
+        list(pool.map(send_requests, services))
+
+
+@case(Figure("`--waits` on a cgroup of busy Python, Java, Go and C services: daemon and BPF",
+             "% of the machine", AtMost(1)),
+      Figure("The same: BPF alone", "% of the machine"),
+      Figure("The same: daemon, kernel buffers and BPF maps", "MB", AtMost(100)))
+def services(bench: Bench) -> Sides:
+    cgroups, cpus = bench.enter_context(Cgroups()), len(os.sched_getaffinity(0))
+    mix = [service for _ in range(0, cpus, 2) for service in start_services(bench)]
+    for process, _ in mix:
+        cgroups.move(process, "")
+
+    def trial() -> tuple[float, float, float]:
+        daemon, name = bench.daemon(), next(names)
+        pid = daemon.process.pid
+        daemon.start(name, cgroup=cgroups.path(""), waits=True)
+        serve(mix, 5)  # A session's start, when it stores the binaries, is not its steady cost.
+        with bpf_timed():
+            began, own, bpf = time.monotonic(), family_cpu(pid), bpf_cpu(pid)
+            serve(mix, bench.scaled(20))
+            own, bpf = family_cpu(pid) - own, bpf_cpu(pid) - bpf
+            percent = (time.monotonic() - began) * cpus / 100
+        memory = sum(family_memory(pid)) + bpf_memory(pid)
+        session = daemon.stop(name)
+        assert bpf and not session["lost"], session
+        daemon.terminate()
+        return (own + bpf) / percent, bpf / percent, memory / MB
+
+    return Sides(trial)
