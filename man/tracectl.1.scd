@@ -141,6 +141,7 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 *script* _SOURCE_... [*--flow* calls|branches|instructions] [*--syscalls*]
 	Print every sample in the layout of *perf script*, or the decoded trace of
 	Intel PT or CoreSight.
+	A trace that was recorded with *branch=0* needs no *--flow*.
 	With *--syscalls*, print system calls as *trace* does.
 
 *export* _SOURCE_... [*--format* folded|svg|html|pprof|timeline] [*--min-duration* _DURATION_] [*--no-source*] [*-o* _FILE_]

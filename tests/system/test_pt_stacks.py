@@ -287,3 +287,10 @@ def test_a_trampoline_made_while_tracing_has_its_ksymbols_name(folder, kernel, t
     path = trace.write(folder / "perf.data")
     assert only("error", flow("calls", path)) == []
     assert report_rows(path)["ftrace_trampoline"]["instructions"] == 3
+
+
+def test_a_modules_code_serves_for_the_moments_before_it_was_copied(folder, kernel, trace):
+    page = 0xffffffffc0000000
+    trace.poke(5000, page, b"", b"\x90\x90\xc3")
+    trace.aux(psb(2000), enable(page), disable())
+    assert instructions(trace.write(folder / "perf.data")) == [page, page + 1, page + 2]

@@ -275,6 +275,17 @@ TEST(only_a_whole_sync_point_is_found_wherever_the_range_ends)
 }
 #endif
 
+/* Erratum SKZ84. */
+TEST(a_sync_point_with_a_guests_corrupt_tma_is_found)
+{
+	static const char trace[] = "\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82\2\x82"
+				    "\2\x73\1\2\3\4\xf0\x6d\2\x23";
+	struct aux_sync sync;
+
+	assert_true(aux_driver_by_pmu("intel_pt")->find_first_sync(trace, sizeof(trace), &sync));
+	assert_int_equal(sync.end, sizeof(trace) - 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -288,6 +299,7 @@ int main(void)
 		cmocka_unit_test(lockable_memory_is_the_allowance_for_each_cpu_and_the_limit),
 		cmocka_unit_test(intel_pt_describes_itself_in_auxtrace_info),
 		cmocka_unit_test(only_a_whole_sync_point_is_found_wherever_the_range_ends),
+		cmocka_unit_test(a_sync_point_with_a_guests_corrupt_tma_is_found),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

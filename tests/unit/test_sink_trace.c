@@ -5,6 +5,7 @@
 #include "common/base/file_range.h"
 #include "common/base/units.h"
 #include "common/host/auxtrace.h"
+#include "daemon/sink/kernel_changes.h"
 #include "daemon/sink/trace_loan.h"
 #include "tests/support/check.h"
 #include "tests/support/sink_rig.h"
@@ -403,6 +404,40 @@ TEST(a_snapshot_holds_no_trace_that_its_records_cannot_explain)
 	}
 }
 
+/* A TEXT_POKE with `size` new bytes, or the KSYMBOL that unloads as many. */
+static void change_kernel(struct kernel_changes *changes, uint32_t type, uint64_t offset,
+			  uint16_t size)
+{
+	AUTO_CLEAR(buffer_clear) struct buffer record = {0};
+
+	compose_begin(&record, type, 0);
+	buffer_add_u64(&record, 0xffffffffc0000000 + offset);
+	if (type == PERF_RECORD_KSYMBOL)
+		buffer_add(&record,
+			   (uint16_t[]){size, 0, PERF_RECORD_KSYMBOL_TYPE_BPF,
+					PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER},
+			   8);
+	else
+		buffer_add(&record, (uint16_t[]){0, size}, 4);
+	buffer_add_zeros(&record, size);
+	compose_end(&record, 0, &(struct record_origin){0});
+	kernel_changes_apply(changes, (const void *)record.data);
+}
+
+TEST(loaded_code_is_repeated_in_each_file_with_its_patches_until_it_is_unloaded)
+{
+	AUTO_CLEAR(kernel_changes_clear) struct kernel_changes changes = {0};
+
+	change_kernel(&changes, PERF_RECORD_TEXT_POKE, 0, 64);
+	change_kernel(&changes, PERF_RECORD_TEXT_POKE, 64, 64);
+	change_kernel(&changes, PERF_RECORD_TEXT_POKE, 128, 64);
+	change_kernel(&changes, PERF_RECORD_TEXT_POKE, 64, 5);
+	change_kernel(&changes, PERF_RECORD_TEXT_POKE, 64, 5);
+	assert_int_equal(changes.pokes.count, 4);
+	change_kernel(&changes, PERF_RECORD_KSYMBOL, 64, 64);
+	assert_int_equal(changes.pokes.count, 2);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -410,6 +445,8 @@ int main(void)
 			any_rotation_holds_each_packet_once_with_the_records_that_explain_it),
 		cmocka_unit_test(
 			lent_trace_that_is_recalled_during_its_write_reaches_the_file_whole),
+		cmocka_unit_test(
+			loaded_code_is_repeated_in_each_file_with_its_patches_until_it_is_unloaded),
 		cmocka_unit_test(a_gap_is_marked_and_the_trace_goes_on_from_the_next_sync_point),
 		cmocka_unit_test(a_tail_whose_records_are_too_many_to_carry_is_marked_as_a_loss),
 		cmocka_unit_test(a_snapshot_holds_no_trace_that_its_records_cannot_explain),

@@ -1,6 +1,7 @@
 #include "client/trace/pt/decoder.h"
 
 #include "client/trace/pt/packet_stream.h"
+#include "client/trace/pt/power_packets.h"
 #include "client/trace/pt/setup.h"
 #include "client/trace/pt/sync_point.h"
 #include "common/base/units.h"
@@ -380,45 +381,9 @@ static void take_ptwrite(struct decoder *decoder, const struct pt_packet_ptw *pa
 	VECTOR_PUSH(walker->steps, step);
 }
 
-static struct power_event power_event_in(const struct pt_packet *packet)
-{
-	const __typeof__(packet->payload) *it = &packet->payload;
-
-	switch (packet->type) {
-	case ppt_mwait:
-		return (struct power_event){POWER_MWAIT,
-					    {(uint8_t)it->mwait.hints, (uint8_t)it->mwait.ext}};
-	case ppt_pwre:
-		return (struct power_event){POWER_ENTRY,
-					    {it->pwre.state, it->pwre.sub_state, it->pwre.hw}};
-	case ppt_pwrx:
-		return (struct power_event){POWER_EXIT,
-					    {it->pwrx.last, it->pwrx.deepest,
-					     (uint8_t)(it->pwrx.interrupt | it->pwrx.store << 2 |
-						       it->pwrx.autonomous << 3)}};
-	case ppt_cbr:
-		return (struct power_event){POWER_FREQUENCY, {it->cbr.ratio}};
-	default:
-		return (struct power_event){.kind = POWER_STOP};
-	}
-}
-
-/* MWAIT and PWRE happen where the EXSTOP that follows them says. */
-static uint64_t find_stop_address(struct packet_stream ahead, struct pt_packet packet)
-{
-	for (int passed = 0; passed < 2 && (packet.type == ppt_mwait || packet.type == ppt_pwre);
-	     passed++)
-		if (!packet_stream_next(&ahead, &packet))
-			return 0;
-	return packet.type == ppt_exstop && packet.payload.exstop.ip &&
-			       packet_stream_take(&ahead, ppt_fup, &packet)
-		       ? packet.payload.ip.ip
-		       : 0;
-}
-
 static void take_power_event(struct decoder *decoder, const struct pt_packet *packet)
 {
-	uint64_t address = find_stop_address(decoder->stream, *packet);
+	uint64_t address = power_packet_address(decoder->stream, *packet);
 
 	if (address && packet->type == ppt_exstop)
 		take_own_address(decoder);
@@ -426,7 +391,7 @@ static void take_power_event(struct decoder *decoder, const struct pt_packet *pa
 	    (address && decoder->walker.site && !reach(decoder, address)))
 		return;
 	read_time(decoder);
-	walker_note(&decoder->walker, STEP_POWER, address)->power = power_event_in(packet);
+	walker_note(&decoder->walker, STEP_POWER, address)->power = power_packet_event(packet);
 }
 
 /*

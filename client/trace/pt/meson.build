@@ -5,6 +5,7 @@ client_sources += files(
   'packet_reader.c',
   'packet_stream.c',
   'packets.c',
+  'power_packets.c',
   'setup.c',
   'sync_point.c',
 )
