@@ -31,10 +31,11 @@ def test_modules_are_named_from_lists_of_their_own(machine):
               for depth, frame in enumerate(sample["stack"]) if "9p" in (frame["module"] or "")]
     assert len(frames) >= 5
     for depth, frame in frames:
-        # A caller is named by the byte before its return address.
-        address = int(frame["ip"], 16) - bool(depth)
-        start = max(start for start, _, _ in symbols if start <= address)
-        assert (start, frame["module"].strip("[]"), frame["symbol"]) in symbols
+        # A caller is named by the byte before its return address, unless it was interrupted.
+        addresses = {int(frame["ip"], 16), int(frame["ip"], 16) - bool(depth)}
+        starts = {max((start for start, _, _ in symbols if start <= address), default=0)
+                  for address in addresses}
+        assert symbols & {(start, frame["module"].strip("[]"), frame["symbol"]) for start in starts}
 
 
 def test_a_module_that_is_loaded_during_the_session_is_named(machine):
