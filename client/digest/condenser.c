@@ -2,9 +2,18 @@
 
 #include "common/base/word_hash.h"
 
-#define PART_BYTES_PER_RECORD 32
+#define PART_BYTES_PER_RECORD 64
 /* A chain's end tells whether it is truncated. */
 #define CHAIN_END_WORDS 2
+
+/* A table of every group would cost more in cache misses than its rare hits save. */
+#define RECENT_BITS 15
+
+struct recent_group {
+	uint64_t hash;
+	uint32_t item;	     /* its offset in the digest, plus 1 */
+	uint32_t occurrence; /* its last: the index plus 1 */
+};
 
 enum subject { SUBJECT_THREAD = 1, SUBJECT_PROCESS, SUBJECT_CGROUP };
 
@@ -26,8 +35,18 @@ void condenser_clear(struct condenser *condenser)
 {
 	buffer_clear(&condenser->digest);
 	VECTOR_CLEAR(&condenser->occurrences);
-	flat_map_clear(&condenser->groups);
+	free(condenser->recent);
 	flat_map_clear(&condenser->changes);
+}
+
+void condenser_begin(struct condenser *condenser, struct condenser file)
+{
+	/* Memory that is used again costs no page faults. */
+	file.digest = condenser->digest;
+	file.occurrences = condenser->occurrences;
+	file.recent = condenser->recent ?: xcalloc(1 << RECENT_BITS, sizeof(*file.recent));
+	flat_map_clear(&condenser->changes);
+	*condenser = file;
 }
 
 static uint64_t key_of(enum subject subject, uint64_t id)
@@ -159,7 +178,7 @@ static bool hash_time(const struct condenser *condenser, uint64_t time,
 	}
 	if (planned->clock.count)
 		clock_steps = (uint64_t)file_clock_segment(&planned->clock, time)->later_steps;
-	*ret = HASH_WORDS(bucket, clock_steps, time && time <= planned->repeated_until, !time);
+	*ret = hash_add(bucket, clock_steps) + 2ULL * (time <= planned->repeated_until) + !time;
 	return true;
 }
 
@@ -171,28 +190,49 @@ static void extend(struct condenser *condenser, uint64_t from, uint64_t to)
 				    MAX(extent->to, MAX(to, 1))};
 }
 
-static void add_occurrence(struct condenser *condenser, const struct perfdata_record *record,
-			   size_t item, uint64_t period)
-{
-	VECTOR_PUSH(&condenser->occurrences,
-		    (struct occurrence){record->time, (uint32_t)item, (uint32_t)period});
-}
-
 static void add_record(struct condenser *condenser, const struct perfdata_record *record)
 {
-	add_occurrence(condenser, record, condenser->digest.size, 0);
+	VECTOR_PUSH(&condenser->occurrences, (struct occurrence){.time = record->time});
 	digest_add_record(&condenser->digest, record);
+}
+
+static void settle(struct condenser *condenser, struct pending_sample *pending)
+{
+	if (!pending->item)
+		return;
+
+	struct digest_group *group = (void *)(condenser->digest.data + pending->item - 1);
+
+	tally_add(&group->tally, &pending->tally);
+	group->last_occurrence = MAX(group->last_occurrence, pending->occurrence);
+	group->last_time = condenser->occurrences.items[group->last_occurrence].time;
+	pending->item = 0;
 }
 
 static void add_to_group(struct condenser *condenser, const struct perfdata_record *record,
 			 uint64_t hash, const struct tally *tally)
 {
-	uint64_t known = tally->sum <= UINT32_MAX ? flat_map_get(&condenser->groups, hash) : 0;
-	struct digest_group *group = known ? (void *)(condenser->digest.data + known - 1) : NULL;
+	struct recent_group *recent = &condenser->recent[hash >> (64 - RECENT_BITS)];
+	uint32_t index = (uint32_t)condenser->occurrences.count;
+	bool may_join = tally->sum <= UINT32_MAX && record->time >= condenser->latest;
+	bool joins = may_join && recent->hash == hash && recent->item;
 
-	if (group && record->time >= group->last_time && tally_add(&group->tally, tally)) {
-		group->last_time = record->time;
-		add_occurrence(condenser, record, known - 1, tally->sum);
+	condenser->latest = MAX(condenser->latest, record->time);
+	VECTOR_PUSH(&condenser->occurrences,
+		    (struct occurrence){record->time, joins ? recent->occurrence : 0,
+					(uint32_t)tally->sum});
+	if (joins) {
+		struct pending_sample *pending =
+			&condenser->pending[condenser->pending_count++ %
+					    ARRAY_SIZE(condenser->pending)];
+		const struct digest_group *group =
+			(const void *)(condenser->digest.data + recent->item - 1);
+
+		__builtin_prefetch(&group->last_time, true);
+		__builtin_prefetch(&group->last_occurrence, true);
+		settle(condenser, pending);
+		*pending = (struct pending_sample){recent->item, index, *tally};
+		recent->occurrence = index + 1;
 		return;
 	}
 
@@ -201,10 +241,12 @@ static void add_to_group(struct condenser *condenser, const struct perfdata_reco
 			   record->offset},
 		.last_time = record->time,
 		.tally = *tally,
+		.last_occurrence = index,
 	};
 
-	flat_map_put(&condenser->groups, hash, condenser->digest.size + 1);
-	add_occurrence(condenser, record, condenser->digest.size, tally->sum);
+	if (may_join)
+		*recent = (struct recent_group){hash, (uint32_t)condenser->digest.size + 1,
+						index + 1};
 	digest_add_group(&condenser->digest, &first, record->header);
 }
 
@@ -250,14 +292,14 @@ static bool add_sample(struct condenser *condenser, const struct perfdata_record
 void condenser_run(struct condenser *condenser)
 {
 	condenser->digest.size = condenser->occurrences.count = 0;
-	flat_map_empty(&condenser->groups);
+	memset(condenser->recent, 0, sizeof(*condenser->recent) << RECENT_BITS);
 	while (condenser->occurrences.count < condenser->part_records &&
 	       condenser->digest.size < condenser->part_records * PART_BYTES_PER_RECORD) {
 		const struct perfdata_record *record = perfdata_reader_next(condenser->reader);
 
 		if (!record) {
 			condenser->ended = true;
-			return;
+			break;
 		}
 		switch (record->header->type) {
 		case PERF_RECORD_SAMPLE:
@@ -272,4 +314,6 @@ void condenser_run(struct condenser *condenser)
 			add_record(condenser, record);
 		}
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(condenser->pending); i++)
+		settle(condenser, &condenser->pending[i]);
 }

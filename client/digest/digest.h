@@ -22,10 +22,9 @@ struct digest_group {
 	struct digest_record record; /* `time` is the first sample's */
 	uint64_t last_time;
 	struct tally tally;
-	union {
-		uint64_t labels; /* in the cache: what the grouping's `examine` made of them */
-		uint64_t split;	 /* elsewhere: its samples are being played one by one */
-	};
+	uint64_t last_occurrence; /* outside the cache: its index; see condenser.h */
+	uint64_t labels;	  /* in the cache: what the grouping's `examine` made of them */
+	uint64_t stack; /* in the cache: its meaning, if the grouping looks at it; else 0 */
 };
 
 /* In the cache: what an address meant when the groups were formed. */

@@ -7,6 +7,7 @@ void meanings_clear(struct meanings *meanings)
 {
 	VECTOR_CLEAR(&meanings->known);
 	flat_map_clear(&meanings->functions);
+	flat_map_clear(&meanings->places);
 }
 
 static uint64_t hash_function(struct meanings *meanings, const struct function *function)
@@ -23,12 +24,12 @@ static uint64_t hash_function(struct meanings *meanings, const struct function *
 	return hash;
 }
 
-uint64_t meanings_add(struct meanings *meanings, const struct location *location)
+static uint64_t add_location(struct meanings *meanings, const struct location *location)
 {
 	const struct grouping *grouping = meanings->grouping;
 	uint64_t hash = hash_function(meanings, location->function);
 
-	/* All that can be asked about an address follows from it, so its source is not read. */
+	/* All that can be asked about an address follows from it. */
 	if (grouping->by_address) {
 		hash = hash_add(hash, location->address);
 	} else if (grouping->by_inlined) {
@@ -42,9 +43,54 @@ uint64_t meanings_add(struct meanings *meanings, const struct location *location
 	return meanings->known.items[location->index] = hash ?: 1;
 }
 
+/* `index` is the location's. */
+static uint64_t meaning_of(struct meanings *meanings, const struct location *location,
+			   uint32_t index)
+{
+	if (index < meanings->known.count && meanings->known.items[index])
+		return meanings->known.items[index];
+	return add_location(meanings, location);
+}
+
+uint64_t meanings_of_stack(struct meanings *meanings, const struct stack *stack)
+{
+	uint64_t hash = 0, salt = HASH_MIX;
+
+	for (const struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++)
+		hash += hash_pair(meanings->grouping->by_address
+					  ? frame->index
+					  : meaning_of(meanings, frame->location, frame->index),
+				  frame->mode, salt += HASH_MIX);
+	return hash_add(hash, stack->truncated) ?: 1;
+}
+
 uint64_t meanings_of_address(struct meanings *meanings, const struct planned_file *planned,
 			     const struct location *location, uint64_t until)
 {
-	return hash_add(meanings_of(meanings, location, location->index),
+	return hash_add(meaning_of(meanings, location, location->index),
 			until > planned->span.to ? UINT64_MAX : until);
+}
+
+uint64_t meanings_look_up(struct meanings *meanings, const struct planned_file *planned,
+			  const struct code_address *at)
+{
+	/* One file after another has the same places. */
+	bool is_place =
+		!mapping_changes_with_time(at->mapping) && at->mapping->module->kind == MODULE_FILE;
+	uint64_t place = is_place ? HASH_WORDS((uintptr_t)at->mapping->module,
+					       mapping_file_offset(at->mapping, at->address),
+					       at->mapping->end - at->mapping->start)
+				  : 0;
+	uint64_t meaning = is_place ? flat_map_get(&meanings->places, place) : 0, until;
+
+	if (meaning)
+		return meaning;
+
+	const struct location *location = symbols_locate_until(meanings->symbols, at, &until);
+
+	meaning = meanings_of_address(meanings, planned, location, until);
+	if (is_place && meaning)
+		flat_map_put(&meanings->places, place, meaning);
+	return meaning;
 }

@@ -2,6 +2,8 @@
 
 #include "common/base/word_hash.h"
 
+#define PREFETCH_SIZE 512 /* about one group */
+
 void player_init(struct player *player, const struct grouping *grouping, struct symbols *symbols,
 		 struct sample_filter filter)
 {
@@ -77,10 +79,18 @@ static bool load_group(struct player *player, struct recording_file *file,
 	if (selected)
 		depth = grouping->examine(grouping->context, sample, &ret->labels);
 	ret->labels = HASH_WORDS(ret->labels, ret->in_range, selected);
-	if (depth)
-		sample->stack = locator_stack(file->context->code->locator, &sample->input,
-					      &sample->chain, depth);
+	sample->depth = depth;
 	return true;
+}
+
+static void locate(struct player *player)
+{
+	struct recorded_sample *sample = &player->loader.sample;
+
+	if (!sample->depth)
+		return;
+	sample->stack = sample_stack(sample);
+	sample->stack_meaning = meanings_of_stack(&player->meanings, sample->stack);
 }
 
 /* `group` has the times and the tally that the loader's sample is to stand for. */
@@ -92,6 +102,8 @@ static void deliver(struct player *player, struct digest_group group,
 	sample->grouped = true;
 	sample->tally = group.tally;
 	group.labels = examined->labels;
+	group.stack = sample->stack_meaning;
+	group.last_occurrence = 0;
 	recording_file_saw(sample->file, group.record.time);
 	recording_file_saw(sample->file, group.last_time);
 	sample_count_truncation(sample);
@@ -101,71 +113,96 @@ static void deliver(struct player *player, struct digest_group group,
 		player->grouping->add(player->grouping->context, sample);
 }
 
-/* Each part covers all of the group's time, which only the summary's first and last time show. */
-static struct digest_group part_of(const struct digest_group *group,
-				   const struct recorded_sample *sample, uint64_t time,
-				   uint64_t period)
-{
-	struct digest_group part = *group;
+/* The end of a chain of occurrences that runs forwards. */
+#define NO_OCCURRENCE UINT32_MAX
 
-	part.record.time = part.last_time = time;
-	part.tally = sample->wait.state && !sample->wait.estimate ? tally_of_wait(0, 0, period)
-								  : tally_of_sample(0, period);
-	part.tally.from = group->tally.from;
-	part.tally.to = group->tally.to;
-	return part;
+/* Makes each of the group's occurrences point to the next, in the place of the one before. */
+static void reverse_chain(struct occurrence *occurrences, const struct digest_group *group)
+{
+	for (uint32_t at = (uint32_t)group->last_occurrence + 1, next = NO_OCCURRENCE; at;) {
+		uint32_t previous = occurrences[at - 1].previous;
+
+		occurrences[at - 1].previous = next;
+		next = at;
+		at = previous;
+	}
 }
 
-/* A group is split if some of its code was replaced before its last sample, as JIT code may be. */
-static void play_first(struct player *player, struct recording_file *file,
-		       struct digest_group *group)
+/*
+ * Plays a group's samples from that occurrence until some of their code is replaced, as JIT code
+ * may be. Returns the index of the first that is left, plus 1; or NO_OCCURRENCE.
+ */
+static uint32_t play_group(struct player *player, struct recording_file *file,
+			   const struct digest_group *group, struct occurrence *occurrences,
+			   uint32_t index)
 {
 	const struct recorded_sample *sample = &player->loader.sample;
+	const struct perf_event_header *bytes = digest_bytes_of(&group->record);
+	struct digest_group part = *group;
 	struct examined examined;
+	uint32_t next = index + 1;
 
-	if (!load_group(player, file, group, group->record.time, &examined))
-		return;
-	group->split = sample->stack && sample->stack->until <= group->last_time;
-	deliver(player,
-		group->split ? part_of(group, sample, group->record.time, sample->data.period)
-			     : *group,
-		digest_bytes_of(&group->record), &examined);
-}
+	part.record.time = occurrences[index].time;
+	if (!load_group(player, file, group, part.record.time, &examined))
+		return NO_OCCURRENCE;
+	locate(player);
 
-static void play_later(struct player *player, struct recording_file *file,
-		       const struct digest_group *group, const struct occurrence *occurrence)
-{
-	struct examined examined;
+	uint64_t until = sample->stack ? sample->stack->until : UINT64_MAX;
 
-	if (load_group(player, file, group, occurrence->time, &examined))
-		deliver(player,
-			part_of(group, &player->loader.sample, occurrence->time,
-				occurrence->period),
-			digest_bytes_of(&group->record), &examined);
+	if (!occurrences[index].previous && (until > group->last_time || group->tally.count == 1)) {
+		deliver(player, part, bytes, &examined);
+		return NO_OCCURRENCE;
+	}
+	if (!occurrences[index].previous)
+		reverse_chain(occurrences, group);
+	do {
+		const struct occurrence *each = &occurrences[next - 1];
+		struct tally one = sample->wait.state && !sample->wait.estimate
+					   ? tally_of_wait(0, 0, each->period)
+					   : tally_of_sample(0, each->period);
+
+		if (next == index + 1)
+			part.tally = one;
+		else
+			tally_add(&part.tally, &one);
+		part.last_time = each->time;
+		next = each->previous;
+	} while (next != NO_OCCURRENCE && occurrences[next - 1].time < until);
+	/* Only the summary's first and last time follow from these. */
+	part.tally.from = group->tally.from;
+	part.tally.to = group->tally.to;
+	deliver(player, part, bytes, &examined);
+	return next;
 }
 
 void player_play_condensed(struct player *player, struct recording_file *file,
 			   struct condenser *condenser)
 {
-	bool any_split = false;
-	size_t next = 0;
+	AUTO_CLEAR(flat_map_clear) struct flat_map resumed = {0}; /* groups, by an occurrence */
+	struct occurrence *occurrences = condenser->occurrences.items;
+	char *next_item = condenser->digest.data;
 
-	VECTOR_EACH(occurrence, &condenser->occurrences) {
-		void *item = condenser->digest.data + occurrence->item;
-		struct digest_group *group = item;
+	for (uint32_t index = 0; index < condenser->occurrences.count; index++) {
+		void *item = next_item;
 
-		if (occurrence->item != next) {
-			if (any_split && group->split)
-				play_later(player, file, group, occurrence);
+		if (!occurrences[index].previous) {
+			next_item += digest_size_of(item);
+			for (size_t at = 0; at < PREFETCH_SIZE; at += CACHE_LINE)
+				__builtin_prefetch(next_item + at);
+		} else if ((item = flat_map_get_pointer(&resumed, index))) {
+			flat_map_remove(&resumed, index);
+		} else {
 			continue;
 		}
-		next += digest_size_of(item);
 		if (digest_kind_of(item) == DIGEST_RECORD) {
 			play_record(player, file, item);
 			continue;
 		}
-		play_first(player, file, group);
-		any_split |= group->split;
+
+		uint32_t left = play_group(player, file, item, occurrences, index);
+
+		if (left != NO_OCCURRENCE)
+			flat_map_put_pointer(&resumed, left - 1, item);
 	}
 }
 
@@ -183,12 +220,8 @@ static bool means_the_same(struct player *player, const struct recording_file *f
 		.pid = (int32_t)noted->pid,
 		.kernel = noted->kernel,
 	};
-	uint64_t until;
-	const struct location *location =
-		symbols_locate_until(player->meanings.symbols, &at, &until);
 
-	return meanings_of_address(&player->meanings, file->planned, location, until) ==
-	       noted->meaning;
+	return meanings_look_up(&player->meanings, file->planned, &at) == noted->meaning;
 }
 
 static bool play_cached_group(struct player *player, struct recording_file *file,
@@ -199,6 +232,11 @@ static bool play_cached_group(struct player *player, struct recording_file *file
 	if (!load_group(player, file, group, group->record.time, &examined) ||
 	    examined.labels != group->labels)
 		return false;
+	/* Its addresses have been checked, so its stack is located only if that is new. */
+	if (player->grouping->by_address)
+		locate(player);
+	else
+		player->loader.sample.stack_meaning = group->stack;
 	deliver(player, *group, digest_bytes_of(&group->record), &examined);
 	return true;
 }

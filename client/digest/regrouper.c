@@ -15,20 +15,6 @@ void regrouper_add_record(struct regrouper *regrouper, const struct perfdata_rec
 		digest_add_record(&regrouper->digest, record);
 }
 
-static uint64_t hash_stack(struct meanings *meanings, const struct stack *stack)
-{
-	uint64_t hash = 0, salt = HASH_MIX;
-
-	/* Two versions of JIT code can have the same name at the same address. */
-	for (const struct stack_frame *frame = stack->frames; frame < stack->frames + stack->depth;
-	     frame++)
-		hash += hash_pair(meanings->grouping->by_address
-					  ? frame->index
-					  : meanings_of(meanings, frame->location, frame->index),
-				  frame->mode, salt += HASH_MIX);
-	return hash;
-}
-
 void regrouper_add_group(struct regrouper *regrouper, const struct digest_group *group,
 			 const struct perf_event_header *bytes,
 			 const struct recorded_sample *sample)
@@ -40,9 +26,9 @@ void regrouper_add_group(struct regrouper *regrouper, const struct digest_group 
 
 	uint64_t time = group->record.time;
 	uint64_t hash = HASH_WORDS(
-		group->labels, sample->stack ? hash_stack(regrouper->meanings, sample->stack) : 0,
-		group->record.event, sample->wait.state, sample->chain.truncated, !time,
-		sample->operation.latency, sample->operation.outcomes,
+		group->labels, group->stack, group->record.event, sample->wait.state,
+		sample->chain.truncated, !time, sample->operation.latency,
+		sample->operation.outcomes,
 		grouping_bucket(regrouper->meanings->grouping, sample->steady),
 		clock->count ? (uint64_t)file_clock_segment(clock, time)->later_steps : 0);
 	uint64_t offset = flat_map_get(&regrouper->groups, hash);

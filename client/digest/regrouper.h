@@ -29,7 +29,7 @@ static inline bool regrouper_is_full(const struct regrouper *regrouper)
 }
 
 void regrouper_add_record(struct regrouper *regrouper, const struct perfdata_record *record);
-/* `sample` was made from `group`, and has its stack if the grouping looks at that. */
+/* `sample` was made from `group`, which has its labels and its stack. */
 void regrouper_add_group(struct regrouper *regrouper, const struct digest_group *group,
 			 const struct perf_event_header *bytes,
 			 const struct recorded_sample *sample);

@@ -16,7 +16,8 @@ struct sums {
 	struct file_context *context;
 	const struct grouping *grouping;
 	struct digest_cache *cache; /* may be NULL */
-	size_t trusted, part_records;
+	size_t trusted;
+	bool has_threads;
 	struct player player;
 	struct task_table *cgroups; /* for the totals */
 };
@@ -25,7 +26,9 @@ struct sums {
 struct slot {
 	struct job job;
 	const struct sums *sums;
-	size_t index; /* in the plan */
+	size_t index;	   /* in the plan */
+	bool whole;	   /* all of it is wanted, so totals or a digest may stand for it */
+	bool tries_totals; /* which is less work than waking a thread for it */
 
 	struct error *error;
 	enum { BY_RECORDS, BY_CONDENSER, BY_CACHE, BY_TOTALS } way;
@@ -39,15 +42,7 @@ struct slot {
 static void slot_clear(struct slot *slot)
 {
 	error_free(slot->error);
-	condenser_clear(&slot->condenser);
 	buffer_clear(&slot->bytes);
-}
-
-/* Totals and digests stand for whole files. */
-static bool is_wanted_whole(const struct planned_file *planned)
-{
-	return !planned->repeated_until && !planned->only_tid &&
-	       intervals_cover(&planned->fresh, planned->span.from, planned->span.to);
 }
 
 static void prepare(struct job *job, __attribute__((unused)) unsigned worker)
@@ -56,7 +51,6 @@ static void prepare(struct job *job, __attribute__((unused)) unsigned worker)
 	const struct sums *sums = slot->sums;
 	const struct reading_plan *plan = &sums->context->plan;
 	struct planned_file *planned = &plan->files.items[slot->index];
-	bool whole = !sums->context->options->no_cache && is_wanted_whole(planned);
 	struct perfdata_reader *reader;
 
 	if ((slot->error = planned_file_open(planned, &reader)))
@@ -65,19 +59,47 @@ static void prepare(struct job *job, __attribute__((unused)) unsigned worker)
 	if (!condenser_suits(perfdata_reader_info(reader)))
 		return;
 	slot->way = BY_TOTALS;
-	if (whole && sums->grouping->totals_suffice &&
-	    totals_load(plan, planned, sums->grouping, &slot->bytes, &slot->contents))
+	if (slot->tries_totals && totals_load(planned, &slot->bytes, &slot->contents))
 		return;
 	slot->way = BY_CACHE;
 	slot->bytes.size = 0;
-	slot->has_key = whole && sums->cache && digest_cache_key(sums->cache, planned, &slot->key);
+	slot->has_key =
+		slot->whole && sums->cache && digest_cache_key(sums->cache, planned, &slot->key);
 	if (slot->has_key && slot->index < sums->trusted &&
 	    digest_cache_load(sums->cache, planned, &slot->key, &slot->bytes, &slot->contents))
 		return;
-	slot->way = BY_CONDENSER;
-	slot->condenser = (struct condenser){plan, planned, sums->grouping, reader,
-					     .part_records = sums->part_records};
+	/* Condensing pays by what it spares the main thread, or the next run. */
+	slot->way = slot->has_key || sums->has_threads ? BY_CONDENSER : BY_RECORDS;
+	if (slot->way == BY_RECORDS)
+		return;
+	condenser_begin(&slot->condenser,
+			(struct condenser){plan, planned, sums->grouping, reader,
+					   .part_records = sums->has_threads ? PART_RECORDS_AHEAD
+									     : PART_RECORDS_ALONE});
 	condenser_run(&slot->condenser);
+}
+
+static void slot_start(struct slot *slot, const struct sums *sums, size_t index, struct pool *pool)
+{
+	const struct reading_plan *plan = &sums->context->plan;
+	const struct planned_file *planned = &plan->files.items[index];
+
+	*slot = (struct slot){
+		.job.run = prepare, .sums = sums, .index = index, .condenser = slot->condenser};
+	slot->whole = !sums->context->options->no_cache && !planned->repeated_until &&
+		      !planned->only_tid &&
+		      intervals_cover(&planned->fresh, planned->span.from, planned->span.to);
+	slot->tries_totals = slot->whole && totals_may_serve(plan, planned, sums->grouping);
+	if (!slot->tries_totals)
+		pool_submit(pool, &slot->job);
+}
+
+static void slot_finish(struct slot *slot, struct pool *pool)
+{
+	if (slot->tries_totals)
+		prepare(&slot->job, 0);
+	else
+		pool_wait(pool, &slot->job);
 }
 
 /* Warnings, and events that are described among the records, would be missing the next time. */
@@ -157,12 +179,9 @@ static struct error *play_in_turn(struct sums *sums, struct pool *pool, size_t *
 	for (size_t next = 0; next < end; next++) {
 		struct slot *slot = &slots[next % slot_count];
 
-		for (; submitted < MIN(end, next + slot_count); submitted++) {
-			slots[submitted % slot_count] =
-				(struct slot){.job.run = prepare, .sums = sums, .index = submitted};
-			pool_submit(pool, &slots[submitted % slot_count].job);
-		}
-		pool_wait(pool, &slot->job);
+		for (; submitted < MIN(end, next + slot_count); submitted++)
+			slot_start(&slots[submitted % slot_count], sums, submitted, pool);
+		slot_finish(slot, pool);
 
 		struct error *error =
 			failure || *trusted != believed ? NULL : play(sums, slot, trusted);
@@ -175,6 +194,8 @@ static struct error *play_in_turn(struct sums *sums, struct pool *pool, size_t *
 			end = submitted;
 		slot_clear(slot);
 	}
+	for (size_t i = 0; i < slot_count; i++)
+		condenser_clear(&slots[i].condenser);
 	return failure;
 }
 
@@ -189,7 +210,7 @@ struct error *sums_read(struct recording *recording, const struct grouping *grou
 		.grouping = grouping,
 		.cache = context->options->no_cache ? NULL : digest_cache_open(context, grouping),
 		.trusted = context->plan.has_stream ? 0 : *trusted,
-		.part_records = pool_size(pool) > 1 ? PART_RECORDS_AHEAD : PART_RECORDS_ALONE,
+		.has_threads = pool_size(pool) > 1,
 		.cgroups = task_table_new(context->code->modules),
 	};
 

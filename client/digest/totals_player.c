@@ -17,13 +17,18 @@ static bool fits_buckets(const struct reading_plan *plan, const struct file_cloc
 			 clock->items->later_steps % (int64_t)TOTALS_STEP == 0);
 }
 
-bool totals_load(const struct reading_plan *plan, const struct planned_file *planned,
-		 const struct grouping *grouping, struct buffer *section, struct cursor *rest)
+bool totals_may_serve(const struct reading_plan *plan, const struct planned_file *planned,
+		      const struct grouping *grouping)
+{
+	return planned->has_totals && !planned->aux_type && grouping->totals_suffice &&
+	       fits_buckets(plan, &planned->clock, grouping->step);
+}
+
+bool totals_load(const struct planned_file *planned, struct buffer *section, struct cursor *rest)
 {
 	struct totals_header header;
 
-	if (!fits_buckets(plan, &planned->clock, grouping->step) ||
-	    !perfdata_reader_load_totals(planned->reader, section) ||
+	if (!perfdata_reader_load_totals(planned->reader, section) ||
 	    !totals_open(section, perfdata_reader_info(planned->reader)->events.count, &header,
 			 rest))
 		return false;

@@ -324,7 +324,7 @@ bool filter_takes_sample(void *context, const struct recorded_sample *sample)
 	if (!filter_needs_frames(filter))
 		return true;
 
-	uint64_t hash = sample_stack_hash(sample);
+	uint64_t hash = sample->stack_meaning ?: sample_stack_hash(sample);
 	struct recent_verdict *recent = &filter->recent[hash >> (64 - RECENT_BITS)];
 
 	if (recent->verdict && recent->hash == hash)
@@ -338,7 +338,7 @@ bool filter_takes_sample(void *context, const struct recorded_sample *sample)
 
 	bool keep = filter_takes_stack(filter, marks, stack->frames->location);
 
-	if (stack->until == UINT64_MAX)
+	if (sample->stack_meaning || stack->until == UINT64_MAX)
 		*recent = (struct recent_verdict){hash, keep ? VERDICT_KEEP : VERDICT_DROP};
 	return keep;
 }

@@ -3,6 +3,7 @@
 #include "client/digest/sums.h"
 #include "client/profile/idle.h"
 #include "client/profile/profile_grouping.h"
+#include "common/base/word_hash.h"
 
 #define RECENT_BITS 15
 
@@ -21,14 +22,16 @@ struct sample_feeder {
 	const struct planned_file *checked; /* for that */
 	struct flat_map meters;		    /* by an event's index and a kind: the meter plus 1 */
 	struct recent_cell *recent;	    /* by the top RECENT_BITS of the hash */
-	uint32_t *path;			    /* of the last stack: by depth, the stack up to there */
-	uint64_t path_serial;		    /* that stack's */
+	struct flat_map by_meaning; /* by a hash of a group's stack and the rest of its key */
+	uint32_t *path;		    /* of the last stack: by depth, the stack up to there */
+	uint64_t path_serial;	    /* that stack's */
 };
 
 static void sample_feeder_clear(struct sample_feeder *feeder)
 {
 	profile_grouping_clear(&feeder->grouping);
 	flat_map_clear(&feeder->meters);
+	flat_map_clear(&feeder->by_meaning);
 	free(feeder->recent);
 	free(feeder->path);
 }
@@ -123,6 +126,20 @@ static uint32_t cell_of_stack(struct sample_feeder *feeder, const struct recorde
 	return profile_cell(feeder->profile, key);
 }
 
+static uint32_t cell_of_group(struct sample_feeder *feeder, const struct recorded_sample *sample,
+			      struct profile_key key)
+{
+	uint64_t hash = HASH_WORDS(sample->stack_meaning, (uint64_t)key.labels << 32 | key.bucket,
+				   2ULL * key.meter + sample_may_be_idle(sample));
+	uint64_t number = flat_map_get(&feeder->by_meaning, hash);
+
+	if (!number) {
+		number = cell_of_stack(feeder, sample, sample_stack(sample), key) + 1ULL;
+		flat_map_put(&feeder->by_meaning, hash, number);
+	}
+	return (uint32_t)number - 1;
+}
+
 static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sample *sample,
 			  uint64_t steady)
 {
@@ -137,8 +154,8 @@ static uint32_t find_cell(struct sample_feeder *feeder, const struct recorded_sa
 
 	if (profile->detail == FRAMES_NONE && !may_be_idle)
 		return profile_cell(profile, key);
-	if (sample->stack)
-		return cell_of_stack(feeder, sample, sample->stack, key);
+	if (sample->stack_meaning)
+		return cell_of_group(feeder, sample, key);
 
 	uint64_t hash =
 		hash_u64(sample_stack_hash(sample) + ((uint64_t)key.labels << 32 | key.bucket));

@@ -98,8 +98,9 @@ static void follow_steps(struct session_files session, struct recording_summary 
 				continue;
 			earliest = segment;
 			VECTOR_PUSH(&summary->steps,
-				    (struct clock_step){segment->wall - (uint64_t)segment->step,
-							segment->step});
+				    (struct clock_step){
+					    segment->wall - (uint64_t)segment->step, segment->step,
+					    segment->wall + (uint64_t)segment->later_steps});
 		}
 	}
 }

@@ -172,6 +172,7 @@ struct error *planned_file_describe(const struct source_file *source,
 	perfdata_reader_progress(reader, &done, &ret->size);
 	VECTOR_PUSH(&ret->ranges, source->range);
 	ret->aux_type = info->aux_type;
+	ret->has_totals = info->totals.size;
 	ret->unfinished = info->unfinished || source_is_growing(source);
 	ret->fingerprint = XXH3_64bits_withSeed(
 		info->notes.data, info->notes.size,

@@ -22,6 +22,7 @@ struct planned_file {
 	uint64_t size;
 	uint32_t aux_type;
 	bool unfinished;
+	bool has_totals;
 	bool is_stream;	      /* it can be read only once */
 	uint64_t fingerprint; /* a hash that its copies share, and a few other files too */
 

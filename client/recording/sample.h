@@ -18,7 +18,10 @@ struct recorded_sample {
 	struct recording_file *file;
 	struct stack_input input;
 	struct address_chain chain;
-	const struct stack *stack; /* NULL unless it has been located as far as it is needed */
+	size_t depth;		   /* the most frames that its reader looks at */
+	const struct stack *stack; /* NULL unless it has been located already */
+	/* For a group: a hash of all that its grouping sees of the stack. Else 0. */
+	uint64_t stack_meaning;
 
 	/* Once it has passed the filters. A sum must go by the tally, and not by `data.period`. */
 	struct tally tally;
@@ -44,7 +47,7 @@ static inline const struct stack *sample_stack(const struct recorded_sample *sam
 {
 	return sample->stack
 		       ?: locator_stack(sample->file->context->code->locator, &sample->input,
-					&sample->chain, SIZE_MAX);
+					&sample->chain, sample->depth);
 }
 
 /* That stack without its callers. */

@@ -41,7 +41,9 @@ bool sample_loader_parse(struct sample_loader *loader, struct recording_file *fi
 	}
 	sample->file = file;
 	sample->grouped = false;
+	sample->depth = SIZE_MAX;
 	sample->stack = NULL;
+	sample->stack_meaning = 0;
 	sample->operation = file->operation		    ? *file->operation
 			    : samples_tell_operations(attr) ? operation_of_sample(&sample->data)
 							    : (struct operation){0};

@@ -106,6 +106,26 @@ void summary_warn(struct recording_summary *summary, struct error *error)
 	error_free(error);
 }
 
+uint64_t summary_wall_time(const struct recording_summary *summary, uint64_t steady)
+{
+	const struct clock_step *next = NULL;
+
+	VECTOR_EACH(step, &summary->steps)
+		if (step->steady > steady && (!next || step->steady < next->steady))
+			next = step;
+	return next ? next->wall - (next->steady - steady) : steady;
+}
+
+uint64_t summary_steady_time(const struct recording_summary *summary, uint64_t wall)
+{
+	const struct clock_step *next = NULL;
+
+	VECTOR_EACH(step, &summary->steps)
+		if (step->wall > wall && (!next || step->steady < next->steady))
+			next = step;
+	return next ? next->steady - (next->wall - wall) : wall;
+}
+
 bool summary_has_gap(const struct recording_summary *summary, uint64_t since, uint64_t until)
 {
 	VECTOR_EACH(gap, &summary->gaps)

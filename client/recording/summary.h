@@ -63,6 +63,7 @@ struct recorded_gap {
 struct clock_step {
 	uint64_t wall;
 	int64_t by;
+	uint64_t steady; /* the same moment */
 };
 
 /*
@@ -136,5 +137,9 @@ static inline uint64_t summary_length(const struct recording_summary *summary)
 char *summary_describe_losses(const struct recording_summary *summary);
 /* Takes the error, as a warning. */
 void summary_warn(struct recording_summary *summary, struct error *error);
+/* What the wall clock showed at a steady time. */
+uint64_t summary_wall_time(const struct recording_summary *summary, uint64_t steady);
+/* The reverse. Of a time that the clock showed twice, it gives the first. */
+uint64_t summary_steady_time(const struct recording_summary *summary, uint64_t wall);
 /* Whether there is a gap between two wall-clock times. */
 bool summary_has_gap(const struct recording_summary *summary, uint64_t since, uint64_t until);

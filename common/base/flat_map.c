@@ -63,13 +63,6 @@ void flat_map_remove(struct flat_map *map, uint64_t key)
 	map->count--;
 }
 
-void flat_map_empty(struct flat_map *map)
-{
-	if (map->count)
-		memset(map->slots, 0, map->capacity * sizeof(*map->slots));
-	map->count = 0;
-}
-
 void flat_map_clear(struct flat_map *map)
 {
 	free(map->slots);

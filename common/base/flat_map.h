@@ -53,8 +53,6 @@ static inline void *flat_map_get_pointer(const struct flat_map *map, uint64_t ke
 void flat_map_put(struct flat_map *map, uint64_t key, uint64_t value);
 void flat_map_put_pointer(struct flat_map *map, uint64_t key, void *pointer);
 void flat_map_remove(struct flat_map *map, uint64_t key);
-/* Removes every key, and keeps the memory. */
-void flat_map_empty(struct flat_map *map);
 void flat_map_clear(struct flat_map *map);
 
 /* The map must not change during the walk. */

@@ -16,6 +16,7 @@
 #define ORDER_RECORDS_MAX (2 * MIB)
 
 #define PREAMBLE_SIZE_MAX (64 * MIB)
+#define PREAMBLE_READ_SIZE KIB
 #define REJECTIONS_SHOWN 3
 /* Newer kernels and recorders add types below this; one above it is more likely damage. */
 #define RECORD_TYPE_EXPECTED_END 256
@@ -132,15 +133,26 @@ static void look_for_aux_info(struct perfdata_reader *reader)
 			perfdata_info_add_record(&reader->info, record.header);
 }
 
-/* Reads ahead to the first kernel record, so that `info` is of use from the start. */
+static bool is_compressed(const struct perf_event_header *record)
+{
+	return record->type == RECORD_COMPRESSED || record->type == RECORD_COMPRESSED2;
+}
+
+/*
+ * Reads ahead to the first kernel record, so that `info` is of use from the start. A file's
+ * recorder compresses nothing that describes it, so it is opened without expanding anything.
+ */
 static struct error *read_preamble(struct perfdata_reader *reader)
 {
 	struct lane *lane = reader->lanes.items[0];
 	struct stored_record record;
 
 	rewind_first_lane(reader);
+	lane->stream.read_size = PREAMBLE_READ_SIZE;
+	lane->stream.leave_compressed = !reader->info.pipe;
 	while (lane->stream.offset < reader->records_start + PREAMBLE_SIZE_MAX &&
-	       record_stream_next(&lane->stream, &record) && record.header->type >= RECORD_ATTR) {
+	       record_stream_next(&lane->stream, &record) && record.header->type >= RECORD_ATTR &&
+	       !(lane->stream.leave_compressed && is_compressed(record.header))) {
 		learn_from(reader, lane, &record);
 		reader->known_records++;
 	}

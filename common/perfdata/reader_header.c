@@ -112,9 +112,12 @@ static uint64_t read_extension(struct reader_input *input, struct perfdata_info 
 static void repair_if_unfinished(struct reader_input *input, struct perfdata_info *info)
 {
 	AUTO(error_free) struct error *error = NULL;
+	struct perfdata_header header;
 	int fd;
 
-	if (!perfdata_needs_repair(input->fd))
+	if ((reader_input_read(input, 0, &header, sizeof(header)) == sizeof(header) &&
+	     header.data.size) ||
+	    !perfdata_needs_repair(input->fd))
 		return;
 	info->unfinished = true;
 	error = perfdata_repair_copy(input->fd, &fd);
@@ -153,6 +156,7 @@ static struct error *read_file_header(struct reader_input *input, struct perfdat
 	*records_end = header->data.offset + MIN(header->data.size, (uint64_t)INT64_MAX);
 	if (*records_end > input->size)
 		return NULL;
+	reader_input_read_ahead(input, *records_end);
 
 	uint64_t damage = read_features(input, info, *records_end);
 	uint64_t extension_damage = read_extension(input, info);
@@ -173,6 +177,7 @@ struct error *reader_header_read(struct reader_input *input, struct perfdata_inf
 {
 	AUTO_CLEAR(buffer_clear) struct buffer bytes = {0};
 
+	reader_input_read_ahead(input, 0);
 	TRY(check_magic(input, &bytes));
 	if (!reader_input_load(input, 0, PERFDATA_PIPE_HEADER_SIZE, &bytes))
 		return damaged(input, sizeof(uint64_t), "the header is incomplete");

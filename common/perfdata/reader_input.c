@@ -10,6 +10,7 @@
 /* No header or feature section comes near this, and a sparse file can claim any size. */
 #define SECTION_SIZE_MAX (256 * MIB)
 #define SPOOL_STEP (256 * KIB)
+#define WINDOW_SIZE (4 * KIB)
 
 void reader_input_init(struct reader_input *input, int fd, const char *name)
 {
@@ -30,6 +31,21 @@ void reader_input_clear(struct reader_input *input)
 	fd_close(&input->fd);
 	free(input->name);
 	buffer_clear(&input->kept);
+	for (size_t i = 0; i < ARRAY_SIZE(input->windows); i++)
+		buffer_clear(&input->windows[i].bytes);
+}
+
+void reader_input_read_ahead(struct reader_input *input, uint64_t offset)
+{
+	struct input_window window = {.offset = offset};
+
+	if (!input->seekable || offset >= input->size ||
+	    !reader_input_load(input, offset, MIN(WINDOW_SIZE, input->size - offset),
+			       &window.bytes))
+		window.bytes.size = 0;
+	buffer_clear(&input->windows[0].bytes);
+	input->windows[0] = input->windows[1];
+	input->windows[1] = window;
 }
 
 ssize_t reader_input_read(struct reader_input *input, uint64_t offset, void *out, size_t size)
@@ -40,6 +56,15 @@ ssize_t reader_input_read(struct reader_input *input, uint64_t offset, void *out
 		size = MIN(size, input->kept.size - offset);
 		memcpy(out, input->kept.data + offset, size);
 		return (ssize_t)size;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(input->windows); i++) {
+		const struct input_window *window = &input->windows[i];
+		uint64_t start = offset - window->offset;
+
+		if (start < window->bytes.size && size <= window->bytes.size - start) {
+			memcpy(out, window->bytes.data + start, size);
+			return (ssize_t)size;
+		}
 	}
 	do
 		count = input->seekable ? pread(input->fd, out, size, (off_t)offset)

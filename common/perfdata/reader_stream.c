@@ -12,7 +12,8 @@
 void record_stream_init(struct record_stream *stream, struct reader_input *input, uint64_t offset,
 			uint64_t limit)
 {
-	*stream = (struct record_stream){.input = input, .offset = offset, .limit = limit};
+	*stream = (struct record_stream){
+		.input = input, .offset = offset, .limit = limit, .read_size = RECORD_BLOCK_SIZE};
 }
 
 void record_stream_clear(struct record_stream *stream)
@@ -105,7 +106,8 @@ static bool read_more(struct record_stream *stream)
 
 	ssize_t count =
 		reader_input_read(stream->input, position, window->block->bytes + window->end,
-				  MIN(RECORD_BLOCK_SIZE - window->end, stream->limit - position));
+				  MIN(MIN(RECORD_BLOCK_SIZE - window->end, stream->read_size),
+				      stream->limit - position));
 
 	if (count < 0)
 		return stop(stream, "can't be read at offset %" PRIu64 ": %s", position,

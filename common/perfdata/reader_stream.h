@@ -25,8 +25,9 @@ struct record_window {
 
 struct record_stream {
 	struct reader_input *input;
-	uint64_t offset; /* in the input, of the start of `stored` */
-	uint64_t limit;	 /* where the records end; UINT64_MAX for the end of the input */
+	uint64_t offset;  /* in the input, of the start of `stored` */
+	uint64_t limit;	  /* where the records end; UINT64_MAX for the end of the input */
+	size_t read_size; /* the most that is read at once */
 	struct record_window stored, expanded;
 	struct record_window copies; /* of records that can't be used in place */
 	struct record_block *spares;

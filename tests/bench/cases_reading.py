@@ -71,13 +71,22 @@ def report_self(bench: Bench) -> Sides:
                         "--sort", "dso,symbol"])
 
 
-@case(Figure("`export --format folded`, a million `-g` samples", "CPU s", Ratio(10),
-             against="`perf report -g folded`"))
-def folded(bench: Bench) -> Sides:
-    return beside_perf(node_recording(bench, bench.scaled(MILLION)),
-                       ["export", "--format", "folded"],
+def beside_perf_folded(path: Path) -> Sides:
+    return beside_perf(path, ["export", "--format", "folded", "--no-cache"],
                        ["report", "--stdio", "--no-inline", "--no-children", "--sort", "comm",
                         "-g", "folded,0,caller,count"])
+
+
+@case(Figure("`export --format folded`, a million `-g` samples", "CPU s", Ratio(12),
+             against="`perf report -g folded`"))
+def folded(bench: Bench) -> Sides:
+    return beside_perf_folded(node_recording(bench, bench.scaled(MILLION)))
+
+
+@case(Figure("`export --format folded`, a hundred thousand `-g` samples", "CPU s", Ratio(12),
+             against="`perf report -g folded`"))
+def folded_short(bench: Bench) -> Sides:
+    return beside_perf_folded(node_recording(bench, bench.scaled(MILLION // 10)))
 
 
 @case(Figure("`script`, a million `-g` samples", "CPU s", Ratio(5),

@@ -67,10 +67,10 @@ class Template:
             binaries=self.notes["binaries"] + binaries)
 
 
-def record_template(daemon, spawn, name):
+def record_template(daemon, spawn, name, samples=20):
     """Leaves the daemon ended, and the session stopped and without files."""
     target = spawn(workload("service.c"))
-    daemon.start(name, pid=[target.pid], frequency=999, max_samples=20, keep_size=0)
+    daemon.start(name, pid=[target.pid], frequency=999, max_samples=samples, keep_size=0)
     daemon.wait_ended(name)
     target.kill()
     path = Path(daemon.files(name)[0]["path"])

@@ -53,6 +53,31 @@ def test_the_chart_marks_groups_gaps_and_triggers(session):
     assert text.endswith("\n## batch\n== web\n")
 
 
+@pytest.mark.parametrize("step", [-3600, 3600])
+def test_times_and_marks_from_before_the_clock_was_set_are_as_it_showed_them(folder, step):
+    trigger = {"text": "crash", "wall": (NOON + 25) * SECOND, "pid": -1, "tid": -1}
+    session_file(folder / "s", 1, [(100, NOON), (140, NOON + 40)], busy=[122], trigger=trigger)
+    session_file(folder / "s", 2, [(140, NOON + 40), (160, NOON + 60 + step),
+                                   (180, NOON + 80 + step)], busy=[165, 166])
+    points = tracectl_json("history", folder / "s", "--step", "20s")["points"]
+    assert [(point["time"][11:], point["value"] // SECOND) for point in points] == [
+        ("12:00:00Z", 0), ("12:00:20Z", 1), ("12:00:40Z", 0), (f"{12 + step // 3600}:01:00Z", 2)]
+    assert tracectl_json("report", f"{folder}/s@{points[1]['time']}..{points[2]['time']}")[
+        "value"] == SECOND
+    lines = re.findall(r"(?m)^2023.*\|#*(.*)", tracectl("history", folder / "s", "--step",
+                                                        "20s").stdout)
+    assert lines == ["", " trigger crash", "", ""]
+
+
+def test_a_line_names_its_first_trigger_and_counts_the_rest(folder):
+    for index, text in enumerate(["crash", "manual", "crash"]):
+        session_file(folder / "s", index + 1, [(100 + index, NOON + index),
+                                               (101 + index, NOON + index + 1)],
+                     trigger={"text": text, "wall": (NOON + index) * SECOND, "pid": -1, "tid": -1})
+    assert tracectl("history", folder / "s", "--step", "1m").stdout.endswith(
+        "# trigger crash and 2 more\n")
+
+
 def test_functions_can_be_groups_and_the_lighter_ones_are_joined(folder):
     path = named_stacks(folder / "a.data", {("main", "a\x1b"): 5, ("main", "b"): 3, ("c",): 1}).path
     [point] = tracectl_json("history", path, "--by", "symbol", "--limit", 1, "--measure",

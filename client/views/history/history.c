@@ -21,20 +21,29 @@ static const struct group_look {
 	{'x', COLOUR_CYAN}, {'*', COLOUR_NONE},	 {'.', COLOUR_DIM},
 };
 
+/* What is noted beside one step. */
+struct step_notes {
+	const struct recorded_gap *gap;
+	const struct trigger_note *trigger; /* the first */
+	size_t triggers;
+};
+
 struct chart {
 	const struct profile *profile;
 	const struct series *series;
 	double columns_per_unit;
 	int value_width;
+	struct step_notes *notes; /* for each point */
 };
 
 /* In a form that a range takes: RFC 3339, or seconds where the time of day is unknown. */
 static struct short_text time_of(const struct profile *profile, uint64_t start, bool local)
 {
+	uint64_t wall = summary_wall_time(&profile->summary, start);
 	struct short_text text;
 
 	if (profile->summary.knows_wall_clock)
-		return local ? moment_format_rfc3339(start) : time_format(start);
+		return local ? moment_format_rfc3339(wall) : time_format(wall);
 	(void)snprintf(text.text, sizeof(text.text), "%" PRIu64 ".%06" PRIu64,
 		       (uint64_t)(start / NS_PER_S), (uint64_t)(start % NS_PER_S / NS_PER_US));
 	return text;
@@ -66,28 +75,59 @@ static void print_bar(const struct chart *chart, size_t point)
 	}
 }
 
-static void print_notes(const struct chart *chart, const struct series_point *point)
+/* The first point that does not end by that time; their number if there is none. */
+static size_t point_at(const struct series *series, uint64_t steady)
+{
+	uint64_t first = series->points.items->start;
+
+	return MIN((MAX(steady, first) - first) / series->step, series->points.count);
+}
+
+static void place_notes(struct chart *chart)
 {
 	const struct recording_summary *summary = &chart->profile->summary;
-	uint64_t end = point->start + chart->series->step;
-	const char *cause = NULL;
+	const struct series *series = chart->series;
 
-	VECTOR_EACH(gap, &summary->gaps)
-		if (gap->start < end && gap->end > point->start)
-			cause = gap->cause;
-	if (cause || !point->recorded_ns) {
-		AUTO_FREE char *printable = text_printable(cause ?: "no file");
+	if (!series->points.count || !summary->knows_wall_clock)
+		return;
+
+	uint64_t first = series->points.items->start;
+
+	VECTOR_EACH(gap, &summary->gaps) {
+		uint64_t start = summary_steady_time(summary, gap->start),
+			 end = start + gap->length;
+
+		for (size_t i = point_at(series, start);
+		     i < series->points.count && series->points.items[i].start < end; i++)
+			chart->notes[i].gap = gap;
+	}
+	VECTOR_EACH(trigger, &summary->triggers) {
+		uint64_t time = summary_steady_time(summary, trigger->wall);
+		struct step_notes *notes = &chart->notes[point_at(series, time)];
+
+		if (time >= first && !notes->triggers++)
+			notes->trigger = trigger;
+	}
+}
+
+static void print_notes(const struct step_notes *notes, const struct series_point *point)
+{
+	if (notes->gap || !point->recorded_ns) {
+		AUTO_FREE char *printable =
+			text_printable(notes->gap ? notes->gap->cause : "no file");
 
 		printf("%s gap (%s)%s", terminal_colour(COLOUR_DIM), printable,
 		       terminal_colour(COLOUR_NONE));
 	}
-	VECTOR_EACH(trigger, &summary->triggers)
-		if (trigger->wall >= point->start && trigger->wall < end) {
-			AUTO_FREE char *printable = text_printable(trigger->text);
+	if (!notes->triggers)
+		return;
 
-			printf("%s trigger %s%s", terminal_colour(COLOUR_BOLD), printable,
-			       terminal_colour(COLOUR_NONE));
-		}
+	AUTO_FREE char *printable = text_printable(notes->trigger->text);
+
+	printf("%s trigger %s", terminal_colour(COLOUR_BOLD), printable);
+	if (notes->triggers > 1)
+		printf(" and %zu more", notes->triggers - 1);
+	fputs(terminal_colour(COLOUR_NONE), stdout);
 }
 
 static void print_point(const struct chart *chart, size_t index)
@@ -102,7 +142,7 @@ static void print_point(const struct chart *chart, size_t index)
 	printf("%s  %*s  %8s |", time_of(chart->profile, point->start, true).text,
 	       chart->value_width, amount_format(point->value, measure->unit).text, rate.text);
 	print_bar(chart, index);
-	print_notes(chart, point);
+	print_notes(&chart->notes[index], point);
 	putchar('\n');
 }
 
@@ -122,7 +162,8 @@ void history_print_chart(const struct profile *profile, const struct series *ser
 	size_t width = terminal_width()
 			       ? MAX(terminal_width(), BESIDE_BAR + BAR_WIDTH_MIN) - BESIDE_BAR
 			       : BAR_WIDTH_PIPED;
-	struct chart chart = {profile, series, 0, 0};
+	AUTO_FREE struct step_notes *notes = xcalloc(series->points.count + 1, sizeof(*notes));
+	struct chart chart = {profile, series, .notes = notes};
 	amount_t highest = 1;
 
 	VECTOR_EACH(point, &series->points) {
@@ -132,6 +173,7 @@ void history_print_chart(const struct profile *profile, const struct series *ser
 			    (int)strlen(amount_format(point->value, profile->measure->unit).text));
 	}
 	chart.columns_per_unit = (double)width / (double)highest;
+	place_notes(&chart);
 	terminal_page_result();
 	overview_print(&profile->summary, profile);
 	if (series->points.count)

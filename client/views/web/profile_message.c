@@ -59,17 +59,6 @@ static struct json_object *add_item(struct json_object *list)
 	return item;
 }
 
-/* Gaps and triggers have the time that the clock showed, which may have been set since. */
-static uint64_t steady_time_of(const struct recording_summary *summary, uint64_t wall)
-{
-	uint64_t steady = wall;
-
-	VECTOR_EACH(step, &summary->steps)
-		if (wall <= step->wall)
-			steady += (uint64_t)step->by;
-	return steady;
-}
-
 struct interval profile_extent(const struct profile *profile)
 {
 	const struct recording_summary *summary = &profile->summary;
@@ -100,7 +89,7 @@ static void add_times(const struct profile *profile, uint64_t origin, struct jso
 	VECTOR_EACH(interval, &summary->recorded)
 		json_object_array_add(recorded, span_json(*interval, origin));
 	VECTOR_EACH(gap, &summary->gaps) {
-		uint64_t from = steady_time_of(summary, gap->start);
+		uint64_t from = summary_steady_time(summary, gap->start);
 		struct json_object *item =
 			span_json((struct interval){from, from + gap->length}, origin);
 
@@ -110,8 +99,9 @@ static void add_times(const struct profile *profile, uint64_t origin, struct jso
 	}
 	VECTOR_EACH(trigger, &summary->triggers) {
 		struct json_object *item = add_item(triggers);
-		uint64_t time = summary->knows_wall_clock ? steady_time_of(summary, trigger->wall)
-							  : trigger->time;
+		uint64_t time = summary->knows_wall_clock
+					? summary_steady_time(summary, trigger->wall)
+					: trigger->time;
 
 		json_set_int(item, "time", (int64_t)(time - origin));
 		json_set_u64(item, "callLength",
