@@ -369,15 +369,6 @@ static const struct etm_configuration *configuration_of(const struct trace_file 
 	return &own->units.items[piece->source.unit].configuration;
 }
 
-static struct etm_decoder *take_library_decoder(const struct trace_file *file,
-						const struct piece *piece,
-						struct etm_listener listener)
-{
-	const struct coresight_setup *own = file->setup.own;
-
-	return etm_decoder_take(own->decoders, configuration_of(file, piece), listener);
-}
-
 static void note_first_counter(void *counter, __attribute__((unused)) size_t offset,
 			       __attribute__((unused)) size_t size, const ocsd_etmv4_i_pkt *packet)
 {
@@ -394,8 +385,8 @@ uint64_t coresight_piece_start_time(const struct trace_file *file, const struct 
 		return piece->source.end_time;
 
 	AUTO(etm_decoder_give_back)
-	struct etm_decoder *library = take_library_decoder(
-		file, piece,
+	struct etm_decoder *library = etm_decoder_take(
+		configuration_of(file, piece),
 		(struct etm_listener){.packet = note_first_counter, .context = &counter});
 
 	while (library && !counter && at < piece->size &&
@@ -466,8 +457,8 @@ void coresight_decode_piece(const struct decode_request *request, struct site_ca
 	start_walker(&decoder);
 
 	AUTO(etm_decoder_give_back)
-	struct etm_decoder *library = take_library_decoder(
-		request->file, piece,
+	struct etm_decoder *library = etm_decoder_take(
+		configuration_of(request->file, piece),
 		(struct etm_listener){take_packet, take_element, read_code, &decoder});
 
 	/* A sink that has wrapped starts in mid-packet. In a snapshot, that is no loss. */

@@ -15,54 +15,46 @@
 		each(dt_set_gen_elem_outfn) each(dt_attach_packet_callback)                        \
 			each(dt_add_callback_mem_acc) each(dt_process_data)
 #define DECLARE(name) __typeof__(ocsd_##name) *name; // NOLINT(bugprone-macro-parentheses)
-#define LOAD(name) &&(decoders->name = dlsym(library, "ocsd_" #name))
-
-struct etm_decoders {
-	FUNCTIONS(DECLARE)
-	VECTOR(struct etm_decoder *) idle;
-};
+#define LOAD(name) &&(library.name = dlsym(handle, "ocsd_" #name))
 
 struct etm_decoder {
-	struct etm_decoders *owner;
 	struct etm_configuration configuration;
 	dcd_tree_handle_t tree;
 	struct etm_listener listener;
 };
 
-/* The library lists all of a process's trees, with no lock. This one also guards `idle`. */
-static pthread_mutex_t trees_lock = PTHREAD_MUTEX_INITIALIZER;
+/*
+ * The library's state is the whole process's: it lists all trees with no lock of its own, and never
+ * frees all of one. So decoders are kept for further use, and not destroyed.
+ */
+static struct {
+	pthread_mutex_t lock;
+	bool loaded;
+	FUNCTIONS(DECLARE)
+	VECTOR(struct etm_decoder *) idle;
+} library = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-struct error *etm_decoders_new(struct etm_decoders **ret)
+static struct error *load(void)
 {
-	AUTO_FREE struct etm_decoders *decoders = NEW(struct etm_decoders);
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
+	void *handle = dlopen(LIBRARY, RTLD_LAZY);
 
-	if (!(library FUNCTIONS(LOAD)))
+	if (!(handle FUNCTIONS(LOAD)))
 		return error_hint(error_new(ERROR_UNSUPPORTED, "%s.", dlerror()),
 				  "Install libopencsd, which Debian calls libopencsd1.");
 	/* Otherwise all threads would write their errors to one object. */
-	pthread_mutex_lock(&trees_lock);
-	decoders->def_errlog_init(OCSD_ERR_SEV_NONE, 0);
-	pthread_mutex_unlock(&trees_lock);
-	*ret = MOVE(decoders);
+	library.def_errlog_init(OCSD_ERR_SEV_NONE, 0);
+	library.loaded = true;
 	return NULL;
 }
 
-static void decoder_free(struct etm_decoder *decoder)
+struct error *etm_library_load(void)
 {
-	if (decoder->tree)
-		decoder->owner->destroy_dcd_tree(decoder->tree);
-	free(decoder);
-}
+	pthread_mutex_lock(&library.lock);
 
-void etm_decoders_free(struct etm_decoders *decoders)
-{
-	pthread_mutex_lock(&trees_lock);
-	VECTOR_EACH(decoder, &decoders->idle)
-		decoder_free(*decoder);
-	pthread_mutex_unlock(&trees_lock);
-	VECTOR_CLEAR(&decoders->idle);
-	free(decoders);
+	struct error *error = library.loaded ? NULL : load();
+
+	pthread_mutex_unlock(&library.lock);
+	return error;
 }
 
 static void on_packet(const void *context, ocsd_datapath_op_t operation, ocsd_trc_index_t offset,
@@ -118,55 +110,52 @@ static ocsd_err_t add_unit(const struct etm_decoder *decoder, unsigned char *ret
 		.core_prof = profile_CortexA,
 	};
 
-	return decoder->owner->dt_create_decoder(decoder->tree, OCSD_BUILTIN_DCD_ETMV4I,
-						 OCSD_CREATE_FLG_FULL_DECODER, &unit, ret_id);
+	return library.dt_create_decoder(decoder->tree, OCSD_BUILTIN_DCD_ETMV4I,
+					 OCSD_CREATE_FLG_FULL_DECODER, &unit, ret_id);
 }
 
-static struct etm_decoder *decoder_new(struct etm_decoders *owner,
-				       const struct etm_configuration *configuration)
+static struct etm_decoder *decoder_new(const struct etm_configuration *configuration)
 {
 	struct etm_decoder *decoder = NEW(struct etm_decoder);
-	dcd_tree_handle_t tree = owner->create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+	dcd_tree_handle_t tree = library.create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
 	const struct etm_listener *listener = &decoder->listener;
 	unsigned char id = 0;
 
-	*decoder =
-		(struct etm_decoder){.owner = owner, .configuration = *configuration, .tree = tree};
+	*decoder = (struct etm_decoder){.configuration = *configuration, .tree = tree};
 	if (tree && add_unit(decoder, &id) == OCSD_OK &&
-	    owner->dt_set_gen_elem_outfn(tree, on_element, listener) == OCSD_OK &&
-	    owner->dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, on_packet,
-					     listener) == OCSD_OK &&
-	    owner->dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
-					   listener) == OCSD_OK)
+	    library.dt_set_gen_elem_outfn(tree, on_element, listener) == OCSD_OK &&
+	    library.dt_attach_packet_callback(tree, id, OCSD_C_API_CB_PKT_MON, on_packet,
+					      listener) == OCSD_OK &&
+	    library.dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
+					    listener) == OCSD_OK)
 		return decoder;
-	decoder_free(decoder);
+	if (tree)
+		library.destroy_dcd_tree(tree);
+	free(decoder);
 	return NULL;
 }
 
-static struct etm_decoder *take_idle(struct etm_decoders *decoders,
-				     const struct etm_configuration *configuration)
+static struct etm_decoder *take_idle(const struct etm_configuration *configuration)
 {
-	for (size_t i = 0; i < decoders->idle.count; i++) {
-		struct etm_decoder *decoder = decoders->idle.items[i];
+	for (size_t i = 0; i < library.idle.count; i++) {
+		struct etm_decoder *decoder = library.idle.items[i];
 
 		if (memcmp(&decoder->configuration, configuration, sizeof(*configuration)) == 0) {
-			VECTOR_SWAP_REMOVE(&decoders->idle, i);
+			VECTOR_SWAP_REMOVE(&library.idle, i);
 			return decoder;
 		}
 	}
 	return NULL;
 }
 
-struct etm_decoder *etm_decoder_take(struct etm_decoders *decoders,
-				     const struct etm_configuration *configuration,
+struct etm_decoder *etm_decoder_take(const struct etm_configuration *configuration,
 				     struct etm_listener listener)
 {
-	pthread_mutex_lock(&trees_lock);
+	pthread_mutex_lock(&library.lock);
 
-	struct etm_decoder *decoder =
-		take_idle(decoders, configuration) ?: decoder_new(decoders, configuration);
+	struct etm_decoder *decoder = take_idle(configuration) ?: decoder_new(configuration);
 
-	pthread_mutex_unlock(&trees_lock);
+	pthread_mutex_unlock(&library.lock);
 	if (decoder) {
 		decoder->listener = listener;
 		etm_decoder_reset(decoder);
@@ -176,20 +165,20 @@ struct etm_decoder *etm_decoder_take(struct etm_decoders *decoders,
 
 void etm_decoder_give_back(struct etm_decoder *decoder)
 {
-	pthread_mutex_lock(&trees_lock);
-	VECTOR_PUSH(&decoder->owner->idle, decoder);
-	pthread_mutex_unlock(&trees_lock);
+	pthread_mutex_lock(&library.lock);
+	VECTOR_PUSH(&library.idle, decoder);
+	pthread_mutex_unlock(&library.lock);
 }
 
 void etm_decoder_reset(struct etm_decoder *decoder)
 {
-	decoder->owner->dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
+	library.dt_process_data(decoder->tree, OCSD_OP_RESET, 0, 0, NULL, NULL);
 }
 
 bool etm_decoder_feed(struct etm_decoder *decoder, const void *bytes, size_t from, size_t to)
 {
 	uint32_t used = 0;
-	ocsd_datapath_resp_t response = decoder->owner->dt_process_data(
+	ocsd_datapath_resp_t response = library.dt_process_data(
 		decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)from, (uint32_t)(to - from),
 		(const uint8_t *)bytes + from, &used);
 
@@ -198,5 +187,5 @@ bool etm_decoder_feed(struct etm_decoder *decoder, const void *bytes, size_t fro
 
 void etm_decoder_finish(struct etm_decoder *decoder)
 {
-	decoder->owner->dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
+	library.dt_process_data(decoder->tree, OCSD_OP_EOT, 0, 0, NULL, NULL);
 }

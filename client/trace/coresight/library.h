@@ -25,16 +25,13 @@ struct etm_listener {
 	void *context;
 };
 
-/* Decoders that are not in use. The library never frees all of one, so they are used again. */
-struct etm_decoders;
 struct etm_decoder;
 
-struct error *etm_decoders_new(struct etm_decoders **ret) MUST_USE;
-void etm_decoders_free(struct etm_decoders *decoders);
+/* Call it before anything else. Further calls cost little. */
+struct error *etm_library_load(void) MUST_USE;
 
 /* Any thread may take one, and must give it back. NULL if the library refuses the registers. */
-struct etm_decoder *etm_decoder_take(struct etm_decoders *decoders,
-				     const struct etm_configuration *configuration,
+struct etm_decoder *etm_decoder_take(const struct etm_configuration *configuration,
 				     struct etm_listener listener);
 void etm_decoder_give_back(struct etm_decoder *decoder);
 DEFINE_CLEANUP(struct etm_decoder, etm_decoder_give_back)

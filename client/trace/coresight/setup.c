@@ -71,8 +71,6 @@ void coresight_setup_clear(struct trace_setup *setup)
 
 	VECTOR_CLEAR(&own->units);
 	VECTOR_CLEAR(&own->fragments);
-	if (own->decoders)
-		etm_decoders_free(own->decoders);
 }
 
 static void take_fragment(struct coresight_setup *own, struct cursor body,

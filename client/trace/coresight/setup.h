@@ -26,7 +26,6 @@ struct coresight_setup {
 	bool snapshot;
 	VECTOR(struct trace_unit) units;
 	VECTOR(struct fragment) fragments;
-	struct etm_decoders *decoders; /* NULL until the streams have been found */
 };
 
 void coresight_setup_read(const struct perfdata_info *info, struct trace_setup *out);

@@ -238,8 +238,7 @@ struct error *coresight_find_streams(struct trace_file *file)
 					    "Can't decode the CoreSight trace of %s: %s.", name,
 					    sorter.setup->fault),
 				  "Its other events can be chosen with --event.");
-	TRY(error_context(etm_decoders_new(&sorter.setup->decoders),
-			  "Can't decode the CoreSight trace of %s", name));
+	TRY(error_context(etm_library_load(), "Can't decode the CoreSight trace of %s", name));
 	cut_chunks(&sorter);
 	VECTOR_EACH(slice, &sorter.slices)
 		TRY(error_context(add_to_streams(&sorter, slice), "%s", name));

@@ -8,6 +8,9 @@
 
 struct packet_reader packet_reader_over(const void *bytes, size_t size)
 {
+	/* libipt refuses a null pointer, which a piece that only marks a loss may have. */
+	bytes = bytes ?: "";
+
 	struct pt_config config = {
 		.size = sizeof(config), .begin = (uint8_t *)bytes, .end = (uint8_t *)bytes + size};
 	struct packet_reader reader = {
