@@ -4,13 +4,6 @@
  */
 #include "tests/fuzz/fuzz_trace.h"
 
-/* libopencsd loses a few bytes at some kinds of damage. Nothing else here allocates through C++. */
-const char *__lsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier,cert-*)
-const char *__lsan_default_suppressions(void)  // NOLINT(bugprone-reserved-identifier,cert-*)
-{
-	return "leak:libstdc++";
-}
-
 enum { IS_RAW = 1 << 3, PER_THREAD = 1 << 4, IS_TRUNCATED = 1 << 5 }; /* above the view */
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -18,6 +18,13 @@
 #define CODE_OFFSET 0x1000
 #define PROGRAM_FD 200
 
+/* libopencsd loses a few bytes at damage and at exit. Nothing else here allocates through C++. */
+const char *__lsan_default_suppressions(void); // NOLINT(bugprone-reserved-identifier,cert-*)
+const char *__lsan_default_suppressions(void)  // NOLINT(bugprone-reserved-identifier,cert-*)
+{
+	return "leak:libopencsd\nleak:libstdc++";
+}
+
 static inline void place_program(const uint8_t *code)
 {
 	struct {

@@ -20,6 +20,13 @@ CALLS = 40
 TIMED = CONTEXT_ID | TIMESTAMPS
 
 
+@pytest.fixture(autouse=True)
+def allow_the_librarys_leaks(folder, monkeypatch):
+    """libopencsd loses a few bytes at damage and at exit. Nothing else allocates through C++."""
+    (folder / "leaks").write_text("leak:libopencsd\nleak:libstdc++\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={folder}/leaks:print_suppressions=0")
+
+
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     return Program(tmp_path_factory.mktemp("coresight") / "program", CALLS)
