@@ -93,6 +93,7 @@ def test_report_and_the_timeline_work_as_for_intel_pt(folder, program):
     assert ".inst 0xd503201f" in tracectl("script", path, "--flow", "instructions").stdout  # nop
 
 
+@pytest.mark.no_sanitizer
 def test_an_interrupt_can_come_before_any_instruction(folder, program):
     steps = program.round[:60]
     path = write_raw(folder, program, *(p.etm_trace(steps + program.round[60:], interrupts={index})
