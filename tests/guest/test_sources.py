@@ -168,7 +168,7 @@ def test_the_whole_machine_is_sampled_with_names_old_and_new(machine):
     assert "make_calls" in stacks and "do_syscall_64" in stacks
 
     # The daemon's totals tell the idle loop from interrupts as tracectl does by its stacks.
-    words = ["history", daemon.files("clock")[0]["path"], "--step", "1m", "--by", "comm"]
+    words = ["history", daemon.files("clock")[0]["path"], "--step", "1m"]
     by_totals, by_samples = tracectl_json(*words), tracectl_json(*words, "--no-cache")
     measures = {measure["name"]: measure["value"] for measure in by_totals["measures"]}
     assert by_totals == by_samples and measures["cpu"] < measures["cpu-clock"]
