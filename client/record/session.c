@@ -74,6 +74,8 @@ struct error *record_session_start(struct record_session *session,
 					 (uintmax_t)(clock_now(CLOCK_REALTIME) / NS_PER_S));
 
 	json_set_text(parameters, "name", name);
+	if (session->disposable && !session->daemon)
+		json_set_bool(parameters, "transient", true);
 	SET_LOCKED(session, name, name);
 
 	struct error *error = call(session, "Start", parameters);

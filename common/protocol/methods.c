@@ -17,7 +17,8 @@ static const struct method methods[METHOD_COUNT] = {
 	[METHOD_START] = {
 		PROTOCOL_INTERFACE, "Start",
 		"Starts a session, and answers once it is recording or waiting for its unit.",
-		{SESSION_NAME, {"ensure", PARAMETER_SWITCH, false}},
+		{SESSION_NAME, {"ensure", PARAMETER_SWITCH, false},
+		 {"transient", PARAMETER_SWITCH, false}},
 		.takes_options = true,
 		.reply = "(session: Session, changed: bool)"},
 	[METHOD_STOP] = {

@@ -35,6 +35,8 @@ void call_ask_for_turn(struct call *call);
 bool call_is_heard(const struct call *call);
 /* The same, but it also asks the socket whether the client has left. */
 bool call_is_awaited(const struct call *call);
+/* The transient session of that name is stopped and removed when the call's connection closes. */
+void call_own_session(struct call *call, const char *name);
 /* A new connection to the daemon, for a child that works on the call. */
 struct error *call_connect_helper(struct call *call, int *ret_fd) MUST_USE;
 /* Drops the client if it is too far behind, counting the bytes that the call holds back for it. */

@@ -4,6 +4,7 @@
 #include "common/protocol/errors.h"
 #include "common/protocol/framing.h"
 #include "daemon/service/service.h"
+#include "daemon/session/state_machine.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -38,6 +39,8 @@ struct connection {
 
 	struct error *refusal;
 	struct event *refusal_due;
+
+	struct strings transients; /* the names of the sessions that it owns */
 
 	struct connections *list;
 	struct connection *prev, *next;
@@ -322,8 +325,30 @@ struct error *call_connect_helper(struct call *call, int *ret_fd)
 	return NULL;
 }
 
+void call_own_session(struct call *call, const char *name)
+{
+	strings_add(&((struct connection *)call)->transients, name);
+}
+
+/* At a shutdown they are left to the next daemon. */
+static void remove_transients(struct connection *connection)
+{
+	struct session_table *sessions = &connection->call.service->sessions;
+
+	VECTOR_EACH(name, &connection->transients) {
+		struct session *session = session_lookup(sessions, *name);
+
+		if (!session || !session->run || !session->run->transient || sessions->stopping)
+			continue;
+		session_submit(session, operation_new(OPERATION_STOP, ORIGIN_CLIENT, NULL, NULL));
+		session_submit(session, operation_new(OPERATION_REMOVE, ORIGIN_CLIENT, NULL, NULL));
+	}
+	strings_clear(&connection->transients);
+}
+
 void connection_close(struct connection *connection)
 {
+	remove_transients(connection);
 	if (connection->call.cancel)
 		connection->call.cancel(connection->call.context);
 	end_call(connection);

@@ -24,6 +24,8 @@ static void on_done(void *context, const struct session *session, const struct o
 {
 	struct call *call = context;
 
+	if (!outcome->error && json_get_bool(call->request.parameters, "transient"))
+		call_own_session(call, session->name);
 	if (outcome->error)
 		call_fail(call, error_copy(outcome->error));
 	else
@@ -32,7 +34,7 @@ static void on_done(void *context, const struct session *session, const struct o
 
 struct error *handle_start(struct call *call)
 {
-	static const char *const not_options[] = {"name", "ensure", NULL};
+	static const char *const not_options[] = {"name", "ensure", "transient", NULL};
 	struct json_object *parameters = call->request.parameters;
 	const char *name = json_get_text(parameters, "name");
 	AUTO(operation_destroy)
@@ -41,6 +43,7 @@ struct error *handle_start(struct call *call)
 	TRY(session_name_check(name));
 	TRY(session_options_from_json(&operation->options, parameters, not_options));
 	operation->ensure = json_get_bool(parameters, "ensure");
+	operation->transient = json_get_bool(parameters, "transient");
 	session_submit(session_obtain(&call->service->sessions, name), MOVE(operation));
 	return NULL;
 }

@@ -65,13 +65,19 @@ static struct backlog *backlog_of(struct fleet_push *push, const struct session 
 	return backlog;
 }
 
+/* What a transient session sees, another session of the host most likely has too. */
+static bool is_pushed(const struct fleet_push *push, const struct session *session)
+{
+	return settings_of(push)->fleet && !(session->run && session->run->transient);
+}
+
 static uint64_t count_waiting(struct policy *policy, const struct session *session)
 {
 	struct fleet_push *push = (struct fleet_push *)policy;
 	const struct archive *archive = &session->archive;
 	size_t first = archive_index_after(archive, backlog_of(push, session)->done);
 
-	return settings_of(push)->fleet ? archive->files.count - first : 0;
+	return is_pushed(push, session) ? archive->files.count - first : 0;
 }
 
 /* NULL if none waits. */
@@ -255,7 +261,7 @@ static void on_file_dropped(struct fleet_push *push, struct session *session, ui
 {
 	struct backlog *backlog = backlog_of(push, session);
 
-	if (!settings_of(push)->fleet || sequence <= backlog->done ||
+	if (!is_pushed(push, session) || sequence <= backlog->done ||
 	    session->phase == PHASE_REMOVING)
 		return;
 	/* The child may have it open already. */
@@ -295,7 +301,7 @@ static void load(struct backlog *backlog, struct json_object *saved)
 static void describe(struct fleet_push *push, const struct session *session,
 		     struct json_object *status)
 {
-	if (!settings_of(push)->fleet)
+	if (!is_pushed(push, session))
 		return;
 
 	const struct backlog *backlog = backlog_of(push, session);
@@ -312,7 +318,8 @@ static void hear(struct policy *policy, const struct session_event *event)
 
 	switch (event->kind) {
 	case SESSION_LOADED:
-		load(backlog_of(push, event->session), json_get(event->saved, "fleet", json_type_object));
+		load(backlog_of(push, event->session),
+		     json_get(event->saved, "fleet", json_type_object));
 		break;
 	case SESSION_SAVING:
 		backlog = backlog_of(push, event->session);

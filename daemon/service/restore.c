@@ -52,6 +52,10 @@ static void resume_if_wanted(struct session *session)
 		config_find_session(session->table->config, session->name);
 	struct run *run = session->run;
 
+	if (run->transient) {
+		session_submit(session, operation_new(OPERATION_REMOVE, ORIGIN_CONFIG, NULL, NULL));
+		return;
+	}
 	/* A restart that was saved halfway was never answered, so the earlier options stand. */
 	if (run->end_reason != END_SHUTDOWN && run->end_reason != END_RESTART)
 		return;

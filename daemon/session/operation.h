@@ -48,7 +48,7 @@ struct operation {
 
 	/* The arguments. Each reason is that of a client's request unless it is changed. */
 	struct session_options options; /* START */
-	bool ensure;			/* START */
+	bool ensure, transient;		/* START */
 	enum end_reason end_reason;	/* STOP */
 	enum pause_reason pause_reason; /* PAUSE, RESUME */
 	char *pause_message;		/* PAUSE for the disk; owned */

@@ -38,6 +38,7 @@ enum end_reason {
 
 struct run {
 	struct session_options options;
+	bool transient; /* it is one client's own view, and goes with that client's connection */
 
 	/* What clients see. It follows the collector, so it may be a moment behind `pauses`. */
 	enum session_state state;

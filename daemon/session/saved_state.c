@@ -20,6 +20,7 @@ static char *encode(struct session *session)
 	json_set_u64(state, "last_sequence", session->archive.last_sequence);
 	run_add_json(run, state);
 	json_set_bool(state, "paused", run->pauses & PAUSE_REQUEST);
+	json_set_bool(state, "transient", run->transient);
 	json_set_u64(state, "filed_samples", run->filed_samples);
 	json_set_u64(state, "filed_lost", run->filed_lost);
 	json_set(state, "births", task_identities_to_json(&run->identities));
@@ -45,6 +46,7 @@ static struct error *decode(struct session *session, const struct buffer *text, 
 	session->configured = json_get_bool(state, "configured");
 	session->archive.last_sequence = json_get_u64(state, "last_sequence");
 	session->run->pauses = json_get_bool(state, "paused") ? PAUSE_REQUEST : 0;
+	session->run->transient = json_get_bool(state, "transient");
 	session->run->filed_samples = json_get_u64(state, "filed_samples");
 	session->run->filed_lost = json_get_u64(state, "filed_lost");
 	task_identities_from_json(json_get(state, "births", json_type_object),

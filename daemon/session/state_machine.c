@@ -151,12 +151,20 @@ static void await_change(struct operation *operation)
 	operation->outcome.changed = true;
 }
 
+static struct run *run_started_by(const struct operation *operation)
+{
+	struct run *run = run_new(&operation->options);
+
+	run->transient = operation->transient;
+	return run;
+}
+
 static struct error *begin_start(struct session *session, struct operation *operation)
 {
 	TRY(start_check(session, operation));
 	if (session->phase == PHASE_IDLE) {
 		await_change(operation);
-		launch(session, run_new(&operation->options));
+		launch(session, run_started_by(operation));
 	} else if (!session_options_equal(&operation->options, &session->run->options)) {
 		await_change(operation);
 		operation->outcome.restarted = true;
@@ -461,7 +469,7 @@ static void on_ended(struct session *session, const struct notice *notice,
 	if (!operation) {
 		saved_state_update(session);
 	} else if (phase == PHASE_STOPPING && operation->kind == OPERATION_START) {
-		launch(session, run_new(&operation->options));
+		launch(session, run_started_by(operation));
 	} else if (phase == PHASE_STOPPING && operation->kind == OPERATION_REOPEN) {
 		launch(session, session->run);
 	} else {

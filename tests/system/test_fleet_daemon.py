@@ -15,7 +15,7 @@ from harness.clickhouse import PASSWORD, two_servers
 from harness.http_relay import relay
 from harness.made_up_fleet import (HOSTS, MadeUpFleet, assert_same_coverage, assert_same_report,
                                    report_of)
-from harness.programs import TRACERD, run, wait_until, workload
+from harness.programs import TRACECTL, TRACERD, run, wait_until, workload
 from harness.targets import ready
 
 pytestmark = pytest.mark.xdist_group("fleet-daemon")
@@ -159,6 +159,21 @@ def test_recording_goes_on_while_a_push_hangs_and_a_bad_file_is_given_up(
             daemon.call("Reload")
     wait_for_fleet(daemon, backlog=0, unsent=1, sent=len(daemon.files("web")) - 1)
     assert "File 1 was not pushed" in str(daemon.status("web")["warnings"])
+
+
+def test_the_session_of_top_is_not_pushed(cluster, make_daemon, spawn, folder):
+    fleet = cluster.fleet()
+    daemon = make_daemon(arguments=configure(folder / "t.conf", fleet.url))
+    target = ready(spawn(workload("service.c")))
+    spawn(TRACECTL, "--socket", daemon.socket, "top", "-p", target.pid)
+    [session] = wait_until(lambda: daemon.call("List")["sessions"], "its session")
+    daemon.wait_for(session["name"], lambda status: status["samples"])
+    daemon.call("Rotate", name=session["name"])
+    daemon.start("web", pid=[target.pid])
+    close_a_file(daemon)
+    daemon.stop("web")
+    wait_for_fleet(daemon, backlog=0, sent=len(daemon.files("web")))
+    assert_same_report(fleet, [daemon.data / "sessions" / "web"])
 
 
 def test_the_configuration_refuses_a_password_in_the_url_without_showing_it(folder):

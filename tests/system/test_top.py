@@ -161,6 +161,26 @@ def test_piped_frames_are_plain_and_end_with_their_reader(daemon, busy, spawn):
     assert daemon.call("List")["sessions"] == []
 
 
+@pytest.mark.parametrize("killed", ["top", "daemon"])
+def test_its_session_goes_even_after_a_kill(daemon, busy, spawn, killed):
+    top = spawn(TRACECTL, "--socket", daemon.socket, "top", "-p", busy.pid)
+    assert top.stdout.readline().startswith("Source:") and daemon.call("List")["sessions"]
+    top.send_signal(signal.SIGSTOP)
+    if killed == "top":
+        top.kill()
+    else:
+        daemon.kill()
+        daemon.launch()
+    wait_until(lambda: not daemon.call("List")["sessions"], "the session to go")
+
+
+def test_a_transient_session_cannot_take_the_files_of_another(daemon, busy):
+    daemon.start("web", pid=[busy.pid])
+    daemon.stop("web")
+    reply = daemon.request("Start", name="web", pid=[busy.pid], transient=True)
+    assert reply["error"] == "io.tracerd.SessionExists" and daemon.files("web")
+
+
 def test_a_file_is_shown_whole_and_once(known):
     assert tracectl_json("top", known) == tracectl_json("report", known)
 
