@@ -29,15 +29,15 @@ static struct error *check_room(const struct session_table *table)
 
 struct error *start_check(const struct session *session, struct operation *operation)
 {
+	if (session_is_active(session) && !operation->ensure)
+		return error_hint(error_new(ERROR_SESSION_EXISTS, "Session '%s' is already %s.",
+					    session->name, session_state_name(session->run->state)),
+				  "Stop it, choose another name, or start it with --ensure.");
 	/* Its removal would take the files of the earlier runs too. */
 	if (operation->transient && session->run)
 		return error_new(ERROR_SESSION_EXISTS,
 				 "There is a session '%s', and a transient one needs a new name.",
 				 session->name);
-	if (session_is_active(session) && !operation->ensure)
-		return error_hint(error_new(ERROR_SESSION_EXISTS, "Session '%s' is already %s.",
-					    session->name, session_state_name(session->run->state)),
-				  "Stop it, choose another name, or start it with --ensure.");
 	if (operation->origin == ORIGIN_CLIENT)
 		TRY(settle_options(session, operation));
 	return session_is_active(session) ? NULL : check_room(session->table);
