@@ -150,7 +150,7 @@ def test_the_time_that_vmx_blocks_is_one_gap_with_its_cause(machine):
 
 @pytest.mark.parametrize("mode", ["stream", "ring"])
 def test_a_reset_of_the_tsc_is_a_gap_and_the_trace_goes_on(machine, mode):
-    lag = 600 * 10 ** 9
+    lag = 2 * 10 ** 9
     offset = machine.run("busybox", "grep", "-m1", " __sched_clock_offset$", "/proc/kallsyms")
     daemon = machine.daemon()
     target = caller(machine, 1)
