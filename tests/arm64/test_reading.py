@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.arm64 import AN_HOUR, record
+from harness.arm64 import AN_HOUR, hidden_kernel_symbols, record
 from harness.known_chain import CHAIN
 from harness.programs import arm64_workload, json_lines, tracectl, workload
 from harness.stacks import assert_chain, our_stacks, perf_stacks
@@ -38,9 +38,10 @@ def test_arm64_reads_x86(machine, monkeypatch, stacks):
 
 
 def test_x86_unwinds_what_perf_has_recorded_on_arm64(machine):
-    path = machine.perf_record("-e", "cycles:u", "-F", 199, "--call-graph", "dwarf", "--",
-                               arm64_workload("known_chain.c", "-static", "-fomit-frame-pointer"),
-                               1000)
+    program = arm64_workload("known_chain.c", "-static", "-fomit-frame-pointer")
+    with hidden_kernel_symbols(machine):
+        path = machine.perf_record("-e", "cycles:u", "-F", 199, "--call-graph", "dwarf", "--",
+                                   program, 1000)
     assert_chain(our_stacks(path), *CHAIN)
 
 

@@ -62,6 +62,9 @@ def default_file(bench: Bench) -> Sides:
     assert target.stdout
     target.stdout.readline()
     daemon = bench.daemon()
+    # The first samples have the binaries and the kernel's symbols stored, which perf leaves out.
+    daemon.start("first", pid=[target.pid], runtimes="none", frequency=10_000, duration=1)
+    daemon.wait_ended("first")
     daemon.start("s", pid=[target.pid], runtimes="none")
     recorder = AttachedPerf(bench, target.pid, bench.folder / "perf.data", "-e", "cpu-clock",
                             "-F99", "--call-graph=dwarf", "-z")

@@ -1,5 +1,6 @@
 """Programs for the arm64 guest, and recordings of them that this machine's tracectl reads."""
 
+import contextlib
 import itertools
 
 from guest.rig.arm64 import SYSROOT
@@ -33,6 +34,16 @@ def record(machine, *command, options):
 def session(daemon, name="s"):
     """The same words for a session that has stopped."""
     return (*(file["path"] for file in daemon.files(name)), "--binaries", daemon.binaries)
+
+
+@contextlib.contextmanager
+def hidden_kernel_symbols(machine):
+    """perf reads them several times as it starts, which takes a minute under emulation."""
+    machine.write("/proc/sys/kernel/kptr_restrict", 2)
+    try:
+        yield
+    finally:
+        machine.write("/proc/sys/kernel/kptr_restrict", 0)
 
 
 class Sampler:
