@@ -67,6 +67,7 @@ def test_only_the_slow_call_gives_a_snapshot(sampler, trigger, flags):
 @pytest.mark.parametrize("prefix", [(), ("setpriv", "--bounding-set=-sys_admin,-bpf")],
                          ids=["bpf", "no-bpf"])
 def test_known_waits_match_their_own_clocks(machine, prefix):
+    machine.set("/proc/sys/kernel/perf_event_paranoid", 2)  # Debian's 3 asks for CAP_SYS_ADMIN.
     daemon = machine.daemon(prefix=prefix)
     target = ready(machine.spawn(arm64_workload("known_waits.c", "-fomit-frame-pointer")))
     started = daemon.start("s", pid=[target.pid], waits=True)
