@@ -14,6 +14,7 @@
 
 #define SVC 0xd4000001
 #define NOP 0xd503201f
+#define CLEAR_REGISTER 0xd2800000
 #define MOVE_X19_TO_X0 0xaa1303e0
 #define CBNZ_X0_MASK 0xff00001f
 #define CBNZ_X0 0xb5000000
@@ -185,6 +186,14 @@ static bool row_ends_context(const struct machine_code *code, uint64_t offset, u
 	       instruction_before(code, end - 8).word == MOVE_X19_TO_X0;
 }
 
+/* _start says that it has no caller only after its landing pad. It goes on to clear x29 and x30. */
+static bool row_starts_program(const struct machine_code *code, uint64_t offset, uint64_t size)
+{
+	return size == ARM64_INSTRUCTION_SIZE &&
+	       instruction_at(code, offset + size).word == (CLEAR_REGISTER | ARM64_FP) &&
+	       instruction_at(code, offset + 2 * size).word == (CLEAR_REGISTER | ARM64_LR);
+}
+
 void arm64_amend_row(const struct machine_code *code, uint64_t offset, uint64_t size,
 		     struct unwind_rule *rule)
 {
@@ -192,7 +201,8 @@ void arm64_amend_row(const struct machine_code *code, uint64_t offset, uint64_t 
 		return;
 	if (!rule->cfa_offset && row_starts_thread(code, offset, size))
 		rule->traits |= TRAIT_AFTER_CLONE;
-	if (!rule->cfa_offset && row_ends_context(code, offset, size)) {
+	if (!rule->cfa_offset &&
+	    (row_ends_context(code, offset, size) || row_starts_program(code, offset, size))) {
 		*rule = (struct unwind_rule){.kind = RULE_ROOT};
 		return;
 	}

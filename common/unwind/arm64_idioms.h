@@ -10,7 +10,8 @@ bool arm64_infer_plt_rule(const struct machine_code *code, uint64_t offset,
 			  struct unwind_rule *ret);
 bool arm64_infer_signal_rule(const struct machine_code *code, uint64_t offset,
 			     struct unwind_rule *ret);
-/* glibc's rows are wrong for a new thread, for makecontext's root, and in the lazy resolver. */
+/* glibc's rows are wrong at the roots of programs, threads and contexts, and in the lazy resolver.
+ */
 void arm64_amend_row(const struct machine_code *code, uint64_t offset, uint64_t size,
 		     struct unwind_rule *rule);
 enum clone_side arm64_clone_side(const struct machine_code *code, uint64_t offset);

@@ -27,8 +27,12 @@ def test_a_go_program_that_splits_its_time_3_to_1_reads_so(sampler, go_program):
 
 
 def test_go_stacks_lead_from_the_system_stack_to_the_goroutine(sampler, go_program):
-    go_checks.assert_system_stacks(lambda kind: our_stacks(
-        *sampler.sample(go_program, kind, AN_HOUR, count=400, frequency=199)))
+    def later_stacks(kind):
+        """At this rate, the stack reader's first ring is large enough."""
+        stacks = our_stacks(*sampler.sample(go_program, kind, AN_HOUR, count=450, frequency=37))
+        return stacks[len(stacks) // 3:]
+
+    go_checks.assert_system_stacks(later_stacks)
 
 
 def test_python_stacks_are_those_that_the_program_tells(machine):

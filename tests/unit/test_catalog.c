@@ -145,7 +145,8 @@ TEST(an_entry_stays_while_it_is_pinned_or_needed)
 
 		uint64_t size = store_entry_size(catalog_store(bench.catalog), &id);
 
-		assert_in_range(size, status.st_size, status.st_size + 4 * STORE_BLOCK_SIZE);
+		/* The zeros between an arm64 program's segments take no room. */
+		assert_in_range(size, status.st_size / 2, status.st_size + 4 * STORE_BLOCK_SIZE);
 		assert_int_equal(catalog_store_size(bench.catalog), size);
 		assert_ok(catalog_sweep(bench.catalog, NULL, 0));
 		assert_int_equal(store_entry_size(catalog_store(bench.catalog), &id), 0);
