@@ -4,7 +4,7 @@
 SYSROOT=${XDG_CACHE_HOME:-$HOME/.cache}/tracerd/sysroot-arm64
 # The sysroot is also the arm64 guest's /usr.
 SYSROOT_GUEST_PACKAGES=(
-	busybox-static coreutils dash linux-image-arm64 linux-perf musl-dev nodejs
+	busybox-static coreutils dash libc-bin linux-image-arm64 linux-perf musl-dev nodejs
 	openjdk-17-jre-headless python3 strace systemtap-sdt-dev util-linux
 )
 

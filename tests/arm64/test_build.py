@@ -11,6 +11,7 @@ UNIT_TESTS = sorted(path.stem for path in (ROOT / "tests/unit").glob("test_*.c")
 @pytest.mark.parametrize("name", UNIT_TESTS)
 def test_the_unit_tests_pass(machine, name):
     """A native build of the package runs them."""
+    machine.shell("[ -d /dev/pts ] || { mkdir /dev/pts; busybox mount -t devpts pts /dev/pts; }")
     result = machine.run(BUILD / "tests" / name, timeout=600)
     assert "[  PASSED  ]" in result.stdout + result.stderr
 

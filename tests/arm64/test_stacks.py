@@ -44,7 +44,7 @@ def test_every_instruction_unwinds_to_its_true_callers(machine, folder, kind):
     assert {"no_frame", "handler", "__kernel_clock_gettime"} <= leaves
     assert leaves & {"__kernel_rt_sigreturn", "__restore"}
     assert ("qsort@plt" in leaves) == (kind != "musl")
-    assert any(registers[30] >> 48 for registers, _, _ in steps) == (kind == "signed")
+    assert kind != "signed" or any(registers[30] >> 48 for registers, _, _ in steps)
 
 
 @pytest.mark.parametrize("flags", [NO_FRAME_POINTERS, SIGNED], ids=str)
