@@ -21,18 +21,9 @@
 
 /* In the order in which they hear events. Those that await files come before retention. */
 static const struct policy_type *const policy_types[] = {
-	&on_file_policy,
-	&store_sweep_policy,
-	&retention_policy,
-	&store_limits_policy,
-	&repair_policy,
-	&deletions_policy,
-	&disk_monitor_policy,
-	&retry_policy,
-	&fleet_push_policy,
-	&metrics_file_policy,
-	&archive_saver_policy,
-	NULL,
+	&on_file_policy,    &store_sweep_policy,  &retention_policy,	 &store_limits_policy,
+	&repair_policy,	    &deletions_policy,	  &disk_monitor_policy,	 &retry_policy,
+	&fleet_push_policy, &metrics_file_policy, &archive_saver_policy, NULL,
 };
 
 static const struct policy_type *const private_policy_types[] = {
