@@ -144,10 +144,10 @@ its own range, as in web@-25h..-24h. Without one, perf.data is read. *-i* or
 	A trace that was recorded with *branch=0* needs no *--flow*.
 	With *--syscalls*, print system calls as *trace* does.
 
-*export* _SOURCE_... [*--format* folded|svg|html|pprof|timeline] [*--min-duration* _DURATION_] [*--no-source*] [*-o* _FILE_]
+*export* _SOURCE_... [*--format* folded|svg|html|pprof|timeline] [*--min-duration* _DURATION_] [*--no-sources*] [*-o* _FILE_]
 	Write folded stacks, a flame graph, the page of *view* in one file, a pprof
 	profile or a timeline for Perfetto. The format follows _FILE_'s ending when
-	it is not named. *--no-source* leaves source lines and disassembly out of
+	it is not named. *--no-sources* leaves source lines and disassembly out of
 	the page.
 
 *annotate* _SOURCE_... *-s*, *--symbol* _NAME_

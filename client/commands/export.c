@@ -137,7 +137,7 @@ static struct error *write_html(struct export_job *job)
 	AUTO_CLEAR(page_source_clear) struct page_source page = {0};
 
 	TRY(page_source_init(&page, job->invocation, &job->reading));
-	return html_export_write(&page.source, !invocation_has(job->invocation, "no-source"),
+	return html_export_write(&page.source, !invocation_has(job->invocation, "no-sources"),
 				 job->out, &job->reading.profile);
 }
 
@@ -179,8 +179,8 @@ static struct error *choose_format(const struct invocation *invocation,
 	*ret = &formats[chosen];
 	if (invocation_has(invocation, "min-duration") && (*ret)->write != write_timeline)
 		return error_new(ERROR_USAGE, "--min-duration is only for --format timeline.");
-	if (invocation_has(invocation, "no-source") && (*ret)->write != write_html)
-		return error_new(ERROR_USAGE, "--no-source is only for --format html.");
+	if (invocation_has(invocation, "no-sources") && (*ret)->write != write_html)
+		return error_new(ERROR_USAGE, "--no-sources is only for --format html.");
 	return NULL;
 }
 
@@ -206,7 +206,7 @@ static const struct verb_option export_options[] = {
 	{"format", 0, "FORMAT", "folded, svg, html, pprof or timeline; by default, as FILE ends"},
 	{"output", 'o', "FILE", "Write to this file, not to standard output"},
 	{"min-duration", 0, "DURATION", "Leave shorter calls out of a timeline"},
-	{"no-source", 0, NULL, "Leave source lines and disassembly out of an HTML page"},
+	{"no-sources", 0, NULL, "Leave source lines and disassembly out of an HTML page"},
 	{0},
 };
 

@@ -94,7 +94,7 @@ const struct option_row option_rows[] = {
 	 FIELD(triggers), .type = OPTION_TEXTS, .check_text = check_trigger},
 	{{"trigger-delay", 0, "TIME", "Time recorded after a trigger (0)"},
 	 FIELD(trigger_delay), .type = OPTION_DURATION, LIMIT(1, YEAR)},
-	{{"trigger-gap", 0, "TIME", "Least time between two triggers of one kind (10s)"},
+	{{"trigger-gap", 0, "TIME", "Least time between two firings of one trigger (10s)"},
 	 FIELD(trigger_gap), .type = OPTION_DURATION, .initial = 10 * NS_PER_S, LIMIT(1, YEAR)},
 	{{"trigger-count", 0, "N", "Stop after this many triggers"},
 	 FIELD(trigger_count), .type = OPTION_NUMBER, LIMIT(1, INT64_MAX)},

@@ -201,7 +201,7 @@ def test_the_browser_gets_the_secret_through_a_private_file(recording, folder, s
     (["view", "FILE", "--by", "module"], 2, "can't be split by module"),
     (["view", "FILE", "--port", "70000"], 2, "--port"),
     (["export", "FILE", "--format", "html", "--limit", "5"], 2, "no --limit"),
-    (["export", "FILE", "--no-source"], 2, "only for --format html"),
+    (["export", "FILE", "--no-sources"], 2, "only for --format html"),
 ])
 def test_a_mistake_is_told_before_anything_is_served(recording, words, status, message):
     result = run(TRACECTL, *[recording if word == "FILE" else word for word in words],
@@ -222,7 +222,7 @@ def test_an_export_is_the_served_page_and_its_data(url, recording):
     assert b"the planted line" in blocks["listings"]
     assert "rebuild_index" in {event["name"] for event in
                                json.loads(blocks["calls"])["trace"]["traceEvents"]}
-    bare = blocks_of(tracectl("export", recording, "--format", "html", "--no-source").stdout)
+    bare = blocks_of(tracectl("export", recording, "--format", "html", "--no-sources").stdout)
     assert not any(b"the planted line" in block for block in bare.values())
 
 
