@@ -9,10 +9,10 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
-#define BATCH_FILES 1000
+#define BATCH_FILES 128
 /* The time goes in waiting for the disk, which can serve several reads at once. */
 #define READERS 8
-#define FILES_A_READER 50
+#define FILES_A_READER 16
 
 struct unread_file {
 	const char *name;

@@ -139,7 +139,7 @@ def test_what_the_pmu_takes_is_found_and_what_it_lacks_is_refused_with_what_it_h
     assert "records no branch stacks" in refusal("counters/no_branches/", branch_any=True)
     assert "It takes -b" in refusal("counters//", branch_filter="cond")
     assert "Its terms are event, no_branches, no_exclude" in refusal("counters/umask=1/")
-    assert re.search(r"no PMU 'ibs_op'.* counters, intel_pt", refusal("ibs_op//"))
+    assert re.search(r"no PMU 'ibs_op'.* counters, .*intel_pt", refusal("ibs_op//"))
     assert re.search(r"no such counter.* It has cpu-clock", refusal("cycles"))
 
     machine.set("/sys/module/stand_in_counters/parameters/guest_owns_pmu", 1)

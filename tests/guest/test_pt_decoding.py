@@ -191,7 +191,9 @@ def test_the_last_calls_of_a_snapshot_lead_to_its_trigger(machine, trigger, last
 
     entries = flow("calls", file["path"])
     assert only("error", entries) == []
-    ours = [entry["to_symbol"] for entry in only("call", entries)]
+    # The probed instruction runs in the kernel's own page, which may show as a call.
+    ours = [entry["to_symbol"] for entry in only("call", entries)
+            if entry["to_module"] != "[uprobes]"]
     theirs = re.findall(r"(?m)call .*=> +\w+ (\w+)$", perf(
         "script", "-i", file["path"], "--itrace=c", "-F", "flags,ip,addr,sym",
         binaries=daemon.binaries).stdout)

@@ -64,7 +64,8 @@ def test_lost_records_do_not_make_each_child_repeat_its_parents_mappings(daemon,
     ask(target, "run 20")
     file = daemon.call("Rotate", name="s")["file"]
     early = named(file)
-    assert len(early) == FORKS and most_mappings(file, early) < 10
+    # One whose fork was not lost starts with those of its parent that fitted in the buffers.
+    assert len(early) == FORKS and most_mappings(file, early) < MAPPINGS // 2
 
     overflow(f"spread {MAPPINGS}")
     ask(target, f"fork {FORKS}", "run 20")
