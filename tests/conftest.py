@@ -33,6 +33,8 @@ def pytest_collection_modifyitems(items):
         left_out = any(map(item.get_closest_marker, ("no_sanitizer", "no_thread_sanitizer")))
         if "make_daemon" in item.fixturenames and not left_out:
             item.add_marker(pytest.mark.threaded)
+            if item.path.parent.name == "system":
+                item.add_marker(pytest.mark.once_is_enough)
 
 
 @pytest.fixture

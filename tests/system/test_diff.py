@@ -96,7 +96,8 @@ def test_functions_without_names_are_not_matched_between_builds(folder):
     result = tracectl("diff", first, rebuilt)
     assert "can't be matched between the two builds of steady_service" in result.stderr
     reply = tracectl_json("diff", first, rebuilt)
-    [row] = [row for row in reply["rows"] if row["module"] == "steady_service"]
+    [row] = [row for row in reply["rows"]
+             if row["module"] == "steady_service" and not row["name"].endswith("@plt")]
     assert row["name"] == "[unnamed]" and row["self_before"] and row["self_after"]
     assert reply["unmatched_modules"] == ["steady_service"]
     assert tracectl_json("diff", first, again)["unmatched_modules"] == []
