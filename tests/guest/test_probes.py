@@ -21,7 +21,8 @@ def test_kprobes_give_values_and_mark_those_that_they_cannot_read(machine):
         "-e", "kretprobe:__x64_sys_chdir $retval:s64", "--", workload("syscall_tour.c"), "odd")
     paths = [(fields["path"], fields["first"]) for fields in samples if "path" in fields]
 
-    assert paths[-6:-4] == [(None, None)] * 2, samples
+    # Linux 6.12 gives no sample for the call whose path is too long.
+    assert [(None, None)] * 2 in (paths[-6:-4], paths[-5:-3]), paths
     assert paths[-2:] == [("first name", ord("f")), ("other name", ord("o"))], samples
     assert [fields["retval"] for fields in samples if "retval" in fields] == \
         [-14, -14, -2, -36, -2, -2], samples
