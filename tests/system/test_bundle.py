@@ -76,7 +76,7 @@ def test_a_session_has_its_names_lines_and_source_code_there(bare, daemon, spawn
         ["annotate", "-s", "Cart.total", "--frames", "language"], ["history", "--json"],
         words=["--socket", daemon.socket])
     assert {"made_up", "spin", "Cart.total"} <= {frame["symbol"] for frame in frames(script)}
-    assert "schedule" in waits and "number * number" in python_listing
+    assert "sys_read" in waits and "number * number" in python_listing
     assert "burn(60)" in listing or "workload.h" in listing
 
     (folder / "open").mkdir()
