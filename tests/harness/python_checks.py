@@ -64,7 +64,7 @@ def check_split_of_a_running_program(python, daemon, spawn):
 
 def check_every_kind_of_stack(python, folder):
     path, output = record(folder, python, SCENES, "threads", "callback", "generators", "tasks",
-                          "constructor", "fork", "größe", "deep")
+                          "constructor", "fork=1", "größe", "deep")
     samples = [sample for sample in read_samples(path, "--no-inline") if leaf_of(sample) in LEAVES]
     assert len(told_stacks(output)) == 9
     assert {stack_of(sample) for sample in samples} == told_stacks(output)

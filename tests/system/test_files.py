@@ -51,7 +51,9 @@ def test_perf_reads_each_file_of_a_busy_redis_alone(daemon, spawn, folder):
         assert line
     spawn("redis-benchmark", "-h", "127.0.0.1", "-p", port, "-l", "-q", "-t", "set,get", "-P", "16",
           stdout=subprocess.DEVNULL)
-    daemon.ctl("start", "redis", "--pid", server.pid, "--rotate-every", "1s", "-F", "499")
+    # In the kernel it also runs other tests' BPF programs, which perf can't place.
+    daemon.ctl("start", "redis", "--pid", server.pid, "--rotate-every", "1s", "-F", "499",
+               "-e", "cpu-clock:u")
     wait_until(lambda: sum(file["samples"] >= 20 for file in daemon.files("redis")) >= 2)
     status = daemon.stop("redis")
 
