@@ -88,8 +88,7 @@ static struct error *start_session(struct run *run, const struct session_options
 static struct error *begin(struct run *run, struct invocation *invocation)
 {
 	const struct link_address *address = &invocation->address;
-	bool shared = invocation_has(invocation, "system") || address->socket || address->user ||
-		      address->host;
+	bool shared = invocation_names_daemon(invocation);
 
 	if (invocation->command)
 		TRY(hold_command(run, invocation));

@@ -207,8 +207,7 @@ static struct error *start_recording(struct live *live, struct invocation *invoc
 {
 	const struct link_address *address = &invocation->address;
 
-	if (invocation_has(invocation, "system") || address->socket || address->user ||
-	    address->host)
+	if (invocation_names_daemon(invocation))
 		live->shared = address;
 	TRY(set_session_options(&invocation->session));
 	TRY(output_prepare_temporary(&live->output));

@@ -155,8 +155,7 @@ static struct error *redirect_output(const char *path)
 static struct error *begin(struct trace *trace, struct invocation *invocation)
 {
 	const struct link_address *address = &invocation->address;
-	bool shared = invocation_has(invocation, "system") || address->socket || address->user ||
-		      address->host;
+	bool shared = invocation_names_daemon(invocation);
 
 	TRY(read_options(trace, invocation));
 	if (invocation->command)

@@ -84,3 +84,11 @@ struct error *invocation_choice(const struct invocation *invocation, const char 
 	return error_new(ERROR_USAGE, "--%s: '%s' is not one of %s.", name, text,
 			 buffer_text(&names));
 }
+
+bool invocation_names_daemon(const struct invocation *invocation)
+{
+	const struct link_address *address = &invocation->address;
+
+	return invocation_has(invocation, "system") || address->socket || address->user ||
+	       address->host;
+}

@@ -55,6 +55,8 @@ extern const struct verb verb_record, verb_trace, verb_start, verb_stop, verb_pa
 	verb_export, verb_annotate, verb_diff, verb_dump, verb_bridge, verb_fleet, verb_push;
 
 bool invocation_has(const struct invocation *invocation, const char *name);
+/* For a verb that records: whether to use a daemon that is there already, not a private one. */
+bool invocation_names_daemon(const struct invocation *invocation);
 /* The last value given, or NULL. */
 const char *invocation_text(const struct invocation *invocation, const char *name);
 /* Appends every value given. */

@@ -355,3 +355,8 @@ struct row_weight *call_tree_sum(const struct call_tree *tree, size_t column,
 	VECTOR_CLEAR(&path);
 	return sums;
 }
+
+uint32_t call_tree_own_row(const void *tree, const struct tree_node *node)
+{
+	return call_tree_row(tree, node)->kind == ROW_TRUNCATED ? NO_ROW : node->row;
+}

@@ -80,3 +80,5 @@ struct row_weight *call_tree_sum(const struct call_tree *tree, size_t column,
 				 uint32_t (*row_of)(const void *context,
 						    const struct tree_node *node),
 				 const void *context);
+/* A `row_of` whose context is the tree. The stand-in for missing callers gets no row. */
+uint32_t call_tree_own_row(const void *tree, const struct tree_node *node);

@@ -238,14 +238,6 @@ static struct json_object *trigger_json(const struct trigger_note *trigger)
 	return object;
 }
 
-static struct json_object *add_array(struct json_object *object, const char *key)
-{
-	struct json_object *array = json_object_new_array();
-
-	json_set(object, key, array);
-	return array;
-}
-
 static void add_measure(struct json_object *list, const char *name, const struct measure *measure)
 {
 	struct json_object *object = json_object_new_object();
@@ -265,7 +257,7 @@ static void add_measures(const struct profile *profile, struct json_object *repo
 	json_set_text(report, "unit", profile->measure->unit);
 	json_set_amount(report, "value", profile->measure->value);
 
-	struct json_object *measures = add_array(report, "measures");
+	struct json_object *measures = json_add_array(report, "measures");
 
 	VECTOR_EACH(measure, &profile->measures)
 		if (measure->listed)
@@ -294,8 +286,9 @@ void overview_add_json(const struct recording_summary *summary, const struct pro
 		add_measures(profile, report);
 	json_set(report, "warnings", json_texts(&summary->warnings));
 
-	struct json_object *events = add_array(report, "events"), *gaps = add_array(report, "gaps");
-	struct json_object *triggers = add_array(report, "triggers");
+	struct json_object *events = json_add_array(report, "events"),
+			   *gaps = json_add_array(report, "gaps");
+	struct json_object *triggers = json_add_array(report, "triggers");
 
 	VECTOR_EACH(event, &summary->events) {
 		const struct counter_time *time = &(*event)->counter;

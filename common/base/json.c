@@ -99,3 +99,11 @@ const char *json_line(struct json_object *object)
 	return json_object_to_json_string_ext(object, JSON_C_TO_STRING_PLAIN |
 							      JSON_C_TO_STRING_NOSLASHESCAPE);
 }
+
+struct json_object *json_add_array(struct json_object *object, const char *key)
+{
+	struct json_object *array = json_object_new_array();
+
+	json_set(object, key, array);
+	return array;
+}

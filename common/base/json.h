@@ -32,3 +32,6 @@ size_t json_length(struct json_object *array);
 
 /* One line, owned by the object. */
 const char *json_line(struct json_object *object);
+
+/* Sets the key to a new, empty array, which the object owns. */
+struct json_object *json_add_array(struct json_object *object, const char *key);

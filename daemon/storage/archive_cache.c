@@ -107,8 +107,7 @@ static bool is_unchanged(const struct archive_cache *cache, const struct cached_
 	return strncmp(cached->name, name, sizeof(cached->name)) == 0 &&
 	       fstatat(dir_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
 	       (uint64_t)status.st_size == cached->bytes &&
-	       (uint64_t)status.st_ctim.tv_sec * NS_PER_S + (uint64_t)status.st_ctim.tv_nsec <=
-		       cache->written;
+	       timespec_to_ns(status.st_ctim) <= cache->written;
 }
 
 bool archive_cache_add_file(const struct archive_cache *cache, int dir_fd, const char *name,

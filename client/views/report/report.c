@@ -65,11 +65,6 @@ static void print_sums(struct report_sheet *sheet, const struct call_tree *tree,
 		report_sheet_add(sheet, &rows[i]);
 }
 
-static uint32_t own_row(const void *tree, const struct tree_node *node)
-{
-	return call_tree_row(tree, node)->kind == ROW_TRUNCATED ? NO_ROW : node->row;
-}
-
 static int compare_nodes(const void *left, const void *right, void *context)
 {
 	const struct call_tree *tree = context;
@@ -181,7 +176,7 @@ struct error *report_print(const struct profile *profile, const struct report_op
 	if (options->tree)
 		print_tree(sheet, tree, options->limit);
 	else
-		print_sums(sheet, tree, own_row, tree, compare_rows);
+		print_sums(sheet, tree, call_tree_own_row, tree, compare_rows);
 	report_sheet_end(sheet);
 	return NULL;
 }

@@ -43,11 +43,6 @@ static void add_rows(struct top_table *table, struct row_weight *sums, struct to
 	table->rows.count = first + MIN(table->rows.count - first, order.limit);
 }
 
-static uint32_t own_row(const void *tree, const struct tree_node *node)
-{
-	return call_tree_row(tree, node)->kind == ROW_TRUNCATED ? NO_ROW : node->row;
-}
-
 static void add_callers(struct top_table *table, const struct top_level *level, amount_t all,
 			size_t limit)
 {
@@ -86,7 +81,7 @@ void top_table_fill(struct top_table *table, const struct profile *profile,
 	if (level->function.name)
 		add_callers(table, level, profile->measure->value, order.limit);
 	else
-		add_rows(table, call_tree_sum(table->tree, 0, own_row, table->tree),
+		add_rows(table, call_tree_sum(table->tree, 0, call_tree_own_row, table->tree),
 			 (struct top_row){.whole = profile->measure->value}, level->filter, order);
 	VECTOR_EACH(row, &table->rows)
 		if (has_name(row->row, &level->selected)) {

@@ -43,14 +43,6 @@ static struct json_object *printable(const char *text)
 	return json_text(shown);
 }
 
-static struct json_object *add_list(struct json_object *object, const char *key)
-{
-	struct json_object *list = json_object_new_array();
-
-	json_set(object, key, list);
-	return list;
-}
-
 static struct json_object *add_item(struct json_object *list)
 {
 	struct json_object *item = json_object_new_object();
@@ -81,9 +73,9 @@ static struct json_object *span_json(struct interval span, uint64_t origin)
 static void add_times(const struct profile *profile, uint64_t origin, struct json_object *header)
 {
 	const struct recording_summary *summary = &profile->summary;
-	struct json_object *recorded = add_list(header, "recorded");
-	struct json_object *gaps = add_list(header, "gaps");
-	struct json_object *triggers = add_list(header, "triggers");
+	struct json_object *recorded = json_add_array(header, "recorded");
+	struct json_object *gaps = json_add_array(header, "gaps");
+	struct json_object *triggers = json_add_array(header, "triggers");
 
 	json_set(header, "extent", span_json(profile_extent(profile), origin));
 	VECTOR_EACH(interval, &summary->recorded)
@@ -112,7 +104,7 @@ static void add_times(const struct profile *profile, uint64_t origin, struct jso
 
 static void add_summary(const struct recording_summary *summary, struct json_object *header)
 {
-	struct json_object *warnings = add_list(header, "warnings");
+	struct json_object *warnings = json_add_array(header, "warnings");
 	AUTO_FREE char *losses = summary_describe_losses(summary); /* the page words these itself */
 
 	json_set_bool(header, "growing", summary->growing);
@@ -130,7 +122,7 @@ static void add_summary(const struct recording_summary *summary, struct json_obj
 static void add_missing(const struct profile *profile, struct json_object *header)
 {
 	AUTO_CLEAR(strings_clear) struct strings missing = {0};
-	struct json_object *list = add_list(header, "missing");
+	struct json_object *list = json_add_array(header, "missing");
 
 	symbols_list_missing(profile->symbols, &missing);
 	VECTOR_EACH(file, &missing)
@@ -139,8 +131,8 @@ static void add_missing(const struct profile *profile, struct json_object *heade
 
 static void add_measures(const struct profile *profile, struct json_object *header)
 {
-	struct json_object *meters = add_list(header, "meters");
-	struct json_object *measures = add_list(header, "measures");
+	struct json_object *meters = json_add_array(header, "meters");
+	struct json_object *measures = json_add_array(header, "measures");
 
 	VECTOR_EACH(meter, &profile->meters) {
 		struct json_object *item = add_item(meters);
@@ -152,7 +144,8 @@ static void add_measures(const struct profile *profile, struct json_object *head
 		if (!measure->listed && measure != profile->measure)
 			continue;
 
-		struct json_object *item = add_item(measures), *takes = add_list(item, "takes");
+		struct json_object *item = add_item(measures),
+				   *takes = json_add_array(item, "takes");
 
 		json_set_text(item, "name", measure->name);
 		json_set_text(item, "noun", measure->noun);
@@ -171,11 +164,12 @@ static void add_measures(const struct profile *profile, struct json_object *head
 /* The labels that the profile keeps apart, each with a value for every set. */
 static void add_labels(const struct label_sets *sets, struct json_object *header)
 {
-	struct json_object *labels = add_list(header, "labels");
+	struct json_object *labels = json_add_array(header, "labels");
 
 	for (int column = 0; column < (int)sets->columns.count; column++) {
 		const struct label_key *key = &sets->columns.items[column].key;
-		struct json_object *item = add_item(labels), *values = add_list(item, "values");
+		struct json_object *item = add_item(labels),
+				   *values = json_add_array(item, "values");
 
 		json_set_text(item, "key", key->name);
 		json_set_text(item, "detail", key->detail);
@@ -187,7 +181,7 @@ static void add_labels(const struct label_sets *sets, struct json_object *header
 
 static void add_functions(const struct rows *rows, struct json_object *header)
 {
-	struct json_object *functions = add_list(header, "functions");
+	struct json_object *functions = json_add_array(header, "functions");
 
 	VECTOR_EACH(row, &rows->all) {
 		struct json_object *item = json_object_new_array_ext(3);
